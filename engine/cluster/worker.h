@@ -1,0 +1,38 @@
+// A worker: takes a share of a model from a root, computes it in step, and waits for the next root.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <stop_token>
+
+#include "net/address.h"
+
+namespace bramble {
+
+struct KernelSet;
+
+constexpr uint16_t default_worker_port = 9999;
+
+struct WorkerOptions {
+  net::Address listen{"127.0.0.1", default_worker_port};  // port 0: any free one
+  size_t threads = 0;                                     // 0: default_thread_count()
+  const KernelSet* kernels = nullptr;                     // null: default_kernel_set()
+};
+
+class Worker {
+ public:
+  // Starts listening. Throws std::runtime_error, naming the address, if it cannot.
+  explicit Worker(const WorkerOptions& options);
+  ~Worker();
+
+  net::Address address() const;
+
+  // Serves one root after another until stopped.
+  void run(const std::stop_token& stop);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace bramble

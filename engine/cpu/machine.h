@@ -1,0 +1,26 @@
+// What this process may use of the machine it runs on.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace bramble {
+
+// The CPUs in this process's affinity mask.
+std::vector<int> allowed_cpus();
+
+// One thread per physical core among `cpus`, and no more than the cgroup's CPU quota.
+// `root` stands for "/", so that tests can describe other machines.
+size_t default_thread_count(const std::vector<int>& cpus = allowed_cpus(),
+                            const std::filesystem::path& root = "/");
+
+// Bytes that can be allocated without swapping or passing the cgroup's limit.
+uint64_t available_memory(const std::filesystem::path& root = "/");
+
+// Equal for processes that draw on the same physical memory.
+std::string machine_id();
+
+}  // namespace bramble

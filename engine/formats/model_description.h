@@ -1,0 +1,46 @@
+// What every model format yields: dimensions, a vocabulary, and where each tensor lies on disk.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <stdexcept>
+#include <string>
+
+#include "engine/formats/hyperparameters.h"
+#include "engine/formats/vocabulary.h"
+#include "engine/kernels/weight_type.h"
+
+namespace bramble {
+
+// A model that cannot be found, read or run. The message names the file, the cause and the remedy.
+class ModelError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+class File;
+
+struct Tensor {
+  WeightType type = WeightType::f32;         // what read_rows yields
+  WeightType stored_type = WeightType::f32;  // what the file holds
+  Shape shape;
+  std::shared_ptr<const File> file;
+  uint64_t offset = 0;
+
+  // Writes file_bytes(type, count * shape.columns) bytes. Thread-safe. Throws ModelError.
+  void read_rows(size_t first, size_t count, std::byte* out) const;
+};
+
+struct ModelDescription {
+  std::string name;          // as the API reports it
+  std::string architecture;  // as GGUF names it
+  Hyperparameters hyper;     // validated
+  Vocabulary vocabulary;
+  // Exactly tensor_ids(hyper), each of shape_of(hyper, role). A tied output repeats the embedding.
+  // In one layer, all experts of a role have one type.
+  std::map<TensorId, Tensor> tensors;
+};
+
+}  // namespace bramble

@@ -1,0 +1,34 @@
+// Tokens in, logits out: all that text generation knows of a model.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <stdexcept>
+
+#include "engine/formats/vocabulary.h"
+
+namespace bramble {
+
+// The model cannot compute until it is brought up again, as when a worker is lost. The message names the
+// node.
+class ModelUnavailable : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+class Evaluator {
+ public:
+  virtual ~Evaluator() = default;
+
+  virtual size_t vocab_size() const = 0;
+  virtual size_t context() const = 0;     // positions that the KV cache holds
+  virtual size_t batch_size() const = 0;  // most tokens in one call of evaluate
+
+  // Runs `tokens` at `position` onward, after whatever was last evaluated at the earlier positions.
+  // Returns [logit_rows][vocab_size] for the last `logit_rows` tokens, valid until the next call.
+  // The logits may hold NaN if the weights do. Throws ModelUnavailable.
+  virtual std::span<const float> evaluate(std::span<const Token> tokens, size_t position,
+                                          size_t logit_rows) = 0;
+};
+
+}  // namespace bramble

@@ -1,0 +1,24 @@
+find_package(doctest REQUIRED)
+
+add_library(test_main OBJECT test_main.cpp)
+target_link_libraries(test_main PUBLIC doctest::doctest)
+# Optimising test code would double the build time and make no test noticeably faster.
+target_compile_options(test_main PUBLIC -O0)
+target_compile_definitions(test_main PUBLIC BRAMBLE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+# tests/NAME/*.cpp becomes the program test_NAME, linked against that folder's library alone.
+foreach(name net cpu kernels formats text model cluster generate server)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  add_executable(test_${name} ${sources})
+  target_link_libraries(test_${name} PRIVATE test_main bramble_${name})
+  add_test(NAME ${name} COMMAND test_${name})
+endforeach()
+
+# Small programs through which the Python tests reach what the commands do not print.
+file(GLOB tools CONFIGURE_DEPENDS tools/*.cpp)
+foreach(source ${tools})
+  get_filename_component(name ${source} NAME_WE)
+  string(REGEX MATCH "^[a-z]+" library ${name})
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE bramble_${library})
+endforeach()

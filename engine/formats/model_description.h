@@ -9,6 +9,7 @@
 #include <string>
 
 #include "engine/formats/hyperparameters.h"
+#include "engine/formats/rope.h"
 #include "engine/formats/vocabulary.h"
 #include "engine/kernels/weight_type.h"
 
@@ -37,6 +38,7 @@ struct ModelDescription {
   std::string name;          // as the API reports it
   std::string architecture;  // as GGUF names it
   Hyperparameters hyper;     // validated
+  RopeSettings rope;         // what hyper.rope_frequencies was derived from
   Vocabulary vocabulary;
   // Exactly tensor_ids(hyper), each of shape_of(hyper, role). A tied output repeats the embedding.
   // In one layer, all experts of a role have one type.

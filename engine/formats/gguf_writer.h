@@ -1,0 +1,16 @@
+// Saves a model as a GGUF file that llama.cpp loads too.
+#pragma once
+
+#include <filesystem>
+#include <stop_token>
+
+#include "engine/formats/model_description.h"
+
+namespace bramble {
+
+// Matrices keep the type that read_rows yields; vectors and routers become F32. The file appears whole or
+// not at all. Throws ModelError, also when stopped.
+void write_gguf(const ModelDescription& model, const std::filesystem::path& path,
+                const std::stop_token& stop = {});
+
+}  // namespace bramble

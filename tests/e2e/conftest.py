@@ -1,0 +1,80 @@
+"""Fixtures for the tests that drive real processes."""
+
+import functools
+import http.client
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import pytest
+
+from support import real_model as real
+from support.paths import SHARED_DATA
+from support.programs import Programs
+from support.random_model import write_model
+from support.shapes import Shape
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--full", action="store_true", help="also run the tests marked full")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    for item in items:
+        if "real_model" in item.fixturenames:
+            item.add_marker(pytest.mark.real_model)
+        if item.get_closest_marker("full") and not config.getoption("full"):
+            item.add_marker(pytest.mark.skip(reason="runs with scripts/test --full"))
+
+
+@pytest.fixture
+def programs(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Programs]:
+    """Runs bramble and the test tools. What it starts ends with the test."""
+    with Programs(tmp_path_factory.mktemp("programs")) as started:
+        yield started
+        print(started.logs())  # pytest shows this if the test failed
+
+
+@pytest.fixture(scope="module")
+def module_programs(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Programs]:
+    """For a server that a whole file's tests share."""
+    with Programs(tmp_path_factory.mktemp("programs")) as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def random_model(tmp_path_factory: pytest.TempPathFactory) -> Callable[..., Path]:
+    """random_model(shape, recipe, form) gives a model that tests share, and so must not change.
+
+    The shape is a Shape or a name in SHAPES, the recipe is in RECIPES, and the form is gguf, m or hf.
+    """
+
+    @functools.cache
+    def make(shape: Shape | str = "tiny", recipe: str = "q4_0", form: str = "gguf") -> Path:
+        name = {"gguf": "random.gguf", "m": "random.m", "hf": "random"}[form]
+        return write_model(tmp_path_factory.mktemp("model") / name, shape, recipe)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def tiny_model(random_model: Callable[..., Path]) -> Path:
+    """A Q4_0 GGUF with two layers and a ChatML template."""
+    return random_model()
+
+
+@pytest.fixture(scope="session")
+def real_model() -> Path:
+    """The Hugging Face folder of SmolLM2-135M-Instruct."""
+    try:
+        return real.download()
+    except (OSError, http.client.HTTPException) as error:
+        pytest.skip(f"{real.NAME} could not be downloaded: {error}")
+
+
+@pytest.fixture(scope="session")
+def shared_data() -> Path:
+    """Third-party vocabularies and chat templates, which are kept outside the repository."""
+    if not SHARED_DATA.is_dir():
+        pytest.skip("../shared/data is not there")
+    return SHARED_DATA

@@ -1,0 +1,280 @@
+"""Writes a model with seeded random weights. Each format gets the same weights.
+
+Speed depends on shape and type, not on values, so the large shapes stand in for real models in
+benchmarks. Their text is noise. With PYTHONPATH=tests:
+
+    python -m support.random_model llama-1b q4_0 out.gguf   GGUF
+    python -m support.random_model llama-1b q4_0 out.m      distributed-llama's out.m and out.t
+    python -m support.random_model tiny bf16 out            a Hugging Face folder
+"""
+
+import argparse
+import json
+import math
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+
+import gguf
+import numpy as np
+from gguf import GGMLQuantizationType as Type
+
+from support import vocabulary
+from support.shapes import FLOAT_TYPES, RECIPES, SHAPES, WEIGHT_TYPES, Shape, tensors
+
+NORM_EPSILON = 1e-5
+
+
+def llama3_divisors(shape: Shape) -> np.ndarray:
+    """GGUF stores Llama 3's RoPE scaling as one divisor for each frequency."""
+    scaling = shape.rope_scaling
+    low, high = scaling.low_frequency_factor, scaling.high_frequency_factor
+    wavelengths = 2 * np.pi * shape.rope_base ** (np.arange(0, shape.head_size, 2) / shape.head_size)
+    unscaled = np.clip((scaling.original_context / wavelengths - low) / (high - low), 0, 1)
+    return (1 / ((1 - unscaled) / scaling.factor + unscaled)).astype(np.float32)
+
+
+def add_gguf_metadata(out: gguf.GGUFWriter, shape: Shape) -> None:
+    out.add_context_length(shape.context)
+    out.add_embedding_length(shape.width)
+    out.add_feed_forward_length(shape.ffn)
+    out.add_block_count(shape.layers)
+    out.add_head_count(shape.heads)
+    out.add_head_count_kv(shape.kv_heads)
+    out.add_key_length(shape.head_size)
+    out.add_value_length(shape.head_size)
+    out.add_rope_freq_base(shape.rope_base)
+    out.add_layer_norm_rms_eps(NORM_EPSILON)
+    if (scaling := shape.rope_scaling) and scaling.kind != "llama3":
+        out.add_rope_scaling_type(gguf.RopeScalingType(scaling.kind))
+        out.add_rope_scaling_factor(scaling.factor)
+        out.add_rope_scaling_orig_ctx_len(scaling.original_context)
+    if shape.experts:
+        out.add_expert_count(shape.experts)
+        out.add_expert_used_count(shape.experts_used)
+        out.add_expert_feed_forward_length(shape.ffn)
+    specials = len(vocabulary.SPECIALS)
+    out.add_tokenizer_model("gpt2")
+    out.add_tokenizer_pre("llama-bpe" if shape.is_llama else "qwen2")
+    out.add_token_list([vocabulary.byte_level(token) for token in vocabulary.tokens(shape.vocab)])
+    out.add_token_types([1] * (shape.vocab - specials) + [3] * specials)
+    out.add_token_merges(list(vocabulary.MERGES))
+    out.add_bos_token_id(shape.vocab - 3)
+    out.add_eos_token_id(shape.vocab - 1)
+    out.add_add_bos_token(False)
+    out.add_chat_template(vocabulary.TEMPLATE)
+
+
+def write_gguf(path: Path, shape: Shape, recipe: str) -> Path:
+    out = gguf.GGUFWriter(path, "llama" if shape.is_llama else shape.arch)
+    out.add_name(path.stem)
+    add_gguf_metadata(out, shape)
+    for name, kind, dims in tensors(shape, recipe):
+        per_block, size = gguf.GGML_QUANT_SIZES[kind]
+        out.add_tensor_info(name, dims, np.dtype(np.float32), math.prod(dims) // per_block * size, kind)
+    divisors = llama3_divisors(shape) if shape.rope_scaling and shape.rope_scaling.kind == "llama3" else None
+    if divisors is not None:
+        out.add_tensor_info("rope_freqs.weight", divisors.shape, divisors.dtype, divisors.nbytes)
+    out.write_header_to_file()
+    out.write_kv_data_to_file()
+    out.write_ti_data_to_file()
+    for tensor in tensors(shape, recipe):
+        out.write_tensor_data(tensor.data())
+    if divisors is not None:
+        out.write_tensor_data(divisors)
+    out.close()
+    return path
+
+
+def dllama_header(magic: int, fields: dict[int, int]) -> bytes:
+    pairs = b"".join(struct.pack("<ii", key, int(value)) for key, value in fields.items())
+    return struct.pack("<ii", magic, 8 + len(pairs)) + pairs
+
+
+def dllama_fields(shape: Shape, recipe: str) -> dict[int, int]:
+    archs = {"llama": 0xABCD00, "mistral": 0xABCD00, "qwen3": 0xABCD01, "qwen3moe": 0xABCD02}
+    recipes = {"f32": 0, "f16": 1, "q4_0": 2, "q8_0": 3}
+    scaling = shape.rope_scaling
+    if shape.arch not in archs or recipe not in recipes:
+        raise ValueError(f"a .m file holds {', '.join(archs)} as {', '.join(recipes)}")
+    if shape.qkv_bias or (scaling and scaling.kind != "llama3"):
+        raise ValueError("a .m file holds no biases, and no RoPE scaling but llama3")
+    fields = {0: 0, 1: archs[shape.arch], 2: shape.width, 3: shape.ffn, 4: shape.layers, 5: shape.heads}
+    fields |= {6: shape.kv_heads, 9: shape.vocab, 10: shape.context, 11: 1, 12: shape.rope_base}
+    fields |= {13: recipes[recipe], 19: shape.head_size, 20: 5}
+    if shape.experts:
+        fields |= {7: shape.experts, 8: shape.experts_used, 21: shape.ffn}
+    if scaling:
+        fields |= {14: scaling.factor, 15: scaling.low_frequency_factor, 16: scaling.high_frequency_factor}
+        fields |= {17: scaling.original_context, 18: 2}
+    return fields
+
+
+def write_dllama(path: Path, shape: Shape, recipe: str) -> Path:
+    """Also writes the tokenizer, with the suffix .t."""
+    header = dllama_header(0xA00ABCD, dllama_fields(shape, recipe))
+    embedding, *rest = tensors(shape, recipe)
+    with path.open("wb") as out:
+        out.write(header)
+        for rows in np.array_split(embedding.data(), 64):
+            gguf.dequantize(rows, embedding.kind).astype(np.float32).tofile(out)
+        stacks = []
+        for tensor in rest + ([embedding] if shape.tied else []):
+            if len(tensor.dims) < 3:
+                tensor.data().tofile(out)
+                continue
+            stacks.append(tensor.data())
+            if len(stacks) == 3:  # gate, down and up, stored expert by expert
+                for expert in zip(*stacks, strict=True):
+                    out.writelines(matrix.tobytes() for matrix in expert)
+                stacks.clear()
+    tokens, template = vocabulary.tokens(shape.vocab), vocabulary.TEMPLATE.encode()
+    fields = {0: 1, 1: shape.vocab, 2: max(map(len, tokens)), 3: shape.vocab - 3}
+    fields |= {7: len(template), 9: 1, 10: 0}
+    with path.with_suffix(".t").open("wb") as out:
+        out.write(dllama_header(0x567124, fields) + template + struct.pack("<i", shape.vocab - 1))
+        for rank, token in enumerate(tokens):
+            out.write(struct.pack("<fi", -rank, len(token)) + token)
+    return path
+
+
+HF_CLASSES = {
+    "llama": ("llama", "LlamaForCausalLM"),
+    "mistral": ("mistral", "MistralForCausalLM"),
+    "qwen2": ("qwen2", "Qwen2ForCausalLM"),
+    "qwen3": ("qwen3", "Qwen3ForCausalLM"),
+    "qwen3moe": ("qwen3_moe", "Qwen3MoeForCausalLM"),
+}
+HF_NAMES = {
+    "token_embd": "model.embed_tokens",
+    "output_norm": "model.norm",
+    "output": "lm_head",
+    "attn_norm": "input_layernorm",
+    "attn_q": "self_attn.q_proj",
+    "attn_k": "self_attn.k_proj",
+    "attn_v": "self_attn.v_proj",
+    "attn_q_norm": "self_attn.q_norm",
+    "attn_k_norm": "self_attn.k_norm",
+    "attn_output": "self_attn.o_proj",
+    "ffn_norm": "post_attention_layernorm",
+    "ffn_gate": "mlp.gate_proj",
+    "ffn_up": "mlp.up_proj",
+    "ffn_down": "mlp.down_proj",
+    "ffn_gate_inp": "mlp.gate",
+    "ffn_gate_exps": "mlp.experts.{}.gate_proj",
+    "ffn_up_exps": "mlp.experts.{}.up_proj",
+    "ffn_down_exps": "mlp.experts.{}.down_proj",
+}
+
+
+def hf_config(shape: Shape) -> dict:
+    model_type, class_name = HF_CLASSES[shape.arch]
+    config = {
+        "architectures": [class_name],
+        "model_type": model_type,
+        "hidden_size": shape.width,
+        "intermediate_size": shape.ffn,
+        "num_hidden_layers": shape.layers,
+        "num_attention_heads": shape.heads,
+        "num_key_value_heads": shape.kv_heads,
+        "head_dim": shape.head_size,
+        "vocab_size": shape.vocab,
+        "hidden_act": "silu",
+        "max_position_embeddings": shape.context,
+        "rms_norm_eps": NORM_EPSILON,
+        "rope_theta": float(shape.rope_base),
+        "sliding_window": None,
+        "tie_word_embeddings": shape.tied,
+        "bos_token_id": shape.vocab - 3,
+        "eos_token_id": shape.vocab - 1,
+    }
+    if shape.qkv_bias:
+        config["attention_bias"] = True
+    if shape.experts:
+        config |= {"num_experts": shape.experts, "num_experts_per_tok": shape.experts_used}
+        config |= {"moe_intermediate_size": shape.ffn, "norm_topk_prob": True}
+    if scaling := shape.rope_scaling:
+        rope = config["rope_scaling"] = {"rope_type": scaling.kind, "factor": float(scaling.factor)}
+        if scaling.kind != "linear":
+            rope["original_max_position_embeddings"] = scaling.original_context
+        if scaling.kind == "llama3":
+            rope["low_freq_factor"] = scaling.low_frequency_factor
+            rope["high_freq_factor"] = scaling.high_frequency_factor
+    return config
+
+
+def hf_tensors(shape: Shape, recipe: str) -> Iterator[tuple[str, Type, np.ndarray]]:
+    for tensor in tensors(shape, recipe):
+        *block, part, suffix = tensor.name.split(".")
+        name = (f"model.layers.{block[1]}." if block else "") + f"{HF_NAMES[part]}.{suffix}"
+        values = tensor.values()
+        if shape.is_llama and part in ("attn_q", "attn_k"):  # from RoPE pairs (2i, 2i+1) to (i, i+d/2)
+            pairs = values.reshape(-1, shape.head_size // 2, 2, *tensor.dims[1:])
+            values = pairs.swapaxes(1, 2).reshape(tensor.dims)
+        if values.ndim == 3:
+            yield from ((name.format(expert), tensor.kind, rows) for expert, rows in enumerate(values))
+        else:
+            yield name, tensor.kind, values
+
+
+def write_safetensors(path: Path, named: list[tuple[str, Type, np.ndarray]]) -> None:
+    """By hand, as numpy has no BF16 to give the safetensors package."""
+    header, chunks, end = {"__metadata__": {"format": "pt"}}, [], 0
+    for name, kind, values in named:
+        chunks.append(gguf.quantize(values, kind).tobytes())
+        start, end = end, end + len(chunks[-1])
+        header[name] = {"dtype": kind.name, "shape": values.shape, "data_offsets": [start, end]}
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
+    with path.open("wb") as out:
+        out.writelines([struct.pack("<Q", len(text)), text, *chunks])
+
+
+def write_hf(folder: Path, shape: Shape, recipe: str, shards: int = 1) -> Path:
+    if WEIGHT_TYPES.get(recipe) not in FLOAT_TYPES:
+        raise ValueError("a Hugging Face folder holds f32, f16 or bf16")
+    folder.mkdir(parents=True, exist_ok=True)
+    bos, _, eos = vocabulary.SPECIALS
+    documents = {
+        "config.json": hf_config(shape),
+        "tokenizer.json": vocabulary.tokenizer_json(shape.vocab, shape.is_llama),
+        "tokenizer_config.json": {
+            "tokenizer_class": "PreTrainedTokenizerFast",
+            "bos_token": bos,
+            "eos_token": eos,
+            "add_bos_token": False,
+            "chat_template": vocabulary.TEMPLATE,
+        },
+    }
+    named, weight_map = list(hf_tensors(shape, recipe)), {}
+    for shard in range(shards):
+        file = "model.safetensors" if shards == 1 else f"model-{shard + 1:05}-of-{shards:05}.safetensors"
+        write_safetensors(folder / file, named[shard::shards])
+        weight_map |= {name: file for name, _, _ in named[shard::shards]}
+    if shards > 1:
+        documents["model.safetensors.index.json"] = {"metadata": {}, "weight_map": weight_map}
+    for name, document in documents.items():
+        (folder / name).write_text(json.dumps(document, indent=1))
+    return folder
+
+
+def write_model(path: Path, shape: Shape | str, recipe: str) -> Path:
+    """Writes GGUF for the suffix .gguf, distributed-llama's files for .m, and otherwise a folder."""
+    write = {".gguf": write_gguf, ".m": write_dllama}.get(path.suffix, write_hf)
+    return write(path, SHAPES[shape] if isinstance(shape, str) else shape, recipe)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("shape", choices=SHAPES)
+    parser.add_argument("type", choices=RECIPES)
+    parser.add_argument("out", type=Path)
+    args = parser.parse_args()
+    try:
+        write_model(args.out, args.shape, args.type)
+    except ValueError as error:
+        parser.error(str(error))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,90 @@
+"""The logits are bit-identical for any ranks, threads, batch size and kernel set."""
+
+import functools
+
+import numpy as np
+import pytest
+
+from support.logits import assert_same_bits, compute_logits, kernel_sets, random_tokens
+from support.references import REAL_REFERENCE
+from support.same_bits_models import MODELS
+from support.shapes import WEIGHT_TYPES
+
+LENGTH = 275  # past the first segment of attention's softmax, and no multiple of a batch size
+
+
+@pytest.fixture(scope="module", params=MODELS)
+def check(request, module_programs, random_model):
+    """check(**settings) compares a run with the scalar kernels' on one rank and one thread."""
+    shape, recipe = MODELS[request.param]
+    model, tokens = random_model(shape, recipe), random_tokens(LENGTH, shape.vocab)
+    expected = compute_logits(module_programs, model, tokens, isa="scalar", batch=32)
+
+    def compare(length=LENGTH, **settings):
+        found = compute_logits(module_programs, model, tokens[:length], **settings)
+        assert_same_bits(found, expected[:length], settings)
+
+    return compare
+
+
+@pytest.fixture(scope="module")
+def vector_sets(module_programs):
+    sets = kernel_sets(module_programs)
+    assert "scalar" in sets
+    sets.remove("scalar")
+    if not sets:
+        pytest.skip("this CPU runs only the scalar kernels")
+    return sets
+
+
+@pytest.mark.parametrize("ranks", [1, 2, 3, 5, 7])
+def test_ranks(check, ranks):
+    check(ranks=ranks, batch=64)
+    check(ranks=ranks, batch=1, length=12)
+
+
+@pytest.mark.parametrize(("threads", "batch"), [(2, 1), (3, 7), (5, 33), (2, 512)])
+def test_threads_and_batch_sizes(check, threads, batch):
+    check(threads=threads, batch=batch)
+
+
+def test_kernel_sets(check, vector_sets):
+    for isa in vector_sets:
+        check(isa=isa, batch=19)
+        check(isa=isa, batch=1)
+
+
+def test_worker_processes_with_different_kernel_sets(check, programs):
+    sets = kernel_sets(programs)
+    workers = [
+        programs.worker("--nthreads", 1, env={"BRAMBLE_ISA": "scalar"}),
+        programs.worker("--nthreads", 2, env={"BRAMBLE_ISA": sets[len(sets) // 2]}),
+    ]
+    check(workers=",".join(worker.address for worker in workers), batch=24)
+
+
+@pytest.mark.parametrize("recipe", WEIGHT_TYPES)
+def test_weight_types(programs, random_model, vector_sets, recipe):
+    run = functools.partial(compute_logits, programs, random_model("tiny", recipe), random_tokens(14, 512))
+    expected = run(isa="scalar", batch=1)
+    for isa in vector_sets:
+        assert_same_bits(run(isa=isa, ranks=3, batch=13), expected, isa)
+
+
+@pytest.mark.parametrize("quantize", ["q8_0", "q4_0"])
+def test_quantizing_at_load(programs, random_model, quantize):
+    run = functools.partial(
+        compute_logits, programs, random_model("tiny", "bf16", "hf"), random_tokens(20, 512)
+    )
+    expected = run(quantize=quantize, isa="scalar", batch=1)
+    assert not np.array_equal(expected, run())
+    assert_same_bits(run(quantize=quantize, ranks=3, threads=2, batch=8), expected)
+
+
+@pytest.mark.parametrize("settings", [{}, {"quantize": "q8_0"}], ids=["bf16", "q8_0"])
+def test_real_model(programs, real_model, settings):
+    tokens = np.load(REAL_REFERENCE)["tokens"][:12]
+    run = functools.partial(compute_logits, programs, real_model, tokens, **settings)
+    expected = run(isa="scalar", threads=2, batch=12)
+    assert_same_bits(run(threads=2, batch=1), expected, "one rank")
+    assert_same_bits(run(ranks=5, batch=7), expected, "five ranks")

@@ -1,0 +1,51 @@
+"""Logits from the cluster_logits tool, and their comparison."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from support.programs import DEADLINE, Programs
+
+
+def random_tokens(count: int, vocab: int) -> np.ndarray:
+    return np.random.default_rng(count).integers(0, vocab, count)
+
+
+def kernel_sets(programs: Programs) -> list[str]:
+    """The sets that this CPU runs."""
+    return programs.tool("cluster_logits", "--sets").stdout.split()
+
+
+def compute_logits(
+    programs: Programs,
+    model: object,
+    tokens: Sequence[int] | np.ndarray,
+    isa: str | None = None,
+    timeout: float = DEADLINE,
+    **settings: object,
+) -> np.ndarray:
+    """Returns [tokens][vocab]. The settings are threads, batch, ranks, workers, quantize and tokenizer."""
+    source, target = programs.folder / "tokens.txt", programs.folder / "logits.f32"
+    source.write_text(" ".join(map(str, tokens)))
+    options = [f"{key}={value}" for key, value in ({"threads": 1} | settings).items()]
+    process = programs.tool(
+        "cluster_logits", model, source, target, *options, env={"BRAMBLE_ISA": isa}, timeout=timeout
+    )
+    assert isa is None or isa in process.stdout.split(), f"{isa} did not run:\n{process.describe()}"
+    logits = np.fromfile(target, dtype=np.float32).reshape(len(tokens), -1)
+    target.unlink()
+    # Otherwise two broken runs could agree.
+    assert np.isfinite(logits).all()
+    assert (logits.std(axis=-1) > 0.1).all()
+    return logits
+
+
+def assert_same_bits(found: np.ndarray, expected: np.ndarray, what: object = "") -> None:
+    assert found.shape == expected.shape
+    differing = np.argwhere(found.view(np.uint32) != expected.view(np.uint32))
+    if len(differing):
+        position, token = differing[0]
+        raise AssertionError(
+            f"{what}: {len(differing)} of {found.size} logits differ, first at position {position}, "
+            f"token {token}: {found[position, token]!r}, not {expected[position, token]!r}"
+        )

@@ -1,0 +1,67 @@
+#include "server/commands/commands.h"
+
+#include <csignal>
+#include <cstdio>
+#include <new>
+
+#include "server/commands/process/console.h"
+#include "server/commands/process/stop_signal.h"
+#include "server/settings/settings.h"
+
+namespace bramble {
+namespace {
+
+constexpr int exit_failure = 1;
+constexpr int exit_usage = 2;
+
+void run_command(Command command, const Settings& settings) {
+  switch (command) {
+    case Command::serve:
+      return run_serve(settings);
+    case Command::worker:
+      return run_worker(settings);
+    case Command::inference:
+      return run_inference(settings);
+    case Command::perplexity:
+      return run_perplexity(settings);
+    case Command::tokenize:
+      return run_tokenize(settings);
+    case Command::pull:
+      return run_pull(settings);
+    case Command::convert:
+      return run_convert(settings);
+  }
+}
+
+// Not through the log, which may be turned off.
+int fail(const char* message, int status) {
+  std::fprintf(stderr, "bramble: error: %s\n", message);
+  return status;
+}
+
+}  // namespace
+
+int run_program(const std::vector<std::string>& arguments) {
+  std::signal(SIGPIPE, SIG_IGN);
+  try {
+    const Invocation invocation = read_invocation(arguments, process_environment());
+    if (!invocation.answer.empty()) {
+      print_result(invocation.answer);
+      return 0;
+    }
+    start_logging(invocation.settings.log_level);
+    for (const std::string& warning : invocation.warnings) log_warning(warning);
+    run_command(invocation.command, invocation.settings);
+    return 0;
+  } catch (const Interrupted& interrupted) {
+    return interrupted.exit_status();
+  } catch (const UsageError& error) {
+    return fail(error.what(), exit_usage);
+  } catch (const std::bad_alloc&) {
+    return fail("out of memory; try a smaller --max-seq-len, a smaller model or more workers", exit_failure);
+  } catch (const std::exception& error) {
+    return fail(error.what(), exit_failure);
+  }
+}
+
+}  // namespace bramble

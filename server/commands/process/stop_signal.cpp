@@ -1,0 +1,70 @@
+#include "server/commands/process/stop_signal.h"
+
+#include <pthread.h>
+
+#include <atomic>
+#include <csignal>
+#include <cstdlib>
+#include <thread>
+
+namespace bramble {
+namespace {
+
+// Threads inherit the blocked signals, so only the watcher receives them and no system call is interrupted.
+class SignalWatcher {
+ public:
+  SignalWatcher() {
+    sigemptyset(&signals_);
+    sigaddset(&signals_, SIGINT);
+    sigaddset(&signals_, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
+    thread_ = std::thread([this] { watch(); });
+  }
+
+  ~SignalWatcher() {
+    finished_ = true;
+    pthread_kill(thread_.native_handle(), SIGINT);
+    thread_.join();
+  }
+
+  std::stop_token token() const { return stop_.get_token(); }
+  int received() const { return received_; }  // 0 for none
+
+ private:
+  void watch() {
+    int signal = 0;
+    while (sigwait(&signals_, &signal) == 0 && !finished_) {
+      if (received_.exchange(signal) != 0) std::_Exit(Interrupted(signal).exit_status());
+      stop_.request_stop();
+    }
+  }
+
+  sigset_t signals_{};
+  std::stop_source stop_;
+  std::atomic<int> received_ = 0;
+  std::atomic<bool> finished_ = false;
+  std::thread thread_;
+};
+
+// Returns the signal that stopped the work, or 0.
+int run_watched(const StoppableWork& work) {
+  SignalWatcher watcher;
+  try {
+    work(watcher.token());
+  } catch (const std::exception&) {
+    if (watcher.received() == 0) throw;
+  }
+  return watcher.received();
+}
+
+}  // namespace
+
+void run_interruptible(const StoppableWork& work) {
+  if (const int signal = run_watched(work)) throw Interrupted(signal);
+}
+
+void run_until_signal(const StoppableWork& work) {
+  run_watched(work);
+}
+
+}  // namespace bramble

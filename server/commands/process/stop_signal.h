@@ -1,0 +1,32 @@
+// Turns SIGINT and SIGTERM into a request to stop. A second signal ends the process at once.
+#pragma once
+
+#include <exception>
+#include <functional>
+#include <stop_token>
+
+namespace bramble {
+
+// A signal ended a command before it had its result.
+class Interrupted : public std::exception {
+ public:
+  explicit Interrupted(int signal) : signal_(signal) {}
+
+  const char* what() const noexcept override { return "interrupted"; }
+  int exit_status() const { return 128 + signal_; }  // as shells report it
+
+ private:
+  int signal_;
+};
+
+using StoppableWork = std::function<void(const std::stop_token&)>;
+
+// Call these before any other thread exists. Once a stop is requested, the work may return or throw.
+
+// For work that has a result. Throws Interrupted after a signal.
+void run_interruptible(const StoppableWork& work);
+
+// For a service, whose normal end is a signal.
+void run_until_signal(const StoppableWork& work);
+
+}  // namespace bramble

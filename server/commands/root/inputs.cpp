@@ -1,0 +1,68 @@
+#include "server/commands/root/inputs.h"
+
+#include <fmt/format.h>
+
+#include <memory>
+
+#include "engine/text/chat_template.h"
+#include "server/commands/process/console.h"
+#include "server/commands/process/download_meter.h"
+#include "server/settings/text_file.h"
+#include "server/settings/values.h"
+
+namespace bramble {
+
+void require_model(const Settings& settings) {
+  if (!settings.model.empty()) return;
+  throw UsageError(
+      "no model was given; add --model with a file, a folder or a Hugging Face name such as "
+      "HuggingFaceTB/SmolLM2-135M-Instruct");
+}
+
+ModelSource model_source(const Settings& settings, const std::stop_token& stop) {
+  require_model(settings);
+  return {.model = settings.model,
+          .tokenizer = settings.tokenizer,
+          .cache_dir = settings.cache_dir,
+          .on_progress = [meter = std::make_shared<DownloadMeter>()](
+                             const std::string& file, uint64_t done,
+                             uint64_t total) { meter->update(file, done, total); },
+          .stop = stop};
+}
+
+ModelDescription open_chosen_model(const Settings& settings, const std::stop_token& stop) {
+  ModelDescription model = open_model(model_source(settings, stop));
+  if (!settings.quantize) return model;
+  quantize_on_read(model, *settings.quantize);
+  const WeightType type = model.tensors.at({.role = Role::query}).type;
+  if (type != *settings.quantize) {
+    log_warning(fmt::format("--quantize converts only float weights, so those stored as {} stay as they are",
+                            type_info(type).name));
+  }
+  return model;
+}
+
+std::optional<std::string> read_chat_template(const Settings& settings) {
+  if (settings.chat_template_file.empty()) return std::nullopt;
+  const std::string source = read_text_file(settings.chat_template_file, "the chat template");
+  const std::string name = quote(settings.chat_template_file.string());
+  if (source.empty()) throw std::runtime_error(fmt::format("the chat template {} is empty", name));
+  try {
+    return ChatTemplate(source, "", "").source();
+  } catch (const TemplateError& error) {
+    throw std::runtime_error(fmt::format("the chat template {} is faulty at {}", name, error.what()));
+  }
+}
+
+std::string read_prompt(const Settings& settings, std::string_view file_flag) {
+  if (settings.prompt.has_value() == !settings.prompt_file.empty()) {
+    throw UsageError(fmt::format("give either --prompt TEXT or {} FILE{}", file_flag,
+                                 settings.prompt ? ", not both" : ""));
+  }
+  if (settings.prompt) return *settings.prompt;
+  std::string text = read_text_file(settings.prompt_file, "the text");
+  if (text.ends_with('\n')) text.pop_back();
+  return text;
+}
+
+}  // namespace bramble

@@ -1,0 +1,62 @@
+#include <fmt/format.h>
+
+#include <memory>
+
+#include "engine/engine.h"
+#include "server/commands/commands.h"
+#include "server/commands/process/console.h"
+#include "server/commands/process/reach.h"
+#include "server/commands/process/stop_signal.h"
+#include "server/commands/root/inputs.h"
+#include "server/commands/root/ranks.h"
+#include "server/http/http_server.h"
+
+namespace bramble {
+namespace {
+
+// What follows "ready" is bad news, such as a lost worker. A failure is reported by whoever catches it.
+auto status_logger() {
+  return [was_ready = false](const EngineStatus& status) mutable {
+    if (status.state == EngineState::ready) log_info("ready");
+    if (status.state == EngineState::starting) (was_ready ? log_warning : log_info)(status.message);
+    was_ready = status.state == EngineState::ready;
+  };
+}
+
+std::string ready_banner(const Engine& engine, const Ranks& ranks, const net::Address& address) {
+  const size_t nodes = ranks.options().workers.size() + 1;
+  const size_t threads = ranks.options().threads;
+  return fmt::format(
+      "Serving {} on {} node{} with a context of {} tokens ({} kernels, {} thread{} here).\n{}",
+      engine.model().name, nodes, nodes == 1 ? "" : "s", engine.context(), ranks.kernel_name(), threads,
+      threads == 1 ? "" : "s", api_advice(address));
+}
+
+}  // namespace
+
+void run_serve(const Settings& settings) {
+  require_model(settings);
+  const std::optional<std::string> chat_template = read_chat_template(settings);
+  run_until_signal([&](const std::stop_token& stop) {
+    const Ranks ranks(settings);
+    HttpServer http(settings.listen, settings.max_queue);
+    http.set_startup_status("opening or downloading the model");
+    announce(fmt::format("Bramble is listening on http://{}\n", net::to_string(http.address())));
+
+    const auto engine = std::make_shared<Engine>(open_chosen_model(settings, stop),
+                                                 EngineOptions{.root = ranks.options(),
+                                                               .queue_depth = settings.max_queue,
+                                                               .chat_template = chat_template,
+                                                               .on_status = status_logger()});
+    http.attach(engine);
+    if (engine->wait_until_ready(stop)) {
+      announce(ready_banner(*engine, ranks, http.address()));
+      engine->wait_until_stopped(stop);
+    }
+    log_info("stopping");
+    engine->stop();
+    http.stop();
+  });
+}
+
+}  // namespace bramble

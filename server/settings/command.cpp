@@ -1,0 +1,36 @@
+#include "server/settings/command.h"
+
+#include <algorithm>
+#include <array>
+
+namespace bramble {
+namespace {
+
+constexpr auto commands = std::to_array<CommandInfo>({
+    {Command::serve, "serve", "Serve a model behind the OpenAI API, alone or as the root of a cluster",
+     "bramble serve --model HuggingFaceTB/SmolLM2-135M-Instruct --quantize q8_0 --workers pi2:9999 pi3:9999"},
+    {Command::worker, "worker", "Compute a share of the model for a root; needs no model file",
+     "bramble worker --host 0.0.0.0 --port 9999"},
+    {Command::inference, "inference", "Continue one prompt, and report the speed",
+     "bramble inference --model model.gguf --chat --prompt \"Why is the sky blue?\" --max-tokens 128"},
+    {Command::perplexity, "perplexity", "Score how well a model predicts a text",
+     "bramble perplexity --model model.gguf --file wiki.test.raw --chunks 20"},
+    {Command::tokenize, "tokenize", "Print the token ids of the text on stdin, without BOS",
+     "printf 'Hello, world' | bramble tokenize --model model.gguf"},
+    {Command::pull, "pull", "Download a model from Hugging Face, and print where it is",
+     "bramble pull HuggingFaceTB/SmolLM2-135M-Instruct"},
+    {Command::convert, "convert", "Write a model as a GGUF file",
+     "bramble convert --model HuggingFaceTB/SmolLM2-135M-Instruct --quantize q4_0 --output smol.gguf"},
+});
+
+}  // namespace
+
+std::span<const CommandInfo> command_table() {
+  return commands;
+}
+
+const CommandInfo& command_info(Command command) {
+  return *std::ranges::find(commands, command, &CommandInfo::command);
+}
+
+}  // namespace bramble

@@ -1,0 +1,41 @@
+#include "server/settings/help.h"
+
+#include <fmt/format.h>
+
+#include "server/settings/table.h"
+
+namespace bramble {
+
+std::string program_help() {
+  std::string text =
+      "Bramble runs one language model across the machines of a LAN.\n\n"
+      "Usage: bramble COMMAND [FLAGS]\n\nCommands:\n";
+  for (const CommandInfo& info : command_table())
+    text += fmt::format("  {:<12}{}\n", info.name, info.summary);
+  return text +
+         fmt::format(
+             "\nExample:\n  {}\n\n"
+             "'bramble COMMAND --help' lists a command's flags, and 'bramble --version' the version.\n",
+             command_info(Command::serve).example);
+}
+
+std::string command_help(Command command) {
+  const CommandInfo& info = command_info(command);
+  std::string text = fmt::format("{}.\n\nUsage: bramble {}{} [FLAGS]\n\nFlags:\n", info.summary, info.name,
+                                 command == Command::pull ? " OWNER/NAME[:QUANT]" : "");
+  for (const Setting& setting : setting_table()) {
+    if (!setting.commands.contains(command) || setting.is_flag_only()) continue;
+    text +=
+        fmt::format("  {:<27}{}\n", fmt::format("{} {}", setting.flag(), setting.value_name), setting.help);
+  }
+  return text + fmt::format(
+                    "\nA flag overrides its variable (BRAMBLE_LOG_LEVEL for --log-level), which overrides "
+                    "the config file.\n\nExample:\n  {}\n",
+                    info.example);
+}
+
+std::string version_text() {
+  return "bramble " BRAMBLE_VERSION "\n";
+}
+
+}  // namespace bramble

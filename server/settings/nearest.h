@@ -1,0 +1,14 @@
+// What the user probably meant to type.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace bramble {
+
+// The known name that is fewest typing slips away, unless even that is far.
+std::optional<std::string> nearest(std::string_view typed, const std::vector<std::string>& known);
+
+}  // namespace bramble

@@ -1,0 +1,119 @@
+#include "server/settings/settings.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <pwd.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "engine/cluster/worker.h"
+#include "server/settings/command_line.h"
+#include "server/settings/config_file.h"
+#include "server/settings/nearest.h"
+#include "server/settings/table.h"
+#include "server/settings/values.h"
+
+namespace bramble {
+namespace {
+
+constexpr std::string_view variable_prefix = "BRAMBLE_";
+
+// An empty variable counts as unset.
+std::string lookup(const Environment& environment, const std::string& name) {
+  const auto found = environment.find(name);
+  return found == environment.end() ? std::string() : found->second;
+}
+
+std::filesystem::path default_cache_dir(const Environment& environment) {
+  const std::filesystem::path cache_home = lookup(environment, "XDG_CACHE_HOME");
+  if (cache_home.is_absolute()) return cache_home / "bramble";
+  std::filesystem::path home = lookup(environment, "HOME");
+  if (home.empty()) {  // as under systemd
+    if (const passwd* user = getpwuid(getuid())) home = user->pw_dir;
+  }
+  return home / ".cache" / "bramble";
+}
+
+GivenValues read_variables(const Environment& environment) {
+  GivenValues values;
+  for (const Setting& setting : setting_table()) {
+    std::string text = lookup(environment, setting.variable());
+    if (!text.empty() && !setting.is_flag_only()) values[&setting] = {std::move(text), setting.variable()};
+  }
+  return values;
+}
+
+// Scripts have BRAMBLE_* variables of their own, so only what looks like a slip is worth a word.
+void warn_of_misspelt_variables(const Environment& environment, std::vector<std::string>& warnings) {
+  std::vector<std::string> known{"ISA"};
+  for (const Setting& setting : setting_table()) {
+    if (!setting.is_flag_only()) known.push_back(setting.variable().substr(variable_prefix.size()));
+  }
+  for (const auto& [variable, text] : environment) {
+    if (!variable.starts_with(variable_prefix)) continue;
+    const std::string name = variable.substr(variable_prefix.size());
+    if (const auto meant = nearest(name, known); meant && *meant != name) {
+      warnings.push_back(
+          fmt::format("unknown variable {}; did you mean {}{}?", quote(variable), variable_prefix, *meant));
+    }
+  }
+}
+
+void warn_of_ignored_flags(const CommandLine& line, std::vector<std::string>& warnings) {
+  std::vector<std::string> ignored;
+  for (const auto& [setting, value] : line.values) {
+    if (!setting->commands.contains(line.command)) ignored.push_back(value.source);
+  }
+  if (ignored.empty()) return;
+  warnings.push_back(fmt::format("ignoring flags of distributed-llama that 'bramble {}' has no use for: {}",
+                                 command_info(line.command).name, fmt::join(ignored, ", ")));
+}
+
+void assign(const GivenValues& values, Command command, Settings& settings) {
+  for (const auto& [setting, value] : values) {
+    if (!setting->commands.contains(command)) continue;
+    try {
+      setting->assign(settings, value.text);
+    } catch (const std::invalid_argument& error) {
+      throw UsageError(fmt::format("{}: {}", value.source, error.what()));
+    }
+  }
+}
+
+}  // namespace
+
+Environment process_environment() {
+  Environment environment;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    const size_t equals = text.find('=');
+    if (equals != std::string_view::npos)
+      environment.emplace(text.substr(0, equals), text.substr(equals + 1));
+  }
+  return environment;
+}
+
+Invocation read_invocation(const std::vector<std::string>& arguments, const Environment& environment) {
+  const CommandLine line = parse_command_line(arguments);
+  Invocation invocation{.answer = line.answer, .command = line.command};
+  if (!line.answer.empty()) return invocation;
+  warn_of_ignored_flags(line, invocation.warnings);
+  warn_of_misspelt_variables(environment, invocation.warnings);
+
+  // A merge keeps what is already there, so a value that is overridden is never read.
+  GivenValues values = line.values;
+  values.merge(read_variables(environment));
+  if (const auto config = values.find(find_setting("config")); config != values.end()) {
+    const std::filesystem::path path = parse_path(config->second.text);
+    if (!path.empty()) values.merge(read_config_file(path));
+  }
+
+  Settings& settings = invocation.settings;
+  if (line.command == Command::worker) settings.listen.port = default_worker_port;
+  assign(values, line.command, settings);
+  if (settings.cache_dir.empty()) settings.cache_dir = default_cache_dir(environment);
+  return invocation;
+}
+
+}  // namespace bramble

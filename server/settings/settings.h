@@ -1,0 +1,75 @@
+// Everything a user can set. table.cpp gives each its name, its help and its range.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "engine/engine.h"
+#include "engine/generate/request.h"
+#include "engine/kernels/weight_type.h"
+#include "net/address.h"
+#include "server/settings/command.h"
+
+namespace bramble {
+
+// A mistake in the command line, the environment or the config file.
+class UsageError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+constexpr uint16_t default_api_port = 8080;
+
+struct Settings {
+  std::string model;
+  std::filesystem::path tokenizer;
+  std::optional<WeightType> quantize;
+  std::filesystem::path chat_template_file;
+  size_t max_seq_len = 0;  // 0, here and in the next two: chosen for the machine and the model
+  size_t batch_size = 0;
+  size_t nthreads = 0;
+
+  std::vector<net::Address> workers;
+  size_t local_workers = 0;
+  net::Address listen{"127.0.0.1", default_api_port};
+  size_t max_queue = default_queue_depth;
+
+  std::optional<std::string> prompt;
+  std::filesystem::path prompt_file;
+  bool chat = false;
+  std::optional<size_t> steps;
+  std::optional<size_t> max_tokens;
+  SamplingSettings sampling;
+  bool ignore_eos = false;
+
+  std::optional<size_t> chunks;
+  std::filesystem::path output;
+  bool json = false;
+
+  std::filesystem::path cache_dir;
+  std::string log_level = "info";
+};
+
+// What a command line asks for.
+struct Invocation {
+  std::string answer;  // the help or the version; unless empty, printing it is all there is to do
+  Command command = Command::serve;
+  Settings settings;
+  std::vector<std::string> warnings;
+};
+
+using Environment = std::map<std::string, std::string>;
+
+Environment process_environment();
+
+// Takes each setting from a flag, else from BRAMBLE_*, else from the config file, else its default.
+// `arguments` lacks the program's name. Throws UsageError, naming the source of the mistake.
+Invocation read_invocation(const std::vector<std::string>& arguments, const Environment& environment);
+
+}  // namespace bramble

@@ -1,0 +1,152 @@
+#include "server/settings/table.h"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <limits>
+
+#include "server/settings/settings.h"
+#include "server/settings/values.h"
+
+namespace bramble {
+namespace {
+
+using enum Command;
+using Text = const std::string&;
+
+constexpr CommandSet all{serve, worker, inference, perplexity, tokenize, pull, convert};
+constexpr CommandSet nodes{serve, worker, inference, perplexity};
+constexpr CommandSet roots{serve, inference, perplexity};
+
+constexpr uint64_t max_count = std::numeric_limits<int32_t>::max();
+constexpr uint64_t max_threads = 1024;
+constexpr uint64_t max_local_workers = 63;
+constexpr uint64_t max_queue_depth = 1024;
+
+void ignore(Settings& /*settings*/, Text /*text*/) {}
+
+constexpr auto table = std::to_array<Setting>({
+    {"model", "MODEL", CommandSet{serve, inference, perplexity, tokenize, pull, convert},
+     Origin::both,
+     "A file, a folder, OWNER/NAME[:QUANT] on Hugging Face, or ollama:NAME[:TAG]",
+     [](Settings& s, Text text) { s.model = parse_path(text).string(); }},
+    {"tokenizer", "FILE", CommandSet{serve, inference, perplexity, tokenize, convert},
+     Origin::both,
+     "A tokenizer in place of the model's own; a .m model needs its .t",
+     [](Settings& s, Text text) { s.tokenizer = parse_path(text); }},
+    {"quantize", "TYPE", CommandSet{serve, inference, perplexity, convert},
+     Origin::bramble,
+     "Turn float weights into q8_0, q4_0 or f16 (default: none)",
+     [](Settings& s, Text text) { s.quantize = parse_quantization(text); }},
+    {"output", "FILE", CommandSet{convert}, Origin::bramble, "The GGUF file to write",
+     [](Settings& s, Text text) { s.output = parse_path(text); }},
+    {"chat-template-file", "FILE", CommandSet{serve, inference}, Origin::bramble,
+     "A Jinja chat template in place of the model's own",
+     [](Settings& s, Text text) { s.chat_template_file = parse_path(text); }},
+    {"max-seq-len", "N", roots, Origin::both,
+     "The context in tokens (default: chosen to fit in memory; 512 for perplexity)",
+     [](Settings& s, Text text) { s.max_seq_len = parse_integer(text, 0, max_count); }},
+    {"batch-size", "N", roots, Origin::bramble, "Prompt tokens evaluated at once (default: suits the model)",
+     [](Settings& s, Text text) { s.batch_size = parse_integer(text, 1, max_batch_size); }},
+    {"nthreads", "N", nodes, Origin::both, "Compute threads per process (default: one per physical core)",
+     [](Settings& s, Text text) { s.nthreads = parse_integer(text, 1, max_threads); }},
+
+    {"workers", "HOST:PORT...", roots, Origin::both, "The workers, separated by spaces or commas",
+     [](Settings& s, Text text) { s.workers = parse_workers(text); }},
+    {"local-workers", "N", roots, Origin::bramble, "Start N workers on this machine, sharing its cores",
+     [](Settings& s, Text text) { s.local_workers = parse_integer(text, 0, max_local_workers); }},
+    {"host", "HOST", CommandSet{serve, worker}, Origin::both,
+     "The address to listen on; 0.0.0.0 opens it to the LAN (default: 127.0.0.1)",
+     [](Settings& s, Text text) { s.listen.host = parse_host(text); }},
+    {"port", "PORT", CommandSet{serve, worker}, Origin::both,
+     "The port; 0 picks a free one (default: 8080 for serve, 9999 for worker)",
+     [](Settings& s, Text text) { s.listen.port = static_cast<uint16_t>(parse_integer(text, 0, 65535)); }},
+    {"max-queue", "N", CommandSet{serve}, Origin::bramble,
+     "Requests that may wait behind the running one (default: 16)",
+     [](Settings& s, Text text) { s.max_queue = parse_integer(text, 0, max_queue_depth); }},
+
+    {"prompt", "TEXT", CommandSet{inference, perplexity}, Origin::both, "The text itself",
+     [](Settings& s, Text text) { s.prompt = text; }},
+    {"prompt-file", "FILE", CommandSet{inference}, Origin::bramble, "Read the prompt from a file; - is stdin",
+     [](Settings& s, Text text) { s.prompt_file = parse_path(text); }},
+    {"file", "FILE", CommandSet{perplexity}, Origin::bramble, "Read the text from a file; - is stdin",
+     [](Settings& s, Text text) { s.prompt_file = parse_path(text); }},
+    {"chunks", "N", CommandSet{perplexity}, Origin::bramble, "Score only the first N chunks",
+     [](Settings& s, Text text) { s.chunks = parse_integer(text, 1, max_count); }},
+    {"chat", "", CommandSet{inference}, Origin::bramble,
+     "Send the prompt as a user's message, through the chat template",
+     [](Settings& s, Text text) { s.chat = parse_switch(text); }},
+    {"max-tokens", "N", CommandSet{inference}, Origin::bramble,
+     "Generate at most N tokens (default: until the reply or the context ends)",
+     [](Settings& s, Text text) { s.max_tokens = parse_integer(text, 1, max_count); }},
+    {"steps", "N", CommandSet{inference}, Origin::both, "Evaluate at most N positions, the prompt included",
+     [](Settings& s, Text text) { s.steps = parse_integer(text, 1, max_count); }},
+    {"temperature", "X", CommandSet{inference}, Origin::both, "From 0, which always takes the likeliest token, to 2 (default: 0.8)",
+     [](Settings& s, Text text) { s.sampling.temperature = parse_number(text, 0, 2); }},
+    {"top-k", "N", CommandSet{inference}, Origin::bramble,
+     "Keep the N likeliest tokens; 0 keeps all (default: 40)",
+     [](Settings& s, Text text) { s.sampling.top_k = parse_integer(text, 0, max_count); }},
+    {"top-p", "X", CommandSet{inference}, Origin::bramble,
+     "Keep the likeliest tokens up to this total probability (default: 0.95)",
+     [](Settings& s, Text text) { s.sampling.top_p = parse_number(text, 0, 1); }},
+    {"min-p", "X", CommandSet{inference}, Origin::bramble,
+     "Drop tokens under this fraction of the top probability (default: 0.05)",
+     [](Settings& s, Text text) { s.sampling.min_p = parse_number(text, 0, 1); }},
+    {"seed", "N", CommandSet{inference}, Origin::both, "Makes sampling repeatable (default: a fresh one)",
+     [](Settings& s, Text text) {
+       s.sampling.seed = parse_integer(text, 0, std::numeric_limits<uint64_t>::max());
+     }},
+    {"ignore-eos", "", CommandSet{inference}, Origin::bramble, "Never sample a token that ends the reply",
+     [](Settings& s, Text text) { s.ignore_eos = parse_switch(text); }},
+    {"json", "", CommandSet{inference, perplexity}, Origin::bramble, "Print the result as one JSON object",
+     [](Settings& s, Text text) { s.json = parse_switch(text); }},
+
+    // Read before the others, by read_invocation.
+    {"config", "FILE", all, Origin::bramble, "A TOML file of settings, keyed by the flags' names",
+     ignore},
+    {"cache-dir", "DIR", all, Origin::bramble, "Where downloads are kept (default: ~/.cache/bramble)",
+     [](Settings& s, Text text) { s.cache_dir = parse_path(text); }},
+    {"log-level", "LEVEL", all, Origin::bramble, "debug, info, warn, error or off (default: info)",
+     [](Settings& s, Text text) {
+       s.log_level = parse_choice(text, {"debug", "info", "warn", "error", "off"});
+     }},
+
+    // After top-p, which it overrides. distributed-llama reads 0 as no limit.
+    {"topp", "X", CommandSet{inference}, Origin::distributed_llama, "",
+     [](Settings& s, Text text) {
+       const float top_p = parse_number(text, 0, 1);
+       s.sampling.top_p = top_p > 0 ? top_p : 1;
+     }},
+    {"buffer-float-type", "TYPE", {}, Origin::distributed_llama, "", ignore},
+    {"chat-template", "NAME", {}, Origin::distributed_llama, "", ignore},
+    {"net-turbo", "N", {}, Origin::distributed_llama, "", ignore},
+    {"gpu-index", "N", {}, Origin::distributed_llama, "", ignore},
+    {"gpu-segments", "FROM:TO", {}, Origin::distributed_llama, "", ignore},
+});
+
+}  // namespace
+
+bool Setting::accepted_by(Command command) const {
+  return commands.contains(command) || (origin != Origin::bramble && nodes.contains(command));
+}
+
+std::string Setting::flag() const {
+  return "--" + std::string(name);
+}
+
+std::string Setting::variable() const {
+  std::string result = "BRAMBLE_";
+  for (const char letter : name) result += letter == '-' ? '_' : static_cast<char>(std::toupper(letter));
+  return result;
+}
+
+std::span<const Setting> setting_table() {
+  return table;
+}
+
+const Setting* find_setting(std::string_view name) {
+  const auto found = std::ranges::find(table, name, &Setting::name);
+  return found == table.end() ? nullptr : &*found;
+}
+
+}  // namespace bramble

@@ -1,0 +1,122 @@
+#include "server/settings/values.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <cstdlib>
+#include <sstream>
+#include <stdexcept>
+
+#include "engine/cluster/worker.h"
+
+namespace bramble {
+namespace {
+
+std::string_view trim(std::string_view text) {
+  constexpr std::string_view space = " \t\r\n";
+  const size_t first = text.find_first_not_of(space);
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(space) + 1 - first);
+}
+
+std::string lower_case(std::string_view text) {
+  std::string result(text);
+  for (char& letter : result) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return result;
+}
+
+[[noreturn]] void refuse(std::string_view text, std::string_view expected) {
+  throw std::invalid_argument(fmt::format("expected {}, found {}", expected, quote(text)));
+}
+
+template <typename Number>
+Number parse_in_range(std::string_view text, Number min, Number max, std::string_view kind) {
+  const std::string_view digits = trim(text);
+  Number value{};
+  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
+  const bool in_range = value >= min && value <= max;  // false for NaN
+  if (error != std::errc() || end != digits.data() + digits.size() || !in_range) {
+    refuse(text, fmt::format("{} from {} to {}", kind, min, max));
+  }
+  return value;
+}
+
+}  // namespace
+
+uint64_t parse_integer(std::string_view text, uint64_t min, uint64_t max) {
+  return parse_in_range(text, min, max, "a whole number");
+}
+
+float parse_number(std::string_view text, float min, float max) {
+  return parse_in_range(text, min, max, "a number");
+}
+
+bool parse_switch(std::string_view text) {
+  const std::string word = lower_case(trim(text));
+  if (word == "true" || word == "1" || word == "yes" || word == "on") return true;
+  if (word == "false" || word == "0" || word == "no" || word == "off") return false;
+  refuse(text, "true or false");
+}
+
+std::string parse_choice(std::string_view text, std::initializer_list<std::string_view> choices) {
+  std::string word = lower_case(trim(text));
+  if (std::ranges::find(choices, word) == choices.end()) {
+    refuse(text, fmt::format("one of {}", fmt::join(choices, ", ")));
+  }
+  return word;
+}
+
+std::optional<WeightType> parse_quantization(std::string_view text) {
+  const std::string name = parse_choice(text, {"q8_0", "q4_0", "f16", "none"});
+  for (const WeightTypeInfo& info : weight_types()) {
+    if (lower_case(info.name) == name) return info.type;
+  }
+  return std::nullopt;
+}
+
+std::string parse_host(std::string_view text) {
+  std::string_view host = trim(text);
+  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
+  const bool has_port = std::ranges::count(host, ':') == 1;
+  if (host.empty() || has_port || host.find_first_of("/[] ") != std::string_view::npos) {
+    refuse(text, "a host name or an IP address, with no port");
+  }
+  return std::string(host);
+}
+
+std::vector<net::Address> parse_workers(std::string_view text) {
+  std::string spaced(text);
+  std::ranges::replace(spaced, ',', ' ');
+  std::istringstream words(spaced);
+  std::vector<net::Address> workers;
+  for (std::string word; words >> word;) {
+    net::Address address = net::parse_address(word, default_worker_port);
+    if (address.port == 0) refuse(word, "a port from 1 to 65535");
+    if (std::ranges::find(workers, address) != workers.end()) {
+      throw std::invalid_argument(fmt::format("{} is listed twice", net::to_string(address)));
+    }
+    workers.push_back(std::move(address));
+  }
+  return workers;
+}
+
+std::filesystem::path parse_path(std::string_view text) {
+  if (text.ends_with('\r')) text.remove_suffix(1);
+  const char* home = std::getenv("HOME");
+  if (home != nullptr && text.starts_with("~/")) return home + std::string(text.substr(1));
+  return text;
+}
+
+std::string quote(std::string_view text) {
+  std::string result = "'";
+  for (const char letter : text) {
+    const auto byte = static_cast<unsigned char>(letter);
+    result += std::iscntrl(byte) != 0 ? fmt::format("\\x{:02x}", byte) : std::string(1, letter);
+  }
+  return result + "'";
+}
+
+}  // namespace bramble

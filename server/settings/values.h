@@ -1,0 +1,32 @@
+// From a setting's text to its value. All throw std::invalid_argument, saying what was expected and found.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/kernels/weight_type.h"
+#include "net/address.h"
+
+namespace bramble {
+
+// These ignore white space around the text, such as the carriage return of an environment file.
+uint64_t parse_integer(std::string_view text, uint64_t min, uint64_t max);
+float parse_number(std::string_view text, float min, float max);
+bool parse_switch(std::string_view text);
+std::string parse_choice(std::string_view text, std::initializer_list<std::string_view> choices);
+std::optional<WeightType> parse_quantization(std::string_view text);
+std::string parse_host(std::string_view text);
+std::vector<net::Address> parse_workers(std::string_view text);
+
+// Expands a leading "~/", as no shell has done for a config file.
+std::filesystem::path parse_path(std::string_view text);
+
+// In quotes and on one line, for a message.
+std::string quote(std::string_view text);
+
+}  // namespace bramble

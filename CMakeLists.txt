@@ -52,8 +52,8 @@ bramble_library(kernels engine/kernels bramble_cpu)
 bramble_library(formats engine/formats
   bramble_kernels nlohmann_json::nlohmann_json spdlog::spdlog PkgConfig::curl PkgConfig::crypto)
 bramble_library(text engine/text bramble_formats PkgConfig::pcre2 PkgConfig::utf8proc)
-bramble_library(model engine/model bramble_formats)
-bramble_library(cluster engine/cluster bramble_model bramble_net)
+bramble_library(model engine/model bramble_formats bramble_net)
+bramble_library(cluster engine/cluster bramble_model)
 bramble_library(generate engine/generate bramble_text)
 
 file(GLOB engine_sources CONFIGURE_DEPENDS engine/*.cpp engine/*.h)

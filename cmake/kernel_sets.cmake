@@ -5,5 +5,17 @@ function(bramble_kernel_set name)
   set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS "${ARGN}")
 endfunction()
 
+bramble_kernel_set(scalar)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(avx2 -mavx2 -mfma -mf16c)
+  set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+  bramble_kernel_set(avx2 ${avx2} -mtune=haswell)
+  bramble_kernel_set(avx512 ${avx512})
+  bramble_kernel_set(avx512_vnni ${avx512} -mavx512vnni)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  bramble_kernel_set(neon -mtune=cortex-a72)
+  bramble_kernel_set(neon_dot -march=armv8.2-a+dotprod -mtune=cortex-a76)
+endif()
+
 # Unoptimised kernels are too slow even for a debug build's tests.
 target_compile_options(bramble_kernels PRIVATE -O3)

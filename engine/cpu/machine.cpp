@@ -1,0 +1,122 @@
+#include "engine/cpu/machine.h"
+
+#include <fmt/format.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <charconv>
+#include <fstream>
+#include <limits>
+#include <optional>
+#include <set>
+
+namespace bramble {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<std::string> words_of(const fs::path& path) {
+  std::ifstream file(path);
+  std::vector<std::string> words;
+  for (std::string word; file >> word;) words.push_back(word);
+  return words;
+}
+
+// Nothing for "max" and -1, which both mean "no limit".
+std::optional<uint64_t> number_at(const std::vector<std::string>& words, size_t index) {
+  if (index >= words.size()) return std::nullopt;
+  const std::string& word = words[index];
+  uint64_t value = 0;
+  if (std::from_chars(word.data(), word.data() + word.size(), value).ec != std::errc{}) return std::nullopt;
+  return value;
+}
+
+std::optional<uint64_t> number_in(const fs::path& path) {
+  return number_at(words_of(path), 0);
+}
+
+std::optional<uint64_t> number_after(const fs::path& path, const std::string& key) {
+  const auto words = words_of(path);
+  return number_at(words, static_cast<size_t>(std::ranges::find(words, key) - words.begin()) + 1);
+}
+
+// This process's cgroup and its ancestors, since a limit on any of them applies. Covers versions 1 and 2.
+std::vector<fs::path> cgroup_folders(const fs::path& root) {
+  std::vector<fs::path> folders;
+  std::ifstream file(root / "proc/self/cgroup");
+  for (std::string line; std::getline(file, line);) {  // "ID:CONTROLLERS:PATH"
+    const size_t first = line.find(':');
+    const size_t second = line.find(':', first + 1);
+    if (second == std::string::npos) continue;
+    folders.push_back(root / "sys/fs/cgroup" / line.substr(first + 1, second - first - 1));
+    for (const fs::path& part : fs::path(line.substr(second + 1)).relative_path()) {
+      folders.push_back(folders.back() / part);
+    }
+  }
+  return folders;
+}
+
+std::optional<size_t> cpu_quota(const fs::path& cgroup) {
+  const auto limit = words_of(cgroup / "cpu.max");
+  const auto quota = limit.empty() ? number_in(cgroup / "cpu.cfs_quota_us") : number_at(limit, 0);
+  const auto period = limit.empty() ? number_in(cgroup / "cpu.cfs_period_us") : number_at(limit, 1);
+  if (!quota || !period || *period == 0) return std::nullopt;
+  // Rounded down: one throttled thread stalls all the others.
+  return *quota / *period;
+}
+
+std::optional<uint64_t> memory_headroom(const fs::path& cgroup) {
+  auto limit = number_in(cgroup / "memory.max");
+  if (!limit) limit = number_in(cgroup / "memory.limit_in_bytes");
+  if (!limit) return std::nullopt;
+  // The page cache counts as usage but is given up on demand, so only anonymous memory is subtracted.
+  auto used = number_after(cgroup / "memory.stat", "anon");
+  if (!used) used = number_after(cgroup / "memory.stat", "total_rss");
+  return *limit - std::min(*limit, used.value_or(0));
+}
+
+}  // namespace
+
+std::vector<int> allowed_cpus() {
+  cpu_set_t mask;
+  CPU_ZERO(&mask);
+  if (sched_getaffinity(0, sizeof mask, &mask) != 0) return {0};
+  std::vector<int> cpus;
+  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET(cpu, &mask)) cpus.push_back(cpu);
+  }
+  return cpus;
+}
+
+size_t default_thread_count(const std::vector<int>& cpus, const fs::path& root) {
+  std::set<std::string> cores;
+  for (const int cpu : cpus) {
+    const auto siblings =
+        words_of(root / fmt::format("sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu));
+    cores.insert(siblings.empty() ? std::to_string(cpu) : siblings.front());
+  }
+  size_t count = cores.size();
+  for (const fs::path& cgroup : cgroup_folders(root))
+    count = std::min(count, cpu_quota(cgroup).value_or(count));
+  return std::max<size_t>(count, 1);
+}
+
+uint64_t available_memory(const fs::path& root) {
+  const auto kibibytes = number_after(root / "proc/meminfo", "MemAvailable:");
+  uint64_t bytes = kibibytes ? *kibibytes * 1024 : std::numeric_limits<uint64_t>::max();
+  for (const fs::path& cgroup : cgroup_folders(root)) {
+    bytes = std::min(bytes, memory_headroom(cgroup).value_or(bytes));
+  }
+  return bytes;
+}
+
+std::string machine_id() {
+  // Containers share their host's boot id but have limits of their own; their host names tell them apart.
+  char host[256] = {};
+  gethostname(host, sizeof host - 1);
+  const auto boot = words_of("/proc/sys/kernel/random/boot_id");
+  return fmt::format("{}/{}", host, boot.empty() ? "" : boot.front());
+}
+
+}  // namespace bramble

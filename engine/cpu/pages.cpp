@@ -1,0 +1,25 @@
+#include "engine/cpu/pages.h"
+
+#include <fmt/format.h>
+#include <sys/mman.h>
+
+#include <stdexcept>
+
+namespace bramble {
+
+Pages::Pages(size_t bytes, Size size) {
+  if (bytes == 0) return;
+  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) {
+    throw std::runtime_error(fmt::format("out of memory: the system refused {} MB", bytes / 1'000'000));
+  }
+  memory_ = {memory, Unmap{bytes}};
+  // Only advice: a kernel without transparent huge pages refuses it.
+  madvise(memory, bytes, size == Size::huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+}
+
+void Pages::Unmap::operator()(void* memory) const {
+  munmap(memory, bytes);
+}
+
+}  // namespace bramble

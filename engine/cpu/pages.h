@@ -1,0 +1,31 @@
+// Page-aligned, zeroed memory that becomes resident only where it is touched.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+namespace bramble {
+
+class Pages {
+ public:
+  // Huge pages spare the TLB when streaming weights, but become resident 2 MiB or more at a time.
+  enum class Size { normal, huge };
+
+  Pages() = default;
+  // Throws std::runtime_error, naming the amount, if the system refuses.
+  explicit Pages(size_t bytes, Size size = Size::normal);
+
+  template <class T = std::byte>
+  T* data() const {
+    return static_cast<T*>(memory_.get());
+  }
+
+ private:
+  struct Unmap {
+    size_t bytes;
+    void operator()(void* memory) const;
+  };
+  std::unique_ptr<void, Unmap> memory_{nullptr, Unmap{0}};
+};
+
+}  // namespace bramble

@@ -1,0 +1,99 @@
+// Causal attention for a few queries of one KV head. Both of its products are float strips: the keys with
+// positions as rows, the values with positions as columns.
+#pragma once
+
+#include "engine/kernels/generic/elementwise.h"
+#include "engine/kernels/generic/float_product.h"
+
+namespace bramble {
+namespace {
+
+// Of a softmax over some positions: the largest score, and the sum of exp(score - largest).
+struct SoftmaxSum {
+  float largest;
+  float sum;
+};
+
+// Turns the first `visible` scores into softmax terms and the rest, up to `padded`, into zeros.
+// Masked scores are overwritten, not multiplied away, because stale keys may give NaN.
+template <class Isa>
+SoftmaxSum scores_to_terms(float* scores, size_t visible, size_t padded) {
+  using Floats = typename Isa::Floats;
+  for (size_t i = visible; i < padded; ++i) scores[i] = -__builtin_inff();
+  Floats maxima = Isa::load(scores);
+  for (size_t i = Isa::lanes; i < padded; i += Isa::lanes) maxima = larger(maxima, Isa::load(scores + i));
+  const float largest = fold_lanes(maxima, keep_larger);
+  Floats sums[16 / Isa::lanes] = {};  // always 16 lanes, so that the order of additions is fixed
+  for (float* next = scores; next != scores + padded;) {
+    for (Floats& sum : sums) {
+      const Floats terms = exp_of_negative<Isa>(Isa::load(next) - largest);
+      store(next, terms);
+      sum += terms;
+      next += Isa::lanes;
+    }
+  }
+  return {largest, fold(sums, add)};
+}
+
+template <class Isa>
+void merge_segment(SoftmaxSum& total, float* out, SoftmaxSum part, const float* part_out, size_t size) {
+  const bool part_leads = part.largest > total.largest;
+  const float largest = part_leads ? part.largest : total.largest;
+  const float shrink =
+      exp_of_negative<Isa>(Isa::splat((part_leads ? total.largest : part.largest) - largest))[0];
+  const float total_weight = part_leads ? shrink : 1;
+  const float part_weight = part_leads ? 1 : shrink;
+  total = {largest, total.sum * total_weight + part.sum * part_weight};
+  for (size_t i = 0; i < size; ++i) out[i] = out[i] * total_weight + part_out[i] * part_weight;
+}
+
+template <class Isa>
+void attend(const KvHead& cache, const AttentionQuery* queries, size_t count) {
+  // Padded, so that the queries' rows fall in different cache sets.
+  constexpr size_t score_stride = attention_segment + 16;
+  alignas(64) float scores[max_attention_queries][score_stride];
+  alignas(64) float outputs[max_attention_queries * max_head_size];
+  const float* query_rows[max_attention_queries];
+  const float* score_rows[max_attention_queries];
+  SoftmaxSum totals[max_attention_queries];
+  size_t positions = 0;
+  for (size_t q = 0; q < count; ++q) {
+    query_rows[q] = queries[q].query;
+    score_rows[q] = scores[q];
+    totals[q] = {-__builtin_inff(), 0};
+    positions = larger(positions, queries[q].positions);
+    for (size_t i = 0; i < cache.head_size; ++i) queries[q].out[i] = 0;
+  }
+
+  for (size_t start = 0; start < positions; start += attention_segment) {
+    const size_t length = smaller(attention_segment, positions - start);
+    const size_t padded = (length + strip_rows - 1) / strip_rows * strip_rows;
+    for (size_t i = 0; i < padded; i += strip_rows) {
+      const FloatStrip keys{cache.keys + (start + i) * cache.head_size, cache.head_size, strip_rows};
+      multiply_strip<Isa, WeightType::f16>(keys, query_rows, count, &scores[0][i], score_stride);
+    }
+    SoftmaxSum parts[max_attention_queries];
+    for (size_t q = 0; q < count; ++q) {
+      if (queries[q].positions <= start) continue;
+      parts[q] = scores_to_terms<Isa>(scores[q], smaller(length, queries[q].positions - start), padded);
+    }
+    // Positions that only a later query sees were written by this batch; times zero they add nothing.
+    for (size_t i = 0; i < cache.value_stride; i += strip_rows) {
+      const FloatStrip values{cache.values + start * cache.value_stride + i, length, cache.value_stride};
+      multiply_strip<Isa, WeightType::f16>(values, score_rows, count, outputs + i, cache.value_stride);
+    }
+    for (size_t q = 0; q < count; ++q) {
+      if (queries[q].positions <= start) continue;
+      merge_segment<Isa>(totals[q], queries[q].out, parts[q], outputs + q * cache.value_stride,
+                         cache.head_size);
+    }
+  }
+
+  for (size_t q = 0; q < count; ++q) {
+    const float inverse = 1 / totals[q].sum;
+    for (size_t i = 0; i < cache.head_size; ++i) queries[q].out[i] *= inverse;
+  }
+}
+
+}  // namespace
+}  // namespace bramble

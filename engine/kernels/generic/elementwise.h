@@ -1,0 +1,93 @@
+// What happens between the products: quantising, norms' sums, the activation and exp.
+#pragma once
+
+#include "engine/kernels/generic/lanes.h"
+#include "engine/kernels/kernel_set.h"
+
+namespace bramble {
+namespace {
+
+// Adding this to a small float rounds it to an integer, ties to even, and leaves that in the low bits.
+constexpr float rounder = 0x1.8p23F;
+
+// For x <= 0; within two units in the last place. Zero below -60, which keeps slow subnormals out of the
+// sums that follow. NaN stays NaN.
+template <class Isa>
+typename Isa::Floats exp_of_negative(typename Isa::Floats x) {
+  using Floats = typename Isa::Floats;
+  const auto negligible = x < -60.0F;
+  x = negligible ? Floats{} : x;
+  // exp(x) = 2^n * exp(r), with ln 2 in two parts so that n times the first is exact.
+  const Floats shifted = Isa::fma(x, Isa::splat(0x1.715476p0F), Isa::splat(rounder));
+  const Floats n = shifted - rounder;
+  const Floats r = Isa::fma(n, Isa::splat(-0x1.7f7d1cp-20F), Isa::fma(n, Isa::splat(-0x1.62e4p-1F), x));
+  constexpr float taylor[] = {1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1, 1};
+  Floats series = Isa::splat(1.0F / 5040);
+  for (const float coefficient : taylor) series = Isa::fma(series, r, Isa::splat(coefficient));
+  const auto power = bits_as<Floats>((bits_as<typename Isa::Words>(shifted) + 127U) << 23);
+  return negligible ? Floats{} : series * power;
+}
+
+template <class Isa>
+void softmax_terms(const float* values, size_t count, float maximum, float scale, float* out) {
+  const auto term = [&](typename Isa::Floats x) { return exp_of_negative<Isa>((x - maximum) * scale); };
+  size_t i = 0;
+  for (; i + Isa::lanes <= count; i += Isa::lanes) store(out + i, term(Isa::load(values + i)));
+  for (; i < count; ++i) out[i] = term(Isa::splat(values[i]))[0];
+}
+
+template <class Isa>
+void swiglu(float* gate, const float* up, size_t count) {
+  using Floats = typename Isa::Floats;
+  for (size_t i = 0; i < count; i += Isa::lanes) {
+    // x / (1 + exp(-x)), rearranged for negative x so that exp cannot overflow.
+    const Floats x = Isa::load(gate + i);
+    const auto negative = x < 0.0F;
+    const Floats small = exp_of_negative<Isa>(negative ? x : -x);
+    store(gate + i, (negative ? x * small : x) / (small + 1.0F) * Isa::load(up + i));
+  }
+}
+
+template <class Isa>
+float sum_of_squares(const float* values) {
+  typename Isa::Floats squares[block_size / Isa::lanes];
+  for (auto& square : squares) {
+    square = Isa::load(values) * Isa::load(values);
+    values += Isa::lanes;
+  }
+  return fold(squares, add);
+}
+
+template <class Isa>
+void complete(InputBlock* blocks, size_t count) {
+  for (InputBlock* block = blocks; block != blocks + count; ++block) {
+    typename Isa::Ints halves[2] = {};
+    for (size_t i = 0; i < block_size; i += Isa::lanes) halves[i / 16] += Isa::load_int8(block->codes + i);
+    const int32_t sum = fold_lanes(halves[0] + halves[1], add);
+    block->value_sum = block->scale * static_cast<float>(sum);
+    block->bias = -8 * sum;
+    block->first_half_bias = -8 * fold_lanes(halves[0], add);
+  }
+}
+
+template <class Isa>
+void quantize(const float* values, InputBlock& block) {
+  using Ints = typename Isa::Ints;
+  // Magnitudes order as their bits do, with NaN on top.
+  Ints magnitudes{};
+  for (size_t i = 0; i < block_size; i += Isa::lanes) {
+    magnitudes = larger(magnitudes, load_as<Ints>(values + i) & INT32_MAX);
+  }
+  const auto largest = bits_as<float>(fold_lanes(magnitudes, keep_larger));
+  block.scale = largest / 127;
+  // A block too small to invert is all zeros.
+  const float inverse = largest > 1e-30F ? 127 / largest : 0;
+  for (size_t i = 0; i < block_size; i += Isa::lanes) {
+    const auto rounded = bits_as<Ints>(Isa::load(values + i) * inverse + rounder);
+    store(block.codes + i, __builtin_convertvector(rounded, Vector<int8_t, Isa::lanes>));
+  }
+  complete<Isa>(&block, 1);
+}
+
+}  // namespace
+}  // namespace bramble

@@ -1,0 +1,80 @@
+// A float strip times float inputs: widen, then one fused multiply-add per column, in column order.
+#pragma once
+
+#include "engine/kernels/generic/lanes.h"
+#include "engine/kernels/kernel_set.h"
+
+namespace bramble {
+namespace {
+
+struct FloatStrip {
+  const void* weights;  // [columns][column_stride], of which 32 are used
+  size_t columns;
+  size_t column_stride;
+};
+
+template <class Isa, WeightType Type, size_t Vectors, size_t Tokens>
+[[gnu::flatten, gnu::noinline]] void float_tile(const FloatStrip& strip, size_t first_row,
+                                                const float* const* inputs, float* out, size_t out_stride) {
+  using Floats = typename Isa::Floats;
+  constexpr size_t weight_bytes = Type == WeightType::f32 ? 4 : 2;
+  const size_t stride = strip.column_stride * weight_bytes;
+  const std::byte* weights = static_cast<const std::byte*>(strip.weights) + first_row * weight_bytes;
+  Floats sums[Tokens][Vectors] = {};
+  for (size_t column = 0; column < strip.columns; ++column, weights += stride) {
+    unrolled<strip_rows * weight_bytes / line_bytes>(
+        [&](auto line) { __builtin_prefetch(weights + line.value * line_bytes + prefetch_distance); });
+    Floats rows[Vectors];
+    unrolled<Vectors>([&](auto v) {
+      const std::byte* source = weights + v.value * Isa::lanes * weight_bytes;
+      if constexpr (Type == WeightType::f32) rows[v.value] = Isa::load(source);
+      if constexpr (Type == WeightType::f16) rows[v.value] = Isa::load_f16(source);
+      if constexpr (Type == WeightType::bf16) rows[v.value] = Isa::load_bf16(source);
+    });
+    unrolled<Tokens>([&](auto t) {
+      const Floats input = Isa::splat(inputs[t.value][column]);
+      Floats* token_sums = sums[t.value];
+      unrolled<Vectors>(
+          [&](auto v) { token_sums[v.value] = Isa::fma(rows[v.value], input, token_sums[v.value]); });
+    });
+  }
+  unrolled<Tokens * Vectors>([&](auto i) {
+    constexpr size_t t = i.value / Vectors;
+    constexpr size_t v = i.value % Vectors;
+    store(out + t * out_stride + first_row + v * Isa::lanes, sums[t][v]);
+  });
+}
+
+// The widest tile whose sums, weights and one input fit the registers.
+template <class Isa>
+consteval size_t float_tile_vectors(size_t tokens) {
+  size_t vectors = strip_rows / Isa::lanes;
+  while (vectors * (tokens + 1) + 1 > Isa::registers) vectors /= 2;
+  return vectors;
+}
+
+// out[token * out_stride + row] for 32 rows.
+template <class Isa, WeightType Type>
+void multiply_strip(const FloatStrip& strip, const float* const* inputs, size_t tokens, float* out,
+                    size_t out_stride) {
+  for_each_tile<Isa::float_tile_tokens>(tokens, [&](size_t first, auto size) {
+    constexpr size_t vectors = float_tile_vectors<Isa>(size.value);
+    for (size_t row = 0; row < strip_rows; row += vectors * Isa::lanes) {
+      float_tile<Isa, Type, vectors, size.value>(strip, row, inputs + first, out + first * out_stride,
+                                                 out_stride);
+    }
+  });
+}
+
+template <class Isa>
+void multiply_floats(WeightType type, const std::byte* weights, size_t columns, const float* const* inputs,
+                     size_t tokens, float* out) {
+  using enum WeightType;
+  const auto multiply = type == f32   ? multiply_strip<Isa, f32>
+                        : type == f16 ? multiply_strip<Isa, f16>
+                                      : multiply_strip<Isa, bf16>;
+  multiply({weights, columns, strip_rows}, inputs, tokens, out, strip_rows);
+}
+
+}  // namespace
+}  // namespace bramble

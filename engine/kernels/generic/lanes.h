@@ -1,0 +1,135 @@
+// Vector types and the operations that the compiler can map to any instruction set by itself.
+//
+// Each kernel is written once, over a struct `Isa` that derives from Lanes and adds what needs intrinsics:
+//
+//   registers                     how many vector registers there are
+//   fma, load_f16, load_int8      on Floats and Ints
+//   high_nibbles, look_up         on the bytes of Words
+//   Dot<Bits, Quads>              sums of code times input over 4 or 8 quads, one row per lane
+//   float_tile_tokens, tile_tokens, tile_vectors(tokens)     how much of a product stays in registers
+//
+// Everything here has internal linkage and calls no inline function of the standard library. The linker keeps
+// one copy of a shared inline function, and if it chose this one, a Pi 4 would meet a Pi 5's instructions.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+namespace bramble {
+namespace {
+
+template <class T, size_t Count>
+struct VectorType {
+  // GCC drops the attribute from a dependent alias declaration.
+  typedef T Type __attribute__((vector_size(sizeof(T) * Count)));  // NOLINT(modernize-use-using)
+};
+template <class T, size_t Count>
+using Vector = typename VectorType<T, Count>::Type;
+
+template <size_t Value>
+struct Index {
+  static constexpr size_t value = Value;
+};
+
+// body(Index<0>{}), body(Index<1>{}) and so on.
+template <size_t Count, class Body>
+void unrolled(const Body& body) {
+  [&]<size_t... Values>(std::index_sequence<Values...>) {
+    (body(Index<Values>{}), ...);
+  }(std::make_index_sequence<Count>{});
+}
+
+// Covers `tokens` with tiles of Most, then 4, then what is left: body(first token, Index<tile size>{}).
+template <size_t Most, class Body>
+void for_each_tile(size_t tokens, const Body& body) {
+  size_t first = 0;
+  for (; first + Most <= tokens; first += Most) body(first, Index<Most>{});
+  constexpr size_t largest_rest = Most > 4 ? 4 : Most - 1;
+  unrolled<largest_rest>([&](auto step) {
+    constexpr size_t size = largest_rest - step.value;
+    if (first + size > tokens) return;
+    body(first, Index<size>{});
+    first += size;
+  });
+}
+
+template <class T>
+T load_as(const void* memory) {
+  T value;
+  __builtin_memcpy(&value, memory, sizeof value);
+  return value;
+}
+
+template <class T>
+void store(void* memory, T value) {
+  __builtin_memcpy(memory, &value, sizeof value);
+}
+
+template <class To, class From>
+To bits_as(From value) {
+  return __builtin_bit_cast(To, value);
+}
+
+template <class T>
+T larger(T a, T b) {
+  return a > b ? a : b;
+}
+
+template <class T>
+T smaller(T a, T b) {
+  return a < b ? a : b;
+}
+
+// Combines lane i with lane i + half until one is left.
+template <class V, class Combine>
+auto fold_lanes(V vector, const Combine& combine) {
+  constexpr size_t half = sizeof vector / sizeof vector[0] / 2;
+  if constexpr (half == 0) {
+    return vector[0];
+  } else {
+    return [&]<size_t... I>(std::index_sequence<I...>) {
+      using Half = Vector<std::remove_cvref_t<decltype(vector[0])>, half>;
+      return fold_lanes(combine(Half{vector[I]...}, Half{vector[I + half]...}), combine);
+    }(std::make_index_sequence<half>{});
+  }
+}
+
+// The same tree of operations for any vector width, as if the array were one vector.
+template <class V, size_t Count, class Combine>
+auto fold(V (&vectors)[Count], const Combine& combine) {
+  for (size_t half = Count / 2; half > 0; half /= 2) {
+    for (size_t i = 0; i < half; ++i) vectors[i] = combine(vectors[i], vectors[i + half]);
+  }
+  return fold_lanes(vectors[0], combine);
+}
+
+constexpr auto add = [](auto a, auto b) { return a + b; };
+constexpr auto keep_larger = [](auto a, auto b) { return larger(a, b); };
+
+template <size_t Count>
+struct Lanes {
+  static constexpr size_t lanes = Count;
+  using Floats = Vector<float, Count>;
+  using Ints = Vector<int32_t, Count>;
+  using Words = Vector<uint32_t, Count>;
+
+  static Floats load(const void* memory) { return load_as<Floats>(memory); }
+  static Floats splat(float value) { return value - Floats{}; }
+  static Ints splat(int32_t value) { return value + Ints{}; }
+  static Floats to_floats(Ints values) { return __builtin_convertvector(values, Floats); }
+  static Words high_nibbles(Words bytes) { return (bytes >> 4) & 0x0F0F0F0FU; }
+  static Floats load_bf16(const void* memory) {
+    return bits_as<Floats>(__builtin_convertvector(load_as<Vector<uint16_t, Count>>(memory), Words) << 16);
+  }
+};
+
+// Bytes ahead of the weights being read. Measured on a Zen 4.
+constexpr size_t prefetch_distance = 2048;
+
+// How many products of a code and an input, taken in pairs, fit in 16 bits.
+template <int Bits, size_t Quads>
+constexpr size_t quads_in_16_bits = Bits == 8 ? 1 : (128U >> Bits < Quads ? 128U >> Bits : Quads);
+
+}  // namespace
+}  // namespace bramble

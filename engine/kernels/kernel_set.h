@@ -1,0 +1,76 @@
+// The arithmetic of a forward pass, once per instruction set. Every set gives the bits of the scalar one.
+// Kernels do not allocate, schedule or log.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "engine/kernels/layout.h"
+
+namespace bramble {
+
+// Ranks must agree on this. Raise it with any change that alters a bit of any logit.
+constexpr uint32_t numerics_version = 1;
+
+// 32 inputs of a quantised matrix: value = scale * code.
+struct alignas(16) InputBlock {
+  int8_t codes[block_size];  // -127 to 127
+  float scale;
+  // The rest follows from the above; see KernelSet::complete.
+  float value_sum;          // scale * the sum of the codes
+  int32_t bias;             // -8 * the sum of the codes, which cancels Q4_0's offset
+  int32_t first_half_bias;  // the same for the first 16 codes
+};
+
+// Softmax runs over fixed segments of absolute positions, merged in order, so batching cannot change it.
+constexpr size_t attention_segment = 256;
+constexpr size_t max_attention_queries = 16;
+constexpr size_t max_head_size = 256;
+
+// One KV head's cache, in f16.
+struct KvHead {
+  uint16_t* keys;    // [position / 32][head_size][32]: float strips whose rows are positions
+  uint16_t* values;  // [position][value_stride]
+  size_t head_size;
+  size_t value_stride;  // head_size rounded up to a multiple of 32
+};
+
+struct AttentionQuery {
+  const float* query;  // [head_size], already divided by the square root of head_size
+  size_t positions;    // it sees positions 0 to positions - 1
+  float* out;          // [head_size]
+};
+
+struct KernelSet {
+  const char* name;
+
+  // out[token][32] = one strip times each of `tokens` inputs of `columns` values.
+  void (*multiply_quantized)(WeightType type, const std::byte* strip, size_t columns,
+                             const InputBlock* const* inputs, size_t tokens, float* out);
+  void (*multiply_floats)(WeightType type, const std::byte* strip, size_t columns, const float* const* inputs,
+                          size_t tokens, float* out);
+
+  // Rounds 32 values to a complete block. A NaN or infinity among them reaches the scale.
+  void (*quantize)(const float* values, InputBlock& block);
+  // Derives the sums of blocks whose codes and scale are set.
+  void (*complete)(InputBlock* blocks, size_t count);
+  // Of 32 values.
+  float (*sum_of_squares)(const float* values);
+
+  // gate[i] = silu(gate[i]) * up[i]. `count` is a multiple of 32.
+  void (*swiglu)(float* gate, const float* up, size_t count);
+  // See softmax_terms in portable_math.h.
+  void (*softmax_terms)(const float* values, size_t count, float maximum, float scale, float* out);
+  // At most max_attention_queries, which share one pass over the cache.
+  void (*attend)(const KvHead& cache, const AttentionQuery* queries, size_t count);
+};
+
+// Only those of the architecture being built are defined. See dispatch.h.
+extern const KernelSet scalar_kernels;
+extern const KernelSet avx2_kernels;
+extern const KernelSet avx512_kernels;
+extern const KernelSet avx512_vnni_kernels;
+extern const KernelSet neon_kernels;
+extern const KernelSet neon_dot_kernels;
+
+}  // namespace bramble

@@ -1,1 +1,74 @@
+// The engine's public face: submit a request, receive its events, cancel it.
 #pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+
+#include "engine/cluster/root.h"
+#include "engine/formats/model_description.h"
+#include "engine/generate/queue.h"
+
+namespace bramble {
+
+class ChatTemplate;
+class Tokenizer;
+
+constexpr size_t default_queue_depth = 16;
+
+enum class EngineState {
+  starting,  // waiting for workers or loading, at first and again after a worker is lost
+  ready,
+  failed,  // for good
+  stopped,
+};
+
+struct EngineStatus {
+  EngineState state = EngineState::starting;
+  std::string message;  // for a user: what is going on or what went wrong; empty when ready
+};
+
+struct EngineOptions {
+  RootOptions root;
+  size_t queue_depth = default_queue_depth;  // requests that may wait behind the one that runs
+  std::optional<std::string> chat_template;  // Jinja source, in place of the model's
+  // Called on the engine thread at each change. It must not call Engine::stop.
+  std::function<void(const EngineStatus&)> on_status;
+};
+
+// Thread-safe. Runs one request at a time, in order of arrival, on a thread of its own.
+class Engine {
+ public:
+  // Builds the tokenizer and the template, then brings the cluster up in the background. Throws for an
+  // unsupported tokenizer or a faulty `chat_template` option.
+  Engine(ModelDescription model, EngineOptions options);
+  ~Engine();
+
+  // False if stopped first, by `stop` or by stop(). Rethrows the error if the engine failed.
+  bool wait_until_ready(const std::stop_token& stop = {}) const;
+  // Returns when stopped, by `stop` or by stop(). Rethrows the error if the engine fails first.
+  void wait_until_stopped(const std::stop_token& stop = {}) const;
+  // Fails all requests and waits for the engine thread, which stops after the batch in hand.
+  void stop();
+
+  EngineStatus status() const;
+  QueueLoad load() const;
+
+  const ModelDescription& model() const;
+  const Tokenizer& tokenizer() const;
+  // Throws InvalidRequest, with the remedy, if the model has no usable template.
+  const ChatTemplate& chat_template() const;
+  size_t context() const;  // 0 until first ready
+
+  // Throws InvalidRequest (ContextExceeded is one), QueueFull, or ModelUnavailable unless ready.
+  Reply submit(Request request);
+
+ private:
+  class Runner;
+  std::unique_ptr<Runner> runner_;
+};
+
+}  // namespace bramble

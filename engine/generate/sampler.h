@@ -1,1 +1,50 @@
+// Picks each token of one reply. The same logits, settings and seed pick the same token on every machine.
 #pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "engine/generate/ranking.h"
+#include "engine/generate/request.h"
+
+namespace bramble {
+
+// Allocates only when constructed, and never sorts the vocabulary.
+class Sampler {
+ public:
+  // `settings` must be valid. `banned` tokens are never picked. At most `max_tokens` will be sampled.
+  // Throws InvalidRequest if no token is left to pick.
+  Sampler(SamplingSettings settings, size_t vocab_size, std::span<const Token> prompt, size_t max_tokens,
+          std::span<const Token> banned = {});
+
+  // Picks the token that follows the prompt and all earlier picks. `logits` [vocab_size] must be finite.
+  Token sample(std::span<const float> logits);
+
+ private:
+  struct Weighted {
+    Candidate candidate;
+    uint64_t weight = 0;
+  };
+
+  void adjust_scores(std::span<const float> logits);
+  void penalize_repeats();
+  Token draw();
+  uint64_t weigh(float best, float scale);
+  Candidate candidate_at(uint64_t mass, float best, float scale);
+
+  SamplingSettings settings_;
+  uint64_t seed_;
+  std::vector<Token> history_;          // prompt, then reply
+  std::vector<Token> reply_tokens_;     // distinct
+  std::vector<uint32_t> reply_counts_;  // [vocab]
+  std::vector<uint32_t> penalized_at_;  // [vocab] the position at which repeat_penalty last hit a token
+  std::vector<float> scores_;           // [vocab] logits after bias and penalties
+  std::vector<Candidate> candidates_;   // unsorted
+  std::vector<float> terms_;            // [candidates] probabilities, relative to the best one's
+  std::vector<uint64_t> band_weights_;  // [bands]
+  std::vector<Weighted> band_members_;
+};
+
+}  // namespace bramble

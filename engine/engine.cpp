@@ -1,0 +1,193 @@
+#include "engine/engine.h"
+
+#include <fmt/format.h>
+#include <spdlog/spdlog.h>
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <exception>
+#include <mutex>
+#include <thread>
+#include <utility>
+
+#include "engine/generate/generator.h"
+#include "engine/text/chat_template.h"
+#include "engine/text/tokenizer.h"
+
+namespace bramble {
+namespace {
+
+constexpr std::chrono::seconds idle_check_interval{1};
+
+bool is_final(EngineState state) {
+  return state == EngineState::failed || state == EngineState::stopped;
+}
+
+}  // namespace
+
+class Engine::Runner {
+ public:
+  Runner(ModelDescription model, EngineOptions options)
+      : model_(std::move(model)),
+        tokenizer_(model_.vocabulary),
+        on_status_(std::move(options.on_status)),
+        root_(model_, std::move(options.root)),
+        queue_(options.queue_depth) {
+    load_chat_template(options.chat_template);
+    queue_.close(status_.message);
+    thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
+  }
+
+ private:
+  friend class Engine;
+
+  void load_chat_template(const std::optional<std::string>& source) {
+    if (source) {
+      chat_template_.emplace(*source, model_.vocabulary);
+      return;
+    }
+    try {
+      chat_template_.emplace(model_.vocabulary);
+    } catch (const TemplateError& error) {
+      // A raw prompt needs no template, so the model is still of use.
+      template_fault_ =
+          fmt::format("the model's chat template cannot be used ({}); give another with --chat-template-file",
+                      error.what());
+      spdlog::warn("{}", template_fault_);
+    }
+  }
+
+  void run(const std::stop_token& stop) {
+    try {
+      while (!stop.stop_requested()) {
+        try {
+          bring_up_and_serve(stop);
+        } catch (const ModelUnavailable& error) {
+          announce({EngineState::starting, error.what()});
+        }
+      }
+    } catch (const std::exception& error) {
+      announce({EngineState::failed, error.what()}, std::current_exception());
+    }
+  }
+
+  void bring_up_and_serve(const std::stop_token& stop) {
+    const auto on_progress = [this](const std::string& text) { announce({EngineState::starting, text}); };
+    if (!root_.bring_up(stop, on_progress)) return;
+    context_ = root_.context();
+    Generator generator(root_, tokenizer_, [this] { return root_.totals(); });
+    announce({EngineState::ready, ""});
+    while (!stop.stop_requested()) {
+      if (const std::shared_ptr<Job> job = queue_.front(idle_check_interval, stop)) {
+        generator.run(*job);
+      } else if (!stop.stop_requested()) {
+        root_.check();
+      }
+    }
+  }
+
+  void announce(const EngineStatus& status, std::exception_ptr error = nullptr) {
+    if (set_status(status, std::move(error)) && on_status_) on_status_(status);
+  }
+
+  // The queue is open exactly while the state is ready. Returns whether anything changed.
+  bool set_status(const EngineStatus& status, std::exception_ptr error = nullptr) {
+    const std::lock_guard lock(mutex_);
+    if (is_final(status_.state)) return false;
+    if (status.state == status_.state && status.message == status_.message) return false;
+    status_ = status;
+    error_ = std::move(error);
+    if (status.state == EngineState::ready) {
+      queue_.open();
+    } else {
+      queue_.close(status.message);
+    }
+    status_changed_.notify_all();
+    return true;
+  }
+
+  // Rethrows a failure.
+  template <class Predicate>
+  EngineState wait_for(const std::stop_token& stop, Predicate reached) {
+    std::unique_lock lock(mutex_);
+    status_changed_.wait(lock, stop, [&] { return reached(status_.state); });
+    if (error_) std::rethrow_exception(error_);
+    return status_.state;
+  }
+
+  const ModelDescription model_;
+  const Tokenizer tokenizer_;
+  std::optional<ChatTemplate> chat_template_;
+  std::string template_fault_;
+  std::function<void(const EngineStatus&)> on_status_;
+  Root root_;  // the engine thread's alone
+  Queue queue_;
+  std::atomic<size_t> context_ = 0;
+
+  std::mutex mutex_;  // guards status_ and error_
+  std::condition_variable_any status_changed_;
+  EngineStatus status_{EngineState::starting, "starting"};
+  std::exception_ptr error_;
+
+  std::once_flag joined_;
+  std::jthread thread_;
+};
+
+Engine::Engine(ModelDescription model, EngineOptions options)
+    : runner_(std::make_unique<Runner>(std::move(model), std::move(options))) {}
+
+Engine::~Engine() {
+  stop();
+}
+
+bool Engine::wait_until_ready(const std::stop_token& stop) const {
+  const auto settled = [](EngineState state) { return state != EngineState::starting; };
+  return runner_->wait_for(stop, settled) == EngineState::ready;
+}
+
+void Engine::wait_until_stopped(const std::stop_token& stop) const {
+  runner_->wait_for(stop, is_final);
+}
+
+void Engine::stop() {
+  runner_->set_status({EngineState::stopped, "the server is shutting down"});
+  std::call_once(runner_->joined_, [this] {
+    runner_->thread_.request_stop();
+    runner_->thread_.join();
+  });
+}
+
+EngineStatus Engine::status() const {
+  const std::lock_guard lock(runner_->mutex_);
+  return runner_->status_;
+}
+
+QueueLoad Engine::load() const {
+  return runner_->queue_.load();
+}
+
+const ModelDescription& Engine::model() const {
+  return runner_->model_;
+}
+
+const Tokenizer& Engine::tokenizer() const {
+  return runner_->tokenizer_;
+}
+
+const ChatTemplate& Engine::chat_template() const {
+  if (!runner_->chat_template_) throw InvalidRequest("messages", runner_->template_fault_);
+  return *runner_->chat_template_;
+}
+
+size_t Engine::context() const {
+  return runner_->context_;
+}
+
+Reply Engine::submit(Request request) {
+  if (const EngineStatus now = status(); now.state != EngineState::ready) throw ModelUnavailable(now.message);
+  validate(request, model().hyper.vocab_size, context());
+  return runner_->queue_.submit(std::move(request));
+}
+
+}  // namespace bramble

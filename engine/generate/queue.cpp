@@ -1,0 +1,77 @@
+#include "engine/generate/queue.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "engine/model/evaluator.h"
+
+namespace bramble {
+
+void Job::send(Event event) {
+  const std::lock_guard lock(mutex_);
+  if (ended_) return;
+  ended_ = !std::holds_alternative<Step>(event);
+  events_.push_back(std::move(event));
+  arrived_.notify_one();
+}
+
+std::optional<Event> Job::receive(std::chrono::milliseconds timeout) {
+  std::unique_lock lock(mutex_);
+  if (!arrived_.wait_for(lock, timeout, [&] { return !events_.empty(); })) return std::nullopt;
+  Event event = std::move(events_.front());
+  events_.pop_front();
+  return event;
+}
+
+void Reply::cancel() {
+  if (job_) job_->send(Failure{FailureKind::cancelled, "the request was cancelled"});
+}
+
+Reply Queue::submit(Request request) {
+  const std::lock_guard lock(mutex_);
+  if (closed_reason_) throw ModelUnavailable(*closed_reason_);
+  drop_ended_jobs();
+  if (jobs_.size() > depth_) {
+    throw QueueFull(
+        fmt::format("the queue is full: one request is running and {} waiting; try again shortly", depth_));
+  }
+  jobs_.push_back(std::make_shared<Job>(std::move(request)));
+  submitted_.notify_one();
+  return Reply(jobs_.back());
+}
+
+std::shared_ptr<Job> Queue::front(std::chrono::milliseconds timeout, const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  const bool found = submitted_.wait_for(lock, stop, timeout, [&] {
+    drop_ended_jobs();
+    return !jobs_.empty();
+  });
+  return found ? jobs_.front() : nullptr;
+}
+
+void Queue::close(const std::string& reason) {
+  const std::lock_guard lock(mutex_);
+  closed_reason_ = reason;
+  for (const auto& job : jobs_) job->send(Failure{FailureKind::unavailable, reason});
+  jobs_.clear();
+}
+
+void Queue::open() {
+  const std::lock_guard lock(mutex_);
+  closed_reason_.reset();
+}
+
+QueueLoad Queue::load() {
+  const std::lock_guard lock(mutex_);
+  drop_ended_jobs();
+  const size_t running = std::min<size_t>(jobs_.size(), 1);
+  return {.running = running, .waiting = jobs_.size() - running};
+}
+
+void Queue::drop_ended_jobs() {
+  std::erase_if(jobs_, [](const auto& job) { return job->ended(); });
+}
+
+}  // namespace bramble

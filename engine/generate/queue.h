@@ -1,0 +1,98 @@
+// Requests wait here for the one slot, first in, first out, and their events travel back.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <cstddef>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <stdexcept>
+#include <stop_token>
+#include <string>
+
+#include "engine/generate/event.h"
+#include "engine/generate/request.h"
+
+namespace bramble {
+
+class QueueFull : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// A request and the channel for its events. Thread-safe; sending never waits for the receiver.
+class Job {
+ public:
+  explicit Job(Request request) : request_(std::move(request)) {}
+
+  const Request& request() const { return request_; }
+
+  // A Finish or a Failure ends the job; whatever is sent later is dropped.
+  void send(Event event);
+  bool ended() const { return ended_; }
+
+  std::optional<Event> receive(std::chrono::milliseconds timeout);
+
+ private:
+  const Request request_;
+  std::mutex mutex_;
+  std::condition_variable arrived_;
+  std::deque<Event> events_;
+  std::atomic<bool> ended_ = false;
+};
+
+// The submitter's end of a job. Dropping it cancels the job. It may outlive the queue.
+class Reply {
+ public:
+  explicit Reply(std::shared_ptr<Job> job) : job_(std::move(job)) {}
+  Reply(Reply&&) = default;
+  Reply& operator=(Reply&&) = delete;
+  ~Reply() { cancel(); }
+
+  // The next event, or none within the timeout.
+  std::optional<Event> next(std::chrono::milliseconds timeout) { return job_->receive(timeout); }
+
+  // Frees the job's place at once; the model stops after the batch in hand. Safe from any thread.
+  void cancel();
+
+ private:
+  std::shared_ptr<Job> job_;
+};
+
+struct QueueLoad {
+  size_t running = 0;
+  size_t waiting = 0;
+};
+
+// Thread-safe. Starts open.
+class Queue {
+ public:
+  // `depth` jobs may wait behind the one that runs.
+  explicit Queue(size_t depth) : depth_(depth) {}
+
+  // Throws QueueFull, or ModelUnavailable while closed.
+  Reply submit(Request request);
+
+  // The oldest job, which keeps its place until it ends. Null after the timeout or a stop.
+  std::shared_ptr<Job> front(std::chrono::milliseconds timeout, const std::stop_token& stop);
+
+  // Fails every job, and refuses new ones, with this reason until opened again.
+  void close(const std::string& reason);
+  void open();
+
+  QueueLoad load();
+
+ private:
+  void drop_ended_jobs();
+
+  const size_t depth_;
+  std::mutex mutex_;
+  std::condition_variable_any submitted_;
+  std::deque<std::shared_ptr<Job>> jobs_;
+  std::optional<std::string> closed_reason_;
+};
+
+}  // namespace bramble

@@ -1,0 +1,69 @@
+// What a caller asks the model for.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "engine/formats/vocabulary.h"
+
+namespace bramble {
+
+constexpr size_t max_top_logprobs = 20;
+constexpr size_t max_stop_strings = 64;
+constexpr size_t max_stop_bytes = 1024;
+constexpr float banning_bias = -100;
+
+// Applied in this order: bias, penalties, top_k, top_p, min_p, temperature.
+struct SamplingSettings {
+  std::map<Token, float> logit_bias;  // banning_bias or -infinity rules a token out
+  float repeat_penalty = 1;           // divides a positive logit and multiplies a negative one
+  int repeat_last_n = 64;             // tokens of prompt and reply that repeat_penalty sees; -1 for all
+  float frequency_penalty = 0;        // subtracted for each time a token is in the reply
+  float presence_penalty = 0;         // subtracted if it is there at all
+  size_t top_k = 40;                  // 0 for no limit
+  float top_p = 0.95F;
+  float min_p = 0.05F;
+  float temperature = 0.8F;      // 0 is greedy
+  std::optional<uint64_t> seed;  // none: a fresh one
+};
+
+struct Request {
+  std::vector<Token> prompt;
+  SamplingSettings sampling;
+  std::optional<size_t> max_tokens;  // none: until the context is full
+  std::vector<std::string> stop;
+  bool ignore_eos = false;  // bans the end tokens
+  bool cache_prompt = true;
+  bool starts_text = false;  // the reply is a text of its own, so SentencePiece's leading space is dropped
+  bool logprobs = false;
+  size_t top_logprobs = 0;
+};
+
+// A request that no waiting can mend.
+class InvalidRequest : public std::invalid_argument {
+ public:
+  InvalidRequest(std::string field, const std::string& message)
+      : std::invalid_argument(message), field_(std::move(field)) {}
+
+  const std::string& field() const { return field_; }
+
+ private:
+  std::string field_;
+};
+
+class ContextExceeded : public InvalidRequest {
+ public:
+  using InvalidRequest::InvalidRequest;
+};
+
+// Both throw InvalidRequest, naming the field and its range.
+void validate(const SamplingSettings& sampling);
+void validate(const Request& request, size_t vocab_size, size_t context);
+
+}  // namespace bramble

@@ -1,0 +1,56 @@
+#include "engine/generate/stop_filter.h"
+
+#include <algorithm>
+#include <string_view>
+#include <utility>
+
+namespace bramble {
+
+bool StopFilter::push(Step step) {
+  text_ += step.text;
+  held_.push_back(std::move(step));
+  const size_t start = find_stop();
+  const bool found = start != std::string::npos;
+  if (found) truncate(start);
+  undecided_ = found ? 0 : partial_stop_size();
+  return found;
+}
+
+std::optional<Step> StopFilter::pop() {
+  if (held_.empty() || held_.front().text.size() > text_.size() - undecided_) return std::nullopt;
+  Step step = std::move(held_.front());
+  held_.pop_front();
+  text_.erase(0, step.text.size());
+  return step;
+}
+
+size_t StopFilter::find_stop() const {
+  std::pair first{std::string::npos, std::string::npos};  // end, start
+  for (const std::string& stop : stops_) {
+    const size_t start = text_.find(stop);
+    if (start != std::string::npos) first = std::min(first, {start + stop.size(), start});
+  }
+  return first.second;
+}
+
+size_t StopFilter::partial_stop_size() const {
+  size_t longest = 0;
+  for (const std::string_view stop : stops_) {
+    for (size_t size = std::min(stop.size(), text_.size()); size > longest; --size) {
+      if (text_.ends_with(stop.substr(0, size))) longest = size;
+    }
+  }
+  return longest;
+}
+
+void StopFilter::truncate(size_t size) {
+  size_t excess = text_.size() - size;
+  while (!held_.empty() && held_.back().text.size() <= excess) {
+    excess -= held_.back().text.size();
+    held_.pop_back();
+  }
+  if (!held_.empty()) held_.back().text.resize(held_.back().text.size() - excess);
+  text_.resize(size);
+}
+
+}  // namespace bramble

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstddef>
+#include <functional>
+#include <list>
+#include <mutex>
+#include <thread>
+
+namespace bramble {
+
+// A thread for each connection. Waiting, streaming and idle clients all hold one, so a fixed pool would
+// either starve /health or sit unused.
+class ConnectionThreads {
+ public:
+  explicit ConnectionThreads(size_t limit) : limit_(limit) {}
+  ~ConnectionThreads() { join(); }
+
+  // Waits while `limit` threads run, which leaves further clients in the kernel's backlog.
+  void start(const std::function<void()>& serve);
+  void join();
+
+ private:
+  const size_t limit_;
+  std::mutex mutex_;
+  std::condition_variable one_finished_;
+  std::list<std::jthread> running_;
+  std::list<std::jthread> finished_;
+};
+
+}  // namespace bramble

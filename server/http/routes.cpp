@@ -1,0 +1,109 @@
+#include "server/http/routes.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+
+#include "server/http/chat_route.h"
+#include "server/openai/json_text.h"
+#include "server/openai/server_info.h"
+#include "server/openai/text_tools.h"
+
+namespace bramble {
+namespace {
+
+void hint(Call& call, const Service& /*service*/) {
+  call.answer(
+      "Bramble serves the OpenAI API here. Give a client this address, followed by /v1, as its base URL.\n"
+      "POST /v1/chat/completions\nGET  /v1/models\nGET  /health\n",
+      "text/plain; charset=utf-8");
+}
+
+void health(Call& call, const Service& service) {
+  call.log_only_when_debugging();
+  const std::shared_ptr<Engine> engine = service.engine();
+  const EngineStatus status = engine->status();
+  if (status.state != EngineState::ready) throw unavailable(status.message);
+  call.answer(health_report(engine->load()));
+}
+
+void models(Call& call, const Service& service) {
+  call.answer(model_list(service.engine()->model().name, service.start_time()));
+}
+
+void apply_template(Call& call, const Service& service) {
+  const std::string body = call.read_body();
+  call.answer(answer_apply_template(body, service.engine()->chat_template()));
+}
+
+void tokenize(Call& call, const Service& service) {
+  const std::string body = call.read_body();
+  call.answer(answer_tokenize(body, service.engine()->tokenizer()));
+}
+
+void detokenize(Call& call, const Service& service) {
+  const std::string body = call.read_body();
+  const std::shared_ptr<Engine> engine = service.engine();
+  call.answer(answer_detokenize(body, engine->tokenizer(), engine->model().hyper.vocab_size));
+}
+
+struct Route {
+  std::string_view method;
+  std::string_view path;
+  void (*answer)(Call&, const Service&);
+};
+
+constexpr auto routes = std::to_array<Route>({
+    {"GET", "/", hint},
+    {"GET", "/health", health},
+    {"GET", "/v1/models", models},
+    {"POST", "/v1/chat/completions", chat_completions},
+    {"POST", "/apply-template", apply_template},
+    {"POST", "/tokenize", tokenize},
+    {"POST", "/detokenize", detokenize},
+});
+
+const Route* find_path(std::string_view path) {
+  const auto* found = std::ranges::find(routes, path, &Route::path);
+  return found == routes.end() ? nullptr : found;
+}
+
+const Route& find_route(Call& call) {
+  const Route* found = find_path(call.path());
+  if (found == nullptr) {
+    const bool lacks_prefix = find_path("/v1" + call.path()) != nullptr;
+    throw ApiError(404,
+                   fmt::format("there is no route {}{}", quote_briefly(call.path()),
+                               lacks_prefix ? "; the base URL must end in /v1" : ""),
+                   "", "unknown_route");
+  }
+  const bool is_get = found->method == "GET";
+  if (call.method() != found->method && !(is_get && call.method() == "HEAD")) {
+    call.set_header("Allow", is_get ? "GET, HEAD" : std::string(found->method));
+    throw ApiError(405, fmt::format("{} takes {}, not {}", found->path, found->method, call.method()), "",
+                   "method_not_allowed");
+  }
+  return *found;
+}
+
+}  // namespace
+
+std::vector<std::string> post_paths() {
+  std::vector<std::string> paths;
+  for (const Route& entry : routes) {
+    if (entry.method == "POST") paths.emplace_back(entry.path);
+  }
+  return paths;
+}
+
+void route(Call& call, const Service& service) {
+  try {
+    find_route(call).answer(call, service);
+  } catch (const std::exception& error) {
+    call.fail(to_api_error(error));
+  }
+}
+
+}  // namespace bramble

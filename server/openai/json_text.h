@@ -1,0 +1,27 @@
+// Parsing and printing JSON that may come from anyone.
+#pragma once
+
+#include <cstddef>
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <string_view>
+
+namespace bramble {
+
+// Ordered, because a template prints a tool's schema in the order it was given.
+using Json = nlohmann::ordered_json;
+
+constexpr size_t max_json_depth = 64;       // copying and printing recurse
+constexpr size_t max_json_members = 4096;   // of one object, whose lookups are linear
+constexpr size_t max_json_values = 300000;  // each takes many times its text in memory
+
+// Throws ApiError. `param` names the field that holds the text; empty for the body.
+Json parse_json(std::string_view text, const std::string& param = "");
+
+// One line of valid UTF-8, whatever the strings hold.
+std::string print_json(const Json& value);
+
+// A client's text for a message or a log line: in quotes, escaped, and cut short if long.
+std::string quote_briefly(std::string_view text);
+
+}  // namespace bramble

@@ -1,0 +1,15 @@
+// What the server says of itself, as JSON text.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "engine/generate/queue.h"
+
+namespace bramble {
+
+// `created` is in seconds since 1970.
+std::string model_list(const std::string& name, int64_t created);
+std::string health_report(const QueueLoad& load);
+
+}  // namespace bramble

@@ -27,7 +27,7 @@ class ChatTemplate {
 
   // `messages` is an array, `tools` an array or null, and `variables` an object or null. All their strings
   // come out marked, except the standard role names, from which some templates build control tokens.
-  // Throws TemplateError.
+  // `variables` cannot replace the other arguments, bos_token or eos_token. Throws TemplateError.
   MarkedText render(const nlohmann::ordered_json& messages, const nlohmann::ordered_json& tools,
                     const nlohmann::ordered_json& variables, bool add_generation_prompt) const;
 

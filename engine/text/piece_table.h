@@ -1,0 +1,38 @@
+// Every token's raw bytes in one buffer, and the way back from bytes to a token.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/formats/vocabulary.h"
+
+namespace bramble {
+
+constexpr Token no_token = -1;
+
+class PieceTable {
+ public:
+  explicit PieceTable(const Vocabulary& vocabulary);
+
+  std::string_view piece(Token token) const;
+  // Finds only what merging may make: never an added token, nor one of SentencePiece's <0xNN>.
+  Token find(std::string_view bytes) const { return slots_[slot_of(bytes)]; }
+
+ private:
+  size_t slot_of(std::string_view bytes) const;
+
+  std::string bytes_;
+  std::vector<size_t> offsets_;  // one more than there are tokens
+  std::vector<Token> slots_;     // open addressing; a power of two, at most half full
+};
+
+// Appends the bytes that GPT-2's printable alphabet spells. Other characters stand for themselves.
+void append_unspelled(std::string& bytes, std::string_view spelling);
+
+// SentencePiece writes a space as U+2581.
+constexpr std::string_view space_symbol = "\xE2\x96\x81";
+void append_with_spaces(std::string& bytes, std::string_view spelling);
+
+}  // namespace bramble

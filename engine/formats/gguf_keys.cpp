@@ -1,0 +1,183 @@
+#include "engine/formats/gguf_keys.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <map>
+#include <unordered_set>
+
+#include "engine/formats/parsing.h"
+
+namespace bramble {
+namespace {
+
+// llama.cpp's label for a file, by the type that holds most of its weights.
+uint32_t file_type(const ModelDescription& model) {
+  static const std::map<WeightType, uint32_t> labels = {
+      {WeightType::f32, 0},     {WeightType::f16, 1},     {WeightType::q4_0, 2},  {WeightType::q4_1, 3},
+      {WeightType::q8_0, 7},    {WeightType::q5_0, 8},    {WeightType::q5_1, 9},  {WeightType::q2_k, 10},
+      {WeightType::q3_k, 12},   {WeightType::q4_k, 15},   {WeightType::q5_k, 17}, {WeightType::q6_k, 18},
+      {WeightType::iq4_nl, 25}, {WeightType::iq4_xs, 30}, {WeightType::bf16, 32},
+  };
+  std::map<WeightType, size_t> weights;
+  for (const auto& [id, tensor] : model.tensors) {
+    if (id.role == Role::embedding || id.role == Role::output) continue;
+    weights[tensor.type] += tensor.shape.rows * tensor.shape.columns;
+  }
+  return labels.at(
+      std::ranges::max_element(weights, {}, [](const auto& entry) { return entry.second; })->first);
+}
+
+void set_dimensions(const ModelDescription& model, GgufBuilder& out) {
+  const Hyperparameters& hyper = model.hyper;
+  const std::string prefix = model.architecture + ".";
+  const auto set_count = [&](const char* key, size_t count) {
+    out.set(prefix + key, static_cast<uint32_t>(count));
+  };
+  set_count("vocab_size", hyper.vocab_size);
+  set_count("context_length", hyper.trained_context);
+  set_count("embedding_length", hyper.width);
+  set_count("block_count", hyper.layers);
+  set_count("feed_forward_length", hyper.ffn_width);
+  set_count("attention.head_count", hyper.heads);
+  set_count("attention.head_count_kv", hyper.kv_heads);
+  set_count("attention.key_length", hyper.head_size);
+  set_count("attention.value_length", hyper.head_size);
+  set_count("rope.dimension_count", hyper.head_size);
+  out.set(prefix + "attention.layer_norm_rms_epsilon", hyper.norm_epsilon);
+  if (hyper.experts == 0) return;
+  set_count("expert_count", hyper.experts);
+  set_count("expert_used_count", hyper.experts_used);
+  set_count("expert_feed_forward_length", hyper.ffn_width);
+  out.set(prefix + "expert_weights_norm", hyper.normalize_expert_weights);
+  if (!hyper.normalize_expert_weights) {
+    spdlog::warn("this model does not normalise its experts' weights; llama.cpp may ignore that setting");
+  }
+}
+
+void set_rope(const ModelDescription& model, GgufBuilder& out) {
+  const RopeSettings& rope = model.rope;
+  const std::string prefix = model.architecture + ".rope.";
+  if (!rope.divisors.empty() && model.architecture != "llama") {
+    refuse("GGUF has Llama 3.1's RoPE scaling only for the architecture llama");
+  }
+  out.set(prefix + "freq_base", rope.base);
+  if (rope.scaling == RopeScaling::none) return;
+  out.set(prefix + "scaling.type", std::string(rope.scaling == RopeScaling::yarn ? "yarn" : "linear"));
+  out.set(prefix + "scaling.factor", rope.factor);
+  if (rope.scaling == RopeScaling::linear) return;
+  out.set(prefix + "scaling.original_context_length", static_cast<uint32_t>(rope.original_context));
+  if (rope.attention_factor != 1) out.set(prefix + "scaling.attn_factor", rope.attention_factor);
+  const RopeSettings usual;
+  if (rope.beta_fast == usual.beta_fast && rope.beta_slow == usual.beta_slow && rope.truncate) return;
+  out.set(prefix + "scaling.yarn_beta_fast", rope.beta_fast);
+  out.set(prefix + "scaling.yarn_beta_slow", rope.beta_slow);
+  out.set(prefix + "scaling.yarn_truncate", rope.truncate);
+  spdlog::warn("this model has an unusual YaRN ramp; llama.cpp may ignore that setting");
+}
+
+// GPT-2 spells the bytes that do not print as U+0100 and up, in order, and the others as in Latin-1.
+std::string spell_bytes(std::string_view bytes) {
+  std::string spelled;
+  for (const char letter : bytes) {
+    unsigned code = static_cast<unsigned char>(letter);
+    if (code <= 32) {
+      code += 256;
+    } else if (code >= 127 && code <= 160) {
+      code += 256 + 33 - 127;
+    } else if (code == 173) {
+      code = 256 + 67;
+    }
+    if (code >= 0x80) spelled += static_cast<char>(0xC0 | code >> 6);
+    spelled += static_cast<char>(code < 0x80 ? code : 0x80 | (code & 0x3F));
+  }
+  return spelled;
+}
+
+// GGUF has no merging of bytes by score. The same merges as a list are every way to split each token in two
+// others, the best-scoring token first.
+void turn_scores_into_merges(Vocabulary& vocabulary) {
+  if (vocabulary.pre_tokenizer.empty()) {
+    refuse(
+        "GGUF must name a pre-tokenizer, and this .t has an unknown one; give the model's tokenizer.json to "
+        "--tokenizer");
+  }
+  const std::vector<std::string> raw = vocabulary.tokens;
+  std::multimap<float, size_t> best_first;
+  std::unordered_set<std::string_view> known;
+  for (size_t id = 0; id < raw.size(); ++id) {
+    if (vocabulary.kinds[id] != TokenKind::normal) continue;
+    best_first.emplace(-vocabulary.scores[id], id);
+    known.insert(raw[id]);
+    vocabulary.tokens[id] = spell_bytes(raw[id]);
+  }
+  for (const auto& [rank, id] : best_first) {
+    const std::string_view token = raw[id];
+    for (size_t cut = 1; cut < token.size(); ++cut) {
+      if (!known.contains(token.substr(0, cut)) || !known.contains(token.substr(cut))) continue;
+      vocabulary.merges.push_back(spell_bytes(token.substr(0, cut)) + " " + spell_bytes(token.substr(cut)));
+    }
+  }
+  vocabulary.algorithm = TokenizerAlgorithm::byte_level_bpe;
+}
+
+// llama.cpp wants one distinct token for each row of the embedding.
+void pad_vocabulary(Vocabulary& vocabulary, size_t rows) {
+  vocabulary.tokens.resize(rows);
+  vocabulary.kinds.resize(rows, TokenKind::unused);
+  vocabulary.scores.resize(rows, -1e9F);
+  for (size_t id = 0; id < rows; ++id) {
+    if (vocabulary.tokens[id].empty()) vocabulary.tokens[id] = fmt::format("[PAD{}]", id);
+  }
+}
+
+void set_special_tokens(const Vocabulary& vocabulary, GgufBuilder& out) {
+  const auto set_id = [&](std::string_view name, Token id) {
+    out.set(fmt::format("tokenizer.ggml.{}_token_id", name), static_cast<uint32_t>(id));
+  };
+  if (vocabulary.bos) set_id("bos", *vocabulary.bos);
+  if (vocabulary.eos) set_id("eos", *vocabulary.eos);
+  out.set("tokenizer.ggml.add_bos_token", vocabulary.add_bos);
+  // llama.cpp finds the <|...|> end markers by name, and reads one other from "eot"; Ollama reads the list.
+  for (const Token id : vocabulary.end_tokens) {
+    if (id == vocabulary.eos || vocabulary.tokens[id].starts_with("<|")) continue;
+    set_id("eot", id);
+    break;
+  }
+  if (vocabulary.end_tokens.size() > 1) out.set("tokenizer.ggml.eos_token_ids", vocabulary.end_tokens);
+}
+
+void set_vocabulary(Vocabulary vocabulary, size_t rows, GgufBuilder& out) {
+  if (vocabulary.algorithm == TokenizerAlgorithm::scored_bytes) turn_scores_into_merges(vocabulary);
+  pad_vocabulary(vocabulary, rows);
+  const bool sentencepiece = vocabulary.algorithm == TokenizerAlgorithm::sentencepiece;
+  out.set("tokenizer.ggml.model", std::string(sentencepiece ? "llama" : "gpt2"));
+  out.set("tokenizer.ggml.pre", sentencepiece ? std::string("default") : vocabulary.pre_tokenizer);
+  out.set("tokenizer.ggml.tokens", vocabulary.tokens);
+  std::vector<int32_t> kinds(rows);
+  std::ranges::transform(vocabulary.kinds, kinds.begin(),
+                         [](TokenKind kind) { return static_cast<int32_t>(kind); });
+  out.set("tokenizer.ggml.token_type", kinds);
+  if (sentencepiece) {
+    out.set("tokenizer.ggml.scores", vocabulary.scores);
+    out.set("tokenizer.ggml.add_space_prefix", vocabulary.add_space_prefix);
+  } else {
+    out.set("tokenizer.ggml.merges", vocabulary.merges);
+  }
+  set_special_tokens(vocabulary, out);
+  if (!vocabulary.chat_template.empty()) out.set("tokenizer.chat_template", vocabulary.chat_template);
+}
+
+}  // namespace
+
+void set_gguf_keys(const ModelDescription& model, GgufBuilder& out) {
+  out.set("general.architecture", model.architecture);
+  out.set("general.name", model.name);
+  out.set("general.file_type", file_type(model));
+  out.set("general.quantization_version", uint32_t{2});
+  set_dimensions(model, out);
+  set_rope(model, out);
+  set_vocabulary(model.vocabulary, model.hyper.vocab_size, out);
+}
+
+}  // namespace bramble

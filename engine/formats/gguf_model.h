@@ -1,0 +1,22 @@
+// What a GGUF's keys and tensors mean.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "engine/formats/gguf.h"
+#include "engine/formats/model_description.h"
+
+namespace bramble {
+
+// The GGUF begins at byte `start`, which is 0 unless it lies within a llamafile. These throw ModelError.
+
+// Finds the other parts of a split model beside the file. Leaves the vocabulary empty unless asked for it.
+ModelDescription read_gguf_model(const std::shared_ptr<const File>& file, uint64_t start,
+                                 bool with_vocabulary);
+Vocabulary read_gguf_vocabulary(const std::shared_ptr<const File>& file, uint64_t start);
+
+// Throws std::invalid_argument.
+Vocabulary gguf_vocabulary(const GgufMetadata& metadata);
+
+}  // namespace bramble

@@ -1,0 +1,124 @@
+#include "engine/formats/hf_folder.h"
+
+#include <algorithm>
+
+#include "engine/formats/file.h"
+#include "engine/formats/hf_config.h"
+#include "engine/formats/hf_tokenizer.h"
+#include "engine/formats/parsing.h"
+#include "engine/formats/safetensors.h"
+#include "engine/formats/special_tokens.h"
+
+namespace bramble {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::set<std::string> weight_files(const fs::path& folder) {
+  if (is_file(folder / hf_weights_file)) return {hf_weights_file};
+  const fs::path index = folder / hf_index_file;
+  if (is_file(index)) return naming_file(index, [&] { return safetensors_shards(Json::load(index)); });
+  throw_file_error(folder,
+                   fmt::format("expected {} or {}, found neither (PyTorch's .bin files are not supported)",
+                               hf_weights_file, hf_index_file));
+}
+
+NamedTensors gather_tensors(const fs::path& folder) {
+  NamedTensors tensors;
+  for (const std::string& name : weight_files(folder)) {
+    if (!is_file(folder / name)) throw_file_error(folder / name, "this shard is missing; download it too");
+    const auto file = std::make_shared<const File>(folder / name);
+    naming_file(file->path(), [&] {
+      const uint64_t data_offset = safetensors_data_offset(file->read_up_to(0, 64));
+      add_tensors(tensors, parse_safetensors(file->read_up_to(0, data_offset)), file, data_offset);
+    });
+  }
+  return tensors;
+}
+
+// For config.json and generation_config.json. Ids out of range are placeholders, such as -1.
+void apply_token_ids(const Json& config, Vocabulary& vocabulary) {
+  const auto ids = [&](const Json& value) {
+    std::vector<Token> found;
+    for (const Json& item : value.is_array() ? value.items() : std::vector{value}) {
+      const double id = item.number(-1);
+      if (id >= 0 && id < static_cast<double>(vocabulary.tokens.size()))
+        found.push_back(static_cast<Token>(id));
+    }
+    return found;
+  };
+  for (const Token id : ids(config["bos_token_id"])) vocabulary.bos = vocabulary.bos.value_or(id);
+  for (const Token id : ids(config["eos_token_id"])) {
+    vocabulary.eos = vocabulary.eos.value_or(id);
+    vocabulary.end_tokens.push_back(id);
+  }
+}
+
+std::optional<Token> named_token(const Json& value, const Vocabulary& vocabulary) {
+  if (value.is_null()) return std::nullopt;
+  const std::string text = value.is_object() ? value["content"].string() : value.string();
+  if (const std::optional<Token> special = find_special_token(vocabulary, text)) return special;
+  const auto found = std::ranges::find(vocabulary.tokens, text);
+  if (found == vocabulary.tokens.end()) return std::nullopt;
+  return static_cast<Token>(found - vocabulary.tokens.begin());
+}
+
+void apply_tokenizer_config(const Json& config, Vocabulary& vocabulary) {
+  if (const auto bos = named_token(config["bos_token"], vocabulary)) vocabulary.bos = bos;
+  if (const auto eos = named_token(config["eos_token"], vocabulary)) vocabulary.eos = eos;
+  vocabulary.add_bos = vocabulary.bos && config["add_bos_token"].boolean(vocabulary.add_bos);
+  const Json templates = config["chat_template"];
+  if (!templates.is_array()) {
+    vocabulary.chat_template = templates.string("");
+    return;
+  }
+  for (const Json& entry : templates.items()) {
+    if (entry["name"].string() == "default") vocabulary.chat_template = entry["template"].string();
+  }
+}
+
+}  // namespace
+
+ModelDescription read_hf_model(const fs::path& folder) {
+  const fs::path config_path = folder / "config.json";
+  const Json config = Json::load(config_path);
+  ModelDescription model = naming_file(config_path, [&] { return describe_hf_config(config); });
+  const NamedTensors tensors = gather_tensors(folder);
+  const auto has = [&](Role role) {
+    return tensors.contains(tensor_name(model.hyper, {role}, Naming::hugging_face));
+  };
+  model.hyper.qkv_bias = model.hyper.qkv_bias || has(Role::query_bias);
+  naming_file(folder, [&] {
+    model.tensors = assign_roles(model.hyper, tensors, Naming::hugging_face);
+    if (!has(Role::output) && !config["tie_word_embeddings"].boolean(true)) {
+      refuse("the tensor 'lm_head.weight' is missing, and config.json does not tie it to the embedding");
+    }
+  });
+  return model;
+}
+
+Vocabulary read_hf_vocabulary(const fs::path& tokenizer_json) {
+  if (!is_file(tokenizer_json)) {
+    throw_file_error(tokenizer_json,
+                     "this file is missing; download it too, or name another with --tokenizer");
+  }
+  Vocabulary vocabulary =
+      naming_file(tokenizer_json, [&] { return parse_tokenizer_json(read_whole_file(tokenizer_json)); });
+  const fs::path folder = tokenizer_json.parent_path();
+  const auto apply_file = [&](const char* name, void (*apply)(const Json&, Vocabulary&)) {
+    const fs::path path = folder / name;
+    if (is_file(path)) naming_file(path, [&] { apply(Json::load(path), vocabulary); });
+  };
+  apply_file("generation_config.json", apply_token_ids);
+  apply_file("config.json", apply_token_ids);
+  apply_file("tokenizer_config.json", apply_tokenizer_config);
+  if (const fs::path path = folder / "chat_template.jinja"; is_file(path)) {
+    constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+    const std::string text = read_whole_file(path);
+    vocabulary.chat_template = text.substr(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
+  }
+  complete_end_tokens(vocabulary);
+  return vocabulary;
+}
+
+}  // namespace bramble

@@ -1,0 +1,19 @@
+// A model as transformers saves it. These throw ModelError.
+#pragma once
+
+#include <filesystem>
+
+#include "engine/formats/model_description.h"
+
+namespace bramble {
+
+inline constexpr const char* hf_weights_file = "model.safetensors";
+inline constexpr const char* hf_index_file = "model.safetensors.index.json";
+
+// Leaves the name and the vocabulary empty.
+ModelDescription read_hf_model(const std::filesystem::path& folder);
+
+// Also reads the configurations and the chat template that lie beside the file.
+Vocabulary read_hf_vocabulary(const std::filesystem::path& tokenizer_json);
+
+}  // namespace bramble

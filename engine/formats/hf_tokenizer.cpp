@@ -1,0 +1,196 @@
+#include "engine/formats/hf_tokenizer.h"
+
+#include <algorithm>
+#include <array>
+#include <unordered_map>
+
+#include "engine/formats/json.h"
+#include "engine/formats/parsing.h"
+#include "engine/formats/special_tokens.h"
+
+namespace bramble {
+namespace {
+
+constexpr uint64_t max_tokens = 1 << 22;
+
+// A pipeline is recognised by its steps as spell_step writes them.
+struct BytePipeline {
+  std::string_view name;
+  std::string_view steps;
+};
+
+constexpr auto byte_pipelines = std::to_array<BytePipeline>({
+    {"gpt-2", "ByteLevel(regex)"},
+    {"smollm", "Digits(single) ByteLevel(regex)"},
+    {"llama-bpe", R"(Split((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3})"
+                  R"(| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+) ByteLevel())"},
+    {"qwen2", R"(NFC Split((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N})"
+              R"(| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+) ByteLevel())"},
+    {"tekken", R"(Split([^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+)"
+               R"(|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*|\p{N})"
+               R"(| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+) ByteLevel())"},
+});
+
+struct SentencePiecePipeline {
+  std::string_view steps;
+  bool add_space_prefix;
+};
+
+constexpr auto sentencepiece_pipelines = std::to_array<SentencePiecePipeline>({
+    {"Prepend(\u2581) Replace( ,\u2581)", true},
+    {"Replace( ,\u2581)", false},
+    {"Metaspace(\u2581,first)", true},
+    {"Metaspace(\u2581,always)", true},
+    {"Metaspace(\u2581,never)", false},
+});
+
+// The step's type, with the settings that affect token ids.
+std::string spell_step(const Json& step) {
+  std::string type = step["type"].string();
+  const auto flag = [&](const char* key, bool fallback, const char* word) {
+    return step[key].boolean(fallback) ? word : "";
+  };
+  if (type == "ByteLevel") {
+    return fmt::format("ByteLevel({}{})", flag("use_regex", true, "regex"),
+                       flag("add_prefix_space", true, ",prefix"));
+  }
+  if (type == "Digits") return fmt::format("Digits({})", flag("individual_digits", false, "single"));
+  if (type == "Prepend") return fmt::format("Prepend({})", step["prepend"].string());
+  if (type == "Replace") {
+    return fmt::format("Replace({},{})", step["pattern"]["String"].string(""), step["content"].string());
+  }
+  if (type == "Metaspace") {
+    return fmt::format("Metaspace({},{}{})", step["replacement"].string(),
+                       step["prepend_scheme"].string("always"), flag("split", true, ",split"));
+  }
+  if (type == "Split") {
+    const std::string behavior = step["behavior"].string();
+    return fmt::format("Split({}{}{})", step["pattern"]["Regex"].string(""),
+                       behavior == "Isolated" ? "" : "," + behavior, flag("invert", false, ",invert"));
+  }
+  return type;
+}
+
+// Opens any nested sequences, whose members are under `list`.
+void collect_steps(const Json& step, const std::string& list, std::vector<Json>& steps) {
+  if (step.has(list)) {
+    for (const Json& inner : step[list].items()) collect_steps(inner, list, steps);
+  } else if (!step.is_null()) {
+    steps.push_back(step);
+  }
+}
+
+void recognise_pipeline(const Json& root, Vocabulary& vocabulary) {
+  std::vector<Json> steps;
+  collect_steps(root["normalizer"], "normalizers", steps);
+  collect_steps(root["pre_tokenizer"], "pretokenizers", steps);
+  std::string spelled;
+  for (const Json& step : steps) spelled.append(spelled.empty() ? "" : " ").append(spell_step(step));
+
+  for (const BytePipeline& pipeline : byte_pipelines) {
+    if (pipeline.steps != spelled) continue;
+    vocabulary.pre_tokenizer = pipeline.name;
+    return;
+  }
+  for (const SentencePiecePipeline& pipeline : sentencepiece_pipelines) {
+    if (pipeline.steps != spelled || !root["model"]["byte_fallback"].boolean(false)) continue;
+    vocabulary.algorithm = TokenizerAlgorithm::sentencepiece;
+    vocabulary.add_space_prefix = pipeline.add_space_prefix;
+    return;
+  }
+  refuse("the pre-tokenizer {} is not supported; supported: {}, and SentencePiece with byte fallback",
+         quote(spelled), list_names(byte_pipelines, &BytePipeline::name));
+}
+
+void require_plain_bpe(const Json& model) {
+  const std::string type = model["type"].string(model.has("merges") ? "BPE" : "");
+  if (type != "BPE") refuse("the tokenizer model {} is not supported; supported: BPE", quote(type));
+  for (const char* affix : {"continuing_subword_prefix", "end_of_word_suffix"}) {
+    if (!model[affix].string("").empty()) refuse("BPE with a {} is not supported", affix);
+  }
+}
+
+void set_token(Vocabulary& vocabulary, uint64_t id, const std::string& text, TokenKind kind) {
+  if (id >= max_tokens)
+    refuse("expected an id below {} for the token {}, found {}", max_tokens, quote(text), id);
+  if (id >= vocabulary.tokens.size()) {
+    vocabulary.tokens.resize(id + 1);
+    vocabulary.kinds.resize(id + 1, TokenKind::unused);
+  }
+  vocabulary.tokens[id] = text;
+  vocabulary.kinds[id] = kind;
+}
+
+// A merge is "left right", or since tokenizers 0.20 a pair.
+std::string read_merge(const Json& merge) {
+  if (!merge.is_array()) return merge.string();
+  const std::vector<Json> pair = merge.items();
+  if (pair.size() != 2) refuse("expected a pair of tokens to merge, found {}", quote(merge.dump()));
+  return pair[0].string() + " " + pair[1].string();
+}
+
+// SentencePiece merges by the score of the result, so a token scores by the rank of its first merge.
+void turn_merges_into_scores(Vocabulary& vocabulary) {
+  std::unordered_map<std::string_view, size_t> ids;
+  for (size_t id = 0; id < vocabulary.tokens.size(); ++id) {
+    const std::string& text = vocabulary.tokens[id];
+    ids.emplace(text, id);
+    if (text.size() == 6 && text.starts_with("<0x") && text.ends_with('>'))
+      vocabulary.kinds[id] = TokenKind::byte;
+  }
+  std::vector<std::string> merges = std::exchange(vocabulary.merges, {});
+  vocabulary.scores.assign(vocabulary.tokens.size(), -1e9F);
+  for (size_t rank = merges.size(); rank-- > 0;) {
+    std::erase(merges[rank], ' ');
+    const auto joined = ids.find(merges[rank]);
+    if (joined != ids.end()) vocabulary.scores[joined->second] = -static_cast<float>(rank);
+  }
+}
+
+void read_added_tokens(const Json& root, Vocabulary& vocabulary) {
+  const bool sentencepiece = vocabulary.algorithm == TokenizerAlgorithm::sentencepiece;
+  const std::string unknown = root["model"]["unk_token"].string("");
+  for (const Json& added : root["added_tokens"].items()) {
+    const std::string text = added["content"].string();
+    // DeepSeek's role markers are not flagged as special, yet a message's text must not produce them.
+    const bool control = added["special"].boolean(false) || is_barred_marker(text);
+    const TokenKind kind = control ? TokenKind::control : TokenKind::user_defined;
+    set_token(vocabulary, added["id"].count(), text,
+              sentencepiece && text == unknown ? TokenKind::unknown : kind);
+  }
+}
+
+void read_leading_token(const Json& root, Vocabulary& vocabulary) {
+  std::vector<Json> steps;
+  collect_steps(root["post_processor"], "processors", steps);
+  for (const Json& step : steps) {
+    const std::vector<Json> pieces = step["single"].items();
+    if (pieces.empty() || !pieces.front().has("SpecialToken")) continue;
+    vocabulary.bos = find_special_token(vocabulary, pieces.front()["SpecialToken"]["id"].string());
+    vocabulary.add_bos = vocabulary.bos.has_value();
+  }
+}
+
+}  // namespace
+
+Vocabulary parse_tokenizer_json(std::string_view text) {
+  Vocabulary vocabulary;
+  // As a tree, Llama 3's tokens and merges would take several times the memory.
+  const Json::Sink add_token = [&](const std::string& token, const Json& id) {
+    if (!id.is_array()) set_token(vocabulary, id.count(), token, TokenKind::normal);  // Unigram has arrays
+  };
+  const Json::Sink add_merge = [&](const std::string& /*key*/, const Json& merge) {
+    vocabulary.merges.push_back(read_merge(merge));
+  };
+  const Json root = Json::parse(text, {{"model.vocab", add_token}, {"model.merges", add_merge}});
+  if (!root.has("model")) refuse("expected a tokenizer.json, found other JSON");
+  require_plain_bpe(root["model"]);
+  if (vocabulary.tokens.empty()) refuse("the vocabulary (model.vocab) is empty");
+  recognise_pipeline(root, vocabulary);
+  read_added_tokens(root, vocabulary);
+  read_leading_token(root, vocabulary);
+  if (vocabulary.algorithm == TokenizerAlgorithm::sentencepiece) turn_merges_into_scores(vocabulary);
+  return vocabulary;
+}
+
+}  // namespace bramble

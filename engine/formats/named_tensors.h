@@ -1,0 +1,41 @@
+// Tensors as GGUF and safetensors list them, and the role that each name stands for.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "engine/formats/model_description.h"
+
+namespace bramble {
+
+struct NamedTensor {
+  WeightType type = WeightType::f32;
+  std::vector<uint64_t> dimensions;  // the row length last
+  uint64_t offset = 0;
+  std::shared_ptr<const File> file;  // parsers leave it empty
+};
+
+using NamedTensors = std::map<std::string, NamedTensor>;
+
+enum class Naming { gguf, hugging_face };
+
+// In GGUF, all experts of a role share one name.
+std::string tensor_name(const Hyperparameters& hyper, TensorId id, Naming naming);
+
+// The rest throw std::invalid_argument.
+
+// Refuses dimensions that are absurd or cut a block.
+uint64_t stored_bytes(const std::string& name, const NamedTensor& tensor);
+
+// Adds the tensors of one file, whose offsets count from `data_offset`, and checks that it holds them.
+void add_tensors(NamedTensors& all, NamedTensors found, const std::shared_ptr<const File>& file,
+                 uint64_t data_offset);
+
+// Refuses a tensor that is missing or has another shape, and one that the engine would leave out.
+std::map<TensorId, Tensor> assign_roles(const Hyperparameters& hyper, const NamedTensors& tensors,
+                                        Naming naming);
+
+}  // namespace bramble

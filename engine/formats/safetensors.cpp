@@ -1,0 +1,62 @@
+#include "engine/formats/safetensors.h"
+
+#include "engine/formats/file.h"
+#include "engine/formats/parsing.h"
+
+namespace bramble {
+namespace {
+
+constexpr uint64_t length_bytes = 8;
+constexpr uint64_t largest_header = 100'000'000;  // the format's own limit
+
+WeightType read_type(const std::string& name, const std::string& dtype) {
+  for (const WeightType type : {WeightType::f32, WeightType::f16, WeightType::bf16}) {
+    if (type_info(type).name == dtype) return type;
+  }
+  refuse("the tensor {} has the type {}, which is not supported; supported in safetensors: F32, F16, BF16",
+         quote(name), quote(dtype));
+}
+
+}  // namespace
+
+bool is_safetensors(std::string_view head) {
+  return head.size() > length_bytes && head[length_bytes] == '{' &&
+         ByteReader(head).read<uint64_t>() <= largest_header;
+}
+
+uint64_t safetensors_data_offset(std::string_view head) {
+  if (!is_safetensors(head)) refuse_content("a safetensors file", head);
+  return length_bytes + ByteReader(head).read<uint64_t>();
+}
+
+NamedTensors parse_safetensors(std::string_view header) {
+  const uint64_t data_offset = safetensors_data_offset(header);
+  require_bytes(0, data_offset, header.size());
+  NamedTensors tensors;
+  for (const auto& [name, entry] :
+       Json::parse(header.substr(length_bytes, data_offset - length_bytes)).members()) {
+    if (name == "__metadata__") continue;
+    NamedTensor& tensor = tensors[name];
+    tensor.type = read_type(name, entry["dtype"].string());
+    for (const Json& size : entry["shape"].items()) tensor.dimensions.push_back(size.count());
+    const std::vector<Json> range = entry["data_offsets"].items();
+    const uint64_t bytes = stored_bytes(name, tensor);
+    if (range.size() != 2 || range[1].count() - range[0].count() != bytes) {
+      refuse("expected {} bytes for the tensor {}, found the range {}", bytes, quote(name),
+             quote(entry["data_offsets"].dump()));
+    }
+    tensor.offset = range[0].count();
+  }
+  return tensors;
+}
+
+std::set<std::string> safetensors_shards(const Json& index) {
+  std::set<std::string> shards;
+  for (const auto& [name, shard] : index["weight_map"].members()) shards.insert(shard.string());
+  for (const std::string& shard : shards) {
+    if (!is_contained_path(shard)) refuse("the shard {} lies outside the model's folder", quote(shard));
+  }
+  return shards;
+}
+
+}  // namespace bramble

@@ -1,0 +1,117 @@
+#include <fmt/format.h>
+
+#include "engine/formats/hf_config.h"
+#include "engine/formats/hf_tokenizer.h"
+#include "engine/formats/safetensors.h"
+#include "tests/formats/refusal.h"
+
+namespace bramble {
+namespace {
+
+// Later members replace earlier ones.
+ModelDescription describe(const std::string& members) {
+  return describe_hf_config(Json::parse(R"({"model_type": "llama", "hidden_size": 64, "intermediate_size": 96,
+      "num_hidden_layers": 1, "num_attention_heads": 2, "vocab_size": 9, "max_position_embeddings": 32768, )" +
+                                        members + "}"));
+}
+
+std::string safetensors(const std::string& header) {
+  const uint64_t size = header.size();
+  return std::string(reinterpret_cast<const char*>(&size), sizeof size) + header;
+}
+
+TEST_CASE("JSON is read strictly") {
+  const Json json = Json::parse("\xEF\xBB\xBF{\"a\": {\"b\": -1, \"c\": 1.5, \"d\": null}}\r\n");
+  CHECK(json["a"]["d"].count(7) == 7);
+  CHECK(json["x"]["y"].is_null());
+  check_refusal([&] { json["a"]["b"].count(); }, "expected a whole number for 'a.b', found '-1'");
+  check_refusal([&] { json["a"]["c"].count(); }, "found '1.5'");
+  check_refusal([] { Json::parse(std::string(100000, '[')); }, "nested more than 64");
+  check_refusal([] { Json::parse("{\"a\": 1e999}"); }, "damaged");
+  check_refusal([] { Json::parse("<!DOCTYPE html>"); }, "HTML page");
+}
+
+TEST_CASE("a config that would run into garbage is refused by name") {
+  const auto check = [](const char* members, const char* words) {
+    check_refusal([&] { describe(members); }, words);
+  };
+  check(R"("model_type": "gemma3")",
+        "'gemma3' is not supported; supported: llama, mistral, qwen2, qwen3, qwen3_moe");
+  check(R"("hidden_act": "gelu")", "activation 'gelu'");
+  check(R"("partial_rotary_factor": 0.5)", "partial rotary");
+  check(R"("rope_parameters": {"partial_rotary_factor": 0.5})", "partial rotary");
+  check(R"("rope_scaling": {"type": "dynamic", "factor": 2})", "scaling 'dynamic'");
+  check(R"("rope_scaling": {"type": "linear", "factor": 0})", "factor is 0");
+  check(R"("quantization_config": {"quant_method": "awq"})", "'awq'");
+  check(R"("mlp_only_layers": [0])", "mlp_only_layers");
+  check(R"("num_attention_heads": 0)", "heads");
+  check(R"("head_dim": 99999999999)", "head size");
+}
+
+TEST_CASE("a sliding window caps the context, and YaRN stretches it") {
+  const auto context = [](const char* members) { return describe(members).hyper.trained_context; };
+  CHECK(context(R"("model_type": "mistral", "sliding_window": 1024)") == 1024);
+  CHECK(context(R"("model_type": "mistral", "sliding_window": null)") == 32768);
+  CHECK(context(R"("model_type": "mistral")") == 4096);
+  CHECK(context(R"("model_type": "qwen2", "sliding_window": 1024, "use_sliding_window": false)") == 32768);
+  CHECK(context(R"("model_type": "qwen2", "sliding_window": 1024, "use_sliding_window": true)") == 1024);
+  CHECK(context(R"("rope_scaling": {"type": "yarn", "factor": 4})") == 131072);
+}
+
+TEST_CASE("RoPE settings mean the same nested as transformers 5 saves them") {
+  const auto old_form =
+      describe(R"("rope_theta": 5e5, "rope_scaling": {"rope_type": "llama3", "factor": 32})");
+  const auto new_form =
+      describe(R"("rope_parameters": {"rope_theta": 5e5, "rope_type": "llama3", "factor": 32})");
+  CHECK(old_form.hyper.rope_frequencies == new_form.hyper.rope_frequencies);
+  CHECK(new_form.rope.divisors.front() == 1);
+  CHECK(new_form.rope.divisors.back() == 32);
+}
+
+TEST_CASE("a safetensors header is checked") {
+  const std::string valid = safetensors(
+      R"({"__metadata__": {}, "w": {"dtype": "BF16", "shape": [2, 3], "data_offsets": [4, 16]}})");
+  const NamedTensor tensor = parse_safetensors(valid).at("w");
+  CHECK(tensor.type == WeightType::bf16);
+  CHECK(tensor.offset == 4);
+  CHECK(count_refusals_of_damage(valid, parse_safetensors) > 100);
+  const auto check = [](const char* header, const char* words) {
+    check_refusal([&] { parse_safetensors(safetensors(header)); }, words);
+  };
+  check(R"({"w": {"dtype": "F32", "shape": [2], "data_offsets": [0, 4]}})", "expected 8 bytes");
+  check(R"({"w": {"dtype": "F8_E4M3", "shape": [2], "data_offsets": [0, 2]}})", "'F8_E4M3'");
+  check_refusal([] { safetensors_shards(Json::parse(R"({"weight_map": {"w": "../x"}})")); }, "outside");
+}
+
+TEST_CASE("a SentencePiece tokenizer.json gets scores from its merges") {
+  const Vocabulary vocabulary = parse_tokenizer_json(R"({
+    "added_tokens": [{"id": 0, "content": "<unk>", "special": true}, {"id": 1, "content": "<s>", "special": true},
+                     {"id": 8, "content": "<think>"}, {"id": 9, "content": "<｜User｜>"}],
+    "pre_tokenizer": {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "first", "split": false},
+    "post_processor": {"type": "TemplateProcessing", "single": [{"SpecialToken": {"id": "<s>"}}]},
+    "model": {"type": "BPE", "byte_fallback": true, "unk_token": "<unk>", "merges": [["▁", "a"], "a a"],
+              "vocab": {"<unk>": 0, "<s>": 1, "<0x0A>": 2, "aa": 3, "▁a": 4, "a": 5, "▁": 6}}})");
+  using enum TokenKind;
+  CHECK(vocabulary.algorithm == TokenizerAlgorithm::sentencepiece);
+  CHECK(vocabulary.kinds ==
+        std::vector{unknown, control, byte, normal, normal, normal, normal, unused, user_defined, control});
+  CHECK(vocabulary.scores[4] > vocabulary.scores[3]);
+  CHECK(vocabulary.bos == 1);
+  CHECK((vocabulary.add_bos && vocabulary.add_space_prefix));
+}
+
+TEST_CASE("an unknown tokenizer pipeline is refused by name") {
+  const auto check = [](const char* pipeline, const char* model, const char* words) {
+    check_refusal([&] { parse_tokenizer_json(fmt::format(R"({{{}, "model": {}}})", pipeline, model)); },
+                  words);
+  };
+  const char* bpe = R"({"type": "BPE", "vocab": {"a": 0}, "merges": []})";
+  const char* gpt2 = R"("pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": false})";
+  check(R"("pre_tokenizer": {"type": "Whitespace"})", bpe, "'Whitespace' is not supported; supported: gpt-2");
+  check(R"("pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": true})", bpe, "prefix");
+  check(gpt2, R"({"type": "Unigram", "vocab": [["a", 0.0]]})", "'Unigram'");
+  check(gpt2, R"({"type": "BPE", "vocab": {"a": 99999999999}})", "expected an id below");
+}
+
+}  // namespace
+}  // namespace bramble

@@ -9,14 +9,13 @@
 #include <vector>
 
 #include "engine/formats/model_description.h"
+#include "engine/model/config.h"
 #include "engine/model/evaluator.h"
 #include "net/address.h"
 
 namespace bramble {
 
 struct KernelSet;
-
-constexpr size_t max_batch_size = 512;
 
 struct RootOptions {
   std::vector<net::Address> workers;
@@ -37,7 +36,8 @@ struct StepTotals {
 // Used from one thread at a time.
 class Root final : public Evaluator {
  public:
-  // Told what bring_up is doing, in words for a user: "waiting for worker HOST:PORT", "loading the model".
+  // Told what bring_up is doing, in words for a user: "loading the model", or what it waits for.
+  // It also logs them.
   using StatusListener = std::function<void(const std::string&)>;
 
   // Reads no weights and opens no connection. `model` must outlive the root.

@@ -1,0 +1,77 @@
+// A matrix's input, one row per token. Each rank writes its own columns; an exchange gives every rank all.
+//
+// What travels is the form that one node would use anyway, so the number of ranks changes no bit: int8
+// blocks, or floats if a matrix that reads it has float weights.
+#pragma once
+
+#include <initializer_list>
+#include <span>
+#include <vector>
+
+#include "engine/cpu/pages.h"
+#include "engine/model/node.h"
+#include "engine/model/weights.h"
+
+namespace bramble {
+
+// A strip's results for up to a whole batch: [row][32].
+struct alignas(64) StripOutput {
+  float rows[max_batch_size][strip_rows];
+};
+
+using Readers = std::initializer_list<const Matrix*>;
+
+class Activation {
+ public:
+  // With RMSNorm, rows hold the residual times the norm's weights. The divisor is one number per row, so
+  // multiply applies it to the product instead, and no exchange is needed to learn it first.
+  enum class Norm { none, rms };
+
+  // Rank r writes the columns `plan[r].*part` times `unit`.
+  Activation(const Node& node, Range Share::* part, size_t unit, size_t max_rows, Norm norm = Norm::none);
+
+  // Starts anew with `rows` rows for these matrices. A matrix without columns is ignored.
+  void begin(size_t rows, Readers readers);
+  size_t rows() const { return rows_; }
+
+  // Thread-safe for different parts. With Norm::rms each block also needs its sum of squares.
+  void write(size_t row, size_t column, std::span<const float> values);
+  void write_squares(size_t row, size_t column, float sum) {
+    squares_[row * blocks_ + column / block_size] = sum;
+  }
+
+  void exchange();
+
+  // out.rows[i] = a strip of `matrix` times rows[i], or times each row of a batch.
+  void multiply(const Matrix& matrix, size_t strip, std::span<const uint32_t> rows, StripOutput& out) const;
+  void multiply(const Matrix& matrix, size_t strip, StripOutput& out) const;
+
+ private:
+  float* floats(size_t row) const { return floats_.data<float>() + row * float_stride_; }
+  InputBlock* blocks(size_t row) const { return quantized_.data<InputBlock>() + row * block_stride_; }
+  size_t wire_bytes(Range columns) const;
+  template <class Copy>
+  void copy_row(size_t rank, size_t row, const Copy& copy);
+  void finish_row(size_t row);
+
+  const Node& node_;
+  Norm norm_;
+  std::vector<Range> slices_;  // per rank
+  size_t columns_;
+  size_t blocks_;
+  size_t float_stride_;
+  size_t block_stride_;
+  bool whole_blocks_;  // false if a writer's unit, a head, can end inside a block
+  Pages floats_;
+  Pages quantized_;
+  Pages wire_;
+  std::vector<std::span<std::byte>> wire_parts_;  // per rank
+  std::vector<float> squares_;                    // [row][blocks]
+  std::vector<float> inverse_rms_;                // [row]
+
+  size_t rows_ = 0;
+  bool travels_as_floats_ = false;
+  bool read_as_blocks_ = false;
+};
+
+}  // namespace bramble

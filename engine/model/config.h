@@ -1,0 +1,27 @@
+// All that a rank must know of a model besides the weights.
+#pragma once
+
+#include <vector>
+
+#include "engine/formats/model_description.h"
+
+namespace bramble {
+
+constexpr size_t max_batch_size = 512;
+constexpr size_t max_context = size_t{1} << 21;
+
+struct ModelConfig {
+  Hyperparameters hyper;
+  std::vector<WeightType> types;  // [layers][roles]
+  size_t context = 0;
+  size_t batch_size = 0;
+
+  WeightType type_of(TensorId id) const;
+};
+
+ModelConfig config_of(const ModelDescription& model);
+
+// For a config from the network. Throws std::invalid_argument.
+void validate(const ModelConfig& config);
+
+}  // namespace bramble

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "engine/cpu/thread_pool.h"
+#include "engine/kernels/kernel_set.h"
+#include "engine/model/config.h"
+#include "engine/model/plan.h"
+#include "net/mesh.h"
+
+namespace bramble {
+
+// What every part of one rank's forward pass works with. All of it outlives them.
+struct Node {
+  const ModelConfig& config;
+  const Plan& plan;
+  const KernelSet& kernels;
+  ThreadPool& pool;
+  net::Mesh& mesh;
+
+  const Hyperparameters& hyper() const { return config.hyper; }
+  const Share& share() const { return plan[mesh.rank()]; }
+};
+
+}  // namespace bramble

@@ -1,0 +1,45 @@
+// Which rows of each matrix a rank computes. Matrices are only ever split by output rows.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "engine/formats/hyperparameters.h"
+
+namespace bramble {
+
+constexpr size_t divide_up(size_t value, size_t unit) {
+  return (value + unit - 1) / unit;
+}
+
+constexpr size_t round_up(size_t value, size_t unit) {
+  return divide_up(value, unit) * unit;
+}
+
+struct Range {
+  size_t begin = 0;
+  size_t end = 0;
+
+  size_t size() const { return end - begin; }
+  Range times(size_t unit) const { return {begin * unit, end * unit}; }
+  bool operator==(const Range&) const = default;
+};
+
+// Any of these may be empty when there are many ranks.
+struct Share {
+  Range heads;
+  Range kv_heads;  // those that its query heads use; neighbours may both keep one
+  Range residual;  // this and the next two start at multiples of 32
+  Range hidden;    // of every expert
+  Range vocabulary;
+};
+
+// One share per rank, in rank order.
+using Plan = std::vector<Share>;
+
+Plan make_plan(const Hyperparameters& hyper, size_t ranks);
+
+// Vectors and the router are small, and every rank holds them whole. No rank holds the embedding.
+Range rows_of(const Hyperparameters& hyper, const Share& share, Role role);
+
+}  // namespace bramble

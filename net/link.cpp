@@ -1,0 +1,94 @@
+#include "net/link.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <system_error>
+#include <utility>
+
+namespace bramble::net {
+namespace {
+
+bool wait_for(int descriptor, short events, Milliseconds timeout) {
+  pollfd entry{descriptor, events, 0};
+  return poll(&entry, 1, static_cast<int>(timeout.count())) != 0;
+}
+
+}  // namespace
+
+Link::Link(int descriptor, std::string peer) : descriptor_(descriptor), peer_(std::move(peer)) {
+  const auto set = [&](int level, int option, int value) {
+    setsockopt(descriptor, level, option, &value, sizeof value);
+  };
+  fcntl(descriptor, F_SETFD, FD_CLOEXEC);
+  set(IPPROTO_TCP, TCP_NODELAY, 1);
+  // Finds a cut while we only wait to receive, which check_path cannot.
+  set(SOL_SOCKET, SO_KEEPALIVE, 1);
+  set(IPPROTO_TCP, TCP_KEEPIDLE, 2);
+  set(IPPROTO_TCP, TCP_KEEPINTVL, 1);
+  set(IPPROTO_TCP, TCP_KEEPCNT, 3);
+}
+
+Link::Link(Link&& other) noexcept
+    : descriptor_(std::exchange(other.descriptor_, -1)), peer_(std::move(other.peer_)) {}
+
+Link& Link::operator=(Link&& other) noexcept {
+  std::swap(descriptor_, other.descriptor_);
+  std::swap(peer_, other.peer_);
+  return *this;
+}
+
+Link::~Link() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+size_t Link::moved(ptrdiff_t result) const {
+  if (result >= 0) return static_cast<size_t>(result);
+  if (errno == EAGAIN || errno == EINTR) return 0;
+  fail(std::generic_category().message(errno));
+}
+
+size_t Link::send_some(std::span<const std::byte> bytes) const {
+  return moved(send(descriptor_, bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL));
+}
+
+size_t Link::receive_some(std::span<std::byte> bytes) const {
+  const ptrdiff_t result = recv(descriptor_, bytes.data(), bytes.size(), MSG_DONTWAIT);
+  if (result == 0) fail("it closed the connection");
+  return moved(result);
+}
+
+void Link::send_all(std::span<const std::byte> bytes) const {
+  while (!(bytes = bytes.subspan(send_some(bytes))).empty()) {
+    if (!wait_for(descriptor_, POLLOUT, silence_limit)) fail("it has stopped reading");
+  }
+}
+
+void Link::wait_until_readable(Milliseconds timeout) const {
+  wait_for(descriptor_, POLLIN, timeout);
+}
+
+void Link::check_path() const {
+  tcp_info info{};
+  socklen_t size = sizeof info;
+  if (getsockopt(descriptor_, IPPROTO_TCP, TCP_INFO, &info, &size) != 0) return;
+  if (info.tcpi_retransmits >= 3 && Milliseconds(info.tcpi_last_ack_recv) > silence_limit) {
+    fail("the network no longer reaches it");
+  }
+}
+
+void Link::shut_down() const {
+  shutdown(descriptor_, SHUT_RDWR);
+}
+
+void Link::fail(std::string_view cause) const {
+  throw LinkError(fmt::format("lost {}: {}", peer_, cause));
+}
+
+}  // namespace bramble::net

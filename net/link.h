@@ -1,0 +1,63 @@
+// A TCP connection that knows whom it leads to, so that every failure names the peer.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <span>
+#include <stdexcept>
+#include <string>
+
+namespace bramble::net {
+
+// Any failure of the network or of a peer, as opposed to a bug here.
+class LinkError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+using Clock = std::chrono::steady_clock;
+using Milliseconds = std::chrono::milliseconds;
+
+// A peer that has not been heard for this long is lost.
+constexpr Milliseconds silence_limit{4000};
+// How often a blocked thread looks whether it should stop.
+constexpr Milliseconds stop_check_interval{200};
+
+class Link {
+ public:
+  Link() = default;
+  // Takes over a connected stream socket.
+  Link(int descriptor, std::string peer);
+  Link(Link&& other) noexcept;
+  Link& operator=(Link&& other) noexcept;
+  ~Link();
+
+  int descriptor() const { return descriptor_; }
+  const std::string& peer() const { return peer_; }
+  void rename(std::string peer) { peer_ = std::move(peer); }
+
+  // Neither waits. Each returns how many bytes it moved, or throws LinkError.
+  size_t send_some(std::span<const std::byte> bytes) const;
+  size_t receive_some(std::span<std::byte> bytes) const;
+
+  // Throws LinkError if the peer takes nothing for silence_limit.
+  void send_all(std::span<const std::byte> bytes) const;
+  void wait_until_readable(Milliseconds timeout) const;
+
+  // Throws LinkError if data has gone unacknowledged for silence_limit. A peer that is merely busy still
+  // acknowledges, so this tells a cut cable from a slow rank.
+  void check_path() const;
+
+  // Ends both directions at once, waking any thread that waits on them.
+  void shut_down() const;
+
+  [[noreturn]] void fail(std::string_view cause) const;
+
+ private:
+  size_t moved(ptrdiff_t result) const;
+
+  int descriptor_ = -1;
+  std::string peer_;
+};
+
+}  // namespace bramble::net

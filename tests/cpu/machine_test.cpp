@@ -1,0 +1,63 @@
+#include "engine/cpu/machine.h"
+
+#include <doctest/doctest.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <fstream>
+
+using namespace bramble;
+
+namespace {
+
+// A machine with 8 CPUs on 4 cores and 4 GB available, described as files.
+struct FakeMachine {
+  FakeMachine() {
+    for (int cpu = 0; cpu < 8; ++cpu) {
+      write(fmt::format("sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu),
+            fmt::format("{},{}", cpu % 4, cpu % 4 + 4));
+    }
+    write("proc/meminfo", "MemTotal: 8000000 kB\nMemAvailable:   4000000 kB");
+    write("proc/self/cgroup", "4:cpu,cpuacct:/old\n3:memory:/old\n0::/outer/inner");
+    write("sys/fs/cgroup/outer/inner/cpu.max", "max 100000");
+    write("sys/fs/cgroup/outer/inner/memory.max", "max");
+    write("sys/fs/cgroup/cpu,cpuacct/old/cpu.cfs_quota_us", "-1");
+    write("sys/fs/cgroup/cpu,cpuacct/old/cpu.cfs_period_us", "100000");
+  }
+  ~FakeMachine() {
+    std::error_code ignored;
+    std::filesystem::remove_all(root, ignored);
+  }
+
+  void write(const std::string& path, const std::string& text) const {
+    std::filesystem::create_directories((root / path).parent_path());
+    std::ofstream(root / path) << text << '\n';
+  }
+
+  std::filesystem::path root =
+      std::filesystem::temp_directory_path() / fmt::format("bramble-machine-{}", getpid());
+  std::vector<int> all_cpus{0, 1, 2, 3, 4, 5, 6, 7};
+};
+
+}  // namespace
+
+TEST_CASE_FIXTURE(FakeMachine, "threads default to the physical cores within the affinity mask") {
+  CHECK(default_thread_count(all_cpus, root) == 4);
+  CHECK(default_thread_count({0, 4, 5}, root) == 2);
+}
+
+TEST_CASE_FIXTURE(FakeMachine, "a CPU quota on any enclosing cgroup limits the threads") {
+  write("sys/fs/cgroup/cpu,cpuacct/old/cpu.cfs_quota_us", "300000");
+  CHECK(default_thread_count(all_cpus, root) == 3);
+  write("sys/fs/cgroup/outer/cpu.max", "250000 100000");
+  CHECK(default_thread_count(all_cpus, root) == 2);
+  write("sys/fs/cgroup/cpu.max", "50000 100000");
+  CHECK(default_thread_count(all_cpus, root) == 1);
+}
+
+TEST_CASE_FIXTURE(FakeMachine, "available memory respects a cgroup's limit, less what cannot be reclaimed") {
+  CHECK(available_memory(root) == 4'096'000'000);
+  write("sys/fs/cgroup/outer/memory.max", "1000000000");
+  write("sys/fs/cgroup/outer/memory.stat", "anon 300000000\nfile 650000000");
+  CHECK(available_memory(root) == 700'000'000);
+}

@@ -1,0 +1,69 @@
+// cluster_logits MODEL TOKENS_FILE OUT_FILE [key=value...] writes f32 [tokens][vocab] and prints the kernel
+// set. Keys: threads, batch, ranks (workers as threads), workers (HOST:PORT,...), quantize, tokenizer.
+// cluster_logits --sets lists the kernel sets that this CPU runs.
+#include <spdlog/sinks/stdout_color_sinks.h>
+#include <spdlog/spdlog.h>
+
+#include <fstream>
+#include <iostream>
+#include <iterator>
+#include <map>
+#include <sstream>
+
+#include "engine/cluster/root.h"
+#include "engine/formats/open_model.h"
+#include "engine/kernels/dispatch.h"
+#include "tests/cluster/worker_threads.h"
+
+using namespace bramble;
+
+namespace {
+
+void write_logits(const std::vector<std::string>& arguments) {
+  std::map<std::string, std::string> settings{{"threads", "0"}, {"batch", "0"},   {"ranks", "1"},
+                                              {"workers", ""},  {"quantize", ""}, {"tokenizer", ""}};
+  for (size_t i = 3; i < arguments.size(); ++i) {
+    const size_t equals = arguments[i].find('=');
+    settings.at(arguments[i].substr(0, equals)) = arguments[i].substr(equals + 1);
+  }
+  ModelDescription model = open_model({.model = arguments.at(0), .tokenizer = settings["tokenizer"]});
+  const std::map<std::string, WeightType> types{
+      {"f16", WeightType::f16}, {"q8_0", WeightType::q8_0}, {"q4_0", WeightType::q4_0}};
+  if (!settings["quantize"].empty()) quantize_on_read(model, types.at(settings["quantize"]));
+  std::ifstream token_file(arguments.at(1));
+  const std::vector<Token> tokens{std::istream_iterator<Token>(token_file), {}};
+
+  const size_t threads = std::stoul(settings["threads"]);
+  const WorkerThreads workers(std::stoul(settings["ranks"]) - 1, threads);
+  RootOptions options{workers.addresses, threads, tokens.size(), std::stoul(settings["batch"])};
+  std::istringstream outside(settings["workers"]);
+  for (std::string address; std::getline(outside, address, ',');)
+    options.workers.push_back(net::parse_address(address, 0));
+  Root root(model, options);
+  root.bring_up();
+
+  std::ofstream out(arguments.at(2), std::ios::binary);
+  for (size_t position = 0; position < tokens.size(); position += root.batch_size()) {
+    const auto batch =
+        std::span(tokens).subspan(position, std::min(root.batch_size(), tokens.size() - position));
+    const auto logits = root.evaluate(batch, position, batch.size());
+    out.write(reinterpret_cast<const char*>(logits.data()),
+              static_cast<std::streamsize>(logits.size_bytes()));
+  }
+  std::cout << kernel_set_name(default_kernel_set()) << '\n';
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  spdlog::set_default_logger(spdlog::stderr_color_mt("cluster_logits"));
+  const std::vector<std::string> arguments(argv + 1, argv + argc);
+  if (arguments.at(0) == "--sets") {
+    for (const KernelSet* set : supported_kernel_sets()) std::cout << kernel_set_name(*set) << '\n';
+  } else {
+    write_logits(arguments);
+  }
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}

@@ -15,6 +15,7 @@ class Namespace final : public Object {
   std::string_view type_name() const override { return "Namespace"; }
 
   std::optional<Value> attribute(std::string_view name) override {
+    spend_on_bytes(name.size());
     const auto entry = attributes_.find(name);
     return entry == attributes_.end() ? std::nullopt : std::optional(entry->second);
   }
@@ -29,6 +30,38 @@ class Namespace final : public Object {
   Variables attributes_;
   Allocation allocation_{entry_bytes};
 };
+
+class Cycler final : public Object, public std::enable_shared_from_this<Cycler> {
+ public:
+  explicit Cycler(const List& items) : items_(Value::list(items)) {
+    if (items.empty()) throw Fault("there is nothing to cycle through");
+  }
+
+  std::string_view type_name() const override { return "Cycler"; }
+  size_t depth() const override { return items_.depth(); }
+
+  std::optional<Value> attribute(std::string_view name) override {
+    if (name == "current") return current();
+    if (name != "next" && name != "reset") return std::nullopt;
+    return Value::function(
+        [self = shared_from_this(), resets = name == "reset"](const Arguments&) {
+          const Value item = self->current();
+          self->calls_ = resets ? 0 : self->calls_ + 1;
+          return resets ? Value::none() : item;
+        },
+        depth() + 1);
+  }
+
+ private:
+  Value current() const { return items_.as_list()[calls_ % items_.as_list().size()]; }
+
+  Value items_;
+  size_t calls_ = 0;
+};
+
+Value make_cycler(const Arguments& arguments) {
+  return Value::object(std::make_shared<Cycler>(arguments.positional));
+}
 
 Value make_dict(const Arguments& arguments) {
   Dict entries;
@@ -94,9 +127,13 @@ Variables Globals::functions() {
     return Value::object(std::shared_ptr<Object>(std::shared_ptr<void>(), &created));
   };
   return {
-      {"dict", Value::function(make_dict)},           {"joiner", Value::function(make_joiner)},
-      {"namespace", Value::function(make_namespace)}, {"raise_exception", Value::function(raise_exception)},
-      {"range", Value::function(make_range)},         {"strftime_now", Value::function(format_local_time)},
+      {"cycler", Value::function(make_cycler)},
+      {"dict", Value::function(make_dict)},
+      {"joiner", Value::function(make_joiner)},
+      {"namespace", Value::function(make_namespace)},
+      {"raise_exception", Value::function(raise_exception)},
+      {"range", Value::function(make_range)},
+      {"strftime_now", Value::function(format_local_time)},
   };
 }
 

@@ -11,6 +11,7 @@ namespace {
 
 using Kind = Lexeme::Kind;
 constexpr size_t npos = std::string_view::npos;
+constexpr size_t max_name_bytes = 256;  // so that looking a name up costs about one step
 
 bool is_digit(char c) {
   return c >= '0' && c <= '9';
@@ -165,6 +166,7 @@ class Lexer {
     if (is_digit(peek())) return read_number();
     if (is_name_character(peek())) {
       while (is_name_character(peek())) ++at_;
+      if (at_ - begin > max_name_bytes) fail("the name is too long", begin);
       return emit(Kind::name, source_.substr(begin, at_ - begin), begin);
     }
     constexpr std::string_view pairs[] = {"//", "**", "==", "!=", "<=", ">="};

@@ -72,7 +72,10 @@ void write_repr(TextBuilder& out, const Value& value) {
     case Value::Type::real:
       return out.append(real_repr(value.as_real()));
     case Value::Type::string:
-      return write_string_repr(out, value.as_text());
+      if (!value.is_markup()) return write_string_repr(out, value.as_text());
+      out.append("Markup(");
+      write_string_repr(out, value.as_text());
+      return out.append(")");
     case Value::Type::list: {
       const bool tuple = value.list_kind() == ListKind::tuple;
       out.append(tuple ? "(" : "[");

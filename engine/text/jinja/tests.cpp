@@ -33,7 +33,7 @@ bool is_sequence(const Value& value) {
 }
 
 bool is_callable(const Value& value) {
-  return value.is_undefined() || (value.type() == Type::object && value.type_name() != "Namespace");
+  return value.is_undefined() || value.type_name() == "function" || value.type_name() == "loop";
 }
 
 bool is_same(const Value& a, const Value& b) {

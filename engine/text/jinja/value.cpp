@@ -174,6 +174,7 @@ Object& Value::as_object() const {
 const Value* Arguments::find(size_t position, std::string_view name) const {
   if (position < positional.size()) return &positional[position];
   for (const auto& [keyword, value] : keywords) {
+    spend(1 + name.size() / 64);
     if (keyword == name) return &value;
   }
   return nullptr;
@@ -196,7 +197,8 @@ int64_t Arguments::integer(size_t position, std::string_view name, int64_t fallb
 }
 
 Arguments Arguments::after(size_t count) const {
-  spend(positional.size() + keywords.size());
+  spend(positional.size());
+  for (const auto& keyword : keywords) spend(1 + keyword.first.size() / 64);
   const auto skipped = static_cast<ptrdiff_t>(std::min(count, positional.size()));
   return {List(positional.begin() + skipped, positional.end()), keywords};
 }

@@ -52,9 +52,26 @@ def mistakes(shape: Shape) -> Iterator[tuple[str, torch.nn.Module]]:
             yield part, model
 
 
+def routing_margin(model: torch.nn.Module, shape: Shape, tokens: np.ndarray) -> float:
+    """The least by which a chosen expert's score beats that of one left out."""
+    output = model(torch.tensor(tokens[None], dtype=torch.long), output_router_logits=True)
+    best = torch.cat(output.router_logits).topk(shape.experts_used + 1).values
+    return float((best[:, -2] - best[:, -1]).min())
+
+
+def choose_tokens(model: torch.nn.Module, shape: Shape) -> np.ndarray:
+    """Avoids near ties in routing, where the rounding of an f16 KV cache may rightly pick another expert."""
+    rng = np.random.default_rng(0)
+    while True:
+        tokens = rng.integers(0, shape.vocab, references.LENGTH, dtype=np.int32)
+        if not shape.experts or routing_margin(model, shape, tokens) > 3e-3:
+            return tokens
+
+
 def record_random(name: str, shape: Shape) -> None:
-    tokens = np.random.default_rng(0).integers(0, shape.vocab, references.LENGTH, dtype=np.int32)
-    logits = kept_logits(load_random(shape), tokens)
+    right = load_random(shape)
+    tokens = choose_tokens(right, shape)
+    logits = kept_logits(right, tokens)
     errors = {what: np.abs(kept_logits(model, tokens) - logits).max() for what, model in mistakes(shape)}
     mildest = min(errors, key=errors.get)
     print(f"{name}: the mildest mistake, {mildest}, moves a logit by {errors[mildest]:.2f}")

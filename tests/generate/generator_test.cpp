@@ -1,0 +1,242 @@
+#include "engine/generate/generator.h"
+
+#include <doctest/doctest.h>
+
+#include <cmath>
+#include <functional>
+#include <limits>
+#include <string>
+#include <vector>
+
+#include "tests/generate/byte_vocabulary.h"
+
+namespace bramble {
+namespace {
+
+using Tokens = std::vector<Token>;
+using Calls = std::vector<std::string>;
+
+// Favours the tokens of a script, one for each row of logits, and then the end token. Its second choice is
+// '?'.
+class ScriptedModel final : public Evaluator {
+ public:
+  size_t vocab_size() const override { return 260; }  // two rows more than the tokenizer has
+  size_t context() const override { return 32; }
+  size_t batch_size() const override { return 4; }
+
+  std::span<const float> evaluate(std::span<const Token> tokens, size_t position,
+                                  size_t logit_rows) override {
+    REQUIRE(position <= cache.size());
+    REQUIRE(position + tokens.size() <= context());
+    cache.resize(position);
+    cache.insert(cache.end(), tokens.begin(), tokens.end());
+    calls.push_back(std::to_string(position) + "+" + std::to_string(tokens.size()) + (logit_rows ? "!" : ""));
+    totals.bytes_sent += 100 * tokens.size();
+    logits.assign(logit_rows * vocab_size(), 0);
+    if (logit_rows > 0) {
+      logits['?'] = 5;
+      logits[cursor < script.size() ? script[cursor++] : turn_end] = 9;
+    }
+    if (after_call) after_call();
+    return logits;
+  }
+
+  Tokens script;
+  size_t cursor = 0;
+  Tokens cache;
+  Calls calls;  // position+count, and ! if logits were wanted
+  std::vector<float> logits;
+  StepTotals totals;
+  std::function<void()> after_call;
+};
+
+struct Outcome {
+  std::vector<Step> steps;
+  std::string text;
+  std::optional<Finish> finish;
+  std::optional<Failure> failure;
+};
+
+struct Fixture {
+  Outcome run(Request request, const Tokens& script) {
+    request.sampling.temperature = 0;
+    model.script = script;
+    model.cursor = 0;
+    model.calls.clear();
+    job = std::make_shared<Job>(std::move(request));
+    generator.run(*job);
+
+    Outcome outcome;
+    while (std::optional<Event> event = job->receive({})) {
+      if (const auto* step = std::get_if<Step>(&*event)) outcome.steps.push_back(*step);
+      if (const auto* finish = std::get_if<Finish>(&*event)) outcome.finish = *finish;
+      if (const auto* failure = std::get_if<Failure>(&*event)) outcome.failure = *failure;
+    }
+    for (const Step& step : outcome.steps) outcome.text += step.text;
+    REQUIRE(outcome.finish.has_value() != outcome.failure.has_value());
+    return outcome;
+  }
+
+  Outcome run(Request request, const std::string& script) {
+    return run(std::move(request), byte_tokens(script));
+  }
+
+  void cancel_after(size_t calls) {
+    model.after_call = [this, calls] {
+      if (model.calls.size() == calls) Reply(job).cancel();
+    };
+  }
+
+  ScriptedModel model;
+  Generator generator{model, Tokenizer(byte_vocabulary()), [this] { return model.totals; }};
+  std::shared_ptr<Job> job;
+};
+
+Request ask(const std::string& prompt) {
+  return {.prompt = byte_tokens(prompt)};
+}
+
+TEST_CASE_FIXTURE(Fixture, "prefills in batches, then steps until the end token, which counts") {
+  model.totals.bytes_sent = 77;
+  const Outcome outcome = run(ask("0123456789"), "hi");
+  CHECK(model.calls == Calls{"0+4", "4+4", "8+2!", "10+1!", "11+1!"});
+  CHECK(model.cache == byte_tokens("0123456789hi"));
+  CHECK(outcome.text == "hi");
+  CHECK(outcome.steps.back().is_end);
+  const Finish finish = outcome.finish.value();
+  CHECK(finish.reason == FinishReason::stop);
+  CHECK(finish.prompt_tokens == 10);
+  CHECK(finish.completion_tokens == 3);
+  CHECK(finish.prefill.tokens == 10);
+  CHECK(finish.prefill.totals.bytes_sent == 1000);
+  CHECK(finish.decode.tokens == 2);
+  CHECK(finish.decode.totals.bytes_sent == 200);
+}
+
+TEST_CASE_FIXTURE(Fixture, "max_tokens and the context each end a reply by length") {
+  Request request = ask("abc");
+  request.max_tokens = 2;
+  Outcome outcome = run(request, "hello");
+  CHECK(outcome.text == "he");
+  CHECK(outcome.finish.value().reason == FinishReason::length);
+  CHECK(model.calls.size() == 2);
+  CHECK(run(request, "h").finish.value().reason == FinishReason::stop);
+
+  request = ask(std::string(29, 'x'));
+  request.max_tokens = std::numeric_limits<size_t>::max();
+  outcome = run(request, "hello");
+  CHECK(outcome.text == "hel");
+  CHECK(outcome.finish.value().reason == FinishReason::length);
+}
+
+TEST_CASE_FIXTURE(Fixture, "ignore_eos bans the end token, and logprobs stay the model's own") {
+  Request request = ask("a");
+  request.ignore_eos = request.logprobs = true;
+  request.top_logprobs = 1;
+  request.max_tokens = 3;
+  const Outcome outcome = run(request, "x");
+  CHECK(outcome.text == "x??");
+  const Logprobs logprobs = outcome.steps[1].logprobs.value();
+  CHECK(logprobs.top.at(0).token == turn_end);
+  CHECK(logprobs.chosen == doctest::Approx(5 - std::log(258 + std::exp(5.0) + std::exp(9.0))));
+}
+
+TEST_CASE_FIXTURE(Fixture, "each step's text is valid UTF-8") {
+  const Outcome whole = run(ask("a"), "\xE2\x82\xAC");
+  CHECK(whole.steps[0].text.empty());
+  CHECK(whole.steps[2].text == "€");
+  CHECK(run(ask("a"), "\xFFz\xE2\x82").text == "\uFFFDz\uFFFD");
+  Request cut = ask("a");
+  cut.max_tokens = 2;
+  CHECK(run(cut, "\xE2\x82\xAC").text == "\uFFFD");
+}
+
+TEST_CASE_FIXTURE(Fixture, "control tokens and rows beyond the tokenizer have no text") {
+  const Outcome outcome = run(ask("a"), Tokens{'x', turn_start, 259, 'y'});
+  CHECK(outcome.text == "xy");
+  CHECK(outcome.finish.value().completion_tokens == 5);
+}
+
+TEST_CASE_FIXTURE(Fixture, "a stop string ends the reply; a partial one comes out at the end") {
+  Request request = ask("a");
+  request.stop = {"END"};
+  const Outcome outcome = run(request, "ENENDmore");
+  CHECK(outcome.text == "EN");
+  CHECK(outcome.steps.size() == 2);
+  CHECK(outcome.finish.value().completion_tokens == 5);
+  CHECK(run(request, "xEN").text == "xEN");
+  request.max_tokens = 3;
+  CHECK(run(request, "xEND").text == "xEN");
+  CHECK(run(request, "END").finish.value().reason == FinishReason::stop);
+}
+
+TEST_CASE_FIXTURE(Fixture, "the cached prefix is reused") {
+  CHECK(run(ask("012345"), "ab").finish.value().cached_tokens == 0);
+  Request next;
+  size_t cached = 0;
+  SUBCASE("through the last reply") {
+    next = ask("012345abcd");
+    cached = 8;
+  }
+  SUBCASE("up to the first difference") {
+    next = ask("012x45ab");
+    cached = 3;
+  }
+  SUBCASE("but for the last token, whose logits are needed") {
+    next = ask("012345");
+    cached = 5;
+  }
+  SUBCASE("unless cache_prompt is off") {
+    next = ask("012345");
+    next.cache_prompt = false;
+  }
+  const Finish finish = run(next, "").finish.value();
+  CHECK(finish.cached_tokens == cached);
+  CHECK(finish.prefill.tokens == next.prompt.size() - cached);
+  CHECK(model.cache == next.prompt);
+}
+
+TEST_CASE_FIXTURE(Fixture, "cancelling stops a prefill after the batch in hand, and keeps its progress") {
+  cancel_after(2);
+  CHECK(run(ask("0123456789abcdef"), "x").failure.value().kind == FailureKind::cancelled);
+  CHECK(model.calls == Calls{"0+4", "4+4"});
+  model.after_call = nullptr;
+  CHECK(run(ask("0123456789abcdef"), "x").finish.value().cached_tokens == 8);
+}
+
+TEST_CASE_FIXTURE(Fixture, "cancelling stops decoding") {
+  cancel_after(3);
+  CHECK(run(ask("a"), "hello").text == "he");
+  CHECK(model.calls.size() == 3);
+}
+
+TEST_CASE_FIXTURE(Fixture, "a logit that is not finite fails the request, and only that one") {
+  constexpr float infinity = std::numeric_limits<float>::infinity();
+  for (const float value : {std::numeric_limits<float>::quiet_NaN(), infinity, -infinity}) {
+    model.after_call = [&] { model.logits[17] = model.calls.size() == 2 ? value : 0; };
+    const Failure failure = run(ask("abc"), "hello").failure.value();
+    CHECK(failure.kind == FailureKind::internal);
+    CHECK(failure.message.find(std::isnan(value) ? "a NaN logit for token 17 at position 4"
+                                                 : "an infinite logit") != std::string::npos);
+  }
+  model.after_call = nullptr;
+  CHECK(run(ask("abc"), "hello").text == "hello");
+}
+
+TEST_CASE_FIXTURE(Fixture, "a lost model is left to the caller") {
+  model.after_call = [] { throw ModelUnavailable("lost worker pi2:9999"); };
+  CHECK_THROWS_AS(run(ask("a"), "x"), ModelUnavailable);
+  CHECK_FALSE(job->ended());
+}
+
+TEST_CASE("a prompt must leave room for a reply, and hold the model's tokens") {
+  CHECK_NOTHROW(validate(ask("abc"), 260, 4));
+  CHECK_THROWS_AS(validate(ask("abcd"), 260, 4), ContextExceeded);
+  CHECK_THROWS_AS(validate(ask(""), 260, 4), InvalidRequest);
+  CHECK_THROWS_AS(validate({.prompt = {260}}, 260, 4), InvalidRequest);
+  CHECK_THROWS_AS(validate({.prompt = {-1}}, 260, 4), InvalidRequest);
+  CHECK_THROWS_AS(validate({.temperature = std::numeric_limits<float>::quiet_NaN()}), InvalidRequest);
+}
+
+}  // namespace
+}  // namespace bramble

@@ -110,14 +110,6 @@ void print_timings(const Finish& finish) {
                phase_line("decode", finish.decode).c_str());
 }
 
-// Only the start is logged: a later loss fails the request, which is reported once, as the error.
-auto status_logger() {
-  return [started = false](const EngineStatus& status) mutable {
-    started = started || status.state != EngineState::starting;
-    if (!started) log_info(status.message);
-  };
-}
-
 }  // namespace
 
 void run_inference(const Settings& settings) {
@@ -127,7 +119,7 @@ void run_inference(const Settings& settings) {
   run_interruptible([&](const std::stop_token& stop) {
     const Ranks ranks(settings);
     Engine engine(open_chosen_model(settings, stop),
-                  {.root = ranks.options(), .chat_template = chat_template, .on_status = status_logger()});
+                  {.root = ranks.options(), .chat_template = chat_template});
     Request request{.prompt = encode_prompt(engine, prompt, settings.chat),
                     .sampling = settings.sampling,
                     .ignore_eos = settings.ignore_eos};

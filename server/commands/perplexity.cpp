@@ -122,7 +122,7 @@ void run_perplexity(const Settings& settings) {
     RootOptions options = ranks.options();
     options.context = length;
     Root root(model, options);
-    if (!root.bring_up(stop, log_info)) return;
+    if (!root.bring_up(stop)) return;
 
     Losses losses;
     for (size_t index = 0; index < chunks; ++index) {

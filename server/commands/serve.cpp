@@ -14,11 +14,11 @@
 namespace bramble {
 namespace {
 
-// What follows "ready" is bad news, such as a lost worker. A failure is reported by whoever catches it.
+// The root logs how the start goes, and a failure is reported by whoever catches it. That leaves losses.
 auto status_logger() {
   return [was_ready = false](const EngineStatus& status) mutable {
     if (status.state == EngineState::ready) log_info("ready");
-    if (status.state == EngineState::starting) (was_ready ? log_warning : log_info)(status.message);
+    if (status.state == EngineState::starting && was_ready) log_warning(status.message);
     was_ready = status.state == EngineState::ready;
   };
 }

@@ -6,10 +6,10 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 
+#include "engine/formats/parsing.h"
 #include "server/settings/help.h"
 #include "server/settings/nearest.h"
 #include "server/settings/settings.h"
-#include "server/settings/values.h"
 
 namespace bramble {
 namespace {

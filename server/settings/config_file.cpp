@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <vector>
 
+#include "engine/formats/parsing.h"
 #include "server/settings/nearest.h"
 #include "server/settings/settings.h"
 #include "server/settings/text_file.h"
-#include "server/settings/values.h"
 
 namespace bramble {
 namespace {

@@ -8,6 +8,7 @@
 #include <algorithm>
 
 #include "engine/cluster/worker.h"
+#include "engine/formats/parsing.h"
 #include "server/settings/command_line.h"
 #include "server/settings/config_file.h"
 #include "server/settings/nearest.h"

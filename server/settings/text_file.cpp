@@ -9,8 +9,6 @@
 #include <stdexcept>
 #include <system_error>
 
-#include "server/settings/values.h"
-
 namespace bramble {
 namespace {
 
@@ -21,7 +19,7 @@ struct CloseFile {
 };
 
 [[noreturn]] void refuse(const std::filesystem::path& path, std::string_view kind, std::string_view cause) {
-  const std::string name = path == "-" ? "on stdin" : quote(path.string());
+  const std::string name = path == "-" ? "on stdin" : fmt::format("'{}'", path.string());
   throw std::runtime_error(fmt::format("cannot read {} {}: {}", kind, name, cause));
 }
 

@@ -11,6 +11,7 @@
 #include <stdexcept>
 
 #include "engine/cluster/worker.h"
+#include "engine/formats/parsing.h"
 
 namespace bramble {
 namespace {
@@ -28,7 +29,7 @@ std::string lower_case(std::string_view text) {
   return result;
 }
 
-[[noreturn]] void refuse(std::string_view text, std::string_view expected) {
+[[noreturn]] void reject(std::string_view text, std::string_view expected) {
   throw std::invalid_argument(fmt::format("expected {}, found {}", expected, quote(text)));
 }
 
@@ -39,7 +40,7 @@ Number parse_in_range(std::string_view text, Number min, Number max, std::string
   const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
   const bool in_range = value >= min && value <= max;  // false for NaN
   if (error != std::errc() || end != digits.data() + digits.size() || !in_range) {
-    refuse(text, fmt::format("{} from {} to {}", kind, min, max));
+    reject(text, fmt::format("{} from {} to {}", kind, min, max));
   }
   return value;
 }
@@ -58,13 +59,13 @@ bool parse_switch(std::string_view text) {
   const std::string word = lower_case(trim(text));
   if (word == "true" || word == "1" || word == "yes" || word == "on") return true;
   if (word == "false" || word == "0" || word == "no" || word == "off") return false;
-  refuse(text, "true or false");
+  reject(text, "true or false");
 }
 
 std::string parse_choice(std::string_view text, std::initializer_list<std::string_view> choices) {
   std::string word = lower_case(trim(text));
   if (std::ranges::find(choices, word) == choices.end()) {
-    refuse(text, fmt::format("one of {}", fmt::join(choices, ", ")));
+    reject(text, fmt::format("one of {}", fmt::join(choices, ", ")));
   }
   return word;
 }
@@ -82,7 +83,7 @@ std::string parse_host(std::string_view text) {
   if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
   const bool has_port = std::ranges::count(host, ':') == 1;
   if (host.empty() || has_port || host.find_first_of("/[] ") != std::string_view::npos) {
-    refuse(text, "a host name or an IP address, with no port");
+    reject(text, "a host name or an IP address, with no port");
   }
   return std::string(host);
 }
@@ -94,7 +95,7 @@ std::vector<net::Address> parse_workers(std::string_view text) {
   std::vector<net::Address> workers;
   for (std::string word; words >> word;) {
     net::Address address = net::parse_address(word, default_worker_port);
-    if (address.port == 0) refuse(word, "a port from 1 to 65535");
+    if (address.port == 0) reject(word, "a port from 1 to 65535");
     if (std::ranges::find(workers, address) != workers.end()) {
       throw std::invalid_argument(fmt::format("{} is listed twice", net::to_string(address)));
     }
@@ -108,15 +109,6 @@ std::filesystem::path parse_path(std::string_view text) {
   const char* home = std::getenv("HOME");
   if (home != nullptr && text.starts_with("~/")) return home + std::string(text.substr(1));
   return text;
-}
-
-std::string quote(std::string_view text) {
-  std::string result = "'";
-  for (const char letter : text) {
-    const auto byte = static_cast<unsigned char>(letter);
-    result += std::iscntrl(byte) != 0 ? fmt::format("\\x{:02x}", byte) : std::string(1, letter);
-  }
-  return result + "'";
 }
 
 }  // namespace bramble

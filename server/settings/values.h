@@ -26,7 +26,4 @@ std::vector<net::Address> parse_workers(std::string_view text);
 // Expands a leading "~/", as no shell has done for a config file.
 std::filesystem::path parse_path(std::string_view text);
 
-// In quotes and on one line, for a message.
-std::string quote(std::string_view text);
-
 }  // namespace bramble

@@ -8,7 +8,6 @@
 #include "server/commands/process/console.h"
 #include "server/commands/process/download_meter.h"
 #include "server/settings/text_file.h"
-#include "server/settings/values.h"
 
 namespace bramble {
 
@@ -45,12 +44,12 @@ ModelDescription open_chosen_model(const Settings& settings, const std::stop_tok
 std::optional<std::string> read_chat_template(const Settings& settings) {
   if (settings.chat_template_file.empty()) return std::nullopt;
   const std::string source = read_text_file(settings.chat_template_file, "the chat template");
-  const std::string name = quote(settings.chat_template_file.string());
-  if (source.empty()) throw std::runtime_error(fmt::format("the chat template {} is empty", name));
+  const std::string name = settings.chat_template_file.string();
+  if (source.empty()) throw std::runtime_error(fmt::format("the chat template '{}' is empty", name));
   try {
     return ChatTemplate(source, "", "").source();
   } catch (const TemplateError& error) {
-    throw std::runtime_error(fmt::format("the chat template {} is faulty at {}", name, error.what()));
+    throw std::runtime_error(fmt::format("the chat template '{}' is faulty at {}", name, error.what()));
   }
 }
 

@@ -13,8 +13,12 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   bramble_kernel_set(avx512 ${avx512})
   bramble_kernel_set(avx512_vnni ${avx512} -mavx512vnni)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  bramble_kernel_set(neon -mtune=cortex-a72)
-  bramble_kernel_set(neon_dot -march=armv8.2-a+dotprod -mtune=cortex-a76)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # Scheduling before register allocation hoists a tile's loads until its sums spill.
+    set(no_spills -fno-schedule-insns)
+  endif()
+  bramble_kernel_set(neon -mtune=cortex-a72 ${no_spills})
+  bramble_kernel_set(neon_dot -march=armv8.2-a+dotprod -mtune=cortex-a76 ${no_spills})
 endif()
 
 # Unoptimised kernels are too slow even for a debug build's tests.

@@ -38,7 +38,10 @@ void Roster::enlist(const std::vector<net::Address>& workers) {
     members_.push_back({{name, connection.remote}, std::move(info), connection.loopback, std::move(channel)});
   }
   // A rank dials those after it, and other machines cannot dial a worker that the root knows by loopback.
-  std::ranges::stable_partition(members_, &Member::loopback);
+  auto remote = members_.begin();
+  for (auto member = remote; member != members_.end(); ++member) {
+    if (member->loopback) std::rotate(remote++, member, member + 1);
+  }
 }
 
 std::string Roster::explain(const std::string& symptom) const {

@@ -32,12 +32,16 @@ struct Index {
   static constexpr size_t value = Value;
 };
 
+// Flattened level by level: left to the end, GCC keeps the nested closures, and all they refer to, in memory.
+template <class Body, size_t... Values>
+[[gnu::flatten]] inline void unrolled(const Body& body, std::index_sequence<Values...> /*values*/) {
+  (body(Index<Values>{}), ...);
+}
+
 // body(Index<0>{}), body(Index<1>{}) and so on.
 template <size_t Count, class Body>
-void unrolled(const Body& body) {
-  [&]<size_t... Values>(std::index_sequence<Values...>) {
-    (body(Index<Values>{}), ...);
-  }(std::make_index_sequence<Count>{});
+[[gnu::flatten]] inline void unrolled(const Body& body) {
+  unrolled(body, std::make_index_sequence<Count>{});
 }
 
 // Covers `tokens` with tiles of Most, then 4, then what is left: body(first token, Index<tile size>{}).

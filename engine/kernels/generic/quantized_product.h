@@ -42,8 +42,8 @@ class QuantizedTile {
   static constexpr int offset = L.offset + Dot::added_offset;
 
   template <class Body>
-  static void each(const Body& body) {
-    unrolled<Tokens>([&](auto t) { unrolled<Vectors>([&](auto v) { body(v.value, t.value); }); });
+  [[gnu::flatten]] static void each(const Body& body) {
+    unrolled<Tokens * Vectors>([&](auto i) { body(i.value % Vectors, i.value / Vectors); });
   }
 
   // Where vector `v` finds its rows in a field of [16 rows] elements.

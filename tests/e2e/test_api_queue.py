@@ -1,0 +1,150 @@
+"""The one slot and its queue: order, refusal, clients that leave, lost workers and shutdown."""
+
+import json
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import gguf
+import numpy as np
+import pytest
+from api_client import call, chat, chat_body, connect, endless_body, receive, send, wait_for_load
+
+from support.programs import free_port, wait_until
+
+DEPTH = 3
+SETTINGS = ("--max-seq-len", 32768, "--nthreads", 1, "--max-queue", DEPTH)
+
+
+@pytest.fixture(scope="module")
+def shared_server(module_programs, tiny_model):
+    return module_programs.serve("--model", tiny_model, *SETTINGS)
+
+
+@pytest.fixture
+def server(shared_server):
+    wait_for_load(shared_server, 0, 0)
+    return shared_server
+
+
+def enqueue(server, bodies):
+    """The first runs, and the rest wait in this order."""
+    connections = []
+    for waiting, body in enumerate(bodies):
+        connections.append(send(server, body))
+        wait_for_load(server, 1, waiting)
+    return connections
+
+
+def test_a_full_queue_refuses_and_then_runs_in_order(server):
+    # Each prompt extends the one before, so its cached tokens tell which request ran just before it.
+    bodies = [chat_body("x" * 20 * (place + 1), max_tokens=1) for place in range(DEPTH)]
+    holder, *waiting = enqueue(server, [endless_body(), *bodies])
+    for stream in (False, True):
+        refusal = chat(server, stream=stream)
+        assert (refusal.status, refusal.error["code"]) == (429, "queue_full")
+        assert 0 < int(refusal.headers["Retry-After"]) <= 60
+    holder.close()
+    cached = [receive(each).json["usage"]["prompt_tokens_details"]["cached_tokens"] for each in waiting]
+    assert cached == [len("Suser\n") + 20 * place for place in range(DEPTH)]
+
+
+def test_health_answers_beside_a_full_queue_and_idle_connections(server):
+    connections = enqueue(server, [endless_body()] * (DEPTH + 1))
+    for _ in range(60):
+        connections.append(connect(server))
+        connections[-1].connect()
+    assert call(server, "GET", "/health").json == {"status": "ok", "running": 1, "waiting": DEPTH}
+    for connection in connections:
+        connection.close()
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_client_that_leaves_frees_its_place(server, stream):
+    running, waiting = enqueue(server, [endless_body(stream=stream)] * 2)
+    waiting.close()
+    wait_for_load(server, 1, 0)
+    running.close()
+    wait_for_load(server, 0, 0)
+    assert chat(server).status == 200
+
+
+def test_leaving_stops_a_long_prefill(server):
+    prompt = "y" * 30000
+    (leaver,) = enqueue(server, [chat_body(prompt)])
+    leaver.close()
+    wait_for_load(server, 0, 0)
+    usage = chat(server, prompt[:3000]).json["usage"]
+    assert usage["prompt_tokens_details"]["cached_tokens"] < 3000
+
+
+def test_a_waiting_stream_gets_comments(server):
+    holder, waiting = enqueue(server, [endless_body(), chat_body(stream=True)])
+    stream = waiting.getresponse()
+    assert b'"role":"assistant"' in stream.readline()
+    assert [stream.readline() for _ in range(3)] == [b"\n", b": ping\n", b"\n"]
+    holder.close()
+    assert stream.read().endswith(b"data: [DONE]\n\n")
+
+
+def test_a_crowd_gets_its_own_answers_or_429(server):
+    def ask(letter):
+        return chat(server, max_tokens=20, logit_bias={letter: 100})
+
+    letters = range(ord("A"), ord("z"))
+    with ThreadPoolExecutor(len(letters)) as pool:
+        answers = dict(zip(letters, pool.map(ask, letters), strict=True))
+    served = {letter: answer for letter, answer in answers.items() if answer.status != 429}
+    assert len(served) > DEPTH
+    for letter, answer in served.items():
+        assert answer.json["choices"][0]["message"]["content"] == chr(letter) * 20
+
+
+def test_a_missing_or_lost_worker_is_named_and_its_return_heals(programs, tiny_model):
+    port = free_port()
+    address = f"127.0.0.1:{port}"
+    server = programs.serve("--model", tiny_model, *SETTINGS, "--workers", address, ready=False)
+
+    def assert_names_worker(answer):
+        assert (answer.status, answer.headers["Retry-After"]) == (503, "1")
+        assert address in answer.error["message"]
+
+    wait_until(lambda: address in call(server, "GET", "/health").error["message"], "the worker's name")
+    assert_names_worker(chat(server, stream=True))
+    worker = programs.worker(port=port)
+    server.wait_ready()
+    before = chat(server, seed=1).json
+
+    running, streaming, plain = enqueue(server, [endless_body(), chat_body(stream=True), chat_body()])
+    worker.kill()
+    assert_names_worker(receive(running))
+    assert_names_worker(receive(plain))
+    assert address in json.loads(receive(streaming).events[-1])["error"]["message"]
+    assert server.health() == 503
+
+    worker = programs.worker(port=port)
+    server.wait_ready()
+    after = chat(server, seed=1).json
+    assert (after["choices"], after["usage"]) == (before["choices"], before["usage"])
+
+    worker.kill()
+    wait_until(lambda: server.health() == 503, "the idle server to notice", 20)
+
+
+def test_shutdown_tells_every_open_request(programs, tiny_model):
+    server = programs.serve("--model", tiny_model, *SETTINGS)
+    streaming, plain = enqueue(server, [endless_body(stream=True), chat_body()])
+    assert server.stop() == 0
+    assert "shutting down" in json.loads(receive(streaming).events[-1])["error"]["message"]
+    assert receive(plain).status == 503
+
+
+def test_damaged_weights_fail_the_request_in_words(programs, tiny_model, tmp_path):
+    damaged = shutil.copy(tiny_model, tmp_path / "damaged.gguf")
+    for tensor in gguf.GGUFReader(damaged, "r+").tensors:
+        if tensor.name == "output.weight":
+            tensor.data[7, :2] = np.array([np.nan], np.float16).view(np.uint8)  # a block's scale
+    server = programs.serve("--model", damaged, "--nthreads", 1)
+    answer = chat(server)
+    assert (answer.status, answer.headers["x-should-retry"]) == (500, "false")
+    assert "NaN" in answer.error["message"]
+    assert server.health() == 200

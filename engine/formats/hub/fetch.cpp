@@ -162,7 +162,7 @@ std::optional<fs::path> find_shared(const Name& name, Need need) {
   const fs::path cache = hugging_face_cache(name);
   if (!is_file(cache / "refs" / "main")) return std::nullopt;
   const std::string commit = read_whole_file(cache / "refs" / "main").substr(0, 40);
-  const fs::path snapshot = cache / "snapshots" / commit;
+  fs::path snapshot = cache / "snapshots" / commit;
   if (!is_hex(commit, 40) || !is_folder(snapshot)) return std::nullopt;
 
   const auto has = [&](const std::string& file) { return is_file(snapshot / file); };

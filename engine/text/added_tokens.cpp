@@ -1,6 +1,7 @@
 #include "engine/text/added_tokens.h"
 
 #include <algorithm>
+#include <tuple>
 
 namespace bramble {
 
@@ -13,8 +14,9 @@ AddedTokens::AddedTokens(const Vocabulary& vocabulary, const PieceTable& pieces)
     entries_.push_back({text, static_cast<Token>(i), control});
     first_bytes_.set(static_cast<unsigned char>(text[0]));
   }
-  std::stable_sort(entries_.begin(), entries_.end(),
-                   [](const Entry& a, const Entry& b) { return a.text < b.text; });
+  std::sort(entries_.begin(), entries_.end(), [](const Entry& a, const Entry& b) {
+    return std::tie(a.text, a.token) < std::tie(b.text, b.token);
+  });
 }
 
 const AddedTokens::Entry* AddedTokens::match(std::string_view text, size_t control_room) const {

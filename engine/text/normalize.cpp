@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <list>
 #include <vector>
 
 #include "engine/text/utf8.h"
@@ -37,7 +38,9 @@ void order_accents(Codes& codes) {
   for (auto begin = codes.begin(); begin != codes.end();) {
     const auto end = std::find_if(begin, codes.end(), [](auto code) { return combining_class(code) == 0; });
     if (end - begin > 1) {
-      std::stable_sort(begin, end, [](auto a, auto b) { return combining_class(a) < combining_class(b); });
+      std::list<utf8proc_int32_t> run(begin, end);
+      run.sort([](auto a, auto b) { return combining_class(a) < combining_class(b); });
+      std::copy(run.begin(), run.end(), begin);
     }
     begin = end == codes.end() ? end : end + 1;
   }

@@ -106,6 +106,7 @@ people | map(attribute='name') | map('upper') | list, people | map(attribute='pe
 people | selectattr('age', 'gt', 9) | map(attribute='name') | list, people | rejectattr('pet') | list
 people | selectattr('name', 'in', ['Al']) | first, people | selectattr('pet.kind', 'undefined') | list
 people | sort(attribute='age') | map(attribute='name') | join, people | sum(attribute='age')
+people | sort(attribute='nope') | map(attribute='name') | list
 people | max(attribute='age'), people | unique(attribute='age') | list | length, none | map('e') | list
 n | select('odd') | list, n | reject('==', 1) | list, [0, 1] | select | list, n | map('string') | list
 'true' if [] | select else 'false', n | select is sequence, n | select is iterable

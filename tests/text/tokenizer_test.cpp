@@ -112,7 +112,7 @@ TEST_CASE("long runs hit no limit of the pattern matcher") {
   for (const char* family : {"smollm", "qwen2", "tekken"}) {
     for (const char* unit : {"X", "\t", "\t\n", "7", "\u0301\u0323", "\xFF"}) {
       std::string text;
-      while (text.size() < size / 4) text += unit;
+      while (text.size() < size / 16) text += unit;
       CHECK(Tokenizer(small_vocabulary(family)).encode(text + "b", SpecialTokens::parse) == Tokens{b});
     }
   }

@@ -173,7 +173,7 @@ Value get_item(const Value& subject, const Value& key) {
 
 Value get_slice(const Value& subject, const Value& start, const Value& stop, const Value& step) {
   subject.require_defined();
-  if (!subject.is_list() && !subject.is_string()) throw Fault("a " + subject.type_name() + " has no slices");
+  if (!subject.is_list() && !subject.is_string()) throw Fault("cannot slice " + subject.type_name());
   const auto size = static_cast<int64_t>(length_of(subject));
   const int64_t stride = step.is_none() ? 1 : std::clamp(step.as_integer(), -size - 1, size + 1);
   if (stride == 0) throw Fault("a slice's step cannot be zero");
@@ -204,7 +204,7 @@ size_t length_of(const Value& value) {
   if (value.is_list()) return value.as_list().size();
   if (value.is_dict()) return value.as_dict().size();
   if (value.is_undefined()) return 0;
-  throw Fault("a " + value.type_name() + " has no length");
+  throw Fault("cannot take the length of " + value.type_name());
 }
 
 Value iterate(const Value& value) {
@@ -219,7 +219,7 @@ Value iterate(const Value& value) {
       items.push_back(Value::string(text.slice(begin, end)));
     }
   } else if (!value.is_undefined()) {
-    throw Fault("a " + value.type_name() + " is not iterable");
+    throw Fault("cannot iterate over " + value.type_name());
   }
   return Value::list(std::move(items));
 }

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 #include <utf8proc.h>
 
-#include <algorithm>
 #include <cmath>
+#include <list>
 
 #include "engine/text/utf8.h"
 
@@ -148,11 +148,10 @@ class JsonWriter {
   }
 
   void write_dict(const Dict& dict, size_t level) {
-    std::vector<const Dict::value_type*> entries;
+    std::list<const Dict::value_type*> entries;
     for (const auto& entry : dict) entries.push_back(&entry);
     if (style_.sort_keys) {
-      std::stable_sort(entries.begin(), entries.end(),
-                       [](auto* a, auto* b) { return less(a->first, b->first); });
+      entries.sort([](auto* a, auto* b) { return less(a->first, b->first); });
     }
     out_.append("{");
     for (const auto* entry : entries) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <list>
 
 #include "engine/text/jinja/filters.h"
 #include "engine/text/jinja/operators.h"
@@ -45,10 +46,12 @@ Dict keyed(const List& items, const Value& path, bool case_sensitive) {
   return entries;
 }
 
+// A list's sort is stable, as Python's is, and stays in bounds even if NaN upsets the order.
 Value sorted(const Dict& entries, bool reverse) {
-  std::vector<const Dict::value_type*> order;
+  std::list<const Dict::value_type*> order;
   for (const auto& entry : entries) order.push_back(&entry);
-  std::stable_sort(order.begin(), order.end(), [&](auto* a, auto* b) {
+  order.sort([&](auto* a, auto* b) {
+    if (equal(a->first, b->first)) return false;  // also for keys that have no order, such as none
     return reverse ? less(b->first, a->first) : less(a->first, b->first);
   });
   List items;

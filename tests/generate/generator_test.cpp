@@ -88,7 +88,8 @@ struct Fixture {
   }
 
   ScriptedModel model;
-  Generator generator{model, Tokenizer(byte_vocabulary()), [this] { return model.totals; }};
+  Tokenizer tokenizer{byte_vocabulary()};
+  Generator generator{model, tokenizer, [this] { return model.totals; }};
   std::shared_ptr<Job> job;
 };
 
@@ -155,6 +156,16 @@ TEST_CASE_FIXTURE(Fixture, "control tokens and rows beyond the tokenizer have no
   const Outcome outcome = run(ask("a"), Tokens{'x', turn_start, 259, 'y'});
   CHECK(outcome.text == "xy");
   CHECK(outcome.finish.value().completion_tokens == 5);
+}
+
+TEST_CASE("SentencePiece's leading space is dropped from a text of its own, not from a continuation") {
+  Vocabulary vocabulary = byte_vocabulary();
+  vocabulary.add_space_prefix = true;
+  Fixture fixture{.tokenizer = Tokenizer(vocabulary)};
+  Request request = ask("a");
+  CHECK(fixture.run(request, " x y").text == " x y");
+  request.starts_text = true;
+  CHECK(fixture.run(request, " x y").text == "x y");
 }
 
 TEST_CASE_FIXTURE(Fixture, "a stop string ends the reply; a partial one comes out at the end") {

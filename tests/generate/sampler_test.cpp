@@ -8,6 +8,7 @@
 #include <numeric>
 #include <random>
 #include <set>
+#include <utility>
 #include <vector>
 
 #include "engine/generate/logprobs.h"
@@ -43,7 +44,7 @@ std::set<Token> reachable(const SamplingSettings& settings, const std::vector<fl
 std::set<Token> kept_by_reference(const SamplingSettings& settings, const std::vector<float>& logits) {
   Tokens order(logits.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, [&](Token a, Token b) { return logits[a] > logits[b]; });
+  std::ranges::sort(order, {}, [&](Token token) { return std::pair(-logits[token], token); });
   if (settings.top_k > 0) order.resize(settings.top_k);
   const auto weight = [&](Token token) { return std::exp(double{logits[token]} - logits[order[0]]); };
   double total = 0;

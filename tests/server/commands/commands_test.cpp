@@ -1,0 +1,36 @@
+#include <doctest/doctest.h>
+
+#include "server/commands/process/reach.h"
+#include "server/commands/root/ranks.h"
+
+namespace bramble {
+namespace {
+
+bool has(const std::string& text, const char* part) {
+  return text.find(part) != std::string::npos;
+}
+
+TEST_CASE("local ranks share the cores unless told a thread count") {
+  CHECK(threads_per_rank({}, 8) == 8);
+  CHECK(threads_per_rank({.local_workers = 1}, 8) == 4);
+  CHECK(threads_per_rank({.local_workers = 2}, 8) == 2);
+  CHECK(threads_per_rank({.local_workers = 7}, 4) == 1);
+  CHECK(threads_per_rank({.nthreads = 3, .local_workers = 7}, 4) == 3);
+}
+
+TEST_CASE("loopback is told from the rest") {
+  for (const char* host : {"127.0.0.1", "127.9.9.9", "::1", "localhost"}) CHECK(is_loopback(host));
+  for (const char* host : {"0.0.0.0", "::", "192.0.2.1", "127.example", "pi2"})
+    CHECK_FALSE(is_loopback(host));
+}
+
+TEST_CASE("a node on loopback says how to open it, and an open one warns") {
+  CHECK(has(worker_advice({"127.0.0.1", 1}), "--host 0.0.0.0"));
+  CHECK(has(worker_advice({"0.0.0.0", 1}), "no authentication"));
+  CHECK(has(api_advice({"127.0.0.1", 1}), "--host 0.0.0.0"));
+  CHECK(has(api_advice({"0.0.0.0", 1}), "no authentication"));
+  CHECK(has(api_advice({"0.0.0.0", 1}), "curl http://127.0.0.1:1/v1/chat/completions"));
+}
+
+}  // namespace
+}  // namespace bramble

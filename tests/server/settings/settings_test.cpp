@@ -1,0 +1,186 @@
+#include "server/settings/settings.h"
+
+#include <doctest/doctest.h>
+#include <unistd.h>
+
+#include <fstream>
+#include <set>
+
+#include "server/settings/nearest.h"
+#include "server/settings/table.h"
+#include "server/settings/text_file.h"
+
+namespace bramble {
+namespace {
+
+using Arguments = std::vector<std::string>;
+using Addresses = std::vector<net::Address>;
+
+class TextFile {
+ public:
+  explicit TextFile(const std::string& bytes) { std::ofstream(path, std::ios::binary) << bytes; }
+  ~TextFile() { std::filesystem::remove(path); }
+
+  const std::string path =
+      std::filesystem::temp_directory_path() / ("bramble-settings-" + std::to_string(getpid()) + ".toml");
+};
+
+Settings read(const Arguments& arguments, const Environment& environment = {}) {
+  return read_invocation(arguments, environment).settings;
+}
+
+void check_refusal(const Arguments& arguments, const std::string& expected,
+                   const Environment& environment = {}) {
+  std::string message = "no refusal";
+  try {
+    read_invocation(arguments, environment);
+  } catch (const UsageError& error) {
+    message = error.what();
+  }
+  CAPTURE(message);
+  CAPTURE(expected);
+  CHECK(message.find(expected) != std::string::npos);
+}
+
+TEST_CASE("defaults depend on the command") {
+  CHECK(read({"serve"}).listen == net::Address{"127.0.0.1", 8080});
+  CHECK(read({"worker"}).listen == net::Address{"127.0.0.1", 9999});
+  CHECK(read({"pull"}, {{"HOME", "/h"}}).cache_dir == "/h/.cache/bramble");
+  CHECK(read({"pull"}, {{"HOME", "/h"}, {"XDG_CACHE_HOME", "/x"}}).cache_dir == "/x/bramble");
+  CHECK(read({"pull"}, {{"HOME", "/h"}, {"XDG_CACHE_HOME", ""}}).cache_dir == "/h/.cache/bramble");
+}
+
+TEST_CASE("a flag overrides a variable, which overrides the config file") {
+  const TextFile config("port = 1\nnthreads = 1\nmax_seq_len = 1\nworkers = ['a:1', 'b']\n");
+  const Environment environment{{"BRAMBLE_CONFIG", config.path},
+                                {"BRAMBLE_PORT", "never read"},
+                                {"BRAMBLE_NTHREADS", "2\r"},
+                                {"BRAMBLE_MAX_SEQ_LEN", ""}};
+  const Settings settings = read({"serve", "--port", "4", "--port=3"}, environment);
+  CHECK(settings.listen.port == 3);
+  CHECK(settings.nthreads == 2);
+  CHECK(settings.max_seq_len == 1);
+  CHECK(settings.workers == Addresses{{"a", 1}, {"b", 9999}});
+  CHECK(read({"serve", "--port", "3", "--workers", ""}, environment).workers.empty());
+  CHECK_FALSE(read({"inference", "--json=false"}, {{"BRAMBLE_JSON", "1"}}).json);
+}
+
+TEST_CASE("workers are separated by spaces or commas") {
+  const Addresses expected{{"a", 1}, {"::1", 2}, {"c", 3}};
+  CHECK(read({"serve", "--workers", "a:1", "[::1]:2", "c:3", "--port", "0"}).workers == expected);
+  CHECK(read({"serve", "--workers", "a:1,[::1]:2", "--workers", "c:3"}).workers == expected);
+  CHECK(read({"serve"}, {{"BRAMBLE_WORKERS", "a:1, [::1]:2 c:3"}}).workers == expected);
+}
+
+TEST_CASE("a prompt is taken as it is") {
+  for (const char* prompt : {"", " a, b ", "[a,b]", "--help", "-1", "serve", "a=b\n", "\"a\""}) {
+    CHECK(read({"inference", "--prompt", prompt}).prompt.value_or("unset") == prompt);
+  }
+}
+
+TEST_CASE("a bad value names its source") {
+  check_refusal({"serve", "--port", "65536"},
+                "--port: expected a whole number from 0 to 65535, found '65536'");
+  check_refusal({"serve"}, "BRAMBLE_PORT: expected", {{"BRAMBLE_PORT", "80x"}});
+  check_refusal({"serve", "--nthreads", "-1"}, "--nthreads: expected");
+  check_refusal({"serve", "--max-seq-len", "99999999999999999999999"}, "--max-seq-len: expected");
+  check_refusal({"serve", "--quantize", "q3"}, "one of q8_0, q4_0, f16, none");
+  check_refusal({"serve", "--host", "a:80"}, "with no port");
+  check_refusal({"serve", "--workers", "a:1", "a:1"}, "a:1 is listed twice");
+  check_refusal({"serve", "--workers", "a:0"}, "--workers: ");
+  check_refusal({"serve", "--port"}, "--port");
+  check_refusal({"inference", "--temperature", "nan"}, "--temperature: expected a number");
+
+  const TextFile config("# comment\nport = 'http'\n");
+  check_refusal({"serve", "--config", config.path}, config.path + ", line 2: port: expected");
+}
+
+TEST_CASE("an unknown name comes with the nearest known one") {
+  check_refusal({"serv"}, "did you mean 'serve'?");
+  check_refusal({"xyzzy"}, "the commands are serve, worker");
+  check_refusal({"serve", "--modle", "m"}, "unknown flag '--modle'; did you mean --model?");
+  check_refusal({"serve", "--threads=4"}, "did you mean --nthreads?");
+  check_refusal({"serve", "-port", "4"}, "did you mean --port?");
+  check_refusal({"serve", "--max_seq_len", "4"}, "did you mean --max-seq-len?");
+  check_refusal({"serve", "--xyzzy"}, "see 'bramble serve --help'");
+  check_refusal({"serve", "model.gguf"}, "unexpected argument 'model.gguf'");
+  check_refusal({"worker", "--quantize", "q8_0"}, "'worker' does not take --quantize");
+  CHECK(nearest("temp", {"top-p", "temperature"}) == "temperature");
+
+  const auto warnings =
+      read_invocation({"serve"}, {{"BRAMBLE_PROT", "1"}, {"BRAMBLE_BUILD_DIR", "b"}, {"BRAMBLE_ISA", "x"}})
+          .warnings;
+  CHECK(warnings == Arguments{"unknown variable 'BRAMBLE_PROT'; did you mean BRAMBLE_PORT?"});
+}
+
+TEST_CASE("a faulty config file is refused with its line") {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"\nnthread = 2", "line 2: unknown key 'nthread'; did you mean 'nthreads'?"},
+      {"config = 'other.toml'", "unknown key 'config'"},
+      {"\n\nhost = localhost", "line 3: not valid TOML"},
+      {"[server]\nport = 1", "unknown section 'server'"},
+      {"port = [1]", "port: expected one string, number or boolean"},
+      {"max-queue = 1\nmax_queue = 2", "set twice"},
+      {"\xFF\xFEp", "UTF-16"}};
+  for (const auto& [text, expected] : cases) {
+    const TextFile config(text);
+    check_refusal({"serve", "--config", config.path}, expected);
+  }
+  check_refusal({"serve", "--config", "/no/such.toml"}, "'/no/such.toml': No such file");
+  check_refusal({"serve", "--config", "/"}, "Is a directory");
+}
+
+TEST_CASE("a config file may be shared between commands, and saved on Windows") {
+  const TextFile config("\xEF\xBB\xBFnthreads = 3\r\nmodel = 'm'\r\ntemperature = 0.25\r\nchat = true\r\n");
+  const Invocation worker = read_invocation({"worker", "--config", config.path}, {});
+  CHECK(worker.settings.nthreads == 3);
+  CHECK(worker.warnings.empty());
+  const Settings inference = read({"inference", "--config", config.path});
+  CHECK(inference.model == "m");
+  CHECK(inference.sampling.temperature == 0.25F);
+  CHECK(inference.chat);
+}
+
+TEST_CASE("a text file loses only its byte-order mark and the CR of each CRLF") {
+  const TextFile file("\xEF\xBB\xBFx\r\n\ry\n\r");
+  CHECK(read_text_file(file.path, "the text") == "x\n\ry\n\r");
+}
+
+TEST_CASE("the example config files load") {
+  const Settings root = read({"serve", "--config", BRAMBLE_SOURCE_DIR "/config/root.toml"});
+  CHECK(root.quantize == WeightType::q8_0);
+  CHECK_FALSE(root.model.empty());
+  CHECK(read({"worker", "--config", BRAMBLE_SOURCE_DIR "/config/worker.toml"}).listen.port == 9999);
+}
+
+TEST_CASE("distributed-llama's flags are used, or ignored with one warning") {
+  const Invocation api = read_invocation(
+      {"--model", "x.m", "--buffer-float-type", "q80", "--gpu-index", "0", "--net-turbo", "1"}, {});
+  CHECK(api.command == Command::serve);
+  CHECK(api.settings.model == "x.m");
+  REQUIRE(api.warnings.size() == 1);
+  CHECK(api.warnings[0].ends_with(": --buffer-float-type, --net-turbo, --gpu-index"));
+
+  CHECK(read_invocation({"worker", "--model", "x.m"}, {}).warnings.size() == 1);
+  CHECK(read({"inference", "--topp", "0.5"}, {{"BRAMBLE_TOP_P", "0.1"}}).sampling.top_p == 0.5F);
+  CHECK(read({"inference", "--topp", "0"}).sampling.top_p == 1);
+  check_refusal({"chat", "--model", "x.m"}, "no 'chat' command yet");
+}
+
+TEST_CASE("pull takes its model without a flag") {
+  CHECK(read({"pull", "a/b:Q4_0", "--cache-dir", "c"}, {{"BRAMBLE_MODEL", "d"}}).model == "a/b:Q4_0");
+  check_refusal({"pull", "a/b", "c/d"}, "unexpected argument 'c/d'");
+}
+
+TEST_CASE("every setting has one name, and is in the manual") {
+  const std::string manual = read_text_file(BRAMBLE_SOURCE_DIR "/docs/commands.md", "the manual");
+  std::set<std::string_view> names;
+  for (const Setting& setting : setting_table()) {
+    CAPTURE(setting.flag());
+    CHECK(names.insert(setting.name).second);
+    CHECK(manual.find("`" + setting.flag()) != std::string::npos);
+  }
+}
+
+}  // namespace
+}  // namespace bramble

@@ -22,7 +22,7 @@ def core(request):
 
 @pytest.fixture
 def arm(core, tmp_path):
-    if not shutil.which("qemu-aarch64") or not (ARM_BUILD_DIR / "bramble").exists():
+    if not shutil.which("qemu-aarch64") or not ARM_BUILD_DIR.is_dir():
         pytest.skip("there is no Arm build, or no qemu: `scripts/test arm` sets them up")
     sysroot = ARM_BUILD_DIR / "sysroot"
     emulator = ["qemu-aarch64", "-cpu", core, *(["-L", str(sysroot)] if sysroot.exists() else [])]

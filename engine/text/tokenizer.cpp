@@ -16,7 +16,7 @@ namespace {
 
 constexpr size_t max_text_bytes = size_t{1} << 29;  // NFC may triple it, and a word is indexed in 31 bits
 
-const Vocabulary& checked(const Vocabulary& vocabulary) {
+void check(const Vocabulary& vocabulary) {
   const size_t size = vocabulary.tokens.size();
   if (size == 0) throw ModelError("the vocabulary has no tokens");
   if (vocabulary.kinds.size() != size) {
@@ -28,7 +28,6 @@ const Vocabulary& checked(const Vocabulary& vocabulary) {
       throw ModelError(fmt::format("the vocabulary has {} tokens but names {} as BOS or EOS", size, *token));
     }
   }
-  return vocabulary;
 }
 
 std::optional<PreTokenizer> pre_tokenizer_of(const Vocabulary& vocabulary) {
@@ -112,7 +111,10 @@ struct Tokenizer::Parts {
   bool add_space_prefix;
 };
 
-Tokenizer::Tokenizer(const Vocabulary& vocabulary) : parts_(std::make_shared<Parts>(checked(vocabulary))) {}
+Tokenizer::Tokenizer(const Vocabulary& vocabulary) {
+  check(vocabulary);
+  parts_ = std::make_shared<Parts>(vocabulary);
+}
 
 std::vector<Token> Tokenizer::encode(std::string_view text, SpecialTokens special) const {
   const MarkedText::Range everything{0, text.size()};

@@ -14,11 +14,13 @@ using Kind = TemplateError::Kind;
 
 // Puts each marked range between « and ».
 std::string show(const MarkedText& text) {
-  std::string shown = text.text();
-  for (auto range = text.marks().rbegin(); range != text.marks().rend(); ++range) {
-    shown.insert(range->end, "»").insert(range->begin, "«");
+  std::string shown;
+  size_t copied = 0;
+  for (const auto& [begin, end] : text.marks()) {
+    shown += text.slice(copied, begin).text() + "«" + text.slice(begin, end).text() + "»";
+    copied = end;
   }
-  return shown;
+  return shown + text.text().substr(copied);
 }
 
 std::string print(const std::string& expression) {

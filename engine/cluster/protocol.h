@@ -2,8 +2,7 @@
 //
 //   control channel   root: Greeting; worker: Verdict, NodeInfo; root: Assignment
 //   mesh links        each rank dials those after it with a Greeting; the root sends each worker its pieces
-//   control channel   worker: Ready
-//   mesh links        for every batch, the root broadcasts a Step and all ranks run the forward pass
+//   mesh links        the root broadcasts orders (see Rank): first for a report, then a step for every batch
 //
 // The session ends when either side closes the channel or its heartbeats stop.
 #pragma once
@@ -46,7 +45,6 @@ struct Verdict {
 // Follows a verdict of acceptance.
 struct NodeInfo {
   std::string kernels;
-  size_t threads = 0;
   uint64_t available_memory = 0;
   std::string machine;
 };
@@ -62,7 +60,7 @@ struct Assignment {
   std::vector<Peer> peers;  // per rank
 };
 
-struct Ready {};
+
 
 namespace wire {
 
@@ -78,7 +76,7 @@ void fields(Archive& archive, Verdict& value) {
 
 template <class Archive>
 void fields(Archive& archive, NodeInfo& value) {
-  archive(value.kernels, value.threads, value.available_memory, value.machine);
+  archive(value.kernels,  value.available_memory, value.machine);
 }
 
 template <class Archive>
@@ -100,8 +98,7 @@ void fields(Archive& archive, Assignment& value) {
   archive(config.hyper, config.types, config.context, config.batch_size, value.rank, value.peers);
 }
 
-template <class Archive>
-void fields(Archive& /*archive*/, Ready& /*value*/) {}
+
 
 }  // namespace wire
 }  // namespace bramble

@@ -7,9 +7,8 @@
 #include <utility>
 
 #include "engine/cluster/root_session.h"
-#include "engine/cpu/machine.h"
 #include "engine/kernels/convert.h"
-#include "engine/kernels/dispatch.h"
+
 
 namespace bramble {
 namespace {
@@ -42,6 +41,21 @@ double seconds(net::Clock::duration time) {
   return std::chrono::duration<double>(time).count();
 }
 
+std::vector<NodeReport> reports_of(RootSession& session, const Compute& compute, bool measure_bandwidth) {
+  const std::vector<RankReport> reports = session.rank().collect_reports(measure_bandwidth);
+  std::vector<NodeReport> nodes{{reports[0], "root", compute.kernels.name}};
+  for (const auto& member : session.roster().members()) {
+    nodes.push_back({reports[nodes.size()], member.peer.name, member.info.kernels});
+  }
+  return nodes;
+}
+
+void log_node(const NodeReport& node) {
+  const auto [prefill, decode] = node.threads;
+  spdlog::info("{}: {} MB of weights, {} kernels, {} thread{}{}", node.name, node.weight_bytes / 1'000'000, node.kernels,
+               prefill, prefill == 1 ? "" : "s", decode == prefill ? "" : fmt::format(" ({} for decoding)", decode));
+}
+
 void sleep_unless_stopped(const std::stop_token& stop, net::Milliseconds time) {
   std::mutex mutex;
   std::unique_lock lock(mutex);
@@ -55,20 +69,17 @@ struct Root::State {
       : model(description),
         config(configure(description, options)),
         workers(std::move(options.workers)),
-        kernels(options.kernels != nullptr ? *options.kernels : default_kernel_set()),
-        pool(options.threads > 0 ? options.threads : default_thread_count()) {}
+        compute(options.threads, options.kernels) {}
 
   // Returns why the cluster is not up yet, or nothing.
   std::optional<std::string> try_bring_up(const std::stop_token& stop, const StatusListener& report);
-  void log_nodes(net::Clock::duration load_time) const;
   void embed(std::span<const Token> tokens);
   [[noreturn]] void fail(const std::string& symptom);
 
   const ModelDescription& model;
   ModelConfig config;
   std::vector<net::Address> workers;
-  const KernelSet& kernels;
-  ThreadPool pool;
+  Compute compute;
   std::unique_ptr<RootSession> session;
   bool was_up = false;
   std::vector<std::byte> file_row;
@@ -86,9 +97,10 @@ std::optional<std::string> Root::State::try_bring_up(const std::stop_token& stop
     config.context = fit_context(config, attempt->memory());
     report("loading the model");
     const auto start = net::Clock::now();
-    attempt->load(model, config, kernels, pool);
+    attempt->load(model, config, compute);
+    for (const NodeReport& node : reports_of(*attempt, compute, false)) log_node(node);
+    spdlog::info("loaded in {:.1f} s with a context of {} tokens", seconds(net::Clock::now() - start), config.context);
     session = std::move(attempt);
-    log_nodes(net::Clock::now() - start);
   } catch (const net::LinkError& error) {
     return "waiting for the workers: " + attempt->roster().explain(error.what());
   } catch (const DoesNotFit& error) {
@@ -98,20 +110,6 @@ std::optional<std::string> Root::State::try_bring_up(const std::stop_token& stop
   }
   was_up = true;
   return std::nullopt;
-}
-
-void Root::State::log_nodes(net::Clock::duration load_time) const {
-  const auto& members = session->roster().members();
-  const Plan plan = make_plan(config.hyper, members.size() + 1);
-  const auto log = [&](size_t rank, std::string_view name, std::string_view set, size_t threads) {
-    spdlog::info("{}: {} MB of weights, {} kernels, {} thread{}", name,
-                 Weights::bytes_needed(config, plan[rank]) / 1'000'000, set, threads,
-                 threads == 1 ? "" : "s");
-  };
-  log(0, "root", kernels.name, pool.size());
-  for (size_t i = 0; i < members.size(); ++i)
-    log(i + 1, members[i].peer.name, members[i].info.kernels, members[i].info.threads);
-  spdlog::info("loaded in {:.1f} s with a context of {} tokens", seconds(load_time), config.context);
 }
 
 // Rows are read from the file on demand: the whole table would cost the root as much as several layers.
@@ -182,10 +180,11 @@ std::span<const float> Root::evaluate(std::span<const Token> tokens, size_t posi
   const auto start = net::Clock::now();
   Rank& rank = state.session->rank();
   const net::Traffic before = rank.mesh().traffic();
+  rank.profile().start();
   state.embed(tokens);
   std::span<const float> logits;
   try {
-    logits = rank.run_step(step, state.embeddings);
+    logits = rank.step(step, state.embeddings);
   } catch (const net::LinkError& error) {
     state.fail(error.what());
   }
@@ -199,6 +198,20 @@ std::span<const float> Root::evaluate(std::span<const Token> tokens, size_t posi
 
 StepTotals Root::totals() const {
   return state_->totals;
+}
+
+StageSeconds Root::profile() {
+  check();
+  return state_->session->rank().profile().seconds();
+}
+
+std::vector<NodeReport> Root::nodes(bool measure_bandwidth) {
+  check();
+  try {
+    return reports_of(*state_->session, state_->compute, measure_bandwidth);
+  } catch (const net::LinkError& error) {
+    state_->fail(error.what());
+  }
 }
 
 }  // namespace bramble

@@ -8,9 +8,11 @@
 #include <string>
 #include <vector>
 
+#include "engine/cluster/rank_report.h"
 #include "engine/formats/model_description.h"
 #include "engine/model/config.h"
 #include "engine/model/evaluator.h"
+#include "engine/model/profile.h"
 #include "net/address.h"
 
 namespace bramble {
@@ -19,7 +21,7 @@ struct KernelSet;
 
 struct RootOptions {
   std::vector<net::Address> workers;
-  size_t threads = 0;                  // 0: default_thread_count()
+  size_t threads = 0;                  // 0: measured, up to one per core
   size_t context = 0;                  // 0: the largest sensible one that fits
   size_t batch_size = 0;               // 0: one that suits the model; at most max_batch_size
   const KernelSet* kernels = nullptr;  // null: default_kernel_set()
@@ -31,6 +33,11 @@ struct StepTotals {
   double wait_seconds = 0;
   uint64_t bytes_sent = 0;
   uint64_t bytes_received = 0;
+};
+
+struct NodeReport : RankReport {
+  std::string name;  // "root" or "worker HOST:PORT"
+  std::string kernels;
 };
 
 // Used from one thread at a time.
@@ -58,6 +65,10 @@ class Root final : public Evaluator {
   std::span<const float> evaluate(std::span<const Token> tokens, size_t position, size_t logit_rows) override;
 
   StepTotals totals() const;
+  // The root's time in evaluate since bring_up.
+  StageSeconds profile();
+  // Asks every rank, in rank order. Measuring takes a few seconds. Throws ModelUnavailable.
+  std::vector<NodeReport> nodes(bool measure_bandwidth = false);
 
  private:
   struct State;

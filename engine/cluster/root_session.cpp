@@ -24,22 +24,21 @@ std::vector<NodeMemory> RootSession::memory() const {
   return nodes;
 }
 
-void RootSession::load(const ModelDescription& model, const ModelConfig& config, const KernelSet& kernels,
-                       ThreadPool& pool) {
+void RootSession::load(const ModelDescription& model, const ModelConfig& config, Compute& compute) {
   const auto& members = roster_.members();
   std::vector<Peer> peers{{"the root"}};
   for (const auto& member : members) peers.push_back(member.peer);
   for (size_t rank = 1; rank < peers.size(); ++rank) {
     members[rank - 1].channel->send(wire::encode(Assignment{config, rank, peers}));
   }
-  rank_.emplace(Assignment{config, 0, peers}, roster_.session(), std::vector<net::Link>{}, kernels, pool,
+  rank_.emplace(Assignment{config, 0, peers}, roster_.session(), std::vector<net::Link>{}, compute,
                 roster_.alarm().get_token());
 
   // Whoever fails first raises the alarm, which ends the others.
   std::exception_ptr first_error;
   const auto guarded = [&](size_t rank) {
     try {
-      rank == 0 ? load_own_share(model, pool) : send_share(model, rank);
+      rank == 0 ? load_own_share(model, compute.pool) : send_share(model, rank);
     } catch (...) {
       if (roster_.alarm().request_stop()) first_error = std::current_exception();
     }
@@ -52,7 +51,7 @@ void RootSession::load(const ModelDescription& model, const ModelConfig& config,
   }
   if (first_error) std::rethrow_exception(first_error);
   if (roster_.alarm().stop_requested()) throw net::LinkError("loading was interrupted");
-  for (const auto& member : members) wire::decode<Ready>(member.channel->receive());
+  rank_->choose_threads();
 }
 
 void RootSession::send_share(const ModelDescription& model, size_t rank) {

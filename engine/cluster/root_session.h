@@ -19,8 +19,7 @@ class RootSession {
   std::vector<NodeMemory> memory() const;
 
   // Assigns the shares and fills them, all ranks at once.
-  void load(const ModelDescription& model, const ModelConfig& config, const KernelSet& kernels,
-            ThreadPool& pool);
+  void load(const ModelDescription& model, const ModelConfig& config, Compute& compute);
 
  private:
   void send_share(const ModelDescription& model, size_t rank);

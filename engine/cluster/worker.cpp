@@ -6,23 +6,19 @@
 #include <utility>
 
 #include "engine/cluster/worker_session.h"
-#include "engine/cpu/machine.h"
-#include "engine/kernels/dispatch.h"
 #include "net/connect.h"
 
 namespace bramble {
 
 struct Worker::State {
   explicit State(const WorkerOptions& options)
-      : kernels(options.kernels != nullptr ? *options.kernels : default_kernel_set()),
-        pool(options.threads > 0 ? options.threads : default_thread_count()),
+      : compute(options.threads, options.kernels),
         listener(options.listen, wire::encode(Greeting{}).size()) {}
 
   std::optional<Verdict> objection(const Greeting& greeting) const;
   void admit(net::Arrival arrival);
 
-  const KernelSet& kernels;
-  ThreadPool pool;
+  Compute compute;
   net::Listener listener;
   std::optional<WorkerSession> session;
 };
@@ -57,7 +53,7 @@ void Worker::State::admit(net::Arrival arrival) {
       spdlog::debug("{}", error.what());
     }
   } else {
-    session.emplace(greeting.session, std::move(arrival.link), kernels, pool);
+    session.emplace(greeting.session, std::move(arrival.link), compute);
   }
 }
 

@@ -15,7 +15,7 @@ constexpr uint16_t default_worker_port = 9999;
 
 struct WorkerOptions {
   net::Address listen{"127.0.0.1", default_worker_port};  // port 0: any free one
-  size_t threads = 0;                                     // 0: default_thread_count()
+  size_t threads = 0;                                     // 0: measured, up to one per core
   const KernelSet* kernels = nullptr;                     // null: default_kernel_set()
 };
 

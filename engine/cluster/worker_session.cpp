@@ -10,11 +10,10 @@
 
 namespace bramble {
 
-WorkerSession::WorkerSession(uint64_t id, net::Link control, const KernelSet& kernels, ThreadPool& pool)
+WorkerSession::WorkerSession(uint64_t id, net::Link control, Compute& compute)
     : id_(id),
       root_(control.peer()),
-      kernels_(kernels),
-      pool_(pool),
+      compute_(compute),
       thread_([this, link = std::move(control)]() mutable { run(std::move(link)); }) {}
 
 WorkerSession::~WorkerSession() {
@@ -47,7 +46,7 @@ void WorkerSession::run(net::Link control) {
 
 void WorkerSession::serve(net::Channel& channel) {
   channel.send(wire::encode(Verdict{}));
-  channel.send(wire::encode(NodeInfo{kernels_.name, pool_.size(), available_memory(), machine_id()}));
+  channel.send(wire::encode(NodeInfo{compute_.kernels.name, available_memory(), machine_id()}));
 
   const auto assignment = wire::decode<Assignment>(channel.receive());
   assigned_ = true;
@@ -61,11 +60,11 @@ void WorkerSession::serve(net::Channel& channel) {
   spdlog::info("receiving {} MB of weights from the root at {}, as rank {} of {}", bytes / 1'000'000, root_,
                assignment.rank, ranks);
 
-  Rank rank(assignment, id_, await_links(assignment), kernels_, pool_, alarm_.get_token());
+  Rank rank(assignment, id_, await_links(assignment), compute_, alarm_.get_token());
   receive_share(rank, assignment.rank);
-  channel.send(wire::encode(Ready{}));
+  rank.choose_threads();
   spdlog::info("ready");
-  while (true) rank.run_step();
+  while (true) rank.obey();
 }
 
 // No deadline: a rank that cannot dial this one tells the root, which ends the session.
@@ -85,14 +84,14 @@ std::vector<net::Link> WorkerSession::await_links(const Assignment& assignment) 
 // One piece per thread at a time; the socket's buffer keeps the link busy while they are repacked.
 void WorkerSession::receive_share(Rank& rank, size_t index) {
   const std::vector<Piece> pieces = rank.pieces(index);
-  std::vector<std::vector<std::byte>> buffers(pool_.size());
+  std::vector<std::vector<std::byte>> buffers(compute_.pool.size());
   for (size_t first = 0; first < pieces.size(); first += buffers.size()) {
     const size_t count = std::min(buffers.size(), pieces.size() - first);
     for (size_t i = 0; i < count; ++i) {
       buffers[i].resize(pieces[first + i].bytes);
       rank.mesh().receive(0, buffers[i]);
     }
-    pool_.run(count, [&](size_t i) { rank.weights().store(pieces[first + i], buffers[i].data()); });
+    compute_.pool.run(count, [&](size_t i) { rank.weights().store(pieces[first + i], buffers[i].data()); });
   }
 }
 

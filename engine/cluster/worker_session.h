@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "engine/cluster/protocol.h"
-#include "engine/cpu/thread_pool.h"
+#include "engine/cluster/compute.h"
 
 namespace bramble {
 
@@ -15,7 +15,7 @@ class Rank;
 
 class WorkerSession {
  public:
-  WorkerSession(uint64_t id, net::Link control, const KernelSet& kernels, ThreadPool& pool);
+  WorkerSession(uint64_t id, net::Link control, Compute& compute);
   ~WorkerSession();
 
   uint64_t id() const { return id_; }
@@ -34,8 +34,7 @@ class WorkerSession {
 
   uint64_t id_;
   std::string root_;
-  const KernelSet& kernels_;
-  ThreadPool& pool_;
+  Compute& compute_;
   std::stop_source alarm_;
   bool assigned_ = false;
   std::mutex mutex_;

@@ -66,6 +66,11 @@ std::optional<size_t> cpu_quota(const fs::path& cgroup) {
   return *quota / *period;
 }
 
+size_t within_quota(size_t cpus, const fs::path& root) {
+  for (const fs::path& cgroup : cgroup_folders(root)) cpus = std::min(cpus, cpu_quota(cgroup).value_or(cpus));
+  return std::max<size_t>(cpus, 1);
+}
+
 std::optional<uint64_t> memory_headroom(const fs::path& cgroup) {
   auto limit = number_in(cgroup / "memory.max");
   if (!limit) limit = number_in(cgroup / "memory.limit_in_bytes");
@@ -96,10 +101,15 @@ size_t default_thread_count(const std::vector<int>& cpus, const fs::path& root) 
         words_of(root / fmt::format("sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu));
     cores.insert(siblings.empty() ? std::to_string(cpu) : siblings.front());
   }
-  size_t count = cores.size();
-  for (const fs::path& cgroup : cgroup_folders(root))
-    count = std::min(count, cpu_quota(cgroup).value_or(count));
-  return std::max<size_t>(count, 1);
+  return within_quota(cores.size(), root);
+}
+
+size_t usable_cpu_count() {
+  return within_quota(allowed_cpus().size(), "/");
+}
+
+uint64_t peak_memory() {
+  return number_after("/proc/self/status", "VmHWM:").value_or(0) * 1024;
 }
 
 uint64_t available_memory(const fs::path& root) {

@@ -17,6 +17,12 @@ std::vector<int> allowed_cpus();
 size_t default_thread_count(const std::vector<int>& cpus = allowed_cpus(),
                             const std::filesystem::path& root = "/");
 
+// The allowed CPUs, or the cgroup's quota if that is less.
+size_t usable_cpu_count();
+
+// The most memory that this process has had resident, in bytes.
+uint64_t peak_memory();
+
 // Bytes that can be allocated without swapping or passing the cgroup's limit.
 uint64_t available_memory(const std::filesystem::path& root = "/");
 

@@ -20,6 +20,8 @@ class Pages {
     return static_cast<T*>(memory_.get());
   }
 
+ size_t size() const { return memory_.get_deleter().bytes; }
+
  private:
   struct Unmap {
     size_t bytes;

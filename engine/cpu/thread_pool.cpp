@@ -27,19 +27,24 @@ bool spin_briefly(const Condition& condition) {
 
 }  // namespace
 
-ThreadPool::ThreadPool(size_t threads) {
+ThreadPool::ThreadPool(size_t threads) : in_use_(threads) {
   // Round to nearest and no flush-to-zero, whatever a library has set. New threads inherit it.
   std::fesetenv(FE_DFL_ENV);
-  for (size_t i = 1; i < threads; ++i) helpers_.emplace_back([this] { help(); });
+  for (size_t i = 1; i < threads; ++i) helpers_.emplace_back([this, i] { help(i); });
 }
 
 ThreadPool::~ThreadPool() {
   stopping_ = true;
+  use(capacity());
   wake_sleepers();
 }
 
+void ThreadPool::use(size_t threads) {
+  if (in_use_.exchange(threads) < threads) in_use_.notify_all();
+}
+
 void ThreadPool::run_erased(size_t count, const void* task, Invoke invoke) {
-  if (count <= 1 || helpers_.empty()) {
+  if (count <= 1 || size() == 1) {
     for (size_t index = 0; index < count; ++index) invoke(task, index);
     return;
   }
@@ -68,9 +73,10 @@ void ThreadPool::take_tasks() {
   if (finished > 0) unfinished_.fetch_sub(finished, std::memory_order_release);
 }
 
-void ThreadPool::help() {
-  const auto wanted = [this] { return unclaimed_ > 0 || stopping_; };
+void ThreadPool::help(size_t thread) {
+  const auto wanted = [&] { return unclaimed_ > 0 || stopping_ || thread >= in_use_; };
   while (!stopping_) {
+    for (size_t threads = 0; thread >= (threads = in_use_);) in_use_.wait(threads);
     take_tasks();
     const auto sleep_at = std::chrono::steady_clock::now() + spin_before_sleep;
     while (!spin_briefly(wanted)) {

@@ -19,7 +19,10 @@ class ThreadPool {
   explicit ThreadPool(size_t threads);
   ~ThreadPool();
 
-  size_t size() const { return helpers_.size() + 1; }
+  size_t capacity() const { return helpers_.size() + 1; }
+  size_t size() const { return in_use_; }
+  // Sets size(), from 1 to capacity(). The other threads sleep.
+  void use(size_t threads);
 
   // Calls task(0) to task(count - 1), each once, and rethrows an exception from any of them.
   // It waits for tasks, not for threads, so a thread that the system has set aside holds nobody up.
@@ -50,7 +53,7 @@ class ThreadPool {
 
   void run_erased(size_t count, const void* task, Invoke invoke);
   void take_tasks();
-  void help();
+  void help(size_t thread);
   void wake_sleepers();
 
   // Written before `unclaimed_` turns positive and read only after a claim, so never during a change.
@@ -62,6 +65,7 @@ class ThreadPool {
   alignas(64) std::atomic<int64_t> unfinished_{0};
   alignas(64) std::atomic<uint32_t> sleepers_{0};
   std::atomic<uint32_t> wake_count_{0};
+  std::atomic<size_t> in_use_;
   std::atomic<bool> stopping_{false};
   std::mutex error_mutex_;
   std::exception_ptr error_;

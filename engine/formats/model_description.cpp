@@ -5,11 +5,13 @@
 #include <vector>
 
 #include "engine/formats/file.h"
+#include "engine/formats/synthetic.h"
 #include "engine/kernels/convert.h"
 
 namespace bramble {
 
 void Tensor::read_rows(size_t first, size_t count, std::byte* out) const {
+  if (!file) return synthetic_rows(*this, first, count, out);
   const uint64_t start = offset + file_bytes(stored_type, first * shape.columns);
   const size_t weights = count * shape.columns;
   if (type == stored_type) {

@@ -27,7 +27,7 @@ struct Tensor {
   WeightType type = WeightType::f32;         // what read_rows yields
   WeightType stored_type = WeightType::f32;  // what the file holds
   Shape shape;
-  std::shared_ptr<const File> file;
+  std::shared_ptr<const File> file;  // null in a synthetic model
   uint64_t offset = 0;
 
   // Writes file_bytes(type, count * shape.columns) bytes. Thread-safe. Throws ModelError.

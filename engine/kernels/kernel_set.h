@@ -63,6 +63,9 @@ struct KernelSet {
   void (*softmax_terms)(const float* values, size_t count, float maximum, float scale, float* out);
   // At most max_attention_queries, which share one pass over the cache.
   void (*attend)(const KvHead& cache, const AttentionQuery* queries, size_t count);
+
+  // Loads from every cache line, in `streams` equal parts side by side. The result means nothing.
+  uint32_t (*read_memory)(const std::byte* memory, size_t bytes, size_t streams);
 };
 
 // Only those of the architecture being built are defined. See dispatch.h.

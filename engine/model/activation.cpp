@@ -119,6 +119,7 @@ void Activation::exchange() {
   }
   node_.mesh.all_gather(wire_parts_);
   node_.pool.for_each(rows_, [&](size_t row) { finish_row(row); });
+  node_.profile.lap(Stage::exchange);
 }
 
 void Activation::multiply(const Matrix& matrix, size_t strip, std::span<const uint32_t> rows,

@@ -23,10 +23,12 @@ void Attention::place(size_t position, size_t tokens) {
 
 void Attention::run(size_t layer_index, const Layer& layer, const Activation& input, Activation& output) {
   project(layer, input);
+  node_.profile.lap(Stage::qkv);
   node_.pool.for_each(node_.share().kv_heads.size() * tokens_,
                       [&](size_t i) { cache_key_and_value(layer_index, layer, i % tokens_, i / tokens_); });
   plan_tasks(output.rows());
   node_.pool.for_each(tasks_.size(), [&](size_t i) { attend(layer_index, layer, tasks_[i], output); });
+  node_.profile.lap(Stage::attention);
 }
 
 void Attention::project(const Layer& layer, const Activation& input) {

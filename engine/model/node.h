@@ -4,6 +4,7 @@
 #include "engine/kernels/kernel_set.h"
 #include "engine/model/config.h"
 #include "engine/model/plan.h"
+#include "engine/model/profile.h"
 #include "net/mesh.h"
 
 namespace bramble {
@@ -15,6 +16,7 @@ struct Node {
   const KernelSet& kernels;
   ThreadPool& pool;
   net::Mesh& mesh;
+  Profile& profile;
 
   const Hyperparameters& hyper() const { return config.hyper; }
   const Share& share() const { return plan[mesh.rank()]; }

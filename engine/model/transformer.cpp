@@ -30,7 +30,7 @@ Transformer::Transformer(const Node& node, const Weights& weights)
 
 // Adds product(strip, out) to this rank's slice of the residual and writes that slice of `normed_`.
 template <class Product>
-void Transformer::add_to_residual(const NextNorm& next, const Product& product) {
+void Transformer::add_to_residual(Stage stage, const NextNorm& next, const Product& product) {
   normed_.begin(tokens_, next.readers);
   node_.pool.for_each(own_width_ / strip_rows, [&](size_t strip) {
     const size_t column = node_.share().residual.begin + strip * strip_rows;
@@ -45,8 +45,9 @@ void Transformer::add_to_residual(const NextNorm& next, const Product& product) 
       }
       normed_.write(token, column, out.rows[token]);
       normed_.write_squares(token, column, node_.kernels.sum_of_squares(residual));
-    }
-  });
+}
+});
+  node_.profile.lap(stage);
 }
 
 std::span<const float> Transformer::forward(const Step& step, std::span<const float> embeddings) {
@@ -63,7 +64,7 @@ std::span<const float> Transformer::forward(const Step& step, std::span<const fl
 
   for (size_t index = 0; index < weights_.layers.size(); ++index) {
     const Layer& layer = weights_.layers[index];
-    add_to_residual({layer.attention_norm, {&layer.query, &layer.key, &layer.value}}, previous_output);
+    add_to_residual(Stage::down, {layer.attention_norm, {&layer.query, &layer.key, &layer.value}}, previous_output);
     normed_.exchange();
 
     // Past the last layer's keys and values, only tokens that need logits matter.
@@ -73,8 +74,7 @@ std::span<const float> Transformer::forward(const Step& step, std::span<const fl
     if (tokens_ == 0) return {};
     attended_.exchange();
 
-    add_to_residual(
-        {layer.ffn_norm, {&layer.router, &layer.experts[0].gate, &layer.experts[0].up}},
+    add_to_residual(Stage::attention_output, {layer.ffn_norm, {&layer.router, &layer.experts[0].gate, &layer.experts[0].up}},
         [&](size_t strip, StripOutput& out) { attended_.multiply(layer.attention_output, strip, out); });
     normed_.exchange();
 
@@ -83,7 +83,7 @@ std::span<const float> Transformer::forward(const Step& step, std::span<const fl
     previous = &layer;
   }
 
-  add_to_residual({weights_.output_norm, {&weights_.output}}, previous_output);
+  add_to_residual(Stage::down, {weights_.output_norm, {&weights_.output}}, previous_output);
   normed_.exchange();
   return logits();
 }
@@ -104,6 +104,7 @@ void Transformer::distribute(std::span<const float> embeddings) {
     parts_[rank] = std::as_writable_bytes(slice);
   }
   node_.mesh.scatter(parts_);
+  node_.profile.lap(Stage::embedding);
 }
 
 void Transformer::keep_last_tokens(size_t count) {
@@ -124,8 +125,9 @@ std::span<const float> Transformer::logits() {
     for (size_t token = 0; token < tokens_; ++token) {
       std::copy_n(out.rows[token], std::min(strip_rows, vocab_size - first),
                   logits + token * vocab_size + first);
-    }
-  });
+}
+});
+  node_.profile.lap(Stage::logits);
   for (size_t token = 0; token < tokens_; ++token) {
     for (size_t rank = 0; rank < parts_.size(); ++rank) {
       const Range ids = node_.plan[rank].vocabulary;
@@ -133,6 +135,7 @@ std::span<const float> Transformer::logits() {
     }
     node_.mesh.gather(parts_);
   }
+  node_.profile.lap(Stage::exchange);
   return {logits, node_.mesh.rank() == 0 ? tokens_ * vocab_size : 0};
 }
 

@@ -39,7 +39,7 @@ class Transformer {
   void distribute(std::span<const float> embeddings);
   void keep_last_tokens(size_t count);
   template <class Product>
-  void add_to_residual(const NextNorm& next, const Product& product);
+  void add_to_residual(Stage stage, const NextNorm& next, const Product& product);
   std::span<const float> logits();
 
   Node node_;

@@ -62,6 +62,16 @@ Weights::Weights(const ModelConfig& config, const Share& share)
   }
 }
 
+size_t Weights::bytes_per_token() const {
+  const size_t unused = config_.hyper.experts > 0 ? config_.hyper.experts - config_.hyper.experts_used : 0;
+  size_t bytes = memory_.size();
+  for (const Layer& layer : layers) {
+    const Expert& expert = layer.experts[0];
+    bytes -= unused * (bytes_of(expert.gate) + bytes_of(expert.up) + bytes_of(expert.down));
+  }
+  return bytes;
+}
+
 void Weights::store(const Piece& piece, const std::byte* file_rows) {
   if (is_vector(piece.tensor.role)) {
     std::vector<float>& values = vector(piece.tensor);

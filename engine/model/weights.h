@@ -53,6 +53,11 @@ class Weights {
 
   static size_t bytes_needed(const ModelConfig& config, const Share& share);
 
+  // All the matrices.
+  std::span<const std::byte> memory() const { return {memory_.data(), memory_.size()}; }
+  // Less the experts that a token does not use.
+  size_t bytes_per_token() const;
+
   // Different pieces may be stored from different threads at once.
   void store(const Piece& piece, const std::byte* file_rows);
 

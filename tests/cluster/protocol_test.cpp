@@ -56,7 +56,7 @@ TEST_CASE("a worker explains a bad assignment and takes the next root") {
   for (uint64_t session = 1; session <= 2; ++session) {
     net::Channel channel = call(workers.addresses[0], {.session = session});
     REQUIRE(wire::decode<Verdict>(channel.receive()).kind == Verdict::Kind::accepted);
-    CHECK(wire::decode<NodeInfo>(channel.receive()).threads == 1);
+    CHECK(wire::decode<NodeInfo>(channel.receive()).available_memory > 0);
     channel.send(wire::encode(Assignment{llama_8b(), 5, {{"the root"}, {"worker"}}}));
     CHECK_THROWS_WITH(channel.receive(), "the worker left: the assigned rank is out of range");
   }

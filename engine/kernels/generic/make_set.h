@@ -4,6 +4,7 @@
 #include "engine/kernels/generic/elementwise.h"
 #include "engine/kernels/generic/float_product.h"
 #include "engine/kernels/generic/quantized_product.h"
+#include "engine/kernels/generic/read_memory.h"
 
 namespace bramble {
 namespace {
@@ -18,7 +19,8 @@ consteval KernelSet make_set(const char* name) {
           .sum_of_squares = sum_of_squares<Isa>,
           .swiglu = swiglu<Isa>,
           .softmax_terms = softmax_terms<Isa>,
-          .attend = attend<Isa>};
+          .attend = attend<Isa>,
+.read_memory = read_memory<Isa>};
 }
 
 }  // namespace

@@ -1,0 +1,17 @@
+// Models with a real one's dimensions and made-up weights, for measuring speed without a download.
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+
+#include "engine/formats/model_description.h"
+
+namespace bramble {
+
+// `type` is F16, Q8_0 or Q4_0. There is no vocabulary. Throws ModelError, listing the shapes, for an unknown one.
+ModelDescription synthetic_model(std::string_view shape, WeightType type);
+
+// What Tensor::read_rows yields for a tensor without a file.
+void synthetic_rows(const Tensor& tensor, size_t first, size_t count, std::byte* out);
+
+}  // namespace bramble

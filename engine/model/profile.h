@@ -1,0 +1,35 @@
+// Where a rank's time goes. Always on: a lap costs one read of the clock.
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <string_view>
+
+namespace bramble {
+
+enum class Stage { embedding, qkv, attention, attention_output, gate_up, down, logits, exchange };
+
+constexpr std::array<std::string_view, 8> stage_names{"embedding", "qkv",  "attention", "attention_output",
+                                                      "gate_up",   "down", "logits",    "exchange"};
+
+using StageSeconds = std::array<double, stage_names.size()>;
+
+class Profile {
+ public:
+  void start() { last_ = std::chrono::steady_clock::now(); }
+
+  // Books the time since the last lap.
+  void lap(Stage stage) {
+    const auto previous = last_;
+    start();
+    seconds_[static_cast<size_t>(stage)] += std::chrono::duration<double>(last_ - previous).count();
+  }
+
+  const StageSeconds& seconds() const { return seconds_; }
+
+ private:
+  std::chrono::steady_clock::time_point last_;
+  StageSeconds seconds_{};
+};
+
+}  // namespace bramble

@@ -12,8 +12,10 @@ Compute::Compute(size_t threads, const KernelSet* kernel_set)
       pool(threads > 0 ? threads : default_thread_count()),
       measures_threads(threads == 0) {
   if (const size_t cpus = usable_cpu_count(); threads > cpus) {
-    spdlog::warn("{} threads are more than the {} CPU{} that this process may use, and will be slower; leave out --nthreads",
-                 threads, cpus, cpus == 1 ? "" : "s");
+    spdlog::warn(
+        "{} threads are more than the {} CPU{} that this process may use, and will be slower; leave out "
+        "--nthreads",
+        threads, cpus, cpus == 1 ? "" : "s");
   }
 }
 

@@ -60,8 +60,6 @@ struct Assignment {
   std::vector<Peer> peers;  // per rank
 };
 
-
-
 namespace wire {
 
 template <class Archive>
@@ -76,7 +74,7 @@ void fields(Archive& archive, Verdict& value) {
 
 template <class Archive>
 void fields(Archive& archive, NodeInfo& value) {
-  archive(value.kernels,  value.available_memory, value.machine);
+  archive(value.kernels, value.available_memory, value.machine);
 }
 
 template <class Archive>
@@ -97,8 +95,6 @@ void fields(Archive& archive, Assignment& value) {
   ModelConfig& config = value.config;
   archive(config.hyper, config.types, config.context, config.batch_size, value.rank, value.peers);
 }
-
-
 
 }  // namespace wire
 }  // namespace bramble

@@ -12,7 +12,8 @@ class Rank {
  public:
   // `earlier` holds the links from the ranks before this one; it dials those after it. The weights are
   // still to be stored. Throws net::LinkError.
-  Rank(Assignment assignment, uint64_t session, std::vector<net::Link> earlier, Compute& compute, const std::stop_token& stop);
+  Rank(Assignment assignment, uint64_t session, std::vector<net::Link> earlier, Compute& compute,
+       const std::stop_token& stop);
 
   std::vector<Piece> pieces(size_t rank) const { return pieces_of(assignment_.config, plan_[rank]); }
   Weights& weights() { return weights_; }

@@ -9,7 +9,6 @@
 #include "engine/cluster/root_session.h"
 #include "engine/kernels/convert.h"
 
-
 namespace bramble {
 namespace {
 
@@ -52,8 +51,9 @@ std::vector<NodeReport> reports_of(RootSession& session, const Compute& compute,
 
 void log_node(const NodeReport& node) {
   const auto [prefill, decode] = node.threads;
-  spdlog::info("{}: {} MB of weights, {} kernels, {} thread{}{}", node.name, node.weight_bytes / 1'000'000, node.kernels,
-               prefill, prefill == 1 ? "" : "s", decode == prefill ? "" : fmt::format(" ({} for decoding)", decode));
+  spdlog::info("{}: {} MB of weights, {} kernels, {} thread{}{}", node.name, node.weight_bytes / 1'000'000,
+               node.kernels, prefill, prefill == 1 ? "" : "s",
+               decode == prefill ? "" : fmt::format(" ({} for decoding)", decode));
 }
 
 void sleep_unless_stopped(const std::stop_token& stop, net::Milliseconds time) {
@@ -99,7 +99,8 @@ std::optional<std::string> Root::State::try_bring_up(const std::stop_token& stop
     const auto start = net::Clock::now();
     attempt->load(model, config, compute);
     for (const NodeReport& node : reports_of(*attempt, compute, false)) log_node(node);
-    spdlog::info("loaded in {:.1f} s with a context of {} tokens", seconds(net::Clock::now() - start), config.context);
+    spdlog::info("loaded in {:.1f} s with a context of {} tokens", seconds(net::Clock::now() - start),
+                 config.context);
     session = std::move(attempt);
   } catch (const net::LinkError& error) {
     return "waiting for the workers: " + attempt->roster().explain(error.what());

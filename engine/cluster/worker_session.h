@@ -6,8 +6,8 @@
 #include <mutex>
 #include <thread>
 
-#include "engine/cluster/protocol.h"
 #include "engine/cluster/compute.h"
+#include "engine/cluster/protocol.h"
 
 namespace bramble {
 

@@ -20,7 +20,7 @@ class Pages {
     return static_cast<T*>(memory_.get());
   }
 
- size_t size() const { return memory_.get_deleter().bytes; }
+  size_t size() const { return memory_.get_deleter().bytes; }
 
  private:
   struct Unmap {

@@ -63,16 +63,26 @@ const KnownShape& find_shape(std::string_view name) {
 
 ModelDescription synthetic_model(std::string_view shape, WeightType type) {
   const KnownShape& known = find_shape(shape);
-  ModelDescription model{.name = fmt::format("{} {}", shape, type_info(type).name), .architecture = std::string(known.architecture)};
-  model.hyper = {.width = known.width, .ffn_width = known.ffn_width, .layers = known.layers, .heads = known.heads,
-                 .kv_heads = known.kv_heads, .head_size = known.head_size, .vocab_size = known.vocab_size,
-                 .trained_context = 131072, .experts = known.experts, .experts_used = known.experts_used,
-                 .qkv_bias = known.architecture == "qwen2", .qk_norm = known.architecture.starts_with("qwen3")};
+  ModelDescription model{.name = fmt::format("{} {}", shape, type_info(type).name),
+                         .architecture = std::string(known.architecture)};
+  model.hyper = {.width = known.width,
+                 .ffn_width = known.ffn_width,
+                 .layers = known.layers,
+                 .heads = known.heads,
+                 .kv_heads = known.kv_heads,
+                 .head_size = known.head_size,
+                 .vocab_size = known.vocab_size,
+                 .trained_context = 131072,
+                 .experts = known.experts,
+                 .experts_used = known.experts_used,
+                 .qkv_bias = known.architecture == "qwen2",
+                 .qk_norm = known.architecture.starts_with("qwen3")};
   apply_rope(model.rope, model.hyper);
   for (const TensorId id : tensor_ids(model.hyper)) {
     const WeightType own_type = is_vector(id.role) || id.role == Role::router ? WeightType::f32 : type;
     // The offset keeps tensors of one shape from being equal.
-    model.tensors[id] = {own_type, own_type, shape_of(model.hyper, id.role), nullptr, model.tensors.size() * 97 * 32};
+    model.tensors[id] = {own_type, own_type, shape_of(model.hyper, id.role), nullptr,
+                         model.tensors.size() * 97 * 32};
   }
   return model;
 }

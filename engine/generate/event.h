@@ -24,7 +24,7 @@ struct Logprobs {
 };
 
 // One generated token, an end token included. Tokens wholly inside a stop string are never sent.
-struct Step {
+struct ReplyToken {
   Token token = 0;
   bool is_end = false;
   std::string text;  // valid UTF-8: the characters that this token completes, up to any stop string
@@ -61,6 +61,6 @@ struct Failure {
   std::string message;
 };
 
-using Event = std::variant<Step, Finish, Failure>;
+using Event = std::variant<ReplyToken, Finish, Failure>;
 
 }  // namespace bramble

@@ -65,7 +65,7 @@ class ReplyWriter {
 
   // Returns a reason if the reply ends with this token.
   std::optional<FinishReason> write(Token token, std::optional<Logprobs> logprobs) {
-    Step step{.token = token, .is_end = tokenizer_.is_end(token), .logprobs = std::move(logprobs)};
+    ReplyToken step{.token = token, .is_end = tokenizer_.is_end(token), .logprobs = std::move(logprobs)};
     std::optional<FinishReason> reason;
     if (++count_ == max_tokens_) reason = FinishReason::length;
     if (step.is_end) reason = FinishReason::stop;
@@ -76,7 +76,7 @@ class ReplyWriter {
 
     if (stops_.push(std::move(step))) reason = FinishReason::stop;
     if (reason) stops_.flush();
-    while (std::optional<Step> clear = stops_.pop()) job_.send(std::move(*clear));
+    while (std::optional<ReplyToken> clear = stops_.pop()) job_.send(std::move(*clear));
     return reason;
   }
 

@@ -12,7 +12,7 @@ namespace bramble {
 void Job::send(Event event) {
   const std::lock_guard lock(mutex_);
   if (ended_) return;
-  ended_ = !std::holds_alternative<Step>(event);
+  ended_ = !std::holds_alternative<ReplyToken>(event);
   events_.push_back(std::move(event));
   arrived_.notify_one();
 }

@@ -6,7 +6,7 @@
 
 namespace bramble {
 
-bool StopFilter::push(Step step) {
+bool StopFilter::push(ReplyToken step) {
   text_ += step.text;
   held_.push_back(std::move(step));
   const size_t start = find_stop();
@@ -16,9 +16,9 @@ bool StopFilter::push(Step step) {
   return found;
 }
 
-std::optional<Step> StopFilter::pop() {
+std::optional<ReplyToken> StopFilter::pop() {
   if (held_.empty() || held_.front().text.size() > text_.size() - undecided_) return std::nullopt;
-  Step step = std::move(held_.front());
+  ReplyToken step = std::move(held_.front());
   held_.pop_front();
   text_.erase(0, step.text.size());
   return step;

@@ -18,11 +18,11 @@ class StopFilter {
   explicit StopFilter(std::vector<std::string> stops) : stops_(std::move(stops)) {}
 
   // Returns whether a stop string is now complete; push nothing more then.
-  bool push(Step step);
+  bool push(ReplyToken step);
   // No more steps will come, so nothing needs holding back.
   void flush() { undecided_ = 0; }
   // The oldest step, if all of its text is clear of stop strings.
-  std::optional<Step> pop();
+  std::optional<ReplyToken> pop();
 
  private:
   size_t find_stop() const;
@@ -30,7 +30,7 @@ class StopFilter {
   void truncate(size_t size);
 
   std::vector<std::string> stops_;
-  std::deque<Step> held_;
+  std::deque<ReplyToken> held_;
   std::string text_;      // of the held steps
   size_t undecided_ = 0;  // bytes at the end of text_ that begin a stop string
 };

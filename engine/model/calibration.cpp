@@ -43,11 +43,15 @@ std::vector<ThreadTrial> time_on_each_count(ThreadPool& pool, const Work& work) 
   return trials;
 }
 
-// Multiplies the strips of the gate and up matrices in turn, so that no trial finds the last one's in a cache.
+// Multiplies the strips of the gate and up matrices in turn, so that no trial finds the last one's in a
+// cache.
 class TrialProducts {
  public:
   TrialProducts(const Weights& weights, const KernelSet& kernels)
-      : layers_(weights.layers), kernels_(kernels), zero_blocks_(sample().columns / block_size), zeros_(sample().columns) {}
+      : layers_(weights.layers),
+        kernels_(kernels),
+        zero_blocks_(sample().columns / block_size),
+        zeros_(sample().columns) {}
 
   const Matrix& sample() const { return layers_[0].experts[0].gate; }
 
@@ -93,14 +97,16 @@ ThreadCounts measure_thread_counts(const Weights& weights, const KernelSet& kern
   TrialProducts products(weights, kernels);
   if (pool.capacity() == 1 || products.sample().strips() == 0) return {pool.capacity(), pool.capacity()};
   const auto best = [&](size_t tokens, size_t bytes) {
-    return best_thread_count(time_on_each_count(pool, [&] { products.run(pool, tokens, bytes * pool.capacity()); }));
+    return best_thread_count(
+        time_on_each_count(pool, [&] { products.run(pool, tokens, bytes * pool.capacity()); }));
   };
   return {best(prefill_tokens, prefill_trial_bytes), best(1, decode_trial_bytes)};
 }
 
 double measure_read_bandwidth(const Weights& weights, const KernelSet& kernels, ThreadPool& pool) {
   constexpr size_t piece = 1 << 20;
-  const std::span<const std::byte> memory = weights.memory().first(std::min(weights.memory().size(), read_trial_bytes));
+  const std::span<const std::byte> memory =
+      weights.memory().first(std::min(weights.memory().size(), read_trial_bytes));
   double seconds = std::numeric_limits<double>::infinity();
   for (const size_t streams : {1, 2, 4}) {
     const auto read_all = [&] {
@@ -108,7 +114,8 @@ double measure_read_bandwidth(const Weights& weights, const KernelSet& kernels, 
         kernels.read_memory(&memory[i * piece], std::min(piece, memory.size() - i * piece), streams);
       });
     };
-    for (const ThreadTrial& trial : time_on_each_count(pool, read_all)) seconds = std::min(seconds, trial.seconds);
+    for (const ThreadTrial& trial : time_on_each_count(pool, read_all))
+      seconds = std::min(seconds, trial.seconds);
   }
   return memory.empty() ? 0 : static_cast<double>(memory.size()) / seconds;
 }

@@ -79,8 +79,8 @@ void FeedForward::expand(const Layer& layer, const Activation& input, Activation
     node_.kernels.swiglu(&gate.rows[0][0], &up.rows[0][0], group.tokens.size() * strip_rows);
     for (size_t i = 0; i < group.tokens.size(); ++i) {
       hidden.write(group.hidden_rows[i], expert.gate.rows.begin + strip * strip_rows, gate.rows[i]);
- }
- });
+    }
+  });
   node_.profile.lap(Stage::gate_up);
 }
 

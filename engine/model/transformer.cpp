@@ -45,8 +45,8 @@ void Transformer::add_to_residual(Stage stage, const NextNorm& next, const Produ
       }
       normed_.write(token, column, out.rows[token]);
       normed_.write_squares(token, column, node_.kernels.sum_of_squares(residual));
-}
-});
+    }
+  });
   node_.profile.lap(stage);
 }
 
@@ -64,7 +64,8 @@ std::span<const float> Transformer::forward(const Step& step, std::span<const fl
 
   for (size_t index = 0; index < weights_.layers.size(); ++index) {
     const Layer& layer = weights_.layers[index];
-    add_to_residual(Stage::down, {layer.attention_norm, {&layer.query, &layer.key, &layer.value}}, previous_output);
+    add_to_residual(Stage::down, {layer.attention_norm, {&layer.query, &layer.key, &layer.value}},
+                    previous_output);
     normed_.exchange();
 
     // Past the last layer's keys and values, only tokens that need logits matter.
@@ -74,7 +75,9 @@ std::span<const float> Transformer::forward(const Step& step, std::span<const fl
     if (tokens_ == 0) return {};
     attended_.exchange();
 
-    add_to_residual(Stage::attention_output, {layer.ffn_norm, {&layer.router, &layer.experts[0].gate, &layer.experts[0].up}},
+    add_to_residual(
+        Stage::attention_output,
+        {layer.ffn_norm, {&layer.router, &layer.experts[0].gate, &layer.experts[0].up}},
         [&](size_t strip, StripOutput& out) { attended_.multiply(layer.attention_output, strip, out); });
     normed_.exchange();
 
@@ -125,8 +128,8 @@ std::span<const float> Transformer::logits() {
     for (size_t token = 0; token < tokens_; ++token) {
       std::copy_n(out.rows[token], std::min(strip_rows, vocab_size - first),
                   logits + token * vocab_size + first);
-}
-});
+    }
+  });
   node_.profile.lap(Stage::logits);
   for (size_t token = 0; token < tokens_; ++token) {
     for (size_t rank = 0; rank < parts_.size(); ++rank) {

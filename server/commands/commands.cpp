@@ -22,6 +22,8 @@ void run_command(Command command, const Settings& settings) {
       return run_worker(settings);
     case Command::inference:
       return run_inference(settings);
+    case Command::bench:
+      return run_bench(settings);
     case Command::perplexity:
       return run_perplexity(settings);
     case Command::tokenize:

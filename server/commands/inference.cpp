@@ -56,7 +56,7 @@ Completion collect(Reply reply, bool stream, const std::stop_token& stop) {
   while (true) {
     const std::optional<Event> event = reply.next(std::chrono::seconds(1));
     if (!event) continue;
-    const Step* step = std::get_if<Step>(&*event);
+    const ReplyToken* step = std::get_if<ReplyToken>(&*event);
     if (step == nullptr) {
       completion.end = *event;
       break;
@@ -88,7 +88,7 @@ void print_json(const Completion& completion, const Finish& finish, const Ranks&
                        {"tokens", completion.tokens},
                        {"prompt_tokens", finish.prompt_tokens},
                        {"kernels", std::string(ranks.kernel_name())},
-                       {"threads", ranks.options().threads},
+
                        {"prefill", phase_json(finish.prefill)},
                        {"decode", phase_json(finish.decode)}};
   print_result(result.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n");

@@ -25,11 +25,8 @@ auto status_logger() {
 
 std::string ready_banner(const Engine& engine, const Ranks& ranks, const net::Address& address) {
   const size_t nodes = ranks.options().workers.size() + 1;
-  const size_t threads = ranks.options().threads;
-  return fmt::format(
-      "Serving {} on {} node{} with a context of {} tokens ({} kernels, {} thread{} here).\n{}",
-      engine.model().name, nodes, nodes == 1 ? "" : "s", engine.context(), ranks.kernel_name(), threads,
-      threads == 1 ? "" : "s", api_advice(address));
+  return fmt::format("Serving {} on {} node{} with a context of {} tokens .\n{}", engine.model().name, nodes,
+                     nodes == 1 ? "" : "s", engine.context(), api_advice(address));
 }
 
 }  // namespace

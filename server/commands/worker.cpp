@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "engine/cpu/machine.h"
 #include "engine/kernels/dispatch.h"
 #include "server/commands/commands.h"
 #include "server/commands/process/console.h"
@@ -14,12 +13,10 @@ namespace bramble {
 
 void run_worker(const Settings& settings) {
   run_until_signal([&](const std::stop_token& stop) {
-    const WorkerOptions options{.listen = settings.listen,
-                                .threads = settings.nthreads > 0 ? settings.nthreads : default_thread_count(),
-                                .kernels = &default_kernel_set()};
+    const WorkerOptions options{
+        .listen = settings.listen, .threads = settings.nthreads, .kernels = &default_kernel_set()};
     Worker worker(options);
-    log_info(fmt::format("{} kernels, {} thread{}", kernel_set_name(*options.kernels), options.threads,
-                         options.threads == 1 ? "" : "s"));
+    log_info(fmt::format("{} kernels", kernel_set_name(*options.kernels)));
     // LocalWorker reads the address from this line.
     announce(fmt::format("Worker listening on {}\n{}", net::to_string(worker.address()),
                          worker_advice(worker.address())));

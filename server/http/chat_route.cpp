@@ -47,20 +47,20 @@ Finish follow(Reply reply, Call& call, const Service& service, OnStep on_step, O
       call.note(describe(*finish));
       return *finish;
     }
-    on_step(std::get<Step>(std::move(*event)));
+    on_step(std::get<ReplyToken>(std::move(*event)));
   }
 }
 
 void answer_whole(Reply reply, const ChatResponse& response, Call& call, const Service& service) {
-  std::vector<Step> steps;
-  const auto keep = [&](Step step) { steps.push_back(std::move(step)); };
+  std::vector<ReplyToken> steps;
+  const auto keep = [&](ReplyToken step) { steps.push_back(std::move(step)); };
   const Finish finish = follow(std::move(reply), call, service, keep, [] {});
   call.answer(response.whole(steps, finish));
 }
 
 void stream(Reply reply, const ChatResponse& response, Call& call, const Service& service,
             EventStream& events) {
-  const auto send = [&](const Step& step) {
+  const auto send = [&](const ReplyToken& step) {
     if (const std::string chunk = response.chunk(step); !chunk.empty()) events.send(chunk);
   };
   const auto keep_alive = [&] {

@@ -61,9 +61,9 @@ ChatResponse::ChatResponse(const ChatRequest& chat, std::string model, Tokenizer
       with_logprobs_(chat.request.logprobs),
       include_usage_(chat.include_usage) {}
 
-std::string ChatResponse::whole(std::span<const Step> steps, const Finish& finish) const {
+std::string ChatResponse::whole(std::span<const ReplyToken> steps, const Finish& finish) const {
   std::string content;
-  for (const Step& step : steps) content += step.text;
+  for (const ReplyToken& step : steps) content += step.text;
   Json response = envelope("chat.completion");
   response["choices"].push_back({{"index", 0},
                                  {"message", {{"role", "assistant"}, {"content", std::move(content)}}},
@@ -78,7 +78,7 @@ std::string ChatResponse::first_chunk() const {
   return print_json(delta_chunk({{"role", "assistant"}, {"content", ""}}, nullptr, nullptr));
 }
 
-std::string ChatResponse::chunk(const Step& step) const {
+std::string ChatResponse::chunk(const ReplyToken& step) const {
   if (step.text.empty() && (step.is_end || !with_logprobs_)) return "";
   return print_json(delta_chunk({{"content", step.text}}, logprobs_json({&step, 1}), nullptr));
 }
@@ -111,10 +111,10 @@ Json ChatResponse::delta_chunk(Json delta, Json logprobs, Json finish_reason) co
 }
 
 // As at OpenAI, the end token counts in the usage but is not listed here.
-Json ChatResponse::logprobs_json(std::span<const Step> steps) const {
+Json ChatResponse::logprobs_json(std::span<const ReplyToken> steps) const {
   if (!with_logprobs_) return nullptr;
   Json content = Json::array();
-  for (const Step& step : steps) {
+  for (const ReplyToken& step : steps) {
     if (step.is_end || !step.logprobs) continue;
     Json top = Json::array();
     for (const auto& [token, logprob] : step.logprobs->top) {

@@ -20,17 +20,17 @@ class ChatResponse {
  public:
   ChatResponse(const ChatRequest& chat, std::string model, Tokenizer tokenizer);
 
-  std::string whole(std::span<const Step> steps, const Finish& finish) const;
+  std::string whole(std::span<const ReplyToken> steps, const Finish& finish) const;
 
   std::string first_chunk() const;
   // Empty if the step has nothing to show.
-  std::string chunk(const Step& step) const;
+  std::string chunk(const ReplyToken& step) const;
   std::vector<std::string> last_chunks(const Finish& finish) const;
 
  private:
   Json envelope(const char* object) const;
   Json delta_chunk(Json delta, Json logprobs, Json finish_reason) const;
-  Json logprobs_json(std::span<const Step> steps) const;
+  Json logprobs_json(std::span<const ReplyToken> steps) const;
 
   std::string id_;
   int64_t created_;

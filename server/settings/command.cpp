@@ -13,6 +13,8 @@ constexpr auto commands = std::to_array<CommandInfo>({
      "bramble worker --host 0.0.0.0 --port 9999"},
     {Command::inference, "inference", "Continue one prompt, and report the speed",
      "bramble inference --model model.gguf --chat --prompt \"Why is the sky blue?\" --max-tokens 128"},
+    {Command::bench, "bench", "Measure prefill and decode speed, on a model or on its shape alone",
+     "bramble bench --shape llama-8b --depth 0 2048 --workers pi2:9999 pi3:9999"},
     {Command::perplexity, "perplexity", "Score how well a model predicts a text",
      "bramble perplexity --model model.gguf --file wiki.test.raw --chunks 20"},
     {Command::tokenize, "tokenize", "Print the token ids of the text on stdin, without BOS",

@@ -26,6 +26,15 @@ class UsageError : public std::runtime_error {
 
 constexpr uint16_t default_api_port = 8080;
 
+struct BenchSettings {
+  std::string shape;
+  std::vector<size_t> prompt_tokens{512};
+  size_t decode_tokens = 64;
+  std::vector<size_t> step_tokens{1};
+  std::vector<size_t> depths{0};
+  size_t repetitions = 3;
+};
+
 struct Settings {
   std::string model;
   std::filesystem::path tokenizer;
@@ -48,6 +57,7 @@ struct Settings {
   SamplingSettings sampling;
   bool ignore_eos = false;
 
+  BenchSettings bench;
   std::optional<size_t> chunks;
   std::filesystem::path output;
   bool json = false;

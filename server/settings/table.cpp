@@ -14,9 +14,9 @@ namespace {
 using enum Command;
 using Text = const std::string&;
 
-constexpr CommandSet all{serve, worker, inference, perplexity, tokenize, pull, convert};
-constexpr CommandSet nodes{serve, worker, inference, perplexity};
-constexpr CommandSet roots{serve, inference, perplexity};
+constexpr CommandSet all{serve, worker, inference, bench, perplexity, tokenize, pull, convert};
+constexpr CommandSet nodes{serve, worker, inference, bench, perplexity};
+constexpr CommandSet roots{serve, inference, bench, perplexity};
 
 constexpr uint64_t max_count = std::numeric_limits<int32_t>::max();
 constexpr uint64_t max_threads = 1024;
@@ -26,15 +26,15 @@ constexpr uint64_t max_queue_depth = 1024;
 void ignore(Settings& /*settings*/, Text /*text*/) {}
 
 constexpr auto table = std::to_array<Setting>({
-    {"model", "MODEL", CommandSet{serve, inference, perplexity, tokenize, pull, convert},
+    {"model", "MODEL", CommandSet{serve, inference, bench, perplexity, tokenize, pull, convert},
      Origin::both,
      "A file, a folder, OWNER/NAME[:QUANT] on Hugging Face, or ollama:NAME[:TAG]",
      [](Settings& s, Text text) { s.model = parse_path(text).string(); }},
-    {"tokenizer", "FILE", CommandSet{serve, inference, perplexity, tokenize, convert},
+    {"tokenizer", "FILE", CommandSet{serve, inference, bench, perplexity, tokenize, convert},
      Origin::both,
      "A tokenizer in place of the model's own; a .m model needs its .t",
      [](Settings& s, Text text) { s.tokenizer = parse_path(text); }},
-    {"quantize", "TYPE", CommandSet{serve, inference, perplexity, convert},
+    {"quantize", "TYPE", CommandSet{serve, inference, bench, perplexity, convert},
      Origin::bramble,
      "Turn float weights into q8_0, q4_0 or f16 (default: none)",
      [](Settings& s, Text text) { s.quantize = parse_quantization(text); }},
@@ -43,12 +43,12 @@ constexpr auto table = std::to_array<Setting>({
     {"chat-template-file", "FILE", CommandSet{serve, inference}, Origin::bramble,
      "A Jinja chat template in place of the model's own",
      [](Settings& s, Text text) { s.chat_template_file = parse_path(text); }},
-    {"max-seq-len", "N", roots, Origin::both,
+    {"max-seq-len", "N", CommandSet{serve, inference, perplexity}, Origin::both,
      "The context in tokens (default: chosen to fit in memory; 512 for perplexity)",
      [](Settings& s, Text text) { s.max_seq_len = parse_integer(text, 0, max_count); }},
     {"batch-size", "N", roots, Origin::bramble, "Prompt tokens evaluated at once (default: suits the model)",
      [](Settings& s, Text text) { s.batch_size = parse_integer(text, 1, max_batch_size); }},
-    {"nthreads", "N", nodes, Origin::both, "Compute threads per process (default: one per physical core)",
+    {"nthreads", "N", nodes, Origin::both, "Compute threads per process (default: measured, up to one per physical core)",
      [](Settings& s, Text text) { s.nthreads = parse_integer(text, 1, max_threads); }},
 
     {"workers", "HOST:PORT...", roots, Origin::both, "The workers, separated by spaces or commas",
@@ -98,7 +98,20 @@ constexpr auto table = std::to_array<Setting>({
      }},
     {"ignore-eos", "", CommandSet{inference}, Origin::bramble, "Never sample a token that ends the reply",
      [](Settings& s, Text text) { s.ignore_eos = parse_switch(text); }},
-    {"json", "", CommandSet{inference, perplexity}, Origin::bramble, "Print the result as one JSON object",
+    {"shape", "NAME", CommandSet{bench}, Origin::bramble,
+     "In place of --model: made-up weights, q4_0 unless --quantize, such as llama-1b or llama-8b",
+     [](Settings& s, Text text) { s.bench.shape = text; }},
+    {"prompt-tokens", "N...", CommandSet{bench}, Origin::bramble, "Prompt lengths to time; 0 for none (default: 512)",
+     [](Settings& s, Text text) { s.bench.prompt_tokens = parse_integers(text, 0, max_context); }},
+    {"decode-tokens", "N", CommandSet{bench}, Origin::bramble, "Tokens to decode; 0 for none (default: 64)",
+     [](Settings& s, Text text) { s.bench.decode_tokens = parse_integer(text, 0, max_context); }},
+    {"step-tokens", "N...", CommandSet{bench}, Origin::bramble, "Tokens in each step of decoding (default: 1)",
+     [](Settings& s, Text text) { s.bench.step_tokens = parse_integers(text, 1, max_batch_size); }},
+    {"depth", "N...", CommandSet{bench}, Origin::bramble, "Tokens already in the context (default: 0)",
+     [](Settings& s, Text text) { s.bench.depths = parse_integers(text, 0, max_context); }},
+    {"repetitions", "N", CommandSet{bench}, Origin::bramble, "Runs of each test (default: 3)",
+     [](Settings& s, Text text) { s.bench.repetitions = parse_integer(text, 1, 1000); }},
+    {"json", "", CommandSet{inference, bench, perplexity}, Origin::bramble, "Print the result as one JSON object",
      [](Settings& s, Text text) { s.json = parse_switch(text); }},
 
     // Read before the others, by read_invocation.

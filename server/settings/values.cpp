@@ -7,6 +7,7 @@
 #include <cctype>
 #include <charconv>
 #include <cstdlib>
+#include <iterator>
 #include <sstream>
 #include <stdexcept>
 
@@ -43,6 +44,13 @@ Number parse_in_range(std::string_view text, Number min, Number max, std::string
     reject(text, fmt::format("{} from {} to {}", kind, min, max));
   }
   return value;
+}
+
+std::vector<std::string> split_list(std::string_view text) {
+  std::string spaced(text);
+  std::ranges::replace(spaced, ',', ' ');
+  std::istringstream words(spaced);
+  return {std::istream_iterator<std::string>(words), {}};
 }
 
 }  // namespace
@@ -88,12 +96,16 @@ std::string parse_host(std::string_view text) {
   return std::string(host);
 }
 
+std::vector<size_t> parse_integers(std::string_view text, uint64_t min, uint64_t max) {
+  std::vector<size_t> values;
+  for (const std::string& word : split_list(text)) values.push_back(parse_integer(word, min, max));
+  if (values.empty()) reject(text, "one or more numbers");
+  return values;
+}
+
 std::vector<net::Address> parse_workers(std::string_view text) {
-  std::string spaced(text);
-  std::ranges::replace(spaced, ',', ' ');
-  std::istringstream words(spaced);
   std::vector<net::Address> workers;
-  for (std::string word; words >> word;) {
+  for (const std::string& word : split_list(text)) {
     net::Address address = net::parse_address(word, default_worker_port);
     if (address.port == 0) reject(word, "a port from 1 to 65535");
     if (std::ranges::find(workers, address) != workers.end()) {

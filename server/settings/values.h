@@ -16,6 +16,7 @@ namespace bramble {
 
 // These ignore white space around the text, such as the carriage return of an environment file.
 uint64_t parse_integer(std::string_view text, uint64_t min, uint64_t max);
+std::vector<size_t> parse_integers(std::string_view text, uint64_t min, uint64_t max);
 float parse_number(std::string_view text, float min, float max);
 bool parse_switch(std::string_view text);
 std::string parse_choice(std::string_view text, std::initializer_list<std::string_view> choices);

@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <latch>
+#include <set>
 #include <stdexcept>
 
 using namespace bramble;
@@ -42,4 +43,19 @@ TEST_CASE("a task's exception reaches the caller, and the pool goes on") {
   };
   CHECK_THROWS_WITH(pool.run(40, failing), "seventeen");
   CHECK_NOTHROW(pool.run(17, failing));
+}
+
+TEST_CASE("only the threads in use take tasks, and the others come back when asked") {
+  ThreadPool pool(4);
+  for (const size_t threads : {2, 4, 1, 3, 4, 2}) {
+    pool.use(threads);
+    std::latch together(static_cast<ptrdiff_t>(threads));
+    std::vector<std::thread::id> ids(200);
+    pool.run(ids.size(), [&](size_t i) {
+      ids[i] = std::this_thread::get_id();
+      if (i < threads) together.arrive_and_wait();
+      std::this_thread::yield();
+    });
+    CHECK(std::set(ids.begin(), ids.end()).size() == threads);
+  }
 }

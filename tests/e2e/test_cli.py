@@ -51,8 +51,8 @@ def test_a_flag_overrides_a_variable_which_overrides_the_config_file(programs, t
     config.write_bytes("\r\n".join(lines).encode("utf-8-sig"))
 
     def threads(*args, **env):
-        printed = programs.run("inference", "--json", "--config", config, *args, env=env).stdout
-        return json.loads(printed)["threads"]
+        log = programs.run("inference", "--config", config, *args, env=env).stderr
+        return int(re.search(r"kernels, (\d+) thread", log)[1])
 
     assert threads() == 3
     assert threads(BRAMBLE_NTHREADS=2) == 2

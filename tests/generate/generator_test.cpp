@@ -51,7 +51,7 @@ class ScriptedModel final : public Evaluator {
 };
 
 struct Outcome {
-  std::vector<Step> steps;
+  std::vector<ReplyToken> steps;
   std::string text;
   std::optional<Finish> finish;
   std::optional<Failure> failure;
@@ -68,11 +68,11 @@ struct Fixture {
 
     Outcome outcome;
     while (std::optional<Event> event = job->receive({})) {
-      if (const auto* step = std::get_if<Step>(&*event)) outcome.steps.push_back(*step);
+      if (const auto* step = std::get_if<ReplyToken>(&*event)) outcome.steps.push_back(*step);
       if (const auto* finish = std::get_if<Finish>(&*event)) outcome.finish = *finish;
       if (const auto* failure = std::get_if<Failure>(&*event)) outcome.failure = *failure;
     }
-    for (const Step& step : outcome.steps) outcome.text += step.text;
+    for (const ReplyToken& step : outcome.steps) outcome.text += step.text;
     REQUIRE(outcome.finish.has_value() != outcome.failure.has_value());
     return outcome;
   }

@@ -47,7 +47,7 @@ TEST_CASE("a cancelled or dropped reply frees its place at once") {
   const Reply waiting = queue.submit(numbered(3));
 
   running.cancel();
-  job->send(Step{});
+  job->send(ReplyToken{});
   CHECK(job->ended());
   CHECK(std::get<Failure>(*running.next(no_wait)).kind == FailureKind::cancelled);
   CHECK_FALSE(running.next(no_wait));

@@ -14,7 +14,7 @@ using Strings = std::vector<std::string>;
 
 std::string drain(StopFilter& filter) {
   std::string text;
-  while (const std::optional<Step> step = filter.pop()) text += step->text;
+  while (const std::optional<ReplyToken> step = filter.pop()) text += step->text;
   return text;
 }
 
@@ -44,7 +44,7 @@ TEST_CASE("a match drops its own tokens and trims the one it begins in") {
   CHECK_FALSE(filter.push({.token = 1, .text = "a S"}));
   CHECK_FALSE(filter.push({.token = 2, .text = "TO"}));
   CHECK(filter.push({.token = 3, .text = "P more"}));
-  const std::optional<Step> step = filter.pop();
+  const std::optional<ReplyToken> step = filter.pop();
   REQUIRE(step);
   CHECK(step->token == 1);
   CHECK(step->text == "a ");

@@ -20,7 +20,7 @@ consteval KernelSet make_set(const char* name) {
           .swiglu = swiglu<Isa>,
           .softmax_terms = softmax_terms<Isa>,
           .attend = attend<Isa>,
-.read_memory = read_memory<Isa>};
+          .read_memory = read_memory<Isa>};
 }
 
 }  // namespace

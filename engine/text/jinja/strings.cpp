@@ -232,7 +232,7 @@ Value change_case(const MarkedText& text, Casing casing) {
     const bool upper = wants_upper(casing, offset == 0, previous);
     std::string changed;
     if (upper && character.code == U'\u00DF') {
-      changed = casing == Casing::upper || casing == Casing::jinja_title ? "SS" : "Ss";
+      changed = {'S', casing == Casing::upper || casing == Casing::jinja_title ? 'S' : 's'};
     } else {
       append_utf8(changed, upper ? to_upper(character.code) : to_lower(character.code));
     }

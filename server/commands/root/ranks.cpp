@@ -25,7 +25,7 @@ void check_workers_can_meet(const Settings& settings) {
 }  // namespace
 
 size_t threads_per_rank(const Settings& settings, size_t cores) {
-  if (settings.nthreads > 0) return settings.nthreads;
+  if (settings.nthreads > 0 || settings.local_workers == 0) return settings.nthreads;
   return std::max<size_t>(1, cores / (settings.local_workers + 1));
 }
 

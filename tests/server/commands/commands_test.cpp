@@ -11,7 +11,7 @@ bool has(const std::string& text, const char* part) {
 }
 
 TEST_CASE("local ranks share the cores unless told a thread count") {
-  CHECK(threads_per_rank({}, 8) == 8);
+  CHECK(threads_per_rank({}, 8) == 0);
   CHECK(threads_per_rank({.local_workers = 1}, 8) == 4);
   CHECK(threads_per_rank({.local_workers = 2}, 8) == 2);
   CHECK(threads_per_rank({.local_workers = 7}, 4) == 1);

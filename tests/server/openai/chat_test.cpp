@@ -190,7 +190,7 @@ struct Answer {
   ChatResponse response() const { return {chat, "smol", Tokenizer(byte_vocabulary())}; }
 
   ChatRequest chat;
-  std::vector<Step> steps{
+  std::vector<ReplyToken> steps{
       {.token = 0xC3, .logprobs = Logprobs{-0.7F, {{turn_end, -0.25F}}}},
       {.token = 0xA9, .text = "é", .logprobs = Logprobs{-1.17549435e-38F}},
       {.token = turn_end, .is_end = true, .logprobs = Logprobs{-1}},

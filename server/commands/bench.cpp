@@ -1,0 +1,81 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include "engine/formats/synthetic.h"
+#include "server/commands/bench/report.h"
+#include "server/commands/commands.h"
+#include "server/commands/process/console.h"
+#include "server/commands/process/stop_signal.h"
+#include "server/commands/root/inputs.h"
+#include "server/commands/root/ranks.h"
+
+namespace bramble {
+namespace {
+
+// By rising depth, so that the KV cache is filled only once.
+std::vector<BenchCase> cases_of(const BenchSettings& bench) {
+  std::vector<size_t> depths = bench.depths;
+  std::ranges::sort(depths);
+  std::vector<BenchCase> cases;
+  for (const size_t depth : depths) {
+    for (const size_t tokens : bench.prompt_tokens) {
+      if (tokens > 0) cases.push_back({BenchCase::Kind::prefill, depth, tokens, 1});
+    }
+    for (const size_t step_tokens : bench.step_tokens) {
+      if (bench.decode_tokens > 0)
+        cases.push_back({BenchCase::Kind::decode, depth, bench.decode_tokens, step_tokens});
+    }
+  }
+  if (cases.empty())
+    throw UsageError("--prompt-tokens and --decode-tokens are both 0, so there is nothing to measure");
+  return cases;
+}
+
+RootOptions options_for(RootOptions options, const std::vector<BenchCase>& cases,
+                        const ModelDescription& model) {
+  options.context = 0;
+  for (const BenchCase& what : cases) options.context = std::max(options.context, what.depth + what.tokens);
+  if (const size_t most = std::min(model.hyper.trained_context, max_context); options.context > most) {
+    throw UsageError(fmt::format("the depth and the tokens add up to {}, but the model's context is {}",
+                                 options.context, most));
+  }
+  return options;
+}
+
+}  // namespace
+
+void run_bench(const Settings& settings) {
+  const BenchSettings& bench = settings.bench;
+  if (bench.shape.empty() && settings.model.empty())
+    throw UsageError("give --model, or a --shape such as llama-8b");
+  const std::vector<BenchCase> cases = cases_of(bench);
+  run_interruptible([&](const std::stop_token& stop) {
+    const Ranks ranks(settings);
+    const auto start = std::chrono::steady_clock::now();
+    const ModelDescription model =
+        bench.shape.empty() ? open_chosen_model(settings, stop)
+                            : synthetic_model(bench.shape, settings.quantize.value_or(WeightType::q4_0));
+    Root root(model, options_for(ranks.options(), cases, model));
+    if (std::ranges::max(bench.step_tokens) > root.batch_size()) {
+      throw UsageError(fmt::format("--step-tokens must not exceed the --batch-size, {}", root.batch_size()));
+    }
+    if (!root.bring_up(stop)) return;
+
+    BenchReport report{model.name,
+                       std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()};
+    size_t filled = 0;
+    for (const BenchCase& what : cases) {
+      log_info(fmt::format("test {} of {}", report.measurements.size() + 1, cases.size()));
+      prefill(root, filled, what.depth, stop);
+      filled = what.depth;
+      report.measurements.push_back(measure(root, what, bench.repetitions, stop));
+      if (stop.stop_requested()) return;
+    }
+    report.nodes = root.nodes(true);
+    print_result(settings.json ? as_json(report) : as_table(report));
+  });
+}
+
+}  // namespace bramble

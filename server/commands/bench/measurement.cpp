@@ -1,0 +1,70 @@
+#include "server/commands/bench/measurement.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <numeric>
+
+namespace bramble {
+namespace {
+
+// Scattered over the vocabulary, so that a mixture's tokens go to different experts.
+void evaluate(Root& root, size_t position, size_t count, size_t logit_rows) {
+  std::vector<Token> tokens(count);
+  for (size_t i = 0; i < count; ++i)
+    tokens[i] = static_cast<Token>((position + i) * 7919 % root.vocab_size());
+  root.evaluate(tokens, position, logit_rows);
+}
+
+void decode(Root& root, size_t first, size_t end, size_t step_tokens, const std::stop_token& stop) {
+  for (size_t position = first; position < end && !stop.stop_requested(); position += step_tokens) {
+    const size_t count = std::min(step_tokens, end - position);
+    evaluate(root, position, count, count);
+  }
+}
+
+}  // namespace
+
+double Measurement::median() const {
+  std::vector<double> sorted = tokens_per_second;
+  std::ranges::sort(sorted);
+  return (sorted[sorted.size() / 2] + sorted[(sorted.size() - 1) / 2]) / 2;
+}
+
+double Measurement::standard_deviation() const {
+  const auto count = static_cast<double>(tokens_per_second.size());
+  const double mean = std::accumulate(tokens_per_second.begin(), tokens_per_second.end(), 0.0) / count;
+  double squares = 0;
+  for (const double speed : tokens_per_second) squares += (speed - mean) * (speed - mean);
+  return count > 1 ? std::sqrt(squares / (count - 1)) : 0;
+}
+
+void prefill(Root& root, size_t first, size_t end, const std::stop_token& stop) {
+  for (size_t position = first; position < end && !stop.stop_requested(); position += root.batch_size()) {
+    const size_t count = std::min(root.batch_size(), end - position);
+    evaluate(root, position, count, position + count == end ? 1 : 0);
+  }
+}
+
+Measurement measure(Root& root, const BenchCase& what, size_t repetitions, const std::stop_token& stop) {
+  evaluate(root, what.depth, 1, 1);  // wakes the threads and the workers
+  Measurement result{what};
+  const StageSeconds stages_before = root.profile();
+  const StepTotals before = root.totals();
+  for (size_t i = 0; i < repetitions; ++i) {
+    const auto start = std::chrono::steady_clock::now();
+    if (what.kind == BenchCase::Kind::prefill) {
+      prefill(root, what.depth, what.depth + what.tokens, stop);
+    } else {
+      decode(root, what.depth, what.depth + what.tokens, what.step_tokens, stop);
+    }
+    const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
+    result.tokens_per_second.push_back(static_cast<double>(what.tokens) / time.count());
+  }
+  std::ranges::transform(root.profile(), stages_before, result.stages.begin(), std::minus());
+  result.bytes_sent = root.totals().bytes_sent - before.bytes_sent;
+  result.bytes_received = root.totals().bytes_received - before.bytes_received;
+  return result;
+}
+
+}  // namespace bramble

@@ -1,0 +1,37 @@
+// One line of the benchmark: a run of tokens at some depth, repeated.
+#pragma once
+
+#include <stop_token>
+#include <vector>
+
+#include "engine/cluster/root.h"
+
+namespace bramble {
+
+struct BenchCase {
+  enum class Kind { prefill, decode };
+
+  Kind kind;
+  size_t depth;        // positions already in the KV cache
+  size_t tokens;       // in one repetition
+  size_t step_tokens;  // decoded together, each with logits, as drafted tokens are
+};
+
+struct Measurement {
+  BenchCase what;
+  std::vector<double> tokens_per_second;  // per repetition
+  StageSeconds stages{};                  // of the root, over all repetitions
+  uint64_t bytes_sent = 0;
+  uint64_t bytes_received = 0;
+
+  double median() const;
+  double standard_deviation() const;
+};
+
+// Evaluates made-up tokens at positions `first` to `end`, as a prompt: only the last one gets logits.
+void prefill(Root& root, size_t first, size_t end, const std::stop_token& stop);
+
+// The KV cache must be filled to the case's depth. The result is incomplete if stopped.
+Measurement measure(Root& root, const BenchCase& what, size_t repetitions, const std::stop_token& stop);
+
+}  // namespace bramble

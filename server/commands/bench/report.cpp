@@ -1,0 +1,130 @@
+#include "server/commands/bench/report.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <numeric>
+#include <optional>
+
+namespace bramble {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string_view kind_name(const BenchCase& what) {
+  return what.kind == BenchCase::Kind::prefill ? "prefill" : "decode";
+}
+
+std::string title(const BenchCase& what) {
+  std::string text = fmt::format("{} {}", kind_name(what), what.tokens);
+  if (what.step_tokens > 1) text += fmt::format(" by {}", what.step_tokens);
+  return what.depth > 0 ? fmt::format("{} at {}", text, what.depth) : text;
+}
+
+// Weights and KV cache read per second by all nodes. Known only when tokens are decoded one at a time.
+std::optional<double> read_rate(const BenchReport& report, const Measurement& measurement) {
+  const BenchCase& what = measurement.what;
+  if (what.kind != BenchCase::Kind::decode || what.step_tokens > 1) return std::nullopt;
+  uint64_t bytes = 0;
+  for (const NodeReport& node : report.nodes) {
+    bytes += node.bytes_per_token + node.kv_bytes_per_position * (what.depth + what.tokens / 2);
+  }
+  return static_cast<double>(bytes) * measurement.median();
+}
+
+double total_bandwidth(const BenchReport& report) {
+  double total = 0;
+  for (const NodeReport& node : report.nodes) total += node.read_bandwidth;
+  return total;
+}
+
+uint64_t per_token(uint64_t total, const Measurement& measurement) {
+  return total / (measurement.what.tokens * measurement.tokens_per_second.size());
+}
+
+std::string node_table(const BenchReport& report) {
+  size_t width = 4;
+  for (const NodeReport& node : report.nodes) width = std::max(width, node.name.size());
+  std::string text =
+      fmt::format("{:<{}}  {:<11}  threads (prefill, decode)  weights MB  peak MB  read GB/s\n", "node",
+                  width, "kernels");
+  for (const NodeReport& node : report.nodes) {
+    text +=
+        fmt::format("{:<{}}  {:<11}  {:>25}  {:>10}  {:>7}  {:>9.1f}\n", node.name, width, node.kernels,
+                    fmt::format("{}, {}", node.threads.prefill, node.threads.decode),
+                    node.weight_bytes / 1'000'000, node.peak_memory / 1'000'000, node.read_bandwidth / 1e9);
+  }
+  return text;
+}
+
+std::string speed_table(const BenchReport& report) {
+  std::string text = fmt::format("{:<24}  tokens/s      +/-    GB/s  of read  sent B/token\n", "test");
+  for (const Measurement& measurement : report.measurements) {
+    const auto rate = read_rate(report, measurement);
+    text += fmt::format("{:<24}  {:>8.2f}  {:>7.2f}  {:>6}  {:>7}  {:>12}\n", title(measurement.what),
+                        measurement.median(), measurement.standard_deviation(),
+                        rate ? fmt::format("{:.1f}", *rate / 1e9) : "",
+                        rate ? fmt::format("{:.0f}%", 100 * *rate / total_bandwidth(report)) : "",
+                        per_token(measurement.bytes_sent, measurement));
+  }
+  return text;
+}
+
+std::string stage_table(const BenchReport& report) {
+  std::string text = fmt::format("{:<24}", "% of the root's time");
+  for (const std::string_view name : stage_names) text += fmt::format("  {:>4}", name);
+  for (const Measurement& measurement : report.measurements) {
+    const double total = std::accumulate(measurement.stages.begin(), measurement.stages.end(), 0.0);
+    text += fmt::format("\n{:<24}", title(measurement.what));
+    for (size_t i = 0; i < stage_names.size(); ++i) {
+      text += fmt::format("  {:>{}.1f}", 100 * measurement.stages[i] / total,
+                          std::max<size_t>(4, stage_names[i].size()));
+    }
+  }
+  return text + "\n";
+}
+
+Json test_json(const BenchReport& report, const Measurement& measurement) {
+  Json stages = Json::object();
+  for (size_t i = 0; i < stage_names.size(); ++i) stages[std::string(stage_names[i])] = measurement.stages[i];
+  const auto rate = read_rate(report, measurement);
+  return {{"kind", kind_name(measurement.what)},
+          {"tokens", measurement.what.tokens},
+          {"depth", measurement.what.depth},
+          {"step_tokens", measurement.what.step_tokens},
+          {"tokens_per_second", measurement.median()},
+          {"standard_deviation", measurement.standard_deviation()},
+          {"repetitions", measurement.tokens_per_second},
+          {"bytes_read_per_second", rate ? Json(*rate) : Json()},
+          {"bytes_sent_per_token", per_token(measurement.bytes_sent, measurement)},
+          {"bytes_received_per_token", per_token(measurement.bytes_received, measurement)},
+          {"stage_seconds", stages}};
+}
+
+}  // namespace
+
+std::string as_table(const BenchReport& report) {
+  return fmt::format("{}, loaded in {:.1f} s\n\n{}\n{}\n{}", report.model, report.load_seconds,
+                     node_table(report), speed_table(report), stage_table(report));
+}
+
+std::string as_json(const BenchReport& report) {
+  Json nodes = Json::array();
+  for (const NodeReport& node : report.nodes) {
+    nodes.push_back({{"name", node.name},
+                     {"kernels", node.kernels},
+                     {"prefill_threads", node.threads.prefill},
+                     {"decode_threads", node.threads.decode},
+                     {"weight_bytes", node.weight_bytes},
+                     {"peak_memory_bytes", node.peak_memory},
+                     {"read_bytes_per_second", node.read_bandwidth}});
+  }
+  Json tests = Json::array();
+  for (const Measurement& measurement : report.measurements) tests.push_back(test_json(report, measurement));
+  const Json result{
+      {"model", report.model}, {"load_seconds", report.load_seconds}, {"nodes", nodes}, {"tests", tests}};
+  return result.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace bramble

@@ -10,7 +10,7 @@ namespace bramble {
 namespace {
 
 constexpr size_t columns = 256;
-constexpr size_t tokens = 9;  // a whole tile and a remainder in every set
+constexpr size_t tokens = 13;  // whole tiles and a remainder in every set, and enough to be unpacked for
 
 std::vector<float> run_kernels(const KernelSet& set) {
   std::minstd_rand random;

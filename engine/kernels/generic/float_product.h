@@ -22,8 +22,9 @@ template <class Isa, WeightType Type, size_t Vectors, size_t Tokens>
   const std::byte* weights = static_cast<const std::byte*>(strip.weights) + first_row * weight_bytes;
   Floats sums[Tokens][Vectors] = {};
   for (size_t column = 0; column < strip.columns; ++column, weights += stride) {
-    unrolled<strip_rows * weight_bytes / line_bytes>(
-        [&](auto line) { __builtin_prefetch(weights + line.value * line_bytes + prefetch_distance); });
+    for (size_t line = 0; line < strip_rows * weight_bytes; line += line_bytes) {
+      __builtin_prefetch(weights + line + prefetch_distance);
+    }
     Floats rows[Vectors];
     unrolled<Vectors>([&](auto v) {
       const std::byte* source = weights + v.value * Isa::lanes * weight_bytes;
@@ -31,18 +32,11 @@ template <class Isa, WeightType Type, size_t Vectors, size_t Tokens>
       if constexpr (Type == WeightType::f16) rows[v.value] = Isa::load_f16(source);
       if constexpr (Type == WeightType::bf16) rows[v.value] = Isa::load_bf16(source);
     });
-    unrolled<Tokens>([&](auto t) {
-      const Floats input = Isa::splat(inputs[t.value][column]);
-      Floats* token_sums = sums[t.value];
-      unrolled<Vectors>(
-          [&](auto v) { token_sums[v.value] = Isa::fma(rows[v.value], input, token_sums[v.value]); });
-    });
+    unrolled_grid<Vectors, Tokens>(
+        [&](size_t v, size_t t) { sums[t][v] = fma_by<Isa>(rows[v], inputs[t][column], sums[t][v]); });
   }
-  unrolled<Tokens * Vectors>([&](auto i) {
-    constexpr size_t t = i.value / Vectors;
-    constexpr size_t v = i.value % Vectors;
-    store(out + t * out_stride + first_row + v * Isa::lanes, sums[t][v]);
-  });
+  unrolled_grid<Vectors, Tokens>(
+      [&](size_t v, size_t t) { store(out + t * out_stride + first_row + v * Isa::lanes, sums[t][v]); });
 }
 
 // The widest tile whose sums, weights and one input fit the registers.

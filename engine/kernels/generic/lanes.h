@@ -5,8 +5,9 @@
 //   registers                     how many vector registers there are
 //   fma, load_f16, load_int8      on Floats and Ints
 //   high_nibbles, look_up         on the bytes of Words
-//   Dot<Bits, Quads>              sums of code times input over 4 or 8 quads, one row per lane
-//   float_tile_tokens, tile_tokens, tile_vectors(tokens)     how much of a product stays in registers
+//   Dot<Bits, Quads>              sums of code times input over 4 or 8 quads, one row per lane; it adds a
+//                                 correction, given to both `start` and `finish`, where that is cheaper
+//   float_tile_tokens, tile_tokens, tile_vectors(layout, tokens)   how much of a product stays in registers
 //
 // Everything here has internal linkage and calls no inline function of the standard library. The linker keeps
 // one copy of a shared inline function, and if it chose this one, a Pi 4 would meet a Pi 5's instructions.
@@ -33,16 +34,33 @@ struct Index {
 };
 
 // Flattened level by level: left to the end, GCC keeps the nested closures, and all they refer to, in memory.
-template <class Body, size_t... Values>
-[[gnu::flatten]] inline void unrolled(const Body& body, std::index_sequence<Values...> /*values*/) {
-  (body(Index<Values>{}), ...);
-}
+// It optimises the whole body again at each level, so the levels are kept few.
+template <class Sequence>
+struct Loops;
+template <size_t... I>
+struct Loops<std::index_sequence<I...>> {
+  struct Unrolled {
+    template <class Body>
+    [[gnu::flatten]] void operator()(const Body& body) const {
+      (body(Index<I>{}), ...);
+    }
+  };
+  template <size_t Width>
+  struct Grid {
+    template <class Body>
+    [[gnu::flatten]] void operator()(const Body& body) const {
+      (body(I % Width, I / Width), ...);
+    }
+  };
+};
 
 // body(Index<0>{}), body(Index<1>{}) and so on.
-template <size_t Count, class Body>
-[[gnu::flatten]] inline void unrolled(const Body& body) {
-  unrolled(body, std::make_index_sequence<Count>{});
-}
+template <size_t Count>
+constexpr typename Loops<std::make_index_sequence<Count>>::Unrolled unrolled{};
+
+// body(x, y) for every x below Width and y below Height, x first. Unrolled too, but instantiated only once.
+template <size_t Width, size_t Height>
+constexpr typename Loops<std::make_index_sequence<Width * Height>>::template Grid<Width> unrolled_grid{};
 
 // Covers `tokens` with tiles of Most, then 4, then what is left: body(first token, Index<tile size>{}).
 template <size_t Most, class Body>
@@ -118,15 +136,33 @@ struct Lanes {
   using Ints = Vector<int32_t, Count>;
   using Words = Vector<uint32_t, Count>;
 
+  // Whether the set has join_nibbles.
+  static constexpr bool joins_nibbles = false;
+  // A batch of this many tokens repays unpacking the weights to memory first; 0 if none does.
+  static constexpr size_t unpack_from_tokens = 0;
+
   static Floats load(const void* memory) { return load_as<Floats>(memory); }
   static Floats splat(float value) { return value - Floats{}; }
   static Ints splat(int32_t value) { return value + Ints{}; }
   static Floats to_floats(Ints values) { return __builtin_convertvector(values, Floats); }
+  // For magnitudes below 2^22.
+  static Floats small_to_floats(Ints values) { return to_floats(values); }
+  static Floats times(Floats values, float factor) { return values * factor; }
   static Words high_nibbles(Words bytes) { return (bytes >> 4) & 0x0F0F0F0FU; }
   static Floats load_bf16(const void* memory) {
     return bits_as<Floats>(__builtin_convertvector(load_as<Vector<uint16_t, Count>>(memory), Words) << 16);
   }
 };
+
+// a * b + c with one rounding, by lane if the set can.
+template <class Isa, class Floats>
+Floats fma_by(Floats a, float b, Floats c) {
+  if constexpr (requires { Isa::fma_by_lane(a, b, c); }) {
+    return Isa::fma_by_lane(a, b, c);
+  } else {
+    return Isa::fma(a, Isa::splat(b), c);
+  }
+}
 
 // Bytes ahead of the weights being read. Measured on a Zen 4.
 constexpr size_t prefetch_distance = 2048;

@@ -8,7 +8,7 @@ namespace {
 
 struct Avx512 : Avx512Base {
   static constexpr size_t tile_tokens = 6;
-  static consteval size_t tile_vectors(size_t tokens) { return tokens <= 2 ? 1 : 2; }
+  static consteval size_t tile_vectors(Layout /*layout*/, size_t tokens) { return tokens <= 2 ? 1 : 2; }
 
   static Words byte_magnitudes(Words bytes) { return bits_as<Words>(_mm512_abs_epi8(raw(bytes))); }
   static Words with_signs(Words bytes, Words signs) {

@@ -6,15 +6,16 @@ namespace {
 
 struct Neon : NeonBase {
   static constexpr size_t tile_tokens = 4;
-  static consteval size_t tile_vectors(size_t tokens) { return tokens == 1 ? 4 : 2; }
+  // Types with two planes or two scales spill a few sums, which costs less than a narrower tile would.
+  static consteval size_t tile_vectors(Layout /*layout*/, size_t tokens) { return tokens == 1 ? 4 : 2; }
 
   template <int Bits, size_t Quads>
   struct Dot {
-    static constexpr bool starts_from_total = false;
     static constexpr int added_offset = 0;
     using Codes = int8x16_t;
     static Codes prepare(Words codes) { return bits_as<Codes>(codes); }
 
+    void start(Ints /*correction*/) {}
     template <size_t Quad>
     void add(Codes codes, const int8_t* inputs) {
       constexpr size_t span = quads_in_16_bits<Bits, Quads>;
@@ -32,6 +33,7 @@ struct Neon : NeonBase {
             bits_as<Ints>(Quad < span ? vpaddlq_s16(pairs) : vpadalq_s16(bits_as<int32x4_t>(total), pairs));
       }
     }
+    Floats finish(Ints correction) const { return to_floats(total + correction); }
 
     int16x8_t low_rows;  // [2 rows][4 columns of a quad]
     int16x8_t high_rows;

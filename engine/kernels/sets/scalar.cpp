@@ -9,7 +9,7 @@ struct Scalar : Lanes<1> {
   static constexpr size_t registers = 16;
   static constexpr size_t float_tile_tokens = 2;
   static constexpr size_t tile_tokens = 1;
-  static consteval size_t tile_vectors(size_t /*tokens*/) { return 1; }
+  static consteval size_t tile_vectors(Layout /*layout*/, size_t /*tokens*/) { return 1; }
 
   static Floats fma(Floats a, Floats b, Floats c) { return Floats{__builtin_fmaf(a[0], b[0], c[0])}; }
   static Floats load_f16(const void* memory) { return Floats{from_f16(load_as<uint16_t>(memory))}; }
@@ -25,16 +25,17 @@ struct Scalar : Lanes<1> {
 
   template <int Bits, size_t Quads>
   struct Dot {
-    static constexpr bool starts_from_total = true;
     static constexpr int added_offset = 0;
     using Codes = uint32_t;
     static Codes prepare(Words codes) { return codes[0]; }
 
+    void start(Ints correction) { total = correction; }
     template <size_t Quad>
     void add(Codes codes, const int8_t* inputs) {
       for (size_t i = 0; i < 4; ++i)
         total += static_cast<int8_t>(codes >> (8 * i)) * inputs[Quad % 4 * 4 + i];
     }
+    Floats finish(Ints /*correction*/) const { return to_floats(total); }
 
     Ints total;
   };

@@ -8,9 +8,9 @@ namespace {
 
 template <class Isa, int Bits, size_t Quads>
 struct PairwiseDot {
+  using Ints = typename Isa::Ints;
   using Words = typename Isa::Words;
   using Shorts = Vector<int16_t, 2 * Isa::lanes>;
-  static constexpr bool starts_from_total = false;
   static constexpr int added_offset = 0;
 
   struct Codes {
@@ -19,6 +19,7 @@ struct PairwiseDot {
   };
   static Codes prepare(Words codes) { return {Bits == 8 ? Isa::byte_magnitudes(codes) : codes, codes}; }
 
+  void start(Ints /*correction*/) {}
   template <size_t Quad>
   void add(Codes codes, const int8_t* inputs) {
     constexpr size_t span = quads_in_16_bits<Bits, Quads>;
@@ -35,9 +36,10 @@ struct PairwiseDot {
       asm("" : "+v"(total));
     }
   }
+  typename Isa::Floats finish(Ints correction) const { return Isa::to_floats(total + correction); }
 
   Shorts pending;
-  typename Isa::Ints total;
+  Ints total;
 };
 
 }  // namespace

@@ -1,0 +1,31 @@
+// What the two 256-bit x86 sets share: 8 rows a vector.
+#pragma once
+
+#include <immintrin.h>
+
+#include "engine/kernels/generic/make_set.h"
+
+namespace bramble {
+namespace {
+
+struct Avx2Base : Lanes<8> {
+  static constexpr size_t registers = 16;
+  static constexpr size_t float_tile_tokens = 6;
+
+  static __m256i raw(Words words) { return bits_as<__m256i>(words); }
+  static Floats fma(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
+  static Floats load_f16(const void* memory) { return _mm256_cvtph_ps(load_as<__m128i>(memory)); }
+  static Floats load_bf16(const void* memory) {
+    return bits_as<Floats>(_mm256_slli_epi32(_mm256_cvtepu16_epi32(load_as<__m128i>(memory)), 16));
+  }
+  static Ints load_int8(const void* memory) {
+    return bits_as<Ints>(_mm256_cvtepi8_epi32(_mm_loadu_si64(memory)));
+  }
+  static Words look_up(Words codes) {
+    const __m256i table = _mm256_broadcastsi128_si256(load_as<__m128i>(nonlinear_values));
+    return bits_as<Words>(_mm256_shuffle_epi8(table, raw(codes)));
+  }
+};
+
+}  // namespace
+}  // namespace bramble

@@ -14,6 +14,10 @@ foreach(name net cpu kernels formats text model cluster generate server)
   add_test(NAME ${name} COMMAND test_${name})
 endforeach()
 
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set_source_files_properties(kernels/emulated_avx_vnni.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;-mf16c")
+endif()
+
 # Small programs through which the Python tests reach what the commands do not print.
 file(GLOB tools CONFIGURE_DEPENDS tools/*.cpp)
 foreach(source ${tools})

@@ -4,7 +4,8 @@
 namespace bramble {
 
 struct CpuFeatures {
-  bool avx2 = false;    // with FMA and F16C
+  bool avx2 = false;  // with FMA and F16C
+  bool avx_vnni = false;
   bool avx512 = false;  // F, BW, DQ and VL
   bool avx512_vnni = false;
   bool neon = false;

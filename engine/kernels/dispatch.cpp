@@ -10,6 +10,9 @@
 #include "engine/kernels/self_check.h"
 
 namespace bramble {
+
+extern const KernelSet avx_vnni_kernels;
+
 namespace {
 
 const KernelSet& requested_set() {
@@ -26,7 +29,8 @@ const KernelSet& requested_set() {
       fmt::format("BRAMBLE_ISA is {:?}, which this CPU cannot run; choose from {}", name, choices));
 }
 
-const KernelSet& checked(const KernelSet& set) {
+const KernelSet& checked_set() {
+  const KernelSet& set = requested_set();
   if (matches_scalar(set)) return set;
   throw std::runtime_error(fmt::format(
       "the {} kernels give wrong results on this machine; set BRAMBLE_ISA to another set and report it",
@@ -40,6 +44,7 @@ std::vector<const KernelSet*> supported_kernel_sets() {
   [[maybe_unused]] const CpuFeatures cpu = detect_cpu_features();
 #if defined(__x86_64__)
   if (cpu.avx2) sets.push_back(&avx2_kernels);
+  if (cpu.avx_vnni) sets.push_back(&avx_vnni_kernels);
   if (cpu.avx512) sets.push_back(&avx512_kernels);
   if (cpu.avx512_vnni) sets.push_back(&avx512_vnni_kernels);
 #elif defined(__aarch64__)
@@ -50,7 +55,7 @@ std::vector<const KernelSet*> supported_kernel_sets() {
 }
 
 const KernelSet& default_kernel_set() {
-  static const KernelSet& set = checked(requested_set());
+  static const KernelSet& set = checked_set();
   return set;
 }
 

@@ -77,7 +77,7 @@ TEST_CASE("attention matches a plain softmax, and no set or grouping of queries 
       for (size_t i = 0; i < size; ++i) close += std::abs(expected[q * size + i] - exact[i]) < 2e-5 ? 1 : 0;
     }
     CHECK(close == expected.size());
-    for (const KernelSet* set : supported_kernel_sets()) {
+    for (const KernelSet* set : tested_sets()) {
       for (const size_t together : {1, 3, 7, 16}) {
         INFO(std::string(set->name), " with ", together, " queries at ", size_t{head.size});
         CHECK(same_bits(head.attend(*set, queries, first, together), expected));

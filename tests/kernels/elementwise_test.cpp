@@ -21,7 +21,7 @@ InputBlock quantized(const KernelSet& set, std::vector<float> values) {
 }  // namespace
 
 TEST_CASE("quantising rounds ties to even, and defines zero and NaN blocks") {
-  for (const KernelSet* set : supported_kernel_sets()) {
+  for (const KernelSet* set : tested_sets()) {
     INFO(std::string(set->name));
     std::vector<float> values{-254, 1, 3, 5, -1, -3, 252.8F};
     values.resize(block_size - 1);
@@ -59,7 +59,7 @@ TEST_CASE("exp and SwiGLU are as accurate as floats allow") {
 }
 
 TEST_CASE("exp's tail is zero and its NaN stays") {
-  for (const KernelSet* set : supported_kernel_sets()) {
+  for (const KernelSet* set : tested_sets()) {
     std::vector<float> x{0, -60.5F, -1e30F, -INFINITY, NAN};
     x.resize(32);
     set->softmax_terms(x.data(), x.size(), 0, 1, x.data());
@@ -84,7 +84,7 @@ TEST_CASE("elementwise kernels give the scalar set's bits at every magnitude") {
     }
     return results;
   };
-  for (const KernelSet* set : supported_kernel_sets()) {
+  for (const KernelSet* set : tested_sets()) {
     for (const float spread : {1e-39F, 1e-20F, 0.01F, 1.0F, 50.0F, 1e15F}) {
       INFO(std::string(set->name), " at ", spread);
       CHECK(same_bits(run(*set, spread), run(scalar_kernels, spread)));
@@ -111,7 +111,7 @@ TEST_CASE("sine, cosine and logarithm agree with libm") {
 }
 
 TEST_CASE("the check at start passes every set and notices a wrong one") {
-  for (const KernelSet* set : supported_kernel_sets()) CHECK(matches_scalar(*set));
+  for (const KernelSet* set : tested_sets()) CHECK(matches_scalar(*set));
   KernelSet wrong = scalar_kernels;
   wrong.sum_of_squares = [](const float* values) {
     return std::nextafter(scalar_kernels.sum_of_squares(values), 0.0F);

@@ -8,11 +8,24 @@
 #include <span>
 #include <vector>
 
+#include "engine/cpu/features.h"
 #include "engine/cpu/pages.h"
 #include "engine/kernels/dispatch.h"
 #include "engine/kernels/kernel_set.h"
 
 namespace bramble {
+
+extern const KernelSet emulated_avx_vnni_kernels;
+
+// The sets that this CPU runs, itself or through SIMDe.
+inline std::vector<const KernelSet*> tested_sets() {
+  std::vector<const KernelSet*> sets = supported_kernel_sets();
+#if defined(__x86_64__)
+  const CpuFeatures cpu = detect_cpu_features();
+  if (cpu.avx2 && !cpu.avx_vnni) sets.push_back(&emulated_avx_vnni_kernels);
+#endif
+  return sets;
+}
 
 // Zeroed elements that end at an unreadable page, so that a kernel which overruns them crashes.
 template <class T>

@@ -71,7 +71,7 @@ struct Product {
   void check(std::initializer_list<size_t> token_counts, double tolerance) const {
     const std::vector<float> expected = run(scalar_kernels, inputs.size() / columns);
     CHECK(worst_error(expected) < tolerance);
-    for (const KernelSet* set : supported_kernel_sets()) {
+    for (const KernelSet* set : tested_sets()) {
       for (const size_t tokens : token_counts) {
         INFO(std::string(set->name), " with ", tokens, " tokens");
         CHECK(same_bits(run(*set, tokens), std::span(expected).first(tokens * strip_rows)));
@@ -106,16 +106,17 @@ std::vector<std::byte> file_rows(const WeightTypeInfo& info, size_t columns, Nex
 TEST_CASE("products match a sum in doubles, and every set and batch gives the scalar set's bits") {
   for (const WeightTypeInfo& info : weight_types()) {
     INFO(std::string(info.name));
-    const size_t columns = info.block_weights == 1 ? 77 : info.block_weights == 32 ? 96 : 512;
+    // More columns than a batch unpacks at a time, and no multiple of that.
+    const size_t columns = info.block_weights == 1 ? 77 : info.block_weights == 32 ? 608 : 768;
     const Product product(info.type, columns, file_rows(info, columns, std::mt19937(1)),
                           random_floats(max_tokens * columns, 1, 2));
-    product.check({1, 2, 3, 4, 5, 6, 7, 8, 9, 13, max_tokens}, 2e-6);
+    product.check({1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 13, max_tokens}, 2e-6);
   }
 }
 
 TEST_CASE("the largest codes times the largest inputs do not overflow") {
   constexpr size_t columns = 256;
-  std::vector<float> inputs(7 * columns, 1);
+  std::vector<float> inputs(13 * columns, 1);
   std::fill_n(inputs.begin(), columns, -1);
   for (const WeightTypeInfo& info : weight_types()) {
     if (!is_quantized(info.type)) continue;
@@ -125,7 +126,7 @@ TEST_CASE("the largest codes times the largest inputs do not overflow") {
       const auto next_byte = [extreme, random = std::mt19937(3)]() mutable {
         return random() % 12 == 0 ? 0x1CU : extreme;
       };
-      Product(info.type, columns, file_rows(info, columns, next_byte), inputs).check({1, 7}, 1e-3);
+      Product(info.type, columns, file_rows(info, columns, next_byte), inputs).check({1, 7, 13}, 1e-3);
     }
   }
 }

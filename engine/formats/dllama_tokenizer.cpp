@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 
+#include "engine/formats/byte_spelling.h"
 #include "engine/formats/dllama_header.h"
 #include "engine/formats/special_tokens.h"
 
@@ -68,7 +69,7 @@ void restore_sentencepiece(Vocabulary& vocabulary) {
   if (tokens[first_byte].size() == 1 && std::ranges::count(tokens, "a") < 2) return;
 
   vocabulary.algorithm = TokenizerAlgorithm::sentencepiece;
-  vocabulary.add_space_prefix = true;
+  vocabulary.space_prefix = SpacePrefix::every_fragment;
   vocabulary.kinds[0] = TokenKind::unknown;
   for (size_t id = first_byte; id < tokens.size(); ++id) {
     if (id < first_byte + 256) {
@@ -79,6 +80,19 @@ void restore_sentencepiece(Vocabulary& vocabulary) {
     std::string spelled;
     for (const char letter : tokens[id]) spelled += letter == ' ' ? "\u2581" : std::string(1, letter);
     tokens[id] = spelled;
+  }
+}
+
+// Until February 2025 the converter left byte-level tokens in GPT-2's spelling, where a space is U+0120. The
+// header does not tell.
+void restore_raw_bytes(Vocabulary& vocabulary) {
+  std::vector<std::string>& tokens = vocabulary.tokens;
+  if (std::ranges::count(tokens, " ") > 0 || std::ranges::count(tokens, "\u0120") == 0) return;
+  for (size_t id = 0; id < tokens.size(); ++id) {
+    if (vocabulary.kinds[id] != TokenKind::normal) continue;
+    std::string bytes;
+    append_unspelled(bytes, tokens[id]);
+    tokens[id] = std::move(bytes);
   }
 }
 
@@ -125,6 +139,7 @@ Vocabulary parse_dllama_tokenizer(std::string_view bytes) {
   mark_special_tokens(vocabulary);
   restore_sentencepiece(vocabulary);
   if (vocabulary.algorithm == TokenizerAlgorithm::scored_bytes) {
+    restore_raw_bytes(vocabulary);
     vocabulary.pre_tokenizer = infer_pre_tokenizer(vocabulary);
   }
   vocabulary.add_bos =

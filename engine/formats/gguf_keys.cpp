@@ -160,7 +160,13 @@ void set_vocabulary(Vocabulary vocabulary, size_t rows, GgufBuilder& out) {
   out.set("tokenizer.ggml.token_type", kinds);
   if (sentencepiece) {
     out.set("tokenizer.ggml.scores", vocabulary.scores);
-    out.set("tokenizer.ggml.add_space_prefix", vocabulary.add_space_prefix);
+    const SpacePrefix prefix = vocabulary.space_prefix;
+    out.set("tokenizer.ggml.add_space_prefix", prefix != SpacePrefix::none);
+    // GGUF has no key for Metaspace's schemes. Other programs ignore this one.
+    if (prefix == SpacePrefix::always || prefix == SpacePrefix::first) {
+      out.set("bramble.tokenizer.prepend_scheme",
+              std::string(prefix == SpacePrefix::first ? "first" : "always"));
+    }
   } else {
     out.set("tokenizer.ggml.merges", vocabulary.merges);
   }

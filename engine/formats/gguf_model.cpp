@@ -145,11 +145,8 @@ RopeSettings read_rope(const GgufMetadata& metadata, const std::string& architec
   rope.beta_fast = metadata.number(prefix + "scaling.yarn_beta_fast", rope.beta_fast);
   rope.beta_slow = metadata.number(prefix + "scaling.yarn_beta_slow", rope.beta_slow);
   rope.truncate = metadata.count(prefix + "scaling.yarn_truncate", 1) != 0;
+  // Like llama.cpp, this ignores scaling.yarn_attn_factor: converters put values of different meanings there.
   rope.attention_factor = metadata.number(prefix + "scaling.attn_factor", 1);
-  // This key holds transformers' attention_factor, which replaces the usual magnitude.
-  if (const std::string whole = prefix + "scaling.yarn_attn_factor"; metadata.has(whole)) {
-    rope.attention_factor = static_cast<float>(metadata.number(whole) / yarn_magnitude(factor));
-  }
   return rope;
 }
 

@@ -41,6 +41,16 @@ void read_special_tokens(const GgufMetadata& metadata, Vocabulary& vocabulary) {
   complete_end_tokens(vocabulary);
 }
 
+SpacePrefix read_space_prefix(const GgufMetadata& metadata) {
+  if (metadata.count("tokenizer.ggml.add_space_prefix", 1) == 0) return SpacePrefix::none;
+  constexpr std::string_view key = "bramble.tokenizer.prepend_scheme";
+  if (!metadata.has(key)) return SpacePrefix::every_fragment;
+  const std::string scheme = metadata.string(key);
+  if (scheme != "always" && scheme != "first")
+    refuse("expected always or first for {}, found {}", key, quote(scheme));
+  return scheme == "first" ? SpacePrefix::first : SpacePrefix::always;
+}
+
 }  // namespace
 
 Vocabulary gguf_vocabulary(const GgufMetadata& metadata) {
@@ -64,7 +74,7 @@ Vocabulary gguf_vocabulary(const GgufMetadata& metadata) {
     vocabulary.algorithm = TokenizerAlgorithm::sentencepiece;
     const std::vector<double> scores = read_per_token(metadata, "tokenizer.ggml.scores", size, 0);
     vocabulary.scores.assign(scores.begin(), scores.end());
-    vocabulary.add_space_prefix = metadata.count("tokenizer.ggml.add_space_prefix", 1) != 0;
+    vocabulary.space_prefix = read_space_prefix(metadata);
   } else {
     if (!metadata.has("tokenizer.ggml.merges")) refuse("the key tokenizer.ggml.merges is missing");
     vocabulary.merges = metadata.strings("tokenizer.ggml.merges");

@@ -9,16 +9,16 @@ namespace bramble {
 namespace {
 
 // transformers 5 nests all RoPE settings; earlier versions only the scaling.
-Json rope_parameters(const Json& config) {
+CheckedJson rope_parameters(const CheckedJson& config) {
   return config["rope_scaling"].or_else(config["rope_parameters"]);
 }
 
-Json rope_setting(const Json& config, const std::string& key) {
+CheckedJson rope_setting(const CheckedJson& config, const std::string& key) {
   return rope_parameters(config)[key].or_else(config["rope_parameters"][key]).or_else(config[key]);
 }
 
-void refuse_other_features(const Json& config) {
-  if (const Json quantization = config["quantization_config"]; !quantization.is_null()) {
+void refuse_other_features(const CheckedJson& config) {
+  if (const CheckedJson quantization = config["quantization_config"]; !quantization.is_null()) {
     refuse("weights quantised with {} are not supported; use the unquantised model or a GGUF",
            quote(quantization["quant_method"].string("an unnamed method")));
   }
@@ -35,10 +35,10 @@ void refuse_other_features(const Json& config) {
   }
 }
 
-void read_yarn(const Json& config, RopeSettings& rope) {
-  const Json parameters = rope_parameters(config);
-  const Json context = config["max_position_embeddings"];
-  const Json original = rope_setting(config, "original_max_position_embeddings").or_else(context);
+void read_yarn(const CheckedJson& config, RopeSettings& rope) {
+  const CheckedJson parameters = rope_parameters(config);
+  const CheckedJson context = config["max_position_embeddings"];
+  const CheckedJson original = rope_setting(config, "original_max_position_embeddings").or_else(context);
   rope.scaling = RopeScaling::yarn;
   rope.original_context = original.count();
   rope.factor =
@@ -56,8 +56,8 @@ void read_yarn(const Json& config, RopeSettings& rope) {
   rope.attention_factor = static_cast<float>(parameters["attention_factor"].number(implied) / usual);
 }
 
-RopeSettings read_rope(const Json& config, size_t head_size) {
-  const Json parameters = rope_parameters(config);
+RopeSettings read_rope(const CheckedJson& config, size_t head_size) {
+  const CheckedJson parameters = rope_parameters(config);
   RopeSettings rope;
   rope.base = static_cast<float>(rope_setting(config, "rope_theta").number(rope.base));
   const std::string type = parameters["rope_type"].or_else(parameters["type"]).string("default");
@@ -81,7 +81,7 @@ RopeSettings read_rope(const Json& config, size_t head_size) {
 }
 
 // Within its sliding window, a model attends as one without a window does.
-size_t read_context(const Json& config, const Architecture& architecture, const RopeSettings& rope) {
+size_t read_context(const CheckedJson& config, const Architecture& architecture, const RopeSettings& rope) {
   size_t context = config["max_position_embeddings"].count();
   if (rope.scaling == RopeScaling::yarn) {
     const double stretched = static_cast<double>(rope.original_context) * rope.factor;
@@ -95,7 +95,7 @@ size_t read_context(const Json& config, const Architecture& architecture, const 
 
 }  // namespace
 
-ModelDescription describe_hf_config(const Json& config) {
+ModelDescription describe_hf_config(const CheckedJson& config) {
   const Architecture& architecture = architecture_of_model_type(config["model_type"].string());
   refuse_other_features(config);
 

@@ -17,7 +17,7 @@ namespace fs = std::filesystem;
 std::set<std::string> weight_files(const fs::path& folder) {
   if (is_file(folder / hf_weights_file)) return {hf_weights_file};
   const fs::path index = folder / hf_index_file;
-  if (is_file(index)) return naming_file(index, [&] { return safetensors_shards(Json::load(index)); });
+  if (is_file(index)) return naming_file(index, [&] { return safetensors_shards(CheckedJson::load(index)); });
   throw_file_error(folder,
                    fmt::format("expected {} or {}, found neither (PyTorch's .bin files are not supported)",
                                hf_weights_file, hf_index_file));
@@ -37,10 +37,10 @@ NamedTensors gather_tensors(const fs::path& folder) {
 }
 
 // For config.json and generation_config.json. Ids out of range are placeholders, such as -1.
-void apply_token_ids(const Json& config, Vocabulary& vocabulary) {
-  const auto ids = [&](const Json& value) {
+void apply_token_ids(const CheckedJson& config, Vocabulary& vocabulary) {
+  const auto ids = [&](const CheckedJson& value) {
     std::vector<Token> found;
-    for (const Json& item : value.is_array() ? value.items() : std::vector{value}) {
+    for (const CheckedJson& item : value.is_array() ? value.items() : std::vector{value}) {
       const double id = item.number(-1);
       if (id >= 0 && id < static_cast<double>(vocabulary.tokens.size()))
         found.push_back(static_cast<Token>(id));
@@ -54,7 +54,7 @@ void apply_token_ids(const Json& config, Vocabulary& vocabulary) {
   }
 }
 
-std::optional<Token> named_token(const Json& value, const Vocabulary& vocabulary) {
+std::optional<Token> named_token(const CheckedJson& value, const Vocabulary& vocabulary) {
   if (value.is_null()) return std::nullopt;
   const std::string text = value.is_object() ? value["content"].string() : value.string();
   if (const std::optional<Token> special = find_special_token(vocabulary, text)) return special;
@@ -63,16 +63,16 @@ std::optional<Token> named_token(const Json& value, const Vocabulary& vocabulary
   return static_cast<Token>(found - vocabulary.tokens.begin());
 }
 
-void apply_tokenizer_config(const Json& config, Vocabulary& vocabulary) {
+void apply_tokenizer_config(const CheckedJson& config, Vocabulary& vocabulary) {
   if (const auto bos = named_token(config["bos_token"], vocabulary)) vocabulary.bos = bos;
   if (const auto eos = named_token(config["eos_token"], vocabulary)) vocabulary.eos = eos;
   vocabulary.add_bos = vocabulary.bos && config["add_bos_token"].boolean(vocabulary.add_bos);
-  const Json templates = config["chat_template"];
+  const CheckedJson templates = config["chat_template"];
   if (!templates.is_array()) {
     vocabulary.chat_template = templates.string("");
     return;
   }
-  for (const Json& entry : templates.items()) {
+  for (const CheckedJson& entry : templates.items()) {
     if (entry["name"].string() == "default") vocabulary.chat_template = entry["template"].string();
   }
 }
@@ -81,7 +81,7 @@ void apply_tokenizer_config(const Json& config, Vocabulary& vocabulary) {
 
 ModelDescription read_hf_model(const fs::path& folder) {
   const fs::path config_path = folder / "config.json";
-  const Json config = Json::load(config_path);
+  const CheckedJson config = CheckedJson::load(config_path);
   ModelDescription model = naming_file(config_path, [&] { return describe_hf_config(config); });
   const NamedTensors tensors = gather_tensors(folder);
   const auto has = [&](Role role) {
@@ -105,9 +105,9 @@ Vocabulary read_hf_vocabulary(const fs::path& tokenizer_json) {
   Vocabulary vocabulary =
       naming_file(tokenizer_json, [&] { return parse_tokenizer_json(read_whole_file(tokenizer_json)); });
   const fs::path folder = tokenizer_json.parent_path();
-  const auto apply_file = [&](const char* name, void (*apply)(const Json&, Vocabulary&)) {
+  const auto apply_file = [&](const char* name, void (*apply)(const CheckedJson&, Vocabulary&)) {
     const fs::path path = folder / name;
-    if (is_file(path)) naming_file(path, [&] { apply(Json::load(path), vocabulary); });
+    if (is_file(path)) naming_file(path, [&] { apply(CheckedJson::load(path), vocabulary); });
   };
   apply_file("generation_config.json", apply_token_ids);
   apply_file("config.json", apply_token_ids);

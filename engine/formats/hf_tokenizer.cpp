@@ -4,7 +4,7 @@
 #include <array>
 #include <unordered_map>
 
-#include "engine/formats/json.h"
+#include "engine/formats/checked_json.h"
 #include "engine/formats/parsing.h"
 #include "engine/formats/special_tokens.h"
 
@@ -33,19 +33,19 @@ constexpr auto byte_pipelines = std::to_array<BytePipeline>({
 
 struct SentencePiecePipeline {
   std::string_view steps;
-  bool add_space_prefix;
+  SpacePrefix space_prefix;
 };
 
 constexpr auto sentencepiece_pipelines = std::to_array<SentencePiecePipeline>({
-    {"Prepend(\u2581) Replace( ,\u2581)", true},
-    {"Replace( ,\u2581)", false},
-    {"Metaspace(\u2581,first)", true},
-    {"Metaspace(\u2581,always)", true},
-    {"Metaspace(\u2581,never)", false},
+    {"Prepend(\u2581) Replace( ,\u2581)", SpacePrefix::every_fragment},
+    {"Replace( ,\u2581)", SpacePrefix::none},
+    {"Metaspace(\u2581,first)", SpacePrefix::first},
+    {"Metaspace(\u2581,always)", SpacePrefix::always},
+    {"Metaspace(\u2581,never)", SpacePrefix::none},
 });
 
 // The step's type, with the settings that affect token ids.
-std::string spell_step(const Json& step) {
+std::string spell_step(const CheckedJson& step) {
   std::string type = step["type"].string();
   const auto flag = [&](const char* key, bool fallback, const char* word) {
     return step[key].boolean(fallback) ? word : "";
@@ -72,20 +72,20 @@ std::string spell_step(const Json& step) {
 }
 
 // Opens any nested sequences, whose members are under `list`.
-void collect_steps(const Json& step, const std::string& list, std::vector<Json>& steps) {
+void collect_steps(const CheckedJson& step, const std::string& list, std::vector<CheckedJson>& steps) {
   if (step.has(list)) {
-    for (const Json& inner : step[list].items()) collect_steps(inner, list, steps);
+    for (const CheckedJson& inner : step[list].items()) collect_steps(inner, list, steps);
   } else if (!step.is_null()) {
     steps.push_back(step);
   }
 }
 
-void recognise_pipeline(const Json& root, Vocabulary& vocabulary) {
-  std::vector<Json> steps;
+void recognise_pipeline(const CheckedJson& root, Vocabulary& vocabulary) {
+  std::vector<CheckedJson> steps;
   collect_steps(root["normalizer"], "normalizers", steps);
   collect_steps(root["pre_tokenizer"], "pretokenizers", steps);
   std::string spelled;
-  for (const Json& step : steps) spelled.append(spelled.empty() ? "" : " ").append(spell_step(step));
+  for (const CheckedJson& step : steps) spelled.append(spelled.empty() ? "" : " ").append(spell_step(step));
 
   for (const BytePipeline& pipeline : byte_pipelines) {
     if (pipeline.steps != spelled) continue;
@@ -95,14 +95,14 @@ void recognise_pipeline(const Json& root, Vocabulary& vocabulary) {
   for (const SentencePiecePipeline& pipeline : sentencepiece_pipelines) {
     if (pipeline.steps != spelled || !root["model"]["byte_fallback"].boolean(false)) continue;
     vocabulary.algorithm = TokenizerAlgorithm::sentencepiece;
-    vocabulary.add_space_prefix = pipeline.add_space_prefix;
+    vocabulary.space_prefix = pipeline.space_prefix;
     return;
   }
   refuse("the pre-tokenizer {} is not supported; supported: {}, and SentencePiece with byte fallback",
          quote(spelled), list_names(byte_pipelines, &BytePipeline::name));
 }
 
-void require_plain_bpe(const Json& model) {
+void require_plain_bpe(const CheckedJson& model) {
   const std::string type = model["type"].string(model.has("merges") ? "BPE" : "");
   if (type != "BPE") refuse("the tokenizer model {} is not supported; supported: BPE", quote(type));
   for (const char* affix : {"continuing_subword_prefix", "end_of_word_suffix"}) {
@@ -122,9 +122,9 @@ void set_token(Vocabulary& vocabulary, uint64_t id, const std::string& text, Tok
 }
 
 // A merge is "left right", or since tokenizers 0.20 a pair.
-std::string read_merge(const Json& merge) {
+std::string read_merge(const CheckedJson& merge) {
   if (!merge.is_array()) return merge.string();
-  const std::vector<Json> pair = merge.items();
+  const std::vector<CheckedJson> pair = merge.items();
   if (pair.size() != 2) refuse("expected a pair of tokens to merge, found {}", quote(merge.dump()));
   return pair[0].string() + " " + pair[1].string();
 }
@@ -147,10 +147,10 @@ void turn_merges_into_scores(Vocabulary& vocabulary) {
   }
 }
 
-void read_added_tokens(const Json& root, Vocabulary& vocabulary) {
+void read_added_tokens(const CheckedJson& root, Vocabulary& vocabulary) {
   const bool sentencepiece = vocabulary.algorithm == TokenizerAlgorithm::sentencepiece;
   const std::string unknown = root["model"]["unk_token"].string("");
-  for (const Json& added : root["added_tokens"].items()) {
+  for (const CheckedJson& added : root["added_tokens"].items()) {
     const std::string text = added["content"].string();
     // DeepSeek's role markers are not flagged as special, yet a message's text must not produce them.
     const bool control = added["special"].boolean(false) || is_barred_marker(text);
@@ -160,11 +160,11 @@ void read_added_tokens(const Json& root, Vocabulary& vocabulary) {
   }
 }
 
-void read_leading_token(const Json& root, Vocabulary& vocabulary) {
-  std::vector<Json> steps;
+void read_leading_token(const CheckedJson& root, Vocabulary& vocabulary) {
+  std::vector<CheckedJson> steps;
   collect_steps(root["post_processor"], "processors", steps);
-  for (const Json& step : steps) {
-    const std::vector<Json> pieces = step["single"].items();
+  for (const CheckedJson& step : steps) {
+    const std::vector<CheckedJson> pieces = step["single"].items();
     if (pieces.empty() || !pieces.front().has("SpecialToken")) continue;
     vocabulary.bos = find_special_token(vocabulary, pieces.front()["SpecialToken"]["id"].string());
     vocabulary.add_bos = vocabulary.bos.has_value();
@@ -176,13 +176,14 @@ void read_leading_token(const Json& root, Vocabulary& vocabulary) {
 Vocabulary parse_tokenizer_json(std::string_view text) {
   Vocabulary vocabulary;
   // As a tree, Llama 3's tokens and merges would take several times the memory.
-  const Json::Sink add_token = [&](const std::string& token, const Json& id) {
+  const CheckedJson::Sink add_token = [&](const std::string& token, const CheckedJson& id) {
     if (!id.is_array()) set_token(vocabulary, id.count(), token, TokenKind::normal);  // Unigram has arrays
   };
-  const Json::Sink add_merge = [&](const std::string& /*key*/, const Json& merge) {
+  const CheckedJson::Sink add_merge = [&](const std::string& /*key*/, const CheckedJson& merge) {
     vocabulary.merges.push_back(read_merge(merge));
   };
-  const Json root = Json::parse(text, {{"model.vocab", add_token}, {"model.merges", add_merge}});
+  const CheckedJson root =
+      CheckedJson::parse(text, {{"model.vocab", add_token}, {"model.merges", add_merge}});
   if (!root.has("model")) refuse("expected a tokenizer.json, found other JSON");
   require_plain_bpe(root["model"]);
   if (vocabulary.tokens.empty()) refuse("the vocabulary (model.vocab) is empty");

@@ -5,9 +5,9 @@
 
 #include <set>
 
+#include "engine/formats/checked_json.h"
 #include "engine/formats/file.h"
 #include "engine/formats/hub/checksum.h"
-#include "engine/formats/json.h"
 #include "engine/formats/model_description.h"
 #include "engine/formats/parsing.h"
 
@@ -38,7 +38,7 @@ std::set<fs::path> host_folders(const fs::path& store) {
   return folders;
 }
 
-fs::path blob_path(const fs::path& store, const Json& layer) {
+fs::path blob_path(const fs::path& store, const CheckedJson& layer) {
   constexpr std::string_view prefix = "sha256:";
   const std::string digest = layer["digest"].string();
   if (!digest.starts_with(prefix) || !hub::is_hex(digest.substr(prefix.size()), 64)) {
@@ -47,9 +47,9 @@ fs::path blob_path(const fs::path& store, const Json& layer) {
   return store / "blobs" / ("sha256-" + digest.substr(prefix.size()));
 }
 
-OllamaModel read_manifest(const fs::path& store, const Json& manifest) {
+OllamaModel read_manifest(const fs::path& store, const CheckedJson& manifest) {
   OllamaModel model;
-  for (const Json& layer : manifest["layers"].items()) {
+  for (const CheckedJson& layer : manifest["layers"].items()) {
     const std::string media_type = layer["mediaType"].string();
     const auto is = [&](const std::string& kind) {
       return media_type == "application/vnd.ollama.image." + kind;
@@ -57,7 +57,7 @@ OllamaModel read_manifest(const fs::path& store, const Json& manifest) {
     if (is("model")) {
       model.gguf = blob_path(store, layer);
     } else if (is("params")) {
-      for (const Json& stop : Json::load(blob_path(store, layer))["stop"].items()) {
+      for (const CheckedJson& stop : CheckedJson::load(blob_path(store, layer))["stop"].items()) {
         model.stops.push_back(stop.string());
       }
     } else if (is("adapter")) {
@@ -81,7 +81,7 @@ OllamaModel find_ollama_model(std::string_view name) {
     for (const fs::path& host : host_folders(store)) {
       const fs::path manifest = host / relative;
       if (!is_file(manifest)) continue;
-      return naming_file(manifest, [&] { return read_manifest(store, Json::load(manifest)); });
+      return naming_file(manifest, [&] { return read_manifest(store, CheckedJson::load(manifest)); });
     }
   }
   throw ModelError(

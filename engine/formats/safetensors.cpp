@@ -34,12 +34,12 @@ NamedTensors parse_safetensors(std::string_view header) {
   require_bytes(0, data_offset, header.size());
   NamedTensors tensors;
   for (const auto& [name, entry] :
-       Json::parse(header.substr(length_bytes, data_offset - length_bytes)).members()) {
+       CheckedJson::parse(header.substr(length_bytes, data_offset - length_bytes)).members()) {
     if (name == "__metadata__") continue;
     NamedTensor& tensor = tensors[name];
     tensor.type = read_type(name, entry["dtype"].string());
-    for (const Json& size : entry["shape"].items()) tensor.dimensions.push_back(size.count());
-    const std::vector<Json> range = entry["data_offsets"].items();
+    for (const CheckedJson& size : entry["shape"].items()) tensor.dimensions.push_back(size.count());
+    const std::vector<CheckedJson> range = entry["data_offsets"].items();
     const uint64_t bytes = stored_bytes(name, tensor);
     if (range.size() != 2 || range[1].count() - range[0].count() != bytes) {
       refuse("expected {} bytes for the tensor {}, found the range {}", bytes, quote(name),
@@ -50,7 +50,7 @@ NamedTensors parse_safetensors(std::string_view header) {
   return tensors;
 }
 
-std::set<std::string> safetensors_shards(const Json& index) {
+std::set<std::string> safetensors_shards(const CheckedJson& index) {
   std::set<std::string> shards;
   for (const auto& [name, shard] : index["weight_map"].members()) shards.insert(shard.string());
   for (const std::string& shard : shards) {

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "engine/formats/json.h"
+#include "engine/formats/checked_json.h"
 #include "engine/formats/named_tensors.h"
 
 namespace bramble {
@@ -20,6 +20,6 @@ uint64_t safetensors_data_offset(std::string_view head);
 NamedTensors parse_safetensors(std::string_view header);
 
 // The files that a model.safetensors.index.json names.
-std::set<std::string> safetensors_shards(const Json& index);
+std::set<std::string> safetensors_shards(const CheckedJson& index);
 
 }  // namespace bramble

@@ -27,6 +27,15 @@ enum class TokenizerAlgorithm {
   scored_bytes,    // tokens are raw bytes; split by `pre_tokenizer` if named, then merged by score
 };
 
+// Where SentencePiece puts a space before a fragment, which is the text between added tokens. The last two
+// are the schemes of Hugging Face's Metaspace step, and skip a fragment that starts with a space or U+2581.
+enum class SpacePrefix {
+  none,
+  every_fragment,
+  always,
+  first,  // only at the very start of the text
+};
+
 struct Vocabulary {
   TokenizerAlgorithm algorithm = TokenizerAlgorithm::byte_level_bpe;
   std::vector<std::string> tokens;
@@ -38,7 +47,7 @@ struct Vocabulary {
   std::optional<Token> eos;
   std::vector<Token> end_tokens;  // every token that ends a reply, `eos` included
   bool add_bos = false;
-  bool add_space_prefix = false;
+  SpacePrefix space_prefix = SpacePrefix::none;
   std::string chat_template;  // Jinja source; empty if the model has none
 };
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "engine/text/fallback_template.h"
 #include "engine/text/jinja/template.h"
 
 namespace bramble {
@@ -12,12 +13,6 @@ namespace {
 
 using jinja::Value;
 using Json = nlohmann::ordered_json;
-
-constexpr std::string_view chatml =
-    "{% for message in messages %}"
-    "{{ '<|im_start|>' ~ message.role ~ '\\n' ~ (message.content or '') ~ '<|im_end|>\\n' }}"
-    "{% endfor %}"
-    "{% if add_generation_prompt %}{{ '<|im_start|>assistant\\n' }}{% endif %}";
 
 // Phi-3, Zephyr and others write '<|' + role + '|>' and mean a control token.
 constexpr std::string_view standard_roles[] = {"system", "developer", "user", "assistant", "tool", "ipython"};
@@ -70,10 +65,12 @@ std::string text_of(const Vocabulary& vocabulary, std::optional<Token> token) {
   return token && static_cast<size_t>(*token) < vocabulary.tokens.size() ? vocabulary.tokens[*token] : "";
 }
 
-std::string_view own_or_chatml(const Vocabulary& vocabulary) {
+std::string_view own_or_fallback(const Vocabulary& vocabulary) {
   if (!vocabulary.chat_template.empty()) return vocabulary.chat_template;
-  spdlog::warn("the model has no chat template, so chats use ChatML; --chat-template-file gives it another");
-  return chatml;
+  const FallbackTemplate fallback = fallback_template(vocabulary);
+  spdlog::warn("the model has no chat template, so chats use {}; --chat-template-file gives it another",
+               fallback.name);
+  return fallback.source;
 }
 
 }  // namespace
@@ -88,7 +85,7 @@ ChatTemplate::ChatTemplate(std::string_view source, const Vocabulary& vocabulary
     : ChatTemplate(source, text_of(vocabulary, vocabulary.bos), text_of(vocabulary, vocabulary.eos)) {}
 
 ChatTemplate::ChatTemplate(const Vocabulary& vocabulary)
-    : ChatTemplate(own_or_chatml(vocabulary), vocabulary) {}
+    : ChatTemplate(own_or_fallback(vocabulary), vocabulary) {}
 
 MarkedText ChatTemplate::render(const Json& messages, const Json& tools, const Json& variables,
                                 bool add_generation_prompt) const {

@@ -22,7 +22,7 @@ class ChatTemplate {
   ChatTemplate(std::string_view source, std::string bos_text, std::string eos_text);
   // Another template, with the vocabulary's BOS and EOS.
   ChatTemplate(std::string_view source, const Vocabulary& vocabulary);
-  // The model's own template; if it has none, ChatML, with a warning in the log.
+  // The model's own template; if it has none, one that suits its tokens, with a warning in the log.
   explicit ChatTemplate(const Vocabulary& vocabulary);
 
   // `messages` is an array, `tools` an array or null, and `variables` an object or null. All their strings

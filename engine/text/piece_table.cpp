@@ -1,26 +1,13 @@
 #include "engine/text/piece_table.h"
 
-#include <array>
 #include <bit>
 #include <charconv>
 #include <functional>
 
-#include "engine/text/utf8.h"
+#include "engine/formats/byte_spelling.h"
 
 namespace bramble {
 namespace {
-
-// Printable Latin-1 bytes spell themselves; the other 68 take the codes from 256 up, in order.
-constexpr auto byte_of_code = [] {
-  std::array<int, 256 + 68> bytes{};
-  bytes.fill(-1);
-  size_t next = 256;
-  for (int byte = 0; byte < 256; ++byte) {
-    const bool printable = (byte > ' ' && byte <= '~') || (byte >= 0xA1 && byte != 0xAD);
-    bytes[printable ? static_cast<size_t>(byte) : next++] = byte;
-  }
-  return bytes;
-}();
 
 bool append_byte_token(std::string& bytes, std::string_view spelling) {
   if (spelling.size() != 6 || !spelling.starts_with("<0x") || !spelling.ends_with('>')) return false;
@@ -45,18 +32,6 @@ void append_piece(std::string& bytes, std::string_view spelling, TokenKind kind,
 }
 
 }  // namespace
-
-void append_unspelled(std::string& bytes, std::string_view spelling) {
-  for (size_t offset = 0; offset < spelling.size();) {
-    const Utf8Character character = read_utf8(spelling, offset);
-    if (character.code < byte_of_code.size() && byte_of_code[character.code] >= 0) {
-      bytes += static_cast<char>(byte_of_code[character.code]);
-    } else {
-      bytes += spelling.substr(offset, character.size);
-    }
-    offset += character.size;
-  }
-}
 
 void append_with_spaces(std::string& bytes, std::string_view spelling) {
   for (size_t at = 0; (at = spelling.find(space_symbol)) != std::string_view::npos;) {

@@ -28,9 +28,6 @@ class PieceTable {
   std::vector<Token> slots_;     // open addressing; a power of two, at most half full
 };
 
-// Appends the bytes that GPT-2's printable alphabet spells. Other characters stand for themselves.
-void append_unspelled(std::string& bytes, std::string_view spelling);
-
 // SentencePiece writes a space as U+2581.
 constexpr std::string_view space_symbol = "\xE2\x96\x81";
 void append_with_spaces(std::string& bytes, std::string_view spelling);

@@ -52,7 +52,7 @@ struct Tokenizer::Parts {
         bos(vocabulary.bos),
         eos(vocabulary.eos),
         add_bos(vocabulary.add_bos),
-        add_space_prefix(vocabulary.add_space_prefix && !pre_tokenizer) {}
+        space_prefix(pre_tokenizer ? SpacePrefix::none : vocabulary.space_prefix) {}
 
   // No control token may touch a byte in `marks`.
   std::vector<Token> encode(std::string_view text, std::span<const MarkedText::Range> marks) const {
@@ -68,15 +68,23 @@ struct Tokenizer::Parts {
         ++at;
         continue;
       }
-      encode_plain(text.substr(plain_begin, at - plain_begin), scratch, tokens);
+      encode_plain(text.substr(plain_begin, at - plain_begin), plain_begin == 0, scratch, tokens);
       tokens.push_back(entry->token);
       plain_begin = at += entry->text.size();
     }
-    encode_plain(text.substr(plain_begin), scratch, tokens);
+    encode_plain(text.substr(plain_begin), plain_begin == 0, scratch, tokens);
     return tokens;
   }
 
-  void encode_plain(std::string_view text, WordEncoder::Scratch& scratch, std::vector<Token>& tokens) const {
+  bool needs_space(std::string_view fragment, bool starts_text) const {
+    if (space_prefix == SpacePrefix::none) return false;
+    if (space_prefix == SpacePrefix::every_fragment) return true;
+    if (fragment.starts_with(' ') || fragment.starts_with(space_symbol)) return false;
+    return space_prefix == SpacePrefix::always || starts_text;
+  }
+
+  void encode_plain(std::string_view text, bool starts_text, WordEncoder::Scratch& scratch,
+                    std::vector<Token>& tokens) const {
     if (text.empty()) return;
     if (pre_tokenizer) {
       pre_tokenizer->split(text, [&](std::string_view word) {
@@ -89,7 +97,7 @@ struct Tokenizer::Parts {
       });
       return;
     }
-    std::string word = add_space_prefix ? " " : "";
+    std::string word = needs_space(text, starts_text) ? " " : "";
     if (algorithm == TokenizerAlgorithm::sentencepiece) {
       append_with_spaces(word, text);
     } else {
@@ -108,7 +116,7 @@ struct Tokenizer::Parts {
   std::optional<Token> bos;
   std::optional<Token> eos;
   bool add_bos;
-  bool add_space_prefix;
+  SpacePrefix space_prefix;
 };
 
 Tokenizer::Tokenizer(const Vocabulary& vocabulary) {
@@ -153,7 +161,7 @@ bool Tokenizer::is_end(Token token) const {
 }
 
 bool Tokenizer::adds_space_prefix() const {
-  return parts_->add_space_prefix;
+  return parts_->space_prefix != SpacePrefix::none;
 }
 
 std::optional<Token> Tokenizer::bos() const {

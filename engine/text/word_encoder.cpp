@@ -7,6 +7,7 @@
 #include <numeric>
 #include <tuple>
 
+#include "engine/formats/byte_spelling.h"
 #include "engine/formats/model_description.h"
 #include "engine/text/utf8.h"
 

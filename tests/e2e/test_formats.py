@@ -226,3 +226,30 @@ def test_no_model_there(programs, tmp_path):
 def test_another_models_tokenizer_is_refused(programs, tiny_model, random_model):
     larger = random_model(replace(TINY, vocab=1024))
     assert "expected 512 tokens, found 1024" in refusal(programs, tiny_model, larger)
+
+
+def test_yarn_attn_factor_is_ignored(programs, tmp_path):
+    def edit(out):
+        out.add_rope_scaling_type(gguf.RopeScalingType.YARN)
+        out.add_rope_scaling_factor(4)
+        out.add_rope_scaling_yarn_attn_factor(0.878)
+
+    rope = describe(programs, write_gguf(tmp_path / "m.gguf", edit=edit))["rope"]
+    assert rope["magnitude"] == pytest.approx(0.1 * np.log(4) + 1)  # the YaRN paper's
+
+
+def test_convert_keeps_yarns_attention_factor(programs, tmp_path):
+    folder = write_hf(tmp_path / "hf", TINY, "f16")
+    config = json.loads((folder / "config.json").read_text())
+    config["rope_scaling"] = {"rope_type": "yarn", "factor": 4, "attention_factor": 1.5}
+    (folder / "config.json").write_text(json.dumps(config))
+    programs.run("convert", "--model", folder, "--output", tmp_path / "m.gguf")
+    rope = describe(programs, tmp_path / "m.gguf")["rope"]
+    assert rope["frequencies"] == describe(programs, folder)["rope"]["frequencies"]
+    assert rope["magnitude"] == pytest.approx(1.5)
+
+
+def test_only_a_stated_sliding_window_caps_a_gguf(programs, tiny_model, tmp_path):
+    windowed = write_gguf(tmp_path / "m.gguf", edit=lambda out: out.add_sliding_window(64))
+    stated = gguf.GGUFReader(tiny_model).fields["llama.context_length"].contents()
+    assert [describe(programs, model)["context"] for model in (windowed, tiny_model)] == [64, stated]

@@ -10,9 +10,10 @@ namespace {
 
 // Later members replace earlier ones.
 ModelDescription describe(const std::string& members) {
-  return describe_hf_config(Json::parse(R"({"model_type": "llama", "hidden_size": 64, "intermediate_size": 96,
+  return describe_hf_config(
+      CheckedJson::parse(R"({"model_type": "llama", "hidden_size": 64, "intermediate_size": 96,
       "num_hidden_layers": 1, "num_attention_heads": 2, "vocab_size": 9, "max_position_embeddings": 32768, )" +
-                                        members + "}"));
+                         members + "}"));
 }
 
 std::string safetensors(const std::string& header) {
@@ -21,14 +22,15 @@ std::string safetensors(const std::string& header) {
 }
 
 TEST_CASE("JSON is read strictly") {
-  const Json json = Json::parse("\xEF\xBB\xBF{\"a\": {\"b\": -1, \"c\": 1.5, \"d\": null}}\r\n");
+  const CheckedJson json =
+      CheckedJson::parse("\xEF\xBB\xBF{\"a\": {\"b\": -1, \"c\": 1.5, \"d\": null}}\r\n");
   CHECK(json["a"]["d"].count(7) == 7);
   CHECK(json["x"]["y"].is_null());
   check_refusal([&] { json["a"]["b"].count(); }, "expected a whole number for 'a.b', found '-1'");
   check_refusal([&] { json["a"]["c"].count(); }, "found '1.5'");
-  check_refusal([] { Json::parse(std::string(100000, '[')); }, "nested more than 64");
-  check_refusal([] { Json::parse("{\"a\": 1e999}"); }, "damaged");
-  check_refusal([] { Json::parse("<!DOCTYPE html>"); }, "HTML page");
+  check_refusal([] { CheckedJson::parse(std::string(100000, '[')); }, "nested more than 64");
+  check_refusal([] { CheckedJson::parse("{\"a\": 1e999}"); }, "damaged");
+  check_refusal([] { CheckedJson::parse("<!DOCTYPE html>"); }, "HTML page");
 }
 
 TEST_CASE("a config that would run into garbage is refused by name") {
@@ -80,7 +82,8 @@ TEST_CASE("a safetensors header is checked") {
   };
   check(R"({"w": {"dtype": "F32", "shape": [2], "data_offsets": [0, 4]}})", "expected 8 bytes");
   check(R"({"w": {"dtype": "F8_E4M3", "shape": [2], "data_offsets": [0, 2]}})", "'F8_E4M3'");
-  check_refusal([] { safetensors_shards(Json::parse(R"({"weight_map": {"w": "../x"}})")); }, "outside");
+  check_refusal([] { safetensors_shards(CheckedJson::parse(R"({"weight_map": {"w": "../x"}})")); },
+                "outside");
 }
 
 TEST_CASE("a SentencePiece tokenizer.json gets scores from its merges") {
@@ -97,7 +100,8 @@ TEST_CASE("a SentencePiece tokenizer.json gets scores from its merges") {
         std::vector{unknown, control, byte, normal, normal, normal, normal, unused, user_defined, control});
   CHECK(vocabulary.scores[4] > vocabulary.scores[3]);
   CHECK(vocabulary.bos == 1);
-  CHECK((vocabulary.add_bos && vocabulary.add_space_prefix));
+  CHECK(vocabulary.add_bos);
+  CHECK(vocabulary.space_prefix == SpacePrefix::first);
 }
 
 TEST_CASE("an unknown tokenizer pipeline is refused by name") {

@@ -160,7 +160,7 @@ TEST_CASE_FIXTURE(Fixture, "control tokens and rows beyond the tokenizer have no
 
 TEST_CASE("SentencePiece's leading space is dropped from a text of its own, not from a continuation") {
   Vocabulary vocabulary = byte_vocabulary();
-  vocabulary.add_space_prefix = true;
+  vocabulary.space_prefix = SpacePrefix::every_fragment;
   Fixture fixture{.tokenizer = Tokenizer(vocabulary)};
   Request request = ask("a");
   CHECK(fixture.run(request, " x y").text == " x y");

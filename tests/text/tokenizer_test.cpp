@@ -88,7 +88,7 @@ TEST_CASE("SentencePiece falls back on bytes, then on one unknown token for a ru
                              .tokens = {"<unk>", "<s>", "<0xC3>", "<0xA9>", "▁", "a", "▁a", "aa"},
                              .kinds = {unknown, control, byte, byte, normal, normal, normal, normal},
                              .scores = {0, 0, 0, 0, -9, -9, -2, -1},
-                             .add_space_prefix = true});
+                             .space_prefix = SpacePrefix::every_fragment});
   CHECK(tokenizer.encode("aa aéxy", SpecialTokens::parse) == Tokens{4, 7, 6, 2, 3, 0});
   CHECK(tokenizer.encode("", SpecialTokens::parse).empty());
   CHECK(tokenizer.decode(Tokens{1, 6, 6, 2, 3}, false) == "a aé");

@@ -36,7 +36,7 @@ bool is_offline() {
 }
 
 std::set<std::string> read_shards(const fs::path& index) {
-  return naming_file(index, [&] { return safetensors_shards(Json::load(index)); });
+  return naming_file(index, [&] { return safetensors_shards(CheckedJson::load(index)); });
 }
 
 // Chooses the files of one model and puts them in the cache.
@@ -99,7 +99,8 @@ class Download {
 
     // A model that cannot run is refused before its gigabytes are fetched.
     add("config.json");
-    naming_file(name_.repository(), [&] { describe_hf_config(Json::load(snapshot() / "config.json")); });
+    naming_file(name_.repository(),
+                [&] { describe_hf_config(CheckedJson::load(snapshot() / "config.json")); });
     if (source_.tokenizer.empty()) {
       add("tokenizer.json");
     } else {

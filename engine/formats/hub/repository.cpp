@@ -9,8 +9,8 @@
 #include <thread>
 #include <utility>
 
+#include "engine/formats/checked_json.h"
 #include "engine/formats/hub/partial_file.h"
-#include "engine/formats/json.h"
 #include "engine/formats/parsing.h"
 
 namespace bramble::hub {
@@ -195,7 +195,7 @@ std::vector<std::string> Repository::list() {
         if (body.append(bytes).size() > size_t{16} << 20) refuse("the list is too long");
       });
       throw_if_stopped(stop_);
-      for (const Json& entry : Json::parse(body).items()) {
+      for (const CheckedJson& entry : CheckedJson::parse(body).items()) {
         const std::string path = entry["path"].string();
         if (entry["type"].string() == "file" && is_contained_path(path)) files.push_back(path);
       }

@@ -16,18 +16,18 @@
 
 namespace bramble {
 
-class Json {
+class CheckedJson {
  public:
   // Receives the entries of one large array or object as they are parsed, in place of keeping them.
-  using Sink = std::function<void(const std::string& key, const Json& value)>;
+  using Sink = std::function<void(const std::string& key, const CheckedJson& value)>;
   using Sinks = std::map<std::string, Sink>;  // by name, such as "model.vocab"
 
-  Json() = default;
-  Json(std::shared_ptr<const nlohmann::json> value, std::string name);
+  CheckedJson() = default;
+  CheckedJson(std::shared_ptr<const nlohmann::json> value, std::string name);
 
-  static Json parse(std::string_view text, const Sinks& sinks = {});
+  static CheckedJson parse(std::string_view text, const Sinks& sinks = {});
   // Throws ModelError.
-  static Json load(const std::filesystem::path& path);
+  static CheckedJson load(const std::filesystem::path& path);
 
   bool is_null() const;
   bool is_string() const;
@@ -35,11 +35,11 @@ class Json {
   bool is_object() const;
   bool has(const std::string& key) const;
 
-  Json operator[](const std::string& key) const;
+  CheckedJson operator[](const std::string& key) const;
   // This value, or `other` if this is null.
-  Json or_else(const Json& other) const { return is_null() ? other : *this; }
-  std::vector<Json> items() const;
-  std::vector<std::pair<std::string, Json>> members() const;
+  CheckedJson or_else(const CheckedJson& other) const { return is_null() ? other : *this; }
+  std::vector<CheckedJson> items() const;
+  std::vector<std::pair<std::string, CheckedJson>> members() const;
 
   std::string string(const std::optional<std::string>& fallback = {}) const;
   uint64_t count(std::optional<uint64_t> fallback = {}) const;

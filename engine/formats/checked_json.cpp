@@ -1,4 +1,4 @@
-#include "engine/formats/json.h"
+#include "engine/formats/checked_json.h"
 
 #include <nlohmann/json.hpp>
 
@@ -20,7 +20,7 @@ std::string member_name(const std::string& parent, const std::string& key) {
 // nlohmann's SAX interface.
 class TreeBuilder {
  public:
-  explicit TreeBuilder(const Json::Sinks& sinks) : sinks_(sinks) {}
+  explicit TreeBuilder(const CheckedJson::Sinks& sinks) : sinks_(sinks) {}
 
   std::shared_ptr<const json> root() const { return root_; }
 
@@ -49,7 +49,7 @@ class TreeBuilder {
   struct Container {  // NOLINT(bugprone-exception-escape): json's destructor allocates
     json value;
     std::string name;
-    const Json::Sink* sink;
+    const CheckedJson::Sink* sink;
     std::string key;
   };
 
@@ -71,7 +71,7 @@ class TreeBuilder {
     if (open_.empty()) {
       root_ = std::make_shared<const json>(std::move(value));
     } else if (Container& parent = open_.back(); parent.sink != nullptr) {
-      (*parent.sink)(parent.key, Json({std::shared_ptr<const json>(), &value}, parent.name));
+      (*parent.sink)(parent.key, CheckedJson({std::shared_ptr<const json>(), &value}, parent.name));
     } else if (parent.value.is_array()) {
       parent.value.push_back(std::move(value));
     } else {
@@ -80,17 +80,17 @@ class TreeBuilder {
     return true;
   }
 
-  const Json::Sinks& sinks_;
+  const CheckedJson::Sinks& sinks_;
   std::vector<Container> open_;
   std::shared_ptr<const json> root_;
 };
 
 }  // namespace
 
-Json::Json(std::shared_ptr<const json> value, std::string name)
+CheckedJson::CheckedJson(std::shared_ptr<const json> value, std::string name)
     : value_(std::move(value)), name_(std::move(name)) {}
 
-Json Json::parse(std::string_view text, const Sinks& sinks) {
+CheckedJson CheckedJson::parse(std::string_view text, const Sinks& sinks) {
   const size_t first = text.find_first_not_of(" \t\r\n\xEF\xBB\xBF");
   if (first == std::string_view::npos || (text[first] != '{' && text[first] != '[')) {
     refuse_content("JSON", text);
@@ -100,37 +100,37 @@ Json Json::parse(std::string_view text, const Sinks& sinks) {
   return {builder.root(), ""};
 }
 
-Json Json::load(const std::filesystem::path& path) {
+CheckedJson CheckedJson::load(const std::filesystem::path& path) {
   return naming_file(path, [&] { return parse(read_whole_file(path)); });
 }
 
-bool Json::is_null() const {
+bool CheckedJson::is_null() const {
   return value_ == nullptr || value_->is_null();
 }
 
-bool Json::is_string() const {
+bool CheckedJson::is_string() const {
   return value_ != nullptr && value_->is_string();
 }
 
-bool Json::is_array() const {
+bool CheckedJson::is_array() const {
   return value_ != nullptr && value_->is_array();
 }
 
-bool Json::is_object() const {
+bool CheckedJson::is_object() const {
   return value_ != nullptr && value_->is_object();
 }
 
-bool Json::has(const std::string& key) const {
+bool CheckedJson::has(const std::string& key) const {
   return is_object() && value_->contains(key);
 }
 
-Json Json::operator[](const std::string& key) const {
+CheckedJson CheckedJson::operator[](const std::string& key) const {
   if (!is_null() && !is_object()) refuse_type("an object");
   return {{value_, has(key) ? &value_->at(key) : nullptr}, member_name(name_, key)};
 }
 
-std::vector<Json> Json::items() const {
-  std::vector<Json> items;
+std::vector<CheckedJson> CheckedJson::items() const {
+  std::vector<CheckedJson> items;
   if (is_null()) return items;
   if (!is_array()) refuse_type("an array");
   for (const json& item : *value_) {
@@ -139,42 +139,42 @@ std::vector<Json> Json::items() const {
   return items;
 }
 
-std::vector<std::pair<std::string, Json>> Json::members() const {
+std::vector<std::pair<std::string, CheckedJson>> CheckedJson::members() const {
   if (!is_object()) refuse_type("an object");
-  std::vector<std::pair<std::string, Json>> members;
+  std::vector<std::pair<std::string, CheckedJson>> members;
   for (const auto& member : value_->items()) members.emplace_back(member.key(), (*this)[member.key()]);
   return members;
 }
 
-std::string Json::string(const std::optional<std::string>& fallback) const {
+std::string CheckedJson::string(const std::optional<std::string>& fallback) const {
   if (is_null() && fallback) return *fallback;
   if (!is_string()) refuse_type("a string");
   return value_->get<std::string>();
 }
 
-uint64_t Json::count(std::optional<uint64_t> fallback) const {
+uint64_t CheckedJson::count(std::optional<uint64_t> fallback) const {
   if (is_null() && fallback) return *fallback;
   if (is_null() || !value_->is_number_unsigned()) refuse_type("a whole number");
   return value_->get<uint64_t>();
 }
 
-double Json::number(std::optional<double> fallback) const {
+double CheckedJson::number(std::optional<double> fallback) const {
   if (is_null() && fallback) return *fallback;
   if (is_null() || !value_->is_number()) refuse_type("a number");
   return value_->get<double>();
 }
 
-bool Json::boolean(bool fallback) const {
+bool CheckedJson::boolean(bool fallback) const {
   if (is_null()) return fallback;
   if (!value_->is_boolean()) refuse_type("true or false");
   return value_->get<bool>();
 }
 
-std::string Json::dump() const {
+std::string CheckedJson::dump() const {
   return is_null() ? "null" : value_->dump(-1, ' ', false, json::error_handler_t::replace);
 }
 
-void Json::refuse_type(std::string_view expected) const {
+void CheckedJson::refuse_type(std::string_view expected) const {
   refuse("expected {} for {}, found {}", expected, name_.empty() ? "the whole" : quote(name_),
          is_null() ? "nothing" : quote(dump()));
 }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <chrono>
+#include <map>
 #include <utility>
 #include <vector>
 
@@ -18,6 +19,17 @@ constexpr std::chrono::milliseconds watch_interval{25};
 // Only for the log: nobody is there to read it.
 ApiError client_left() {
   return {499, "the client left"};
+}
+
+// The sampler would find this out only after the request has been accepted.
+void require_token_to_pick(const Request& request, const Engine& engine) {
+  const std::map<Token, float>& biases = request.sampling.logit_bias;
+  for (Token token = 0; std::cmp_less(token, engine.model().hyper.vocab_size); ++token) {
+    if (request.ignore_eos && engine.tokenizer().is_end(token)) continue;
+    const auto bias = biases.find(token);
+    if (bias == biases.end() || bias->second > banning_bias) return;
+  }
+  throw ApiError(400, "logit_bias leaves no token to pick", "logit_bias");
 }
 
 std::string describe(const Finish& finish) {
@@ -79,6 +91,7 @@ void chat_completions(Call& call, const Service& service) {
   const std::string body = call.read_body();
   const std::shared_ptr<Engine> engine = service.engine();
   ChatRequest chat = read_chat_request(body, engine->chat_template(), engine->tokenizer());
+  require_token_to_pick(chat.request, *engine);
   const ChatResponse response(chat, engine->model().name, engine->tokenizer());
   Reply reply = engine->submit(std::move(chat.request));
   if (!chat.stream) {

@@ -14,6 +14,8 @@
 namespace bramble {
 namespace {
 
+constexpr std::string_view model_path = "/v1/models/";
+
 void hint(Call& call, const Service& /*service*/) {
   call.answer(
       "Bramble serves the OpenAI API here. Give a client this address, followed by /v1, as its base URL.\n"
@@ -31,6 +33,11 @@ void health(Call& call, const Service& service) {
 
 void models(Call& call, const Service& service) {
   call.answer(model_list(service.engine()->model().name, service.start_time()));
+}
+
+// A chat may name any model and gets the one that is loaded, so any id finds it here too.
+void model(Call& call, const Service& service) {
+  call.answer(model_entry(service.engine()->model().name, service.start_time()));
 }
 
 void apply_template(Call& call, const Service& service) {
@@ -59,6 +66,7 @@ constexpr auto routes = std::to_array<Route>({
     {"GET", "/", hint},
     {"GET", "/health", health},
     {"GET", "/v1/models", models},
+    {"GET", model_path, model},
     {"POST", "/v1/chat/completions", chat_completions},
     {"POST", "/apply-template", apply_template},
     {"POST", "/tokenize", tokenize},
@@ -66,6 +74,7 @@ constexpr auto routes = std::to_array<Route>({
 });
 
 const Route* find_path(std::string_view path) {
+  if (path.starts_with(model_path)) path = model_path;  // the rest is an id, which may hold slashes
   const auto* found = std::ranges::find(routes, path, &Route::path);
   return found == routes.end() ? nullptr : found;
 }

@@ -52,12 +52,13 @@ SamplingSettings read_settings(const Field& body) {
 }
 
 std::optional<size_t> read_max_tokens(const Field& body) {
-  for (const char* key : {"max_completion_tokens", "max_tokens"}) {
-    if (const Field field = body[key]) return field.integer(1);
+  for (const char* key : {"max_completion_tokens", "max_tokens", "n_predict"}) {
+    const Field field = body[key];
+    if (!field) continue;
+    if (field.json() == -1) return std::nullopt;
+    return field.integer(1);
   }
-  const Field field = body["n_predict"];
-  if (!field || field.json() == -1) return std::nullopt;
-  return field.integer(1);
+  return std::nullopt;
 }
 
 std::vector<std::string> read_stops(const Field& field) {

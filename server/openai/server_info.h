@@ -10,6 +10,7 @@ namespace bramble {
 
 // `created` is in seconds since 1970.
 std::string model_list(const std::string& name, int64_t created);
+std::string model_entry(const std::string& name, int64_t created);
 std::string health_report(const QueueLoad& load);
 
 }  // namespace bramble

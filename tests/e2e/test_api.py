@@ -46,6 +46,30 @@ def test_a_completion_has_the_sdks_shape(server):
     assert min(timings["prompt_per_second"], timings["predicted_per_second"]) > 0
 
 
+def test_any_id_retrieves_the_model(server):
+    [listed] = sdk(server).models.list()
+    for name in (listed.id, "owner/name-GGUF:Q4_0"):
+        assert sdk(server).models.retrieve(name) == listed
+    assert call(server, "GET", "/v1/models/owner/name:Q4_0").json["id"] == listed.id
+    assert call(server, "DELETE", f"/v1/models/{listed.id}").status == 405
+
+
+def test_max_tokens_of_minus_one_fills_the_context(server):
+    assert chat(server, "x" * 450, max_tokens=-1, ignore_eos=True).json["usage"]["total_tokens"] == CONTEXT
+    assert chat(server, max_tokens=-2).status == 400
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_bias_must_leave_a_token(server, stream):
+    all_but_the_end = dict.fromkeys(range(TURN_END), -100)
+    assert chat(server, stream=stream, logit_bias=all_but_the_end).status == 200
+    for answer in (
+        chat(server, stream=stream, logit_bias=all_but_the_end | {TURN_END: -100}),
+        chat(server, stream=stream, logit_bias=all_but_the_end, ignore_eos=True),
+    ):
+        assert (answer.status, answer.error["param"]) == (400, "logit_bias")
+
+
 def test_a_stream_has_the_documented_order(server):
     body = chat_body(stream=True, stream_options={"include_usage": True}, ignore_eos=True)
     answer = call(server, "POST", CHAT, body, {"Accept-Encoding": "gzip, br"})

@@ -76,5 +76,5 @@ def real_model() -> Path:
 def shared_data() -> Path:
     """Third-party vocabularies and chat templates, which are kept outside the repository."""
     if not SHARED_DATA.is_dir():
-        pytest.skip("../shared/data is not there")
+        pytest.skip(f"{SHARED_DATA} is not there; BRAMBLE_TEST_DATA names another folder")
     return SHARED_DATA

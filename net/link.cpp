@@ -32,7 +32,7 @@ Link::Link(int descriptor, std::string peer) : descriptor_(descriptor), peer_(st
   set(SOL_SOCKET, SO_KEEPALIVE, 1);
   set(IPPROTO_TCP, TCP_KEEPIDLE, 2);
   set(IPPROTO_TCP, TCP_KEEPINTVL, 1);
-  set(IPPROTO_TCP, TCP_KEEPCNT, 3);
+  set(IPPROTO_TCP, TCP_KEEPCNT, 6);
 }
 
 Link::Link(Link&& other) noexcept

@@ -122,9 +122,13 @@ uint64_t available_memory(const fs::path& root) {
 }
 
 std::string machine_id() {
-  // Containers share their host's boot id but have limits of their own; their host names tell them apart.
+  // Containers share their host's boot id and, unless they have a limit of their own, its memory.
+  const auto has_limit = [](const fs::path& cgroup) {
+    // Version 1 writes "no limit" as a huge number.
+    return memory_headroom(cgroup).value_or(std::numeric_limits<uint64_t>::max()) < uint64_t{1} << 60;
+  };
   char host[256] = {};
-  gethostname(host, sizeof host - 1);
+  if (std::ranges::any_of(cgroup_folders("/"), has_limit)) gethostname(host, sizeof host - 1);
   const auto boot = words_of("/proc/sys/kernel/random/boot_id");
   return fmt::format("{}/{}", host, boot.empty() ? "" : boot.front());
 }

@@ -1,7 +1,10 @@
 #include "engine/cpu/thread_pool.h"
 
+#include <fmt/format.h>
+
 #include <cfenv>
 #include <chrono>
+#include <system_error>
 #include <utility>
 
 namespace bramble {
@@ -30,10 +33,20 @@ bool spin_briefly(const Condition& condition) {
 ThreadPool::ThreadPool(size_t threads) : in_use_(threads) {
   // Round to nearest and no flush-to-zero, whatever a library has set. New threads inherit it.
   std::fesetenv(FE_DFL_ENV);
-  for (size_t i = 1; i < threads; ++i) helpers_.emplace_back([this, i] { help(i); });
+  try {
+    for (size_t i = 1; i < threads; ++i) helpers_.emplace_back([this, i] { help(i); });
+  } catch (const std::system_error& error) {
+    release_helpers();
+    throw std::runtime_error(
+        fmt::format("cannot start {} threads ({}); lower --nthreads", threads, error.code().message()));
+  }
 }
 
 ThreadPool::~ThreadPool() {
+  release_helpers();
+}
+
+void ThreadPool::release_helpers() {
   stopping_ = true;
   use(capacity());
   wake_sleepers();

@@ -55,6 +55,7 @@ class ThreadPool {
   void take_tasks();
   void help(size_t thread);
   void wake_sleepers();
+  void release_helpers();
 
   // Written before `unclaimed_` turns positive and read only after a claim, so never during a change.
   const void* task_ = nullptr;

@@ -10,9 +10,6 @@
 #include "engine/kernels/self_check.h"
 
 namespace bramble {
-
-extern const KernelSet avx_vnni_kernels;
-
 namespace {
 
 const KernelSet& requested_set() {

@@ -30,9 +30,9 @@ constexpr size_t max_head_size = 256;
 // One KV head's cache, in f16.
 struct KvHead {
   uint16_t* keys;    // [position / 32][head_size][32]: float strips whose rows are positions
-  uint16_t* values;  // [position][value_stride]
+  uint16_t* values;  // [head_size / 32, rounded up][capacity][32]: float strips whose columns are positions
   size_t head_size;
-  size_t value_stride;  // head_size rounded up to a multiple of 32
+  size_t capacity;  // positions
 };
 
 struct AttentionQuery {
@@ -71,6 +71,7 @@ struct KernelSet {
 // Only those of the architecture being built are defined. See dispatch.h.
 extern const KernelSet scalar_kernels;
 extern const KernelSet avx2_kernels;
+extern const KernelSet avx_vnni_kernels;
 extern const KernelSet avx512_kernels;
 extern const KernelSet avx512_vnni_kernels;
 extern const KernelSet neon_kernels;

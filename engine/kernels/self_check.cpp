@@ -41,7 +41,7 @@ std::vector<float> run_kernels(const KernelSet& set) {
     }
   }
   const AttentionQuery query{values.data(), attention_segment + 3, next(32)};
-  set.attend({weights.data(), weights.data(), 32, 32}, &query, 1);
+  set.attend({weights.data(), weights.data(), 32, query.positions}, &query, 1);
   *next(1) = set.sum_of_squares(values.data());
   set.softmax_terms(values.data(), 35, 4, 9, next(35));
   set.swiglu(std::copy_n(values.data(), columns, next(columns)) - columns, value_rows[1], columns);

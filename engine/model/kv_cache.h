@@ -21,7 +21,7 @@ class KvCache {
  private:
   size_t heads_;
   size_t head_size_;
-  size_t value_stride_;
+  size_t value_size_;  // head_size in whole strips
   size_t positions_;
   Pages memory_;
 };

@@ -18,6 +18,7 @@ namespace {
 
 constexpr size_t default_chunk_tokens = 512;
 constexpr size_t min_chunk_tokens = 3;  // the shortest whose second half predicts a token
+constexpr size_t max_logit_rows = 64;   // at once; each takes 4 bytes per entry of the vocabulary
 
 // Of the tokens' negative log-likelihoods, in nats.
 class Losses {
@@ -58,8 +59,8 @@ void score_chunk(Evaluator& model, std::span<const Token> chunk, Losses& losses,
   const size_t first_scored = chunk.size() / 2;
   const size_t evaluated = chunk.size() - 1;
   const size_t vocab_size = model.vocab_size();
-  for (size_t begin = 0; begin < evaluated && !stop.stop_requested(); begin += model.batch_size()) {
-    const size_t end = std::min(begin + model.batch_size(), evaluated);
+  for (size_t begin = 0, end = 0; begin < evaluated && !stop.stop_requested(); begin = end) {
+    end = std::min({begin + model.batch_size(), std::max(begin, first_scored) + max_logit_rows, evaluated});
     const size_t rows = end - std::clamp(first_scored, begin, end);
     const std::span<const float> logits = model.evaluate(chunk.subspan(begin, end - begin), begin, rows);
     for (size_t row = 0; row < rows; ++row) {

@@ -25,7 +25,7 @@ auto status_logger() {
 
 std::string ready_banner(const Engine& engine, const Ranks& ranks, const net::Address& address) {
   const size_t nodes = ranks.options().workers.size() + 1;
-  return fmt::format("Serving {} on {} node{} with a context of {} tokens .\n{}", engine.model().name, nodes,
+  return fmt::format("Serving {} on {} node{} with a context of {} tokens.\n{}", engine.model().name, nodes,
                      nodes == 1 ? "" : "s", engine.context(), api_advice(address));
 }
 

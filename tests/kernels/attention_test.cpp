@@ -13,9 +13,9 @@ namespace {
 struct Head {
   Head(size_t head_size, size_t positions)
       : size(head_size),
-        stride((size + 31) / 32 * 32),
+        capacity(positions),
         keys((positions + 31) / 32 * 32 * size),
-        values(positions * stride) {
+        values((size + 31) / 32 * 32 * positions) {
     std::ranges::fill(keys.span, to_f16(NAN));
     const std::vector<float> random = random_floats(2 * positions * size, 1, 7);
     for (size_t i = 0; i < positions * size; ++i) {
@@ -27,7 +27,9 @@ struct Head {
   uint16_t& key(size_t position, size_t i) const {
     return keys.span[(position / 32 * size + i) * 32 + position % 32];
   }
-  uint16_t& value(size_t position, size_t i) const { return values.span[position * stride + i]; }
+  uint16_t& value(size_t position, size_t i) const {
+    return values.span[(i / 32 * capacity + position) * 32 + i % 32];
+  }
 
   // Query i sees first_positions + i positions; `together` of them go into each call.
   std::vector<float> attend(const KernelSet& set, const std::vector<float>& inputs, size_t first_positions,
@@ -37,7 +39,7 @@ struct Head {
     for (size_t i = 0; i < inputs.size(); i += size)
       queries.push_back({&inputs[i], first_positions + i / size, &out[i]});
     for (size_t i = 0; i < queries.size(); i += together) {
-      set.attend({keys.span.data(), values.span.data(), size, stride}, &queries[i],
+      set.attend({keys.span.data(), values.span.data(), size, capacity}, &queries[i],
                  std::min(together, queries.size() - i));
     }
     return out;
@@ -57,7 +59,7 @@ struct Head {
   }
 
   size_t size;
-  size_t stride;
+  size_t capacity;
   Guarded<uint16_t> keys;
   Guarded<uint16_t> values;
 };

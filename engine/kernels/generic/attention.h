@@ -56,6 +56,7 @@ void attend(const KvHead& cache, const AttentionQuery* queries, size_t count) {
   const float* query_rows[max_attention_queries];
   const float* score_rows[max_attention_queries];
   SoftmaxSum totals[max_attention_queries];
+  const size_t output_stride = (cache.head_size + strip_rows - 1) / strip_rows * strip_rows;
   size_t positions = 0;
   for (size_t q = 0; q < count; ++q) {
     query_rows[q] = queries[q].query;
@@ -69,7 +70,7 @@ void attend(const KvHead& cache, const AttentionQuery* queries, size_t count) {
     const size_t length = smaller(attention_segment, positions - start);
     const size_t padded = (length + strip_rows - 1) / strip_rows * strip_rows;
     for (size_t i = 0; i < padded; i += strip_rows) {
-      const FloatStrip keys{cache.keys + (start + i) * cache.head_size, cache.head_size, strip_rows};
+      const FloatStrip keys{cache.keys + (start + i) * cache.head_size, cache.head_size};
       multiply_strip<Isa, WeightType::f16>(keys, query_rows, count, &scores[0][i], score_stride);
     }
     SoftmaxSum parts[max_attention_queries];
@@ -77,15 +78,14 @@ void attend(const KvHead& cache, const AttentionQuery* queries, size_t count) {
       if (queries[q].positions <= start) continue;
       parts[q] = scores_to_terms<Isa>(scores[q], smaller(length, queries[q].positions - start), padded);
     }
-    // Positions that only a later query sees were written by this batch; times zero they add nothing.
-    for (size_t i = 0; i < cache.value_stride; i += strip_rows) {
-      const FloatStrip values{cache.values + start * cache.value_stride + i, length, cache.value_stride};
-      multiply_strip<Isa, WeightType::f16>(values, score_rows, count, outputs + i, cache.value_stride);
+    // Positions that only a later query sees were written by this batch. Being finite, they add nothing.
+    for (size_t i = 0; i < cache.head_size; i += strip_rows) {
+      const FloatStrip values{cache.values + i * cache.capacity + start * strip_rows, length};
+      multiply_strip<Isa, WeightType::f16>(values, score_rows, count, outputs + i, output_stride);
     }
     for (size_t q = 0; q < count; ++q) {
       if (queries[q].positions <= start) continue;
-      merge_segment<Isa>(totals[q], queries[q].out, parts[q], outputs + q * cache.value_stride,
-                         cache.head_size);
+      merge_segment<Isa>(totals[q], queries[q].out, parts[q], outputs + q * output_stride, cache.head_size);
     }
   }
 

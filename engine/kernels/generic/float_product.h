@@ -8,9 +8,8 @@ namespace bramble {
 namespace {
 
 struct FloatStrip {
-  const void* weights;  // [columns][column_stride], of which 32 are used
+  const void* weights;  // [columns][32]
   size_t columns;
-  size_t column_stride;
 };
 
 template <class Isa, WeightType Type, size_t Vectors, size_t Tokens>
@@ -18,11 +17,11 @@ template <class Isa, WeightType Type, size_t Vectors, size_t Tokens>
                                                 const float* const* inputs, float* out, size_t out_stride) {
   using Floats = typename Isa::Floats;
   constexpr size_t weight_bytes = Type == WeightType::f32 ? 4 : 2;
-  const size_t stride = strip.column_stride * weight_bytes;
+  constexpr size_t stride = strip_rows * weight_bytes;
   const std::byte* weights = static_cast<const std::byte*>(strip.weights) + first_row * weight_bytes;
   Floats sums[Tokens][Vectors] = {};
   for (size_t column = 0; column < strip.columns; ++column, weights += stride) {
-    for (size_t line = 0; line < strip_rows * weight_bytes; line += line_bytes) {
+    for (size_t line = 0; line < stride; line += line_bytes) {
       __builtin_prefetch(weights + line + prefetch_distance);
     }
     Floats rows[Vectors];
@@ -67,7 +66,7 @@ void multiply_floats(WeightType type, const std::byte* weights, size_t columns, 
   const auto multiply = type == f32   ? multiply_strip<Isa, f32>
                         : type == f16 ? multiply_strip<Isa, f16>
                                       : multiply_strip<Isa, bf16>;
-  multiply({weights, columns, strip_rows}, inputs, tokens, out, strip_rows);
+  multiply({weights, columns}, inputs, tokens, out, strip_rows);
 }
 
 }  // namespace

@@ -30,8 +30,7 @@ class PackedRows {
       block_ = group_ + header_bytes;
 #pragma GCC unroll 1
       for (size_t i = 0; i < L.group_blocks; ++i, block_ += block_bytes) {
-        // Tiles of two panels serve batches, which find the weights in the cache from the second tile on.
-        if constexpr (Vectors * lanes <= panel_rows) prefetch();
+        prefetch(first + i);
         body(first + i);
       }
     }
@@ -106,10 +105,17 @@ class PackedRows {
   }
 
   // GCC deletes calls to a function or lambda that only prefetches, unless it has inlined them by then.
-  [[gnu::always_inline]] void prefetch() const {
-    constexpr size_t lines = (group_bytes / L.group_blocks + line_bytes - 1) / line_bytes;
+  [[gnu::always_inline]] void prefetch(size_t block) const {
+    constexpr size_t bytes = group_bytes / L.group_blocks;
+    if constexpr (Vectors * lanes <= panel_rows) {
 #pragma GCC unroll 16
-    for (size_t i = 0; i < lines; ++i) __builtin_prefetch(block_ + i * line_bytes + prefetch_distance);
+      for (size_t i = 0; i < bytes; i += line_bytes) __builtin_prefetch(block_ + i + prefetch_distance);
+    } else {
+      // Memory is fastest when read in order, so a tile of two panels fetches the next strip from its start.
+      const std::byte* next = block_ + 2 * panel_bytes_ + block * bytes;
+#pragma GCC unroll 32
+      for (size_t i = 0; i < 2 * bytes; i += line_bytes) __builtin_prefetch(next + i, 0, 2);
+    }
   }
 
   size_t panel_bytes_;

@@ -134,7 +134,7 @@ class LlamaBench:
         sweep += ["-c", DEPTH + DEEP_PROMPT, "-ub", DEEP_PROMPT, *self.switches()]
         table = subprocess.run(
             list(map(str, sweep)), capture_output=True, text=True, errors="replace", check=True
-        ).stdout
+        ).stderr
         rows = [line.split("|")[1:-1] for line in table.splitlines() if line.startswith("|")]
         last = dict(zip(map(str.strip, rows[0]), rows[-1], strict=True))
         assert int(last["N_KV"]) == DEPTH

@@ -12,6 +12,14 @@ struct FloatStrip {
   size_t columns;
 };
 
+// Maps the lines of a window of memory, taken in order, to those of the next window, taken as four streams.
+inline const std::byte* in_next_window(const std::byte* address) {
+  constexpr size_t window = 16384;
+  const size_t offset = reinterpret_cast<uintptr_t>(address) % window;
+  const size_t line = offset / line_bytes;
+  return address - offset + window + line % 4 * (window / 4) + line / 4 * line_bytes;
+}
+
 template <class Isa, WeightType Type, size_t Vectors, size_t Tokens>
 [[gnu::flatten, gnu::noinline]] void float_tile(const FloatStrip& strip, size_t first_row,
                                                 const float* const* inputs, float* out, size_t out_stride) {
@@ -22,7 +30,8 @@ template <class Isa, WeightType Type, size_t Vectors, size_t Tokens>
   Floats sums[Tokens][Vectors] = {};
   for (size_t column = 0; column < strip.columns; ++column, weights += stride) {
     for (size_t line = 0; line < stride; line += line_bytes) {
-      __builtin_prefetch(weights + line + prefetch_distance);
+      constexpr bool by_streams = Isa::prefers_streams && Tokens <= 4;
+      __builtin_prefetch(by_streams ? in_next_window(weights + line) : weights + line + prefetch_distance);
     }
     Floats rows[Vectors];
     unrolled<Vectors>([&](auto v) {

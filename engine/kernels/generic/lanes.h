@@ -136,6 +136,8 @@ struct Lanes {
   using Ints = Vector<int32_t, Count>;
   using Words = Vector<uint32_t, Count>;
 
+  // Whether its CPUs read several streams faster than one.
+  static constexpr bool prefers_streams = false;
   // Whether the set has join_nibbles.
   static constexpr bool joins_nibbles = false;
   // A batch of this many tokens repays unpacking the weights to memory first; 0 if none does.
@@ -164,7 +166,7 @@ Floats fma_by(Floats a, float b, Floats c) {
   }
 }
 
-// Bytes ahead of the weights being read. Measured on a Zen 4.
+// Bytes ahead of the weights being read. Measured on a Zen 3 and a Zen 4.
 constexpr size_t prefetch_distance = 2048;
 
 // How many products of a code and an input, taken in pairs, fit in 16 bits.

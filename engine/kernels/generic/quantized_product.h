@@ -151,7 +151,7 @@ void multiply_layout(const std::byte* strip, size_t blocks, const InputBlock* co
     }
   }
   for_each_tile<Isa::tile_tokens>(tokens - done, [&](size_t first, auto size) {
-    using Rows = PackedRows<Isa, L, Isa::tile_vectors(L, size.value)>;
+    using Rows = PackedRows<Isa, L, Isa::tile_vectors(L, size.value), size.value == 1>;
     const size_t token = done + first;
     for (size_t row = 0; row < strip_rows; row += Rows::vectors * Isa::lanes) {
       QuantizedTile<Isa, Rows, size.value>::run(Rows(strip, blocks, row), blocks, inputs + token,

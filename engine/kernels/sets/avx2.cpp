@@ -7,9 +7,6 @@ namespace bramble {
 namespace {
 
 struct Avx2 : Avx2Base {
-  static constexpr size_t tile_tokens = 4;
-  static consteval size_t tile_vectors(Layout /*layout*/, size_t /*tokens*/) { return 2; }
-
   static Words byte_magnitudes(Words bytes) { return bits_as<Words>(_mm256_abs_epi8(raw(bytes))); }
   static Words with_signs(Words bytes, Words signs) {
     return bits_as<Words>(_mm256_sign_epi8(raw(bytes), raw(signs)));

@@ -10,7 +10,10 @@ namespace {
 
 struct Avx2Base : Lanes<8> {
   static constexpr size_t registers = 16;
+  static constexpr bool prefers_streams = true;  // by a tenth on a Zen 3
   static constexpr size_t float_tile_tokens = 6;
+  static constexpr size_t tile_tokens = 4;
+  static consteval size_t tile_vectors(Layout /*layout*/, size_t tokens) { return tokens == 1 ? 4 : 2; }
 
   static __m256i raw(Words words) { return bits_as<__m256i>(words); }
   static Floats fma(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }

@@ -6,9 +6,6 @@ namespace bramble {
 namespace {
 
 struct AvxVnni : Avx2Base {
-  static constexpr size_t tile_tokens = 4;
-  static consteval size_t tile_vectors(Layout /*layout*/, size_t /*tokens*/) { return 2; }
-
   static Ints add_quads(Ints total, Words codes, Ints inputs) {
     return bits_as<Ints>(
         _mm256_dpbusd_avx_epi32(bits_as<__m256i>(total), raw(codes), bits_as<__m256i>(inputs)));

@@ -46,15 +46,15 @@ function(bramble_library name folder)
   target_link_libraries(bramble_${name} PUBLIC ${ARGN})
 endfunction()
 
-bramble_library(net net asio fmt::fmt Threads::Threads)
+bramble_library(net net asio PkgConfig::ssl PkgConfig::crypto fmt::fmt Threads::Threads)
 bramble_library(cpu engine/cpu fmt::fmt Threads::Threads)
 bramble_library(kernels engine/kernels bramble_cpu)
 bramble_library(formats engine/formats
   bramble_kernels nlohmann_json::nlohmann_json spdlog::spdlog PkgConfig::curl PkgConfig::crypto)
 bramble_library(text engine/text bramble_formats PkgConfig::pcre2 PkgConfig::utf8proc)
 bramble_library(model engine/model bramble_formats bramble_net)
-bramble_library(cluster engine/cluster bramble_model)
-bramble_library(generate engine/generate bramble_text)
+bramble_library(cluster engine/cluster bramble_model PkgConfig::xxhash)
+bramble_library(generate engine/generate bramble_text bramble_model)
 
 file(GLOB engine_sources CONFIGURE_DEPENDS engine/*.cpp engine/*.h)
 add_library(bramble_engine STATIC ${engine_sources})

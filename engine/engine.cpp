@@ -18,7 +18,8 @@
 namespace bramble {
 namespace {
 
-constexpr std::chrono::seconds idle_check_interval{1};
+constexpr std::chrono::milliseconds idle_check_interval{250};
+constexpr std::string_view shutting_down = "the server is shutting down";
 
 bool is_final(EngineState state) {
   return state == EngineState::failed || state == EngineState::stopped;
@@ -60,11 +61,16 @@ class Engine::Runner {
 
   void run(const std::stop_token& stop) {
     try {
+      Generator generator(
+          root_, tokenizer_, [this] { return root_.totals(); },
+          [&](const ModelUnavailable& loss) { regroup(stop, loss.what()); });
+      bring_up(stop, EngineState::starting);
       while (!stop.stop_requested()) {
-        try {
-          bring_up_and_serve(stop);
-        } catch (const ModelUnavailable& error) {
-          announce({EngineState::starting, error.what()});
+        if (const std::optional<std::string> reason = reason_to_regroup()) {
+          regroup(stop, *reason);
+          generator.forget_cache();
+        } else if (const std::shared_ptr<Job> job = queue_.front(idle_check_interval, stop)) {
+          generator.run(*job);
         }
       }
     } catch (const std::exception& error) {
@@ -72,33 +78,39 @@ class Engine::Runner {
     }
   }
 
-  void bring_up_and_serve(const std::stop_token& stop) {
-    const auto on_progress = [this](const std::string& text) { announce({EngineState::starting, text}); };
-    if (!root_.bring_up(stop, on_progress)) return;
+  std::optional<std::string> reason_to_regroup() try {
+    return root_.pending_change();
+  } catch (const ModelUnavailable& loss) {
+    return loss.what();
+  }
+
+  void regroup(const std::stop_token& stop, const std::string& reason) {
+    announce({EngineState::regrouping, reason});
+    bring_up(stop, EngineState::regrouping);
+  }
+
+  void bring_up(const std::stop_token& stop, EngineState meanwhile) {
+    const bool is_up = root_.bring_up(stop, [&](const Progress& progress) {
+      if (progress.is_stuck) meanwhile = EngineState::starting;
+      announce({meanwhile, progress.message});
+    });
+    if (!is_up) return;
     context_ = root_.context();
-    Generator generator(root_, tokenizer_, [this] { return root_.totals(); });
     announce({EngineState::ready, ""});
-    while (!stop.stop_requested()) {
-      if (const std::shared_ptr<Job> job = queue_.front(idle_check_interval, stop)) {
-        generator.run(*job);
-      } else if (!stop.stop_requested()) {
-        root_.check();
-      }
-    }
   }
 
   void announce(const EngineStatus& status, std::exception_ptr error = nullptr) {
     if (set_status(status, std::move(error)) && on_status_) on_status_(status);
   }
 
-  // The queue is open exactly while the state is ready. Returns whether anything changed.
+  // The queue is open exactly while the state takes requests. Returns whether anything changed.
   bool set_status(const EngineStatus& status, std::exception_ptr error = nullptr) {
     const std::lock_guard lock(mutex_);
     if (is_final(status_.state)) return false;
     if (status.state == status_.state && status.message == status_.message) return false;
     status_ = status;
     error_ = std::move(error);
-    if (status.state == EngineState::ready) {
+    if (status.takes_requests()) {
       queue_.open();
     } else {
       queue_.close(status.message);
@@ -121,9 +133,10 @@ class Engine::Runner {
   std::optional<ChatTemplate> chat_template_;
   std::string template_fault_;
   std::function<void(const EngineStatus&)> on_status_;
-  Root root_;  // the engine thread's alone
+  Root root_;  // the engine thread's alone, but for its status
   Queue queue_;
   std::atomic<size_t> context_ = 0;
+  std::atomic<bool> is_draining_ = false;
 
   std::mutex mutex_;  // guards status_ and error_
   std::condition_variable_any status_changed_;
@@ -143,15 +156,23 @@ Engine::~Engine() {
 
 bool Engine::wait_until_ready(const std::stop_token& stop) const {
   const auto settled = [](EngineState state) { return state != EngineState::starting; };
-  return runner_->wait_for(stop, settled) == EngineState::ready;
+  return runner_->wait_for(stop, settled) != EngineState::stopped && !stop.stop_requested();
 }
 
 void Engine::wait_until_stopped(const std::stop_token& stop) const {
   runner_->wait_for(stop, is_final);
 }
 
+void Engine::drain(std::chrono::milliseconds time) {
+  runner_->is_draining_ = true;
+  const auto deadline = std::chrono::steady_clock::now() + time;
+  while (load().running > 0 && std::chrono::steady_clock::now() < deadline) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+}
+
 void Engine::stop() {
-  runner_->set_status({EngineState::stopped, "the server is shutting down"});
+  runner_->set_status({EngineState::stopped, std::string(shutting_down)});
   std::call_once(runner_->joined_, [this] {
     runner_->thread_.request_stop();
     runner_->thread_.join();
@@ -159,12 +180,17 @@ void Engine::stop() {
 }
 
 EngineStatus Engine::status() const {
+  if (runner_->is_draining_) return {EngineState::draining, std::string(shutting_down)};
   const std::lock_guard lock(runner_->mutex_);
   return runner_->status_;
 }
 
 QueueLoad Engine::load() const {
   return runner_->queue_.load();
+}
+
+ClusterStatus Engine::cluster() const {
+  return runner_->root_.status();
 }
 
 const ModelDescription& Engine::model() const {
@@ -185,7 +211,7 @@ size_t Engine::context() const {
 }
 
 Reply Engine::submit(Request request) {
-  if (const EngineStatus now = status(); now.state != EngineState::ready) throw ModelUnavailable(now.message);
+  if (const EngineStatus now = status(); !now.takes_requests()) throw ModelUnavailable(now.message);
   validate(request, model().hyper.vocab_size, context());
   return runner_->queue_.submit(std::move(request));
 }

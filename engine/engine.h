@@ -20,15 +20,19 @@ class Tokenizer;
 constexpr size_t default_queue_depth = 16;
 
 enum class EngineState {
-  starting,  // waiting for workers or loading, at first and again after a worker is lost
+  starting,  // waiting for workers or loading: at first, and after a loss that left too few
   ready,
-  failed,  // for good
+  regrouping,  // a worker was lost, leaves or joins; requests wait
+  draining,    // takes no new requests
+  failed,      // for good
   stopped,
 };
 
 struct EngineStatus {
   EngineState state = EngineState::starting;
   std::string message;  // for a user: what is going on or what went wrong; empty when ready
+
+  bool takes_requests() const { return state == EngineState::ready || state == EngineState::regrouping; }
 };
 
 struct EngineOptions {
@@ -51,11 +55,14 @@ class Engine {
   bool wait_until_ready(const std::stop_token& stop = {}) const;
   // Returns when stopped, by `stop` or by stop(). Rethrows the error if the engine fails first.
   void wait_until_stopped(const std::stop_token& stop = {}) const;
+  // Refuses new requests, and returns once those in hand are done or the time is up.
+  void drain(std::chrono::milliseconds time);
   // Fails all requests and waits for the engine thread, which stops after the batch in hand.
   void stop();
 
   EngineStatus status() const;
   QueueLoad load() const;
+  ClusterStatus cluster() const;
 
   const ModelDescription& model() const;
   const Tokenizer& tokenizer() const;
@@ -63,7 +70,7 @@ class Engine {
   const ChatTemplate& chat_template() const;
   size_t context() const;  // 0 until first ready
 
-  // Throws InvalidRequest (ContextExceeded is one), QueueFull, or ModelUnavailable unless ready.
+  // Throws InvalidRequest (ContextExceeded is one), QueueFull, or ModelUnavailable unless it takes requests.
   Reply submit(Request request);
 
  private:

@@ -35,8 +35,15 @@ void Channel::send(const Message& message) {
 }
 
 Message Channel::receive() {
+  while (true) {
+    if (std::optional<Message> message = receive_within(std::chrono::hours(1))) return std::move(*message);
+  }
+}
+
+std::optional<Message> Channel::receive_within(Milliseconds timeout) {
   std::unique_lock lock(mutex_);
-  if (!arrived_.wait(lock, alarm_.get_token(), [this] { return !inbox_.empty(); })) {
+  if (!arrived_.wait_for(lock, alarm_.get_token(), timeout, [this] { return !inbox_.empty(); })) {
+    if (!alarm_.stop_requested()) return std::nullopt;
     throw LinkError(failure_ ? failure_->message : fmt::format("stopped waiting for {}", peer()));
   }
   Message message = std::move(inbox_.front());
@@ -55,16 +62,17 @@ std::optional<Channel::Failure> Channel::failure() const {
 
 void Channel::send_frame(Kind kind, std::span<const std::byte> payload) {
   const Header header{kind, static_cast<uint32_t>(payload.size())};
+  Message frame(sizeof header + payload.size());
+  std::ranges::copy(payload, std::ranges::copy(std::as_bytes(std::span(&header, 1)), frame.begin()).out);
   const std::lock_guard lock(send_mutex_);
-  link_.send_all(std::as_bytes(std::span(&header, 1)));
-  if (!payload.empty()) link_.send_all(payload);
+  link_.send_all(frame);
 }
 
 void Channel::try_send_frame(Kind kind, std::span<const std::byte> payload) {
   try {
     send_frame(kind, payload);
-  } catch (
-      const LinkError&) {  // NOLINT(bugprone-empty-catch): reading finds the cause, or the peer's farewell
+  } catch (const LinkError&) {
+    return;  // reading finds the cause, or the peer's farewell
   }
 }
 

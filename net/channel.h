@@ -31,9 +31,11 @@ class Channel {
 
   const std::string& peer() const { return link_.peer(); }
 
-  // Both throw LinkError. Messages that arrived before a failure are still delivered.
+  // These throw LinkError. Messages that arrived before a failure are still delivered.
   void send(const Message& message);
   Message receive();
+  // Nothing if no message comes in time.
+  std::optional<Message> receive_within(Milliseconds timeout);
 
   // Tells the peer why this side is about to go, if it still listens.
   void announce_failure(std::string_view reason);

@@ -12,6 +12,8 @@
 #include <system_error>
 #include <utility>
 
+#include "net/tls.h"
+
 namespace bramble::net {
 namespace {
 
@@ -21,6 +23,8 @@ bool wait_for(int descriptor, short events, Milliseconds timeout) {
 }
 
 }  // namespace
+
+Link::Link() = default;
 
 Link::Link(int descriptor, std::string peer) : descriptor_(descriptor), peer_(std::move(peer)) {
   const auto set = [&](int level, int option, int value) {
@@ -36,11 +40,14 @@ Link::Link(int descriptor, std::string peer) : descriptor_(descriptor), peer_(st
 }
 
 Link::Link(Link&& other) noexcept
-    : descriptor_(std::exchange(other.descriptor_, -1)), peer_(std::move(other.peer_)) {}
+    : descriptor_(std::exchange(other.descriptor_, -1)),
+      peer_(std::move(other.peer_)),
+      tls_(std::move(other.tls_)) {}
 
 Link& Link::operator=(Link&& other) noexcept {
   std::swap(descriptor_, other.descriptor_);
   std::swap(peer_, other.peer_);
+  std::swap(tls_, other.tls_);
   return *this;
 }
 
@@ -54,14 +61,25 @@ size_t Link::moved(ptrdiff_t result) const {
   fail(std::generic_category().message(errno));
 }
 
-size_t Link::send_some(std::span<const std::byte> bytes) const {
-  return moved(send(descriptor_, bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL));
+void Link::encrypt(std::unique_ptr<TlsStream> tls) {
+  tls_ = std::move(tls);
 }
 
-size_t Link::receive_some(std::span<std::byte> bytes) const {
+size_t Link::send_some(std::span<const std::byte> bytes, bool more_follows) const try {
+  if (tls_) return tls_->send_some(bytes, more_follows);
+  const int flags = MSG_DONTWAIT | MSG_NOSIGNAL | (more_follows ? MSG_MORE : 0);
+  return moved(send(descriptor_, bytes.data(), bytes.size(), flags));
+} catch (const TlsError& error) {
+  fail(error.what());
+}
+
+size_t Link::receive_some(std::span<std::byte> bytes) const try {
+  if (tls_) return tls_->receive_some(bytes);
   const ptrdiff_t result = recv(descriptor_, bytes.data(), bytes.size(), MSG_DONTWAIT);
   if (result == 0) fail("it closed the connection");
   return moved(result);
+} catch (const TlsError& error) {
+  fail(error.what());
 }
 
 void Link::send_all(std::span<const std::byte> bytes) const {

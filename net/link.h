@@ -3,16 +3,25 @@
 
 #include <chrono>
 #include <cstddef>
+#include <memory>
 #include <span>
 #include <stdexcept>
 #include <string>
 
 namespace bramble::net {
 
+class TlsStream;
+
 // Any failure of the network or of a peer, as opposed to a bug here.
 class LinkError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
+};
+
+// A peer that will never do, as it runs another version or has another key.
+class PeerRefused : public LinkError {
+ public:
+  using LinkError::LinkError;
 };
 
 using Clock = std::chrono::steady_clock;
@@ -25,7 +34,7 @@ constexpr Milliseconds stop_check_interval{200};
 
 class Link {
  public:
-  Link() = default;
+  Link();
   // Takes over a connected stream socket.
   Link(int descriptor, std::string peer);
   Link(Link&& other) noexcept;
@@ -36,12 +45,17 @@ class Link {
   const std::string& peer() const { return peer_; }
   void rename(std::string peer) { peer_ = std::move(peer); }
 
-  // Neither waits. Each returns how many bytes it moved, or throws LinkError.
-  size_t send_some(std::span<const std::byte> bytes) const;
+  // From here on all bytes pass through `tls`, which has shaken hands on this socket.
+  void encrypt(std::unique_ptr<TlsStream> tls);
+
+  // Neither waits. Each returns how many bytes it moved, or throws LinkError. What a send leaves over must
+  // open the next one.
+  size_t send_some(std::span<const std::byte> bytes, bool more_follows = false) const;
   size_t receive_some(std::span<std::byte> bytes) const;
 
   // Throws LinkError if the peer takes nothing for silence_limit.
   void send_all(std::span<const std::byte> bytes) const;
+  // Only after receive_some has returned 0, as TLS may hold bytes that the socket no longer shows.
   void wait_until_readable(Milliseconds timeout) const;
 
   // Throws LinkError if data has gone unacknowledged for silence_limit. A peer that is merely busy still
@@ -58,6 +72,7 @@ class Link {
 
   int descriptor_ = -1;
   std::string peer_;
+  std::unique_ptr<TlsStream> tls_;
 };
 
 }  // namespace bramble::net

@@ -1,5 +1,6 @@
 #include "net/mesh.h"
 
+#include <algorithm>
 #include <thread>
 #include <utility>
 
@@ -8,103 +9,189 @@ namespace {
 
 // Waking from poll costs more than most exchanges take, so a rank spins first. An idle one soon sleeps.
 constexpr Milliseconds spin_before_sleep{3};
+// A yield that takes this long has run another program. Beside one, a spinning thread loses whole time
+// slices, whereas a sleeping one is woken at once.
+constexpr std::chrono::microseconds crowded_yield{500};
+constexpr Milliseconds crowded_time{50};
+
+Clock::duration duration_of(double seconds) {
+  return std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(seconds));
+}
 
 }  // namespace
 
-Mesh::Mesh(size_t rank, std::vector<Link> links, std::stop_token stop)
+size_t Mesh::Transfer::send() {
+  const bool stamp_follows = withheld == 0 && outgoing_stamp.bytes_left > 0;
+  const auto ready = outgoing.first(outgoing.size() - withheld);
+  const size_t count = ready.empty() ? 0 : link->send_some(ready, stamp_follows);
+  outgoing = outgoing.subspan(count);
+  if (stamp_follows && outgoing.empty()) outgoing_stamp.bytes_left -= link->send_some(outgoing_stamp.rest());
+  return count;
+}
+
+size_t Mesh::Transfer::receive() {
+  const size_t count = incoming.empty() ? 0 : link->receive_some(incoming);
+  incoming = incoming.subspan(count);
+  if (incoming.empty() && incoming_stamp.bytes_left > 0) {
+    incoming_stamp.bytes_left -= link->receive_some(incoming_stamp.rest());
+  }
+  return count;
+}
+
+short Mesh::Transfer::awaited_events() const {
+  return static_cast<short>((outgoing.size() + outgoing_stamp.bytes_left > 0 ? POLLOUT : 0) |
+                            (incoming.size() + incoming_stamp.bytes_left > 0 ? POLLIN : 0));
+}
+
+Mesh::Mesh(size_t rank, std::vector<Link> links, std::stop_token stop, LinkSpeed emulated)
     : rank_(rank),
       links_(std::move(links)),
       stop_(std::move(stop)),
+      emulated_(emulated),
       transfers_(size() - 1),
       waits_(size() - 1) {}
 
+void Mesh::check_stop() const {
+  if (stop_.stop_requested()) throw LinkError("the exchange was interrupted");
+}
+
+void Mesh::pass_time(const IdleWork& idle_work) const {
+  if (idle_work && idle_work()) return;
+  const auto start = Clock::now();
+  std::this_thread::yield();
+  if (Clock::now() - start < crowded_yield) return;
+  // Once may be chance.
+  if (start - std::exchange(last_slow_yield_, start) < 2 * crowded_time)
+    crowded_until_ = start + crowded_time;
+}
+
 // Sends and receives together: two ranks that both only sent would block each other once their buffers
 // filled.
-void Mesh::complete(std::span<Transfer> transfers, std::span<pollfd> waits, Clock::duration spin) const {
+void Mesh::complete(std::span<Transfer> transfers, std::span<pollfd> waits, Clock::duration spin,
+                    const IdleWork& idle_work) const {
   auto sleep_at = Clock::now() + spin;
   while (true) {
-    if (stop_.stop_requested()) throw LinkError("the exchange was interrupted");
+    check_stop();
     size_t moved = 0;
-    for (auto& [link, outgoing, incoming] : transfers) {
-      const size_t count = outgoing.empty() ? 0 : link->send_some(outgoing);
-      outgoing = outgoing.subspan(count);
-      moved += count;
-    }
+    for (Transfer& transfer : transfers) moved += transfer.send();
     size_t pending = 0;
-    for (auto& [link, outgoing, incoming] : transfers) {
-      const size_t count = incoming.empty() ? 0 : link->receive_some(incoming);
-      incoming = incoming.subspan(count);
-      moved += count;
-      const auto events =
-          static_cast<short>((outgoing.empty() ? 0 : POLLOUT) | (incoming.empty() ? 0 : POLLIN));
-      if (events != 0) waits[pending++] = {link->descriptor(), events, 0};
+    for (Transfer& transfer : transfers) {
+      moved += transfer.receive();
+      if (const short events = transfer.awaited_events())
+        waits[pending++] = {transfer.link->descriptor(), events, 0};
     }
     if (pending == 0) return;
 
     if (moved > 0) {
       sleep_at = Clock::now() + spin;
     } else if (Clock::now() < sleep_at) {
-      std::this_thread::yield();  // the awaited rank may be sharing this core
+      pass_time(idle_work);
     } else if (poll(waits.data(), pending, stop_check_interval.count()) == 0) {
       for (const Transfer& transfer : transfers) transfer.link->check_path();
     }
   }
 }
 
+void Mesh::await_emulated_arrival(const IdleWork& idle_work) const {
+  Clock::time_point arrival;
+  for (const Transfer& transfer : transfers_) arrival = std::max(arrival, transfer.incoming_stamp.time);
+  for (auto now = Clock::now(); now < arrival; now = Clock::now()) {
+    check_stop();
+    arrival - now > 2 * spin_before_sleep ? std::this_thread::sleep_for(spin_before_sleep)
+                                          : pass_time(idle_work);
+  }
+}
+
 template <class Describe>
-void Mesh::with_each_peer(const Describe& describe) {
-  if (transfers_.empty()) return;
-  const auto start = Clock::now();
+void Mesh::begin(const Describe& describe) {
+  const size_t stamp_bytes = emulated_ == LinkSpeed{} ? 0 : sizeof(Clock::time_point);
   for (size_t i = 0; i < transfers_.size(); ++i) {
     // Each rank starts with its successor, so that they do not all send to the same one first.
     const size_t peer = (rank_ + 1 + i) % size();
     Transfer& transfer = transfers_[i] = {.link = &links_[peer]};
     describe(peer, transfer);
+    transfer.withheld = transfer.outgoing.size();
+    if (!transfer.outgoing.empty()) transfer.outgoing_stamp.bytes_left = stamp_bytes;
+    if (!transfer.incoming.empty()) transfer.incoming_stamp.bytes_left = stamp_bytes;
     traffic_.bytes_sent += transfer.outgoing.size();
     traffic_.bytes_received += transfer.incoming.size();
   }
-  complete(transfers_, waits_, spin_before_sleep);
-  traffic_.time += Clock::now() - start;
 }
 
-void Mesh::all_gather(Parts parts) {
-  with_each_peer([&](size_t peer, Transfer& transfer) {
+// Lets all but the last `withheld` bytes go.
+void Mesh::release(Transfer& transfer, size_t withheld, Clock::time_point now) {
+  const size_t bytes = std::exchange(transfer.withheld, withheld) - withheld;
+  if (bytes == 0) return;
+  emulated_wire_free_ =
+      std::max(emulated_wire_free_, now) + duration_of(emulated_.seconds_to_send(static_cast<double>(bytes)));
+  transfer.outgoing_stamp.time = emulated_wire_free_ + duration_of(emulated_.delay_seconds);
+}
+
+void Mesh::begin_all_gather(Parts parts) {
+  own_bytes_ = parts[rank_].size();
+  begin([&](size_t peer, Transfer& transfer) {
     transfer.outgoing = parts[rank_];
     transfer.incoming = parts[peer];
   });
 }
 
+void Mesh::offer(size_t ready_bytes) {
+  if (transfers_.empty()) return;
+  const auto start = Clock::now();
+  for (Transfer& transfer : transfers_) {
+    release(transfer, own_bytes_ - ready_bytes, start);
+    transfer.send();
+    // Small parts fit the sockets' buffers, and reading them early would only cost a call.
+    if (transfer.incoming.size() > 32768) transfer.receive();
+  }
+  traffic_.time += Clock::now() - start;
+}
+
+void Mesh::finish(const IdleWork& idle_work) {
+  if (transfers_.empty()) return;
+  const auto start = Clock::now();
+  for (Transfer& transfer : transfers_) release(transfer, 0, start);
+  complete(transfers_, waits_, start < crowded_until_ ? Milliseconds() : spin_before_sleep, idle_work);
+  await_emulated_arrival(idle_work);
+
+  ++traffic_.collectives;
+  traffic_.time += Clock::now() - start;
+}
+
 void Mesh::gather(Parts parts) {
-  with_each_peer([&](size_t peer, Transfer& transfer) {
+  begin([&](size_t peer, Transfer& transfer) {
     if (peer == 0) transfer.outgoing = parts[rank_];
     if (rank_ == 0) transfer.incoming = parts[peer];
   });
+  finish();
 }
 
 void Mesh::scatter(Parts parts) {
-  with_each_peer([&](size_t peer, Transfer& transfer) {
+  begin([&](size_t peer, Transfer& transfer) {
     if (rank_ == 0) transfer.outgoing = parts[peer];
     if (peer == 0) transfer.incoming = parts[rank_];
   });
+  finish();
 }
 
 void Mesh::broadcast(std::span<std::byte> bytes) {
-  with_each_peer([&](size_t peer, Transfer& transfer) {
+  begin([&](size_t peer, Transfer& transfer) {
     if (rank_ == 0) transfer.outgoing = bytes;
     if (peer == 0) transfer.incoming = bytes;
   });
+  finish();
 }
 
 void Mesh::send(size_t peer, std::span<const std::byte> bytes) const {
   Transfer transfer{.link = &links_[peer], .outgoing = bytes};
   pollfd wait{};
-  complete({&transfer, 1}, {&wait, 1}, {});
+  complete({&transfer, 1}, {&wait, 1}, {}, {});
 }
 
 void Mesh::receive(size_t peer, std::span<std::byte> bytes) const {
   Transfer transfer{.link = &links_[peer], .incoming = bytes};
   pollfd wait{};
-  complete({&transfer, 1}, {&wait, 1}, {});
+  complete({&transfer, 1}, {&wait, 1}, {}, {});
 }
 
 }  // namespace bramble::net

@@ -7,16 +7,19 @@
 #include <poll.h>
 
 #include <cstdint>
+#include <functional>
 #include <stop_token>
 #include <vector>
 
 #include "net/link.h"
+#include "net/link_speed.h"
 
 namespace bramble::net {
 
 struct Traffic {
   uint64_t bytes_sent = 0;
   uint64_t bytes_received = 0;
+  uint64_t collectives = 0;
   Clock::duration time{};
 };
 
@@ -25,15 +28,22 @@ class Mesh {
  public:
   // One byte range per rank.
   using Parts = std::span<const std::span<std::byte>>;
+  // Does a few microseconds of work while nothing moves. Returns false once it has none left.
+  using IdleWork = std::function<bool()>;
 
-  // `links` has an entry per rank; this rank's own is unused.
-  Mesh(size_t rank, std::vector<Link> links, std::stop_token stop);
+  // `links` has an entry per rank; this rank's own is unused. Ranks that share a clock can emulate a slower
+  // link: each collective then also sends the time at which it would have arrived, and its receiver waits.
+  Mesh(size_t rank, std::vector<Link> links, std::stop_token stop, LinkSpeed emulated = {});
 
   size_t rank() const { return rank_; }
   size_t size() const { return links_.size(); }
 
-  // Every rank sends its part to all and receives all other parts.
-  void all_gather(Parts parts);
+  // Every rank sends its part to all and receives all other parts. Between begin and finish, offer sends the
+  // start of this rank's part while the rest is still being computed. It does not wait.
+  void begin_all_gather(Parts parts);
+  void offer(size_t ready_bytes);
+  void finish(const IdleWork& idle_work = {});
+
   // Rank 0 receives all other parts.
   void gather(Parts parts);
   // Every other rank receives its part from rank 0.
@@ -41,7 +51,7 @@ class Mesh {
   // Every other rank receives rank 0's bytes.
   void broadcast(std::span<std::byte> bytes);
 
-  // Of the four above.
+  // Of the collectives above.
   const Traffic& traffic() const { return traffic_; }
 
   // Bulk transfers, which never spin. Different threads may use different peers at once.
@@ -49,22 +59,48 @@ class Mesh {
   void receive(size_t peer, std::span<std::byte> bytes) const;
 
  private:
+  // An emulated time of arrival, which follows the payload.
+  struct Stamp {
+    Clock::time_point time;
+    size_t bytes_left = 0;
+
+    std::span<std::byte> rest() { return std::as_writable_bytes(std::span(&time, 1)).last(bytes_left); }
+  };
+
   struct Transfer {
     const Link* link;
     std::span<const std::byte> outgoing;
     std::span<std::byte> incoming;
+    size_t withheld = 0;  // bytes at the end of `outgoing` that are not ready
+    Stamp outgoing_stamp;
+    Stamp incoming_stamp;
+
+    size_t send();
+    size_t receive();
+    short awaited_events() const;
   };
 
   template <class Describe>
-  void with_each_peer(const Describe& describe);
-  void complete(std::span<Transfer> transfers, std::span<pollfd> waits, Clock::duration spin) const;
+  void begin(const Describe& describe);
+  void release(Transfer& transfer, size_t withheld, Clock::time_point now);
+  void complete(std::span<Transfer> transfers, std::span<pollfd> waits, Clock::duration spin,
+                const IdleWork& idle_work) const;
+  void await_emulated_arrival(const IdleWork& idle_work) const;
+  void pass_time(const IdleWork& idle_work) const;
+  void check_stop() const;
 
   size_t rank_;
   std::vector<Link> links_;
   std::stop_token stop_;
+  LinkSpeed emulated_;
+  Clock::time_point emulated_wire_free_;  // one wire carries what goes to all peers
   std::vector<Transfer> transfers_;
   std::vector<pollfd> waits_;
+  size_t own_bytes_ = 0;
   Traffic traffic_;
+  // Bulk transfers leave these alone.
+  mutable Clock::time_point last_slow_yield_;
+  mutable Clock::time_point crowded_until_;
 };
 
 }  // namespace bramble::net

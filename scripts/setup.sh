@@ -8,7 +8,7 @@ build_dir=${BRAMBLE_BUILD_DIR:-build}
 # What cmake/dependencies.cmake looks for. Of "a|b", either will do, and a is the one to install.
 libraries=(
   libasio-dev libcli11-dev libcpp-httplib-dev 'libcurl4-openssl-dev|libcurl4-gnutls-dev' libfmt-dev
-  libpcre2-dev libspdlog-dev libssl-dev libtomlplusplus-dev libutf8proc-dev nlohmann-json3-dev
+  libpcre2-dev libspdlog-dev libssl-dev libtomlplusplus-dev libutf8proc-dev libxxhash-dev nlohmann-json3-dev
 )
 
 # CMake reads these on a folder's first configuration only, so one that was set up by hand keeps working.

@@ -2,13 +2,24 @@
 
 #include <spdlog/spdlog.h>
 
+#include <random>
+
 #include "engine/cpu/machine.h"
 #include "engine/kernels/dispatch.h"
 
 namespace bramble {
+namespace {
+
+uint64_t random_id() {
+  std::random_device random;
+  return uint64_t{random()} << 32 | random();
+}
+
+}  // namespace
 
 Compute::Compute(size_t threads, const KernelSet* kernel_set)
-    : kernels(kernel_set != nullptr ? *kernel_set : default_kernel_set()),
+    : id(random_id()),
+      kernels(kernel_set != nullptr ? *kernel_set : default_kernel_set()),
       pool(threads > 0 ? threads : default_thread_count()),
       measures_threads(threads == 0) {
   if (const size_t cpus = usable_cpu_count(); threads > cpus) {
@@ -17,6 +28,10 @@ Compute::Compute(size_t threads, const KernelSet* kernel_set)
         "--nthreads",
         threads, cpus, cpus == 1 ? "" : "s");
   }
+}
+
+NodeInfo Compute::describe() const {
+  return {id, kernels.name, pool.capacity(), machine_id(), available_memory(), share.bytes(), read_health()};
 }
 
 }  // namespace bramble

@@ -1,6 +1,8 @@
 // What a process computes with, for as long as it runs.
 #pragma once
 
+#include "engine/cluster/loading/held_share.h"
+#include "engine/cluster/node_facts.h"
 #include "engine/cpu/thread_pool.h"
 #include "engine/kernels/kernel_set.h"
 
@@ -11,9 +13,17 @@ struct Compute {
   // A null `kernel_set` means the default one.
   Compute(size_t threads, const KernelSet* kernel_set);
 
+  // Any thread may ask.
+  NodeInfo describe() const;
+  NodeSpeed measure_speed(WeightType type) {
+    return measure_node_speed(type, kernels, pool, measures_threads);
+  }
+
+  const uint64_t id;
   const KernelSet& kernels;
   ThreadPool pool;
-  bool measures_threads;
+  const bool measures_threads;
+  HeldShare share;
 };
 
 }  // namespace bramble

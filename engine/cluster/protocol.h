@@ -1,8 +1,10 @@
 // What a root and its workers say to each other, in order:
 //
-//   control channel   root: Greeting; worker: Verdict, NodeInfo; root: Assignment
-//   mesh links        each rank dials those after it with a Greeting; the root sends each worker its pieces
-//   mesh links        the root broadcasts orders (see Rank): first for a report, then a step for every batch
+//   a probe           root: Greeting; worker: Verdict, NodeInfo. It leaves the worker free.
+//   control channel   the same; then root: Instructions, the last one to take an Assignment; worker: Notices
+//   mesh links        each rank dials those after it with a Greeting; the weights follow (see
+//   loading/transfer.h) mesh links        the root broadcasts orders (see Rank): a step for every batch, and
+//   a report now and then
 //
 // The session ends when either side closes the channel or its heartbeats stop.
 #pragma once
@@ -11,9 +13,12 @@
 #include <string>
 #include <vector>
 
+#include "engine/cluster/loading/model_id.h"
+#include "engine/cluster/node_facts.h"
 #include "engine/cluster/wire.h"
 #include "engine/kernels/kernel_set.h"
 #include "engine/model/config.h"
+#include "engine/model/plan.h"
 #include "net/address.h"
 
 namespace bramble {
@@ -22,15 +27,22 @@ namespace bramble {
 constexpr uint32_t protocol_version = 1;
 constexpr size_t max_ranks = 256;
 
+struct SessionId {
+  uint64_t root = 0;    // its NodeInfo::id
+  uint64_t number = 0;  // rises with each of that root's sessions
+
+  bool operator==(const SessionId&) const = default;
+};
+
 // Greeting and Verdict keep their form in every version, so that a mismatch is refused in words.
 struct Greeting {
   static constexpr uint64_t expected_magic = 0x00454C424D415242;  // "BRAMBLE"
-  enum class Purpose : uint32_t { control, mesh };
+  enum class Purpose : uint32_t { control, mesh, probe };
 
   uint64_t magic = expected_magic;
   uint32_t protocol = protocol_version;
   uint32_t numerics = numerics_version;
-  uint64_t session = 0;
+  SessionId session;
   Purpose purpose = Purpose::control;
   uint32_t rank = 0;  // of the caller
 };
@@ -42,11 +54,22 @@ struct Verdict {
   std::string reason;
 };
 
-// Follows a verdict of acceptance.
-struct NodeInfo {
-  std::string kernels;
-  uint64_t available_memory = 0;
-  std::string machine;
+struct Instruction {
+  enum class Kind : uint32_t {
+    echo,           // any message follows, and is answered with an empty one
+    measure_speed,  // answered with a NodeSpeed
+    take_assignment,
+  };
+
+  Kind kind = Kind::echo;
+  WeightType type = WeightType::q4_0;  // to measure with
+};
+
+struct Notice {
+  enum class Kind : uint32_t { leaving, cannot_reach };
+
+  Kind kind = Kind::leaving;
+  uint32_t rank = 0;  // that it cannot reach
 };
 
 struct Peer {
@@ -58,13 +81,17 @@ struct Assignment {
   ModelConfig config;
   size_t rank = 0;
   std::vector<Peer> peers;  // per rank
+  Portions portions;        // likewise
+  ModelId model;
+  net::LinkSpeed emulated_link;
 };
 
 namespace wire {
 
 template <class Archive>
 void fields(Archive& archive, Greeting& value) {
-  archive(value.magic, value.protocol, value.numerics, value.session, value.purpose, value.rank);
+  archive(value.magic, value.protocol, value.numerics, value.session.root, value.session.number,
+          value.purpose, value.rank);
 }
 
 template <class Archive>
@@ -74,7 +101,24 @@ void fields(Archive& archive, Verdict& value) {
 
 template <class Archive>
 void fields(Archive& archive, NodeInfo& value) {
-  archive(value.kernels, value.available_memory, value.machine);
+  MachineHealth& health = value.health;
+  archive(value.id, value.kernels, value.threads, value.machine, value.available_memory, value.held_memory,
+          health.swapped_bytes, health.power_saving_governor, health.under_voltage, health.throttled);
+}
+
+template <class Archive>
+void fields(Archive& archive, Instruction& value) {
+  archive(value.kind, value.type);
+}
+
+template <class Archive>
+void fields(Archive& archive, NodeSpeed& value) {
+  archive(value.decode, value.cached_decode, value.prefill, value.attention, value.cache_bytes);
+}
+
+template <class Archive>
+void fields(Archive& archive, Notice& value) {
+  archive(value.kind, value.rank);
 }
 
 template <class Archive>
@@ -93,7 +137,9 @@ void fields(Archive& archive, Hyperparameters& value) {
 template <class Archive>
 void fields(Archive& archive, Assignment& value) {
   ModelConfig& config = value.config;
-  archive(config.hyper, config.types, config.context, config.batch_size, value.rank, value.peers);
+  archive(config.hyper, config.types, config.context, config.batch_size, value.rank, value.peers,
+          value.portions, value.model.high, value.model.low, value.model.worth_caching,
+          value.emulated_link.bytes_per_second, value.emulated_link.delay_seconds);
 }
 
 }  // namespace wire

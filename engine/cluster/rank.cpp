@@ -6,35 +6,28 @@
 #include "net/connect.h"
 
 namespace bramble {
-namespace {
 
-std::vector<net::Link> with_later_ranks(std::vector<net::Link> links, const Assignment& assignment,
-                                        uint64_t session) {
-  const net::Message greeting = wire::encode(Greeting{.session = session,
-                                                      .purpose = Greeting::Purpose::mesh,
-                                                      .rank = static_cast<uint32_t>(assignment.rank)});
-  links.emplace_back();  // to itself
-  for (const Peer& peer : std::span(assignment.peers).subspan(assignment.rank + 1)) {
-    links.push_back(net::connect(peer.address, peer.name, greeting).link);
-  }
-  return links;
+net::Link dial_rank(const Assignment& assignment, size_t rank, SessionId session,
+                    const net::ClusterKey& key) {
+  const Greeting greeting{
+      .session = session, .purpose = Greeting::Purpose::mesh, .rank = static_cast<uint32_t>(assignment.rank)};
+  return net::connect(assignment.peers[rank].address, assignment.peers[rank].name, key,
+                      wire::encode(greeting));
 }
 
-}  // namespace
-
-Rank::Rank(Assignment assignment, uint64_t session, std::vector<net::Link> earlier, Compute& compute,
-           const std::stop_token& stop)
+Rank::Rank(Assignment assignment, std::vector<net::Link> links, Compute& compute, const std::stop_token& stop)
     : assignment_(std::move(assignment)),
       compute_(compute),
       threads_{compute.pool.capacity(), compute.pool.capacity()},
-      plan_(make_plan(assignment_.config.hyper, assignment_.peers.size())),
-      mesh_(assignment_.rank, with_later_ranks(std::move(earlier), assignment_, session), stop),
-      weights_(assignment_.config, plan_[assignment_.rank]),
+      plan_(make_plan(assignment_.config.hyper, assignment_.portions)),
+      mesh_(assignment_.rank, std::move(links), stop, assignment_.emulated_link),
+      weights_(compute.share.prepare(assignment_.model, assignment_.config, plan_[assignment_.rank])),
       transformer_({assignment_.config, plan_, compute.kernels, compute.pool, mesh_, profile_}, weights_) {
   compute.pool.use(compute.pool.capacity());
 }
 
-void Rank::choose_threads() {
+void Rank::finish_loading() {
+  compute_.share.mark_complete();
   if (compute_.measures_threads) threads_ = measure_thread_counts(weights_, compute_.kernels, compute_.pool);
 }
 
@@ -67,7 +60,16 @@ void Rank::share_order(Order& order) {
 std::span<const float> Rank::run_step(const Step& step, std::span<const float> embeddings) {
   validate(step, assignment_.config);
   compute_.pool.use(threads_.for_batch(step.tokens));
-  return transformer_.forward(step, embeddings);
+  const auto start = net::Clock::now();
+  const net::Traffic before = mesh_.traffic();
+  const std::span<const float> logits = transformer_.forward(step, embeddings);
+  const net::Traffic& after = mesh_.traffic();
+  const std::chrono::duration<double> wait = after.time - before.time;
+  totals_ = totals_ + StepTotals{(net::Clock::now() - start - wait) / std::chrono::duration<double>(1),
+                                 wait.count(), after.bytes_sent - before.bytes_sent,
+                                 after.bytes_received - before.bytes_received,
+                                 after.collectives - before.collectives};
+  return logits;
 }
 
 std::vector<RankReport> Rank::report(Order::Kind kind) {
@@ -77,7 +79,10 @@ std::vector<RankReport> Rank::report(Order::Kind kind) {
       .weight_bytes = weights_.memory().size(),
       .bytes_per_token = weights_.bytes_per_token(),
       .kv_bytes_per_position = KvCache::bytes_per_position(assignment_.config.hyper, plan_[mesh_.rank()]),
-      .peak_memory = peak_memory()};
+      .peak_memory = peak_memory(),
+      .resident_memory = resident_memory(),
+      .temperature = read_temperature(),
+      .totals = totals_};
   // All ranks measure at once, as they decode at once: those on one machine share its bandwidth.
   if (kind == Order::Kind::report_with_bandwidth) {
     own.read_bandwidth = measure_read_bandwidth(weights_, compute_.kernels, compute_.pool);

@@ -5,23 +5,26 @@
 #include "engine/cluster/protocol.h"
 #include "engine/cluster/rank_report.h"
 #include "engine/model/transformer.h"
+#include "net/cluster_key.h"
 
 namespace bramble {
 
+// The link from `assignment.rank` to a later rank. Throws net::LinkError.
+net::Link dial_rank(const Assignment& assignment, size_t rank, SessionId session, const net::ClusterKey& key);
+
 class Rank {
  public:
-  // `earlier` holds the links from the ranks before this one; it dials those after it. The weights are
-  // still to be stored. Throws net::LinkError.
-  Rank(Assignment assignment, uint64_t session, std::vector<net::Link> earlier, Compute& compute,
-       const std::stop_token& stop);
+  // `links` has an entry per rank. Unless compute.share is complete, the weights are still to be stored.
+  Rank(Assignment assignment, std::vector<net::Link> links, Compute& compute, const std::stop_token& stop);
 
   std::vector<Piece> pieces(size_t rank) const { return pieces_of(assignment_.config, plan_[rank]); }
   Weights& weights() { return weights_; }
   net::Mesh& mesh() { return mesh_; }
   Profile& profile() { return profile_; }
+  const StepTotals& totals() const { return totals_; }
 
   // Once the weights are stored.
-  void choose_threads();
+  void finish_loading();
 
   // The root's orders, which every rank carries out together.
   std::span<const float> step(const Step& step, std::span<const float> embeddings);
@@ -46,7 +49,8 @@ class Rank {
   Plan plan_;
   net::Mesh mesh_;
   Profile profile_;
-  Weights weights_;
+  StepTotals totals_;
+  Weights& weights_;
   Transformer transformer_;
 };
 

@@ -7,6 +7,26 @@
 
 namespace bramble {
 
+// Of one rank, over some steps.
+struct StepTotals {
+  double compute_seconds = 0;
+  double wait_seconds = 0;
+  uint64_t bytes_sent = 0;
+  uint64_t bytes_received = 0;
+  uint64_t exchanges = 0;
+
+  StepTotals operator+(const StepTotals& other) const {
+    return {compute_seconds + other.compute_seconds, wait_seconds + other.wait_seconds,
+            bytes_sent + other.bytes_sent, bytes_received + other.bytes_received,
+            exchanges + other.exchanges};
+  }
+  StepTotals operator-(const StepTotals& other) const {
+    return {compute_seconds - other.compute_seconds, wait_seconds - other.wait_seconds,
+            bytes_sent - other.bytes_sent, bytes_received - other.bytes_received,
+            exchanges - other.exchanges};
+  }
+};
+
 // What a rank says of itself once it is loaded. It travels as it lies in memory.
 struct RankReport {
   ThreadCounts threads;
@@ -14,7 +34,10 @@ struct RankReport {
   uint64_t bytes_per_token = 0;        // of weights read; fewer than it holds in a mixture of experts
   uint64_t kv_bytes_per_position = 0;  // read for each earlier position
   uint64_t peak_memory = 0;            // resident bytes of its process
-  double read_bandwidth = 0;           // bytes per second; 0 unless asked for
+  uint64_t resident_memory = 0;
+  double temperature = 0;     // degrees Celsius; 0 if unknown
+  StepTotals totals;          // of this session
+  double read_bandwidth = 0;  // bytes per second; 0 unless asked for
 };
 
 }  // namespace bramble

@@ -3,114 +3,96 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
-#include <condition_variable>
 #include <utility>
 
-#include "engine/cluster/root_session.h"
+#include "engine/cluster/root/muster.h"
 #include "engine/kernels/convert.h"
 
 namespace bramble {
 namespace {
 
-constexpr net::Milliseconds retry_interval{250};
-
-// Enough tokens for each matrix that reading its weights hides behind the arithmetic. An expert sees only a
-// few of a batch's tokens.
-size_t default_batch_size(const Hyperparameters& hyper) {
-  return hyper.experts > 0 ? 256 : 96;
-}
-
-ModelConfig configure(const ModelDescription& model, const RootOptions& options) {
-  if (options.workers.size() >= max_ranks) {
-    throw std::runtime_error(
-        fmt::format("{} workers are too many; the most is {}", options.workers.size(), max_ranks - 1));
-  }
-  ModelConfig config = config_of(model);
-  config.context = std::min({options.context, model.hyper.trained_context, max_context});
-  if (config.context < options.context) {
-    spdlog::warn("the model takes a context of at most {} tokens; using that in place of {}", config.context,
-                 options.context);
-  }
-  config.batch_size =
-      options.batch_size > 0 ? std::min(options.batch_size, max_batch_size) : default_batch_size(model.hyper);
-  return config;
-}
-
-double seconds(net::Clock::duration time) {
-  return std::chrono::duration<double>(time).count();
-}
-
-std::vector<NodeReport> reports_of(RootSession& session, const Compute& compute, bool measure_bandwidth) {
-  const std::vector<RankReport> reports = session.rank().collect_reports(measure_bandwidth);
-  std::vector<NodeReport> nodes{{reports[0], "root", compute.kernels.name}};
-  for (const auto& member : session.roster().members()) {
-    nodes.push_back({reports[nodes.size()], member.peer.name, member.info.kernels});
-  }
-  return nodes;
-}
+constexpr std::chrono::seconds report_interval{1};
 
 void log_node(const NodeReport& node) {
   const auto [prefill, decode] = node.threads;
-  spdlog::info("{}: {} MB of weights, {} kernels, {} thread{}{}", node.name, node.weight_bytes / 1'000'000,
-               node.kernels, prefill, prefill == 1 ? "" : "s",
-               decode == prefill ? "" : fmt::format(" ({} for decoding)", decode));
+  spdlog::info("{}: {:.0f}% of the work, {} MB of weights, {} kernels, {} thread{}{}", node.name,
+               100 * node.share, node.weight_bytes / 1'000'000, node.kernels, prefill,
+               prefill == 1 ? "" : "s", decode == prefill ? "" : fmt::format(" ({} for decoding)", decode));
 }
 
-void sleep_unless_stopped(const std::stop_token& stop, net::Milliseconds time) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_for(lock, stop, time, [] { return false; });
+void require_one_machine(const Placement& placement) {
+  for (const NodeFacts& node : placement.nodes) {
+    if (node.info.machine == placement.nodes[0].info.machine) continue;
+    throw std::runtime_error(fmt::format(
+        "--link emulates a link between processes of one machine, and {} is on another", node.name));
+  }
 }
 
 }  // namespace
 
 struct Root::State {
-  State(const ModelDescription& description, RootOptions options)
+  State(const ModelDescription& description, RootOptions root_options)
       : model(description),
-        config(configure(description, options)),
-        workers(std::move(options.workers)),
-        compute(options.threads, options.kernels) {}
+        options(std::move(root_options)),
+        config(configure(description, options.context, options.batch_size)),
+        compute(options.threads, options.kernels),
+        muster(config, options, compute) {}
 
-  // Returns why the cluster is not up yet, or nothing.
-  std::optional<std::string> try_bring_up(const std::stop_token& stop, const StatusListener& report);
+  void load(RootSession& attempt, Placement placement);
+  void report(const Progress& progress);
   void embed(std::span<const Token> tokens);
+  std::vector<NodeReport> collect_reports(bool measure_bandwidth);
+  void check();
+  void end_session();
   [[noreturn]] void fail(const std::string& symptom);
 
+  template <class Change>
+  void publish(const Change& change) {
+    const std::lock_guard lock(status_mutex);
+    change(status);
+  }
+
   const ModelDescription& model;
-  ModelConfig config;
-  std::vector<net::Address> workers;
+  const RootOptions options;
+  const ModelConfig config;
   Compute compute;
+  Muster muster;
   std::unique_ptr<RootSession> session;
-  bool was_up = false;
+  size_t context = 0;
+
+  ProgressListener on_progress;
+  std::string last_progress;
   std::vector<std::byte> file_row;
   std::vector<float> embeddings;  // [tokens][width]
-  StepTotals totals;
+  StepTotals earlier_totals;      // of ended sessions
+  net::Clock::time_point next_report;
+  bool worked_since_report = false;
+
+  std::mutex status_mutex;
+  ClusterStatus status;
 };
 
-std::optional<std::string> Root::State::try_bring_up(const std::stop_token& stop,
-                                                     const StatusListener& report) {
-  auto attempt = std::make_unique<RootSession>();
-  const std::stop_callback on_stop(stop,
-                                   [alarm = attempt->roster().alarm()]() mutable { alarm.request_stop(); });
-  try {
-    attempt->roster().enlist(workers);
-    config.context = fit_context(config, attempt->memory());
-    report("loading the model");
-    const auto start = net::Clock::now();
-    attempt->load(model, config, compute);
-    for (const NodeReport& node : reports_of(*attempt, compute, false)) log_node(node);
-    spdlog::info("loaded in {:.1f} s with a context of {} tokens", seconds(net::Clock::now() - start),
-                 config.context);
-    session = std::move(attempt);
-  } catch (const net::LinkError& error) {
-    return "waiting for the workers: " + attempt->roster().explain(error.what());
-  } catch (const DoesNotFit& error) {
-    // It fitted before, so whatever took the memory may give it back.
-    if (!was_up) throw;
-    return fmt::format("waiting for memory: {}", error.what());
-  }
-  was_up = true;
-  return std::nullopt;
+void Root::State::report(const Progress& progress) {
+  if (std::exchange(last_progress, progress.message) == progress.message) return;
+  spdlog::info("{}", progress.message);
+  if (on_progress) on_progress(progress);
+}
+
+void Root::State::load(RootSession& attempt, Placement placement) {
+  if (options.link != net::LinkSpeed{}) require_one_machine(placement);
+  const std::vector<std::string> warnings = warnings_for(placement);
+  for (const std::string& warning : warnings) spdlog::warn("{}", warning);
+  const auto start = net::Clock::now();
+  const uint64_t sent = attempt.load(model, std::move(placement), options, compute, [&](double done) {
+    report({fmt::format("loading the model: {:.0f}%", 100 * done)});
+  });
+  const std::vector<NodeReport> nodes = attempt.reports(false);
+  context = attempt.placement().config.context;
+  for (const NodeReport& node : nodes) log_node(node);
+  spdlog::info("loaded in {:.1f} s with a context of {} tokens{}",
+               std::chrono::duration<double>(net::Clock::now() - start).count(), context,
+               nodes.size() > 1 ? fmt::format("; sent {} MB of weights", sent / 1'000'000) : "");
+  publish([&](ClusterStatus& now) { now = {nodes, true, now.absent, now.loads + 1, sent, warnings}; });
 }
 
 // Rows are read from the file on demand: the whole table would cost the root as much as several layers.
@@ -129,9 +111,29 @@ void Root::State::embed(std::span<const Token> tokens) {
   }
 }
 
-void Root::State::fail(const std::string& symptom) {
-  const std::string cause = session ? session->roster().explain(symptom) : symptom;
+std::vector<NodeReport> Root::State::collect_reports(bool measure_bandwidth) try {
+  std::vector<NodeReport> nodes = session->reports(measure_bandwidth);
+  publish([&](ClusterStatus& now) { now.nodes = nodes; });
+  next_report = net::Clock::now() + report_interval;
+  worked_since_report = false;
+  return nodes;
+} catch (const net::LinkError& error) {
+  fail(error.what());
+}
+
+void Root::State::check() {
+  if (!session || session->roster().alarm().stop_requested()) fail("the model is not loaded");
+}
+
+void Root::State::end_session() {
+  if (session) earlier_totals = earlier_totals + session->rank().totals();
   session.reset();
+  publish([](ClusterStatus& now) { now.is_up = false; });
+}
+
+void Root::State::fail(const std::string& symptom) {
+  const std::string cause = session ? muster.handle_fault(session->roster().explain(symptom)) : symptom;
+  end_session();
   throw ModelUnavailable(cause);
 }
 
@@ -140,25 +142,42 @@ Root::Root(const ModelDescription& model, RootOptions options)
 
 Root::~Root() = default;
 
-bool Root::bring_up(const std::stop_token& stop, const StatusListener& on_status) {
-  state_->session.reset();
-  std::string last_status;
-  const auto report = [&](const std::string& status) {
-    if (std::exchange(last_status, status) == status) return;
-    spdlog::info("{}", status);
-    if (on_status) on_status(status);
+bool Root::bring_up(const std::stop_token& stop, const ProgressListener& on_progress) {
+  State& state = *state_;
+  state.end_session();
+  state.on_progress = on_progress;
+  state.last_progress.clear();
+  const auto report = [&](const Progress& progress, const std::vector<AbsentWorker>& absent) {
+    state.publish([&](ClusterStatus& now) { now.absent = absent; });
+    state.report(progress);
   };
-  while (const auto obstacle = state_->try_bring_up(stop, report)) {
-    if (stop.stop_requested()) return false;
-    report(*obstacle);
-    sleep_unless_stopped(stop, retry_interval);
-  }
-  return true;
+  const auto load = [&](RootSession& attempt, Placement placement) {
+    state.load(attempt, std::move(placement));
+  };
+  state.session = state.muster.gather(stop, report, load, false);
+  return state.session != nullptr;
 }
 
-void Root::check() {
-  if (!state_->session || state_->session->roster().alarm().stop_requested())
-    state_->fail("the model is not loaded");
+std::optional<Placement> Root::plan(const std::stop_token& stop) {
+  std::optional<Placement> result;
+  const auto report = [&](const Progress& progress, const std::vector<AbsentWorker>& absent) {
+    if (!absent.empty()) state_->report(progress);
+  };
+  state_->muster.gather(
+      stop, report, [&](RootSession&, Placement placement) { result = std::move(placement); }, true);
+  return result;
+}
+
+std::optional<std::string> Root::pending_change() {
+  State& state = *state_;
+  state.check();
+  if (state.worked_since_report) state.muster.forgive_faults();
+  if (const Roster::Member* leaver = state.session->roster().find_leaver())
+    return leaver->peer.name + " is leaving";
+  if (const Census news = state.muster.news(); !news.usable.empty())
+    return news.usable[0].peer.name + " is joining";
+  if (state.worked_since_report) state.collect_reports(false);
+  return std::nullopt;
 }
 
 size_t Root::vocab_size() const {
@@ -166,53 +185,56 @@ size_t Root::vocab_size() const {
 }
 
 size_t Root::context() const {
-  return state_->config.context;
+  return state_->context;
 }
 
 size_t Root::batch_size() const {
   return state_->config.batch_size;
 }
 
-std::span<const float> Root::evaluate(std::span<const Token> tokens, size_t position, size_t logit_rows) {
-  check();
+std::span<const float> Root::evaluate(std::span<const Token> tokens, size_t position, size_t logit_rows,
+                                      size_t best_logits) {
   State& state = *state_;
-  const Step step{position, tokens.size(), logit_rows};
-  validate(step, state.config);
-  const auto start = net::Clock::now();
+  state.check();
+  const Step step{position, tokens.size(), logit_rows, best_logits};
+  validate(step, state.session->placement().config);
+  if (state.options.is_elastic && net::Clock::now() > state.next_report) state.collect_reports(false);
+  state.worked_since_report = true;
   Rank& rank = state.session->rank();
-  const net::Traffic before = rank.mesh().traffic();
   rank.profile().start();
   state.embed(tokens);
-  std::span<const float> logits;
   try {
-    logits = rank.step(step, state.embeddings);
+    return rank.step(step, state.embeddings);
   } catch (const net::LinkError& error) {
     state.fail(error.what());
   }
-  const net::Traffic& after = rank.mesh().traffic();
-  state.totals.wait_seconds += seconds(after.time - before.time);
-  state.totals.compute_seconds += seconds(net::Clock::now() - start - (after.time - before.time));
-  state.totals.bytes_sent += after.bytes_sent - before.bytes_sent;
-  state.totals.bytes_received += after.bytes_received - before.bytes_received;
-  return logits;
 }
 
 StepTotals Root::totals() const {
-  return state_->totals;
+  return state_->earlier_totals + (state_->session ? state_->session->rank().totals() : StepTotals{});
 }
 
 StageSeconds Root::profile() {
-  check();
+  state_->check();
   return state_->session->rank().profile().seconds();
 }
 
 std::vector<NodeReport> Root::nodes(bool measure_bandwidth) {
-  check();
-  try {
-    return reports_of(*state_->session, state_->compute, measure_bandwidth);
-  } catch (const net::LinkError& error) {
-    state_->fail(error.what());
+  state_->check();
+  return state_->collect_reports(measure_bandwidth);
+}
+
+ClusterStatus Root::status() const {
+  ClusterStatus status;
+  state_->publish([&](const ClusterStatus& now) { status = now; });
+  const Census news = state_->muster.news();
+  for (const auto* workers : {&news.missing, &news.others, &news.usable}) {
+    for (const Sighting& worker : *workers) {
+      std::erase_if(status.absent, [&](const AbsentWorker& old) { return old.name == worker.peer.name; });
+      status.absent.push_back({worker.peer.name, worker.problem});
+    }
   }
+  return status;
 }
 
 }  // namespace bramble

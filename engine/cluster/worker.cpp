@@ -3,39 +3,66 @@
 #include <spdlog/spdlog.h>
 
 #include <optional>
+#include <system_error>
 #include <utility>
 
-#include "engine/cluster/worker_session.h"
+#include "engine/cluster/worker/session.h"
 #include "net/connect.h"
+#include "net/discovery.h"
 
 namespace bramble {
+namespace {
+
+// Long enough for a root to wait for a lost worker, or to be restarted.
+constexpr std::chrono::seconds share_keeping_time{60};
+
+std::jthread answer_discovery(const net::ClusterKey& key, const net::Address& address) {
+  if (!key || net::is_loopback(address.host)) return {};
+  try {
+    return std::jthread([beacon = net::Beacon(key, address)](const std::stop_token& stop) {
+      while (!stop.stop_requested()) beacon.answer(net::stop_check_interval);
+    });
+  } catch (const std::system_error& error) {
+    spdlog::warn("{}; a root must name this worker in --workers", error.what());
+    return {};
+  }
+}
+
+}  // namespace
 
 struct Worker::State {
-  explicit State(const WorkerOptions& options)
-      : compute(options.threads, options.kernels),
-        listener(options.listen, wire::encode(Greeting{}).size()) {}
+  explicit State(WorkerOptions worker_options)
+      : options(std::move(worker_options)),
+        compute(options.threads, options.kernels),
+        listener(options.listen, wire::encode(Greeting{}).size(), options.key) {}
 
-  std::optional<Verdict> objection(const Greeting& greeting) const;
+  Verdict judge(const Greeting& greeting, bool holds_key) const;
   void admit(net::Arrival arrival);
+  void attend();
 
+  const WorkerOptions options;
   Compute compute;
   net::Listener listener;
   std::optional<WorkerSession> session;
+  net::Clock::time_point share_last_used;
+  bool is_leaving = false;
 };
 
 // Reasons follow the worker's name in the root's message.
-std::optional<Verdict> Worker::State::objection(const Greeting& greeting) const {
-  if (greeting.protocol != protocol_version || greeting.numerics != numerics_version) {
-    return Verdict{
-        Verdict::Kind::refused,
-        fmt::format("runs another version of Bramble (protocol {} and numerics {}, against the root's {} "
-                    "and {}); install the same version on every node",
-                    protocol_version, numerics_version, greeting.protocol, greeting.numerics)};
+Verdict Worker::State::judge(const Greeting& greeting, bool holds_key) const {
+  if (options.key && !holds_key) {
+    return {Verdict::Kind::refused, "has a cluster key and the root has none; give every node the same key"};
   }
-  if (!session || session->over()) return std::nullopt;
-  if (session->id() == greeting.session)
-    return Verdict{Verdict::Kind::refused, "is listed twice in --workers"};
-  return Verdict{Verdict::Kind::busy, "is busy with another root, at " + session->root()};
+  if (greeting.protocol != protocol_version || greeting.numerics != numerics_version) {
+    return {Verdict::Kind::refused,
+            fmt::format("runs another version of Bramble (protocol {} and numerics {}, against the root's {} "
+                        "and {}); install the same version on every node",
+                        protocol_version, numerics_version, greeting.protocol, greeting.numerics)};
+  }
+  if (is_leaving) return {Verdict::Kind::busy, "is shutting down"};
+  // A root that starts a later session has given up the last, though word of that may still be on its way.
+  if (!session || session->over() || session->id().root == greeting.session.root) return {};
+  return {Verdict::Kind::busy, "is busy with another root, at " + session->root()};
 }
 
 void Worker::State::admit(net::Arrival arrival) {
@@ -43,18 +70,33 @@ void Worker::State::admit(net::Arrival arrival) {
   if (greeting.magic != Greeting::expected_magic) {
     spdlog::warn("ignored a caller from {} that is not a Bramble node; the HTTP API is on the root",
                  arrival.link.peer());
-  } else if (greeting.purpose == Greeting::Purpose::mesh) {
-    if (session && session->id() == greeting.session)
-      session->add_link(greeting.rank, std::move(arrival.link));
-  } else if (const auto verdict = objection(greeting)) {
-    try {
-      net::Channel(std::move(arrival.link), {}).send(wire::encode(*verdict));
-    } catch (const net::LinkError& error) {
-      spdlog::debug("{}", error.what());
-    }
-  } else {
-    session.emplace(greeting.session, std::move(arrival.link), compute);
+    return;
   }
+  const Verdict verdict = judge(greeting, arrival.holds_key);
+  const bool is_accepted = verdict.kind == Verdict::Kind::accepted;
+  if (greeting.purpose == Greeting::Purpose::mesh) {
+    if (verdict.kind != Verdict::Kind::refused && session && session->id() == greeting.session) {
+      session->add_link(greeting.rank, std::move(arrival.link));
+    }
+  } else if (is_accepted && greeting.purpose == Greeting::Purpose::control) {
+    if (session && !session->over() && greeting.session.number <= session->id().number) return;
+    session.emplace(greeting.session, std::move(arrival.link), compute, options);
+  } else {
+    net::Channel channel(std::move(arrival.link), {});
+    channel.send(wire::encode(verdict));
+    if (is_accepted) channel.send(wire::encode(compute.describe()));
+  }
+}
+
+void Worker::State::attend() {
+  try {
+    if (auto arrival = listener.accept(net::stop_check_interval)) admit(std::move(*arrival));
+  } catch (const net::LinkError& error) {
+    spdlog::debug("{}", error.what());
+  }
+  if (session && session->has_assignment()) share_last_used = net::Clock::now();
+  if (session && session->finished()) session.reset();
+  if (!session && net::Clock::now() - share_last_used > share_keeping_time) compute.share.release();
 }
 
 Worker::Worker(const WorkerOptions& options) : state_(std::make_unique<State>(options)) {}
@@ -66,10 +108,18 @@ net::Address Worker::address() const {
 }
 
 void Worker::run(const std::stop_token& stop) {
-  while (!stop.stop_requested()) {
-    if (auto arrival = state_->listener.accept(net::stop_check_interval)) state_->admit(std::move(*arrival));
+  State& state = *state_;
+  const std::jthread beacon = answer_discovery(state.options.key, address());
+  while (!stop.stop_requested()) state.attend();
+
+  state.is_leaving = true;
+  if (state.session && state.session->has_assignment() && state.options.drain_time.count() > 0) {
+    spdlog::info("leaving after the root's request in hand; a second signal ends at once");
+    state.session->announce_leaving();
+    const auto deadline = net::Clock::now() + state.options.drain_time;
+    while (state.session && net::Clock::now() < deadline) state.attend();
   }
-  state_->session.reset();
+  state.session.reset();
 }
 
 }  // namespace bramble

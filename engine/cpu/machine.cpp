@@ -5,41 +5,17 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <charconv>
 #include <fstream>
 #include <limits>
 #include <optional>
 #include <set>
 
+#include "engine/cpu/system_files.h"
+
 namespace bramble {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::vector<std::string> words_of(const fs::path& path) {
-  std::ifstream file(path);
-  std::vector<std::string> words;
-  for (std::string word; file >> word;) words.push_back(word);
-  return words;
-}
-
-// Nothing for "max" and -1, which both mean "no limit".
-std::optional<uint64_t> number_at(const std::vector<std::string>& words, size_t index) {
-  if (index >= words.size()) return std::nullopt;
-  const std::string& word = words[index];
-  uint64_t value = 0;
-  if (std::from_chars(word.data(), word.data() + word.size(), value).ec != std::errc{}) return std::nullopt;
-  return value;
-}
-
-std::optional<uint64_t> number_in(const fs::path& path) {
-  return number_at(words_of(path), 0);
-}
-
-std::optional<uint64_t> number_after(const fs::path& path, const std::string& key) {
-  const auto words = words_of(path);
-  return number_at(words, static_cast<size_t>(std::ranges::find(words, key) - words.begin()) + 1);
-}
 
 // This process's cgroup and its ancestors, since a limit on any of them applies. Covers versions 1 and 2.
 std::vector<fs::path> cgroup_folders(const fs::path& root) {
@@ -108,8 +84,21 @@ size_t usable_cpu_count() {
   return within_quota(allowed_cpus().size(), "/");
 }
 
+size_t largest_cache_bytes(const fs::path& root) {
+  uint64_t kibibytes = 0;
+  for (int index = 0; index < 8; ++index) {
+    const fs::path size = root / fmt::format("sys/devices/system/cpu/cpu0/cache/index{}/size", index);
+    kibibytes = std::max(kibibytes, number_in(size).value_or(0));
+  }
+  return (kibibytes > 0 ? kibibytes : 1024) * 1024;
+}
+
 uint64_t peak_memory() {
   return number_after("/proc/self/status", "VmHWM:").value_or(0) * 1024;
+}
+
+uint64_t resident_memory() {
+  return number_after("/proc/self/status", "VmRSS:").value_or(0) * 1024;
 }
 
 uint64_t available_memory(const fs::path& root) {
@@ -129,8 +118,7 @@ std::string machine_id() {
   };
   char host[256] = {};
   if (std::ranges::any_of(cgroup_folders("/"), has_limit)) gethostname(host, sizeof host - 1);
-  const auto boot = words_of("/proc/sys/kernel/random/boot_id");
-  return fmt::format("{}/{}", host, boot.empty() ? "" : boot.front());
+  return fmt::format("{}/{}", host, word_in("/proc/sys/kernel/random/boot_id"));
 }
 
 }  // namespace bramble

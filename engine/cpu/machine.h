@@ -20,7 +20,11 @@ size_t default_thread_count(const std::vector<int>& cpus = allowed_cpus(),
 // The allowed CPUs, or the cgroup's quota if that is less.
 size_t usable_cpu_count();
 
-// The most memory that this process has had resident, in bytes.
+// Of the first CPU; 1 MiB, as on a Raspberry Pi 4, if the system does not say.
+size_t largest_cache_bytes(const std::filesystem::path& root = "/");
+
+// Of this process, in bytes: now, and at most so far.
+uint64_t resident_memory();
 uint64_t peak_memory();
 
 // Bytes that can be allocated without swapping or passing the cgroup's limit.

@@ -23,6 +23,10 @@ namespace {
   throw_file_error(path, fmt::format("cannot {} it: {}", action, reason));
 }
 
+int64_t nanoseconds(const timespec& time) {
+  return static_cast<int64_t>(static_cast<uint64_t>(time.tv_sec) * 1'000'000'000 + time.tv_nsec);
+}
+
 fs::path temporary_beside(const fs::path& target) {
   std::error_code ignored;
   if (fs::exists(target, ignored) && !is_file(target)) throw_file_error(target, "it is not a regular file");
@@ -58,6 +62,17 @@ File::File(const fs::path& path) : descriptor_(path, O_RDONLY | O_NONBLOCK) {
   if (::fstat(descriptor_.number(), &status) != 0) throw_errno(path, "read");
   if (!S_ISREG(status.st_mode)) throw_file_error(path, "it is not a regular file");
   size_ = status.st_size;
+  written_at_ = nanoseconds(status.st_mtim);
+}
+
+std::array<int64_t, 4> File::stamp() const {
+  struct stat status{};
+  if (::fstat(descriptor_.number(), &status) != 0) throw_errno(path(), "read");
+  if (nanoseconds(status.st_mtim) != written_at_) {
+    throw_file_error(path(), "the file was changed while it was in use; start Bramble again");
+  }
+  // A program can set the time of writing back, but not the time of the last change.
+  return {status.st_size, written_at_, nanoseconds(status.st_ctim), static_cast<int64_t>(status.st_ino)};
 }
 
 void File::read(uint64_t offset, size_t count, void* out) const {

@@ -1,6 +1,7 @@
 // Files as the formats need them: read at any offset, written whole or not at all. All throw ModelError.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -35,6 +36,8 @@ class File {
 
   const std::filesystem::path& path() const { return descriptor_.path(); }
   uint64_t size() const { return size_; }
+  // Differs after any change to the file, and for any other file. Throws if it was written to since opening.
+  std::array<int64_t, 4> stamp() const;
   // Thread-safe.
   void read(uint64_t offset, size_t count, void* out) const;
   // Gives fewer bytes than `most` only where the file ends.
@@ -43,6 +46,7 @@ class File {
  private:
   Descriptor descriptor_;
   uint64_t size_ = 0;
+  int64_t written_at_ = 0;  // nanoseconds
 };
 
 // Takes the place of `target` on commit(), and leaves nothing behind otherwise.

@@ -1,4 +1,4 @@
-// What a request yields: any number of Steps, then one Finish or one Failure.
+// What a request yields: any number of ReplyTokens, then one Finish or one Failure.
 #pragma once
 
 #include <cstddef>
@@ -7,7 +7,7 @@
 #include <variant>
 #include <vector>
 
-#include "engine/cluster/root.h"
+#include "engine/cluster/rank_report.h"
 #include "engine/formats/vocabulary.h"
 
 namespace bramble {
@@ -52,7 +52,8 @@ struct Finish {
 
 enum class FailureKind {
   cancelled,
-  unavailable,  // a worker was lost, or the engine is stopping; the same request may work later
+  unavailable,  // the nodes at hand cannot hold the model, or the engine is stopping; the same request may
+                // work later
   internal,     // the same request would fail again
 };
 

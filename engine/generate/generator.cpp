@@ -1,6 +1,6 @@
 #include "engine/generate/generator.h"
 
-#include <fmt/format.h>
+#include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <chrono>
@@ -15,6 +15,9 @@
 
 namespace bramble {
 namespace {
+
+// A step that kills a node every time must not be tried for ever.
+constexpr size_t most_losses_in_one_step = 5;
 
 class NonFiniteLogit : public std::runtime_error {
  public:
@@ -40,10 +43,7 @@ class PhaseTimer {
     const StepTotals before = std::exchange(totals_, totals);
     return {.tokens = tokens,
             .seconds = std::chrono::duration<double>(now - std::exchange(start_, now)).count(),
-            .totals = {.compute_seconds = totals.compute_seconds - before.compute_seconds,
-                       .wait_seconds = totals.wait_seconds - before.wait_seconds,
-                       .bytes_sent = totals.bytes_sent - before.bytes_sent,
-                       .bytes_received = totals.bytes_received - before.bytes_received}};
+            .totals = totals - before};
   }
 
  private:
@@ -94,12 +94,15 @@ class ReplyWriter {
 
 }  // namespace
 
-Generator::Generator(Evaluator& evaluator, Tokenizer tokenizer, std::function<StepTotals()> totals)
-    : evaluator_(evaluator), tokenizer_(std::move(tokenizer)), totals_(std::move(totals)) {
+Generator::Generator(Evaluator& evaluator, Tokenizer tokenizer, std::function<StepTotals()> totals,
+                     Recover recover)
+    : evaluator_(evaluator),
+      tokenizer_(std::move(tokenizer)),
+      totals_(std::move(totals)),
+      recover_(std::move(recover)) {
   for (Token token = 0; static_cast<size_t>(token) < tokenizer_.size(); ++token) {
     if (tokenizer_.is_end(token)) end_tokens_.push_back(token);
   }
-  cached_.reserve(evaluator_.context());
 }
 
 void Generator::run(Job& job) {
@@ -107,6 +110,8 @@ void Generator::run(Job& job) {
     generate(job);
   } catch (const NonFiniteLogit& error) {
     job.send(Failure{FailureKind::internal, error.what()});
+  } catch (const ModelUnavailable& error) {
+    job.send(Failure{FailureKind::unavailable, error.what()});
   } catch (const InvalidRequest& error) {
     job.send(Failure{FailureKind::internal, error.what()});
   }
@@ -114,19 +119,25 @@ void Generator::run(Job& job) {
 
 void Generator::generate(Job& job) {
   const Request& request = job.request();
+  require_room(request.prompt.size() + 1);
   const size_t room = evaluator_.context() - request.prompt.size();
   const size_t max_tokens = std::min(request.max_tokens.value_or(room), room);
   Sampler sampler(request.sampling, evaluator_.vocab_size(), request.prompt, max_tokens,
                   request.ignore_eos ? std::span(end_tokens_) : std::span<Token>());
   ReplyWriter writer(job, tokenizer_, max_tokens);
-  Finish finish{.prompt_tokens = request.prompt.size(), .cached_tokens = keep_cached_prefix(request)};
+  keep_cached_prefix(request);
+  tokens_.reserve(request.prompt.size() + max_tokens);
+  Finish finish{.prompt_tokens = request.prompt.size(), .cached_tokens = cached_};
+  const auto next_logits = [&] {
+    return catch_up(job, request.logprobs ? 0 : sampler.deciding_logits(max_best_logits));
+  };
 
   PhaseTimer timer(totals_());
-  std::span<const float> logits = prefill(job);
+  std::span<const float> logits = next_logits();
   finish.prefill = timer.lap(finish.prompt_tokens - finish.cached_tokens, totals_());
 
   while (!job.ended()) {
-    check_finite(logits, cached_.size());
+    check_finite(logits, tokens_.size());
     const Token token = sampler.sample(logits);
     std::optional<Logprobs> logprobs;
     if (request.logprobs) logprobs = logprobs_of(logits, token, request.top_logprobs);
@@ -137,32 +148,44 @@ void Generator::generate(Job& job) {
       job.send(finish);
       return;
     }
-    logits = evaluate({&token, 1}, 1);
+    tokens_.push_back(token);
+    logits = next_logits();
   }
 }
 
 // The prompt's last token is always evaluated, for its logits.
-size_t Generator::keep_cached_prefix(const Request& request) {
+void Generator::keep_cached_prefix(const Request& request) {
   const auto reusable = std::span(request.prompt).first(request.cache_prompt ? request.prompt.size() - 1 : 0);
-  cached_.erase(std::ranges::mismatch(cached_, reusable).in1, cached_.end());
-  return cached_.size();
+  const auto held = std::span(tokens_).first(cached_);
+  cached_ = std::ranges::mismatch(held, reusable).in1 - held.begin();
+  tokens_ = request.prompt;
 }
 
-// Returns the last token's logits, unless the job ends first.
-std::span<const float> Generator::prefill(const Job& job) {
-  std::span<const Token> rest = std::span(job.request().prompt).subspan(cached_.size());
+void Generator::require_room(size_t tokens) const {
+  if (tokens <= evaluator_.context()) return;
+  throw ModelUnavailable(
+      fmt::format("the nodes that are left hold a context of only {} tokens, and this request needs more",
+                  evaluator_.context()));
+}
+
+// Evaluates what the KV cache lacks. Returns the last token's logits, unless the job ends first.
+std::span<const float> Generator::catch_up(const Job& job, size_t best_logits) {
   std::span<const float> logits;
-  while (!rest.empty() && !job.ended()) {
-    const size_t count = std::min(rest.size(), evaluator_.batch_size());
-    logits = evaluate(rest.first(count), count == rest.size() ? 1 : 0);
-    rest = rest.subspan(count);
+  for (size_t losses = 0; cached_ < tokens_.size() && !job.ended();) {
+    require_room(tokens_.size());
+    const size_t count = std::min(tokens_.size() - cached_, evaluator_.batch_size());
+    try {
+      const bool is_last = cached_ + count == tokens_.size();
+      logits = evaluator_.evaluate(std::span(tokens_).subspan(cached_, count), cached_, is_last ? 1 : 0,
+                                   best_logits);
+      cached_ += count;
+    } catch (const ModelUnavailable& loss) {
+      cached_ = 0;
+      if (++losses == most_losses_in_one_step) throw;
+      recover_(loss);
+      if (!job.ended()) spdlog::info("replaying the {} tokens of the request in hand", tokens_.size());
+    }
   }
-  return logits;
-}
-
-std::span<const float> Generator::evaluate(std::span<const Token> tokens, size_t logit_rows) {
-  const std::span<const float> logits = evaluator_.evaluate(tokens, cached_.size(), logit_rows);
-  cached_.insert(cached_.end(), tokens.begin(), tokens.end());
   return logits;
 }
 

@@ -11,27 +11,35 @@
 
 namespace bramble {
 
-// Make a new one whenever the evaluator's KV cache is lost.
 class Generator {
  public:
-  // `totals` reads the evaluator's running totals.
-  Generator(Evaluator& evaluator, Tokenizer tokenizer, std::function<StepTotals()> totals);
+  // Makes the evaluator work again, with an empty KV cache, or else ends the job.
+  using Recover = std::function<void(const ModelUnavailable&)>;
 
-  // Runs a job with a validated request until it ends, by itself or from outside. What the evaluator throws
-  // passes through and leaves the job open.
+  // `totals` reads the evaluator's running totals.
+  Generator(Evaluator& evaluator, Tokenizer tokenizer, std::function<StepTotals()> totals, Recover recover);
+
+  // Runs a job with a validated request until it ends, by itself or from outside. After a recovery it
+  // evaluates the job's tokens again; as that gives the same bits, the reply goes on as if nothing had
+  // happened.
   void run(Job& job);
+
+  // For when the evaluator's KV cache was lost between jobs.
+  void forget_cache() { cached_ = 0; }
 
  private:
   void generate(Job& job);
-  size_t keep_cached_prefix(const Request& request);
-  std::span<const float> prefill(const Job& job);
-  std::span<const float> evaluate(std::span<const Token> tokens, size_t logit_rows);
+  void keep_cached_prefix(const Request& request);
+  void require_room(size_t tokens) const;
+  std::span<const float> catch_up(const Job& job, size_t best_logits);
 
   Evaluator& evaluator_;
   Tokenizer tokenizer_;
   std::function<StepTotals()> totals_;
+  Recover recover_;
   std::vector<Token> end_tokens_;
-  std::vector<Token> cached_;  // what the KV cache holds
+  std::vector<Token> tokens_;  // the prompt and the reply so far
+  size_t cached_ = 0;          // of those, how many the KV cache holds
 };
 
 }  // namespace bramble

@@ -5,8 +5,8 @@
 #include <limits>
 #include <vector>
 
-#include "engine/generate/ranking.h"
 #include "engine/kernels/portable_math.h"
+#include "engine/model/ranking.h"
 
 namespace bramble {
 namespace {

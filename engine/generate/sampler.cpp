@@ -91,6 +91,25 @@ Token Sampler::sample(std::span<const float> logits) {
   return token;
 }
 
+// Where scores are only ever lowered, the best top_k lie among the largest logits: top_k of them, and one
+// more for each token that may be lowered.
+size_t Sampler::deciding_logits(size_t most) const {
+  const bool penalizes_reply = settings_.frequency_penalty != 0 || settings_.presence_penalty != 0;
+  if (settings_.repeat_penalty < 1 || settings_.frequency_penalty < 0 || settings_.presence_penalty < 0 ||
+      std::ranges::any_of(settings_.logit_bias, [](const auto& entry) { return entry.second > 0; })) {
+    return 0;
+  }
+  const size_t count = std::min(settings_.top_k, most + 1) + settings_.logit_bias.size() +
+                       (penalizes_reply ? reply_tokens_.size() : 0) +
+                       (settings_.repeat_penalty != 1 ? repeat_window() : 0);
+  return count <= most ? count : 0;
+}
+
+size_t Sampler::repeat_window() const {
+  return settings_.repeat_last_n < 0 ? history_.size()
+                                     : std::min<size_t>(settings_.repeat_last_n, history_.size());
+}
+
 void Sampler::adjust_scores(std::span<const float> logits) {
   std::ranges::copy(logits, scores_.begin());
   for (const auto& [token, bias] : settings_.logit_bias) scores_[token] += bias;
@@ -103,9 +122,7 @@ void Sampler::adjust_scores(std::span<const float> logits) {
 
 void Sampler::penalize_repeats() {
   const auto position = static_cast<uint32_t>(history_.size());
-  const size_t window =
-      settings_.repeat_last_n < 0 ? position : std::min<size_t>(settings_.repeat_last_n, position);
-  for (const Token token : std::span(history_).last(window)) {
+  for (const Token token : std::span(history_).last(repeat_window())) {
     float& score = scores_[token];
     if (std::exchange(penalized_at_[token], position) == position || score == -infinity) continue;
     score = score > 0 ? score / settings_.repeat_penalty : score * settings_.repeat_penalty;

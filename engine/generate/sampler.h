@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "engine/generate/ranking.h"
 #include "engine/generate/request.h"
+#include "engine/model/ranking.h"
 
 namespace bramble {
 
@@ -22,12 +22,16 @@ class Sampler {
   // Picks the token that follows the prompt and all earlier picks. `logits` [vocab_size] must be finite.
   Token sample(std::span<const float> logits);
 
+  // How many of the largest logits decide the next pick, whatever the others are; 0 if more than `most` may.
+  size_t deciding_logits(size_t most) const;
+
  private:
   struct Weighted {
     Candidate candidate;
     uint64_t weight = 0;
   };
 
+  size_t repeat_window() const;
   void adjust_scores(std::span<const float> logits);
   void penalize_repeats();
   Token draw();

@@ -35,7 +35,7 @@ Activation::Activation(const Node& node, Range Share::* part, size_t unit, size_
       // Padded, so that the rows of a tile do not share cache sets.
       float_stride_(round_up(columns_, 16) + 16),
       block_stride_(blocks_ + 4),
-      whole_blocks_(unit == 1 || unit % block_size == 0),
+      record_columns_(unit == 1 || unit % block_size == 0 ? block_size : unit),
       floats_(max_rows * float_stride_ * sizeof(float)),
       quantized_(max_rows * block_stride_ * sizeof(InputBlock)),
       wire_(max_rows * (columns_ + blocks_) * sizeof(float)),
@@ -45,55 +45,73 @@ Activation::Activation(const Node& node, Range Share::* part, size_t unit, size_
 
 void Activation::begin(size_t rows, Readers readers) {
   rows_ = rows;
-  travels_as_floats_ = !whole_blocks_;
+  travels_as_floats_ = record_columns_ != block_size;
   read_as_blocks_ = false;
   for (const Matrix* reader : readers) {
     if (reader->columns > 0) (is_quantized(reader->type) ? read_as_blocks_ : travels_as_floats_) = true;
   }
-}
-
-void Activation::write(size_t row, size_t column, std::span<const float> values) {
-  if (travels_as_floats_) {
-    std::ranges::copy(values, floats(row) + column);
-    return;
+  if (node_.mesh.size() == 1) return;
+  for (size_t rank = 0; rank < slices_.size(); ++rank) {
+    wire_parts_[rank] = {record(0, slices_[rank].begin), record(0, slices_[rank].end)};
   }
-  for (size_t i = 0; i < values.size(); i += block_size) {
-    node_.kernels.quantize(&values[i], blocks(row)[(column + i) / block_size]);
-  }
+  node_.mesh.begin_all_gather(wire_parts_);
 }
 
-size_t Activation::wire_bytes(Range columns) const {
-  const size_t count = columns.size() / block_size;
-  return (travels_as_floats_ ? columns.size() * sizeof(float) : count * wire_block_bytes) +
-         (norm_ == Norm::rms ? count * sizeof(float) : 0);
+size_t Activation::record_bytes() const {
+  return (travels_as_floats_ ? record_columns_ * sizeof(float) : wire_block_bytes) +
+         (norm_ == Norm::rms ? sizeof(float) : 0);
 }
 
-// The wire format of one rank's part of a row, for both directions: copy(field, wire, bytes).
+std::byte* Activation::record(size_t row, size_t column) const {
+  return wire_.data() + (column / record_columns_ * rows_ + row) * record_bytes();
+}
+
+// A record's format, for both directions: copy(field, wire, bytes).
 template <class Copy>
-void Activation::copy_row(size_t rank, size_t row, const Copy& copy) {
-  const Range columns = slices_[rank];
-  if (columns.size() == 0) return;
-  const Range own_blocks{columns.begin / block_size, columns.end / block_size};
-  std::byte* wire = wire_parts_[rank].data() + row * wire_bytes(columns);
-  const auto next = [&](void* field, size_t bytes) {
-    copy(field, wire, bytes);
-    wire += bytes;
-  };
-  if (travels_as_floats_) {
-    next(floats(row) + columns.begin, columns.size() * sizeof(float));
-  } else {
-    for (size_t i = own_blocks.begin; i < own_blocks.end; ++i) next(blocks(row) + i, wire_block_bytes);
+void Activation::copy_record(size_t row, size_t column, const Copy& copy) {
+  std::byte* wire = record(row, column);
+  if (norm_ == Norm::rms) {
+    copy(&squares_[row * blocks_ + column / block_size], wire, sizeof(float));
+    wire += sizeof(float);
   }
-  if (norm_ == Norm::rms)
-    next(&squares_[row * blocks_ + own_blocks.begin], own_blocks.size() * sizeof(float));
+  if (travels_as_floats_) {
+    copy(floats(row) + column, wire, record_columns_ * sizeof(float));
+  } else {
+    copy(blocks(row) + column / block_size, wire, wire_block_bytes);
+  }
+}
+
+void Activation::write(size_t row, size_t column, std::span<const float> values, float squares) {
+  if (norm_ == Norm::rms) squares_[row * blocks_ + column / block_size] = squares;
+  if (travels_as_floats_) std::ranges::copy(values, floats(row) + column);
+  for (size_t i = 0; i < values.size(); i += record_columns_) {
+    if (!travels_as_floats_) node_.kernels.quantize(&values[i], blocks(row)[(column + i) / block_size]);
+    if (node_.mesh.size() == 1) continue;
+    copy_record(row, column + i,
+                [](const void* field, void* wire, size_t bytes) { std::memcpy(wire, field, bytes); });
+  }
+}
+
+// A part costs a socket call per peer and a meeting of the threads. 2 KiB take 17 us on gigabit Ethernet.
+size_t Activation::parts_worth_sending() const {
+  if (node_.mesh.size() == 1) return 1;
+  return std::clamp<size_t>(wire_parts_[node_.mesh.rank()].size() / 2048, 1, 8);
+}
+
+void Activation::offer(size_t columns_reached) {
+  node_.mesh.offer(record(0, columns_reached) - wire_parts_[node_.mesh.rank()].data());
 }
 
 void Activation::finish_row(size_t row) {
   for (size_t rank = 0; rank < slices_.size(); ++rank) {
     if (rank == node_.mesh.rank()) continue;
-    copy_row(rank, row, [](void* field, const void* wire, size_t bytes) { std::memcpy(field, wire, bytes); });
-    if (travels_as_floats_) continue;
-    node_.kernels.complete(blocks(row) + slices_[rank].begin / block_size, slices_[rank].size() / block_size);
+    const Range slice = slices_[rank];
+    for (size_t column = slice.begin; column < slice.end; column += record_columns_) {
+      copy_record(row, column,
+                  [](void* field, const void* wire, size_t bytes) { std::memcpy(field, wire, bytes); });
+    }
+    if (!travels_as_floats_)
+      node_.kernels.complete(blocks(row) + slice.begin / block_size, slice.size() / block_size);
   }
   if (travels_as_floats_ && read_as_blocks_) {
     for (size_t i = 0; i < blocks_; ++i) node_.kernels.quantize(floats(row) + i * block_size, blocks(row)[i]);
@@ -105,19 +123,8 @@ void Activation::finish_row(size_t row) {
   }
 }
 
-void Activation::exchange() {
-  std::byte* wire = wire_.data();
-  for (size_t rank = 0; rank < slices_.size(); ++rank) {
-    wire_parts_[rank] = {wire, rows_ * wire_bytes(slices_[rank])};
-    wire += wire_parts_[rank].size();
-  }
-  if (node_.mesh.size() > 1) {
-    node_.pool.for_each(rows_, [&](size_t row) {
-      copy_row(node_.mesh.rank(), row,
-               [](const void* field, void* to, size_t bytes) { std::memcpy(to, field, bytes); });
-    });
-  }
-  node_.mesh.all_gather(wire_parts_);
+void Activation::exchange(ReadAhead& upcoming) {
+  node_.mesh.finish([&] { return upcoming.step(); });
   node_.pool.for_each(rows_, [&](size_t row) { finish_row(row); });
   node_.profile.lap(Stage::exchange);
 }

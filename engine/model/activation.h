@@ -10,6 +10,7 @@
 
 #include "engine/cpu/pages.h"
 #include "engine/model/node.h"
+#include "engine/model/read_ahead.h"
 #include "engine/model/weights.h"
 
 namespace bramble {
@@ -34,13 +35,22 @@ class Activation {
   void begin(size_t rows, Readers readers);
   size_t rows() const { return rows_; }
 
-  // Thread-safe for different parts. With Norm::rms each block also needs its sum of squares.
-  void write(size_t row, size_t column, std::span<const float> values);
-  void write_squares(size_t row, size_t column, float sum) {
-    squares_[row * blocks_ + column / block_size] = sum;
+  // Thread-safe for different parts. With Norm::rms, `values` is one block and `squares` its sum of squares.
+  void write(size_t row, size_t column, std::span<const float> values, float squares = 0);
+
+  // Calls produce(Range) on successive parts of 0 to `items`, which must write this rank's columns in order
+  // and return how many columns they have reached. Each part travels while the next is computed.
+  template <class Produce>
+  void fill(size_t items, const Produce& produce) {
+    const size_t parts = std::min(items, parts_worth_sending());
+    for (size_t part = 0; part < parts; ++part) {
+      const size_t reached = produce(Range{items * part / parts, items * (part + 1) / parts});
+      if (part + 1 < parts) offer(reached);
+    }
   }
 
-  void exchange();
+  // Sends the rest and waits for the other ranks' columns.
+  void exchange(ReadAhead& upcoming);
 
   // out.rows[i] = a strip of `matrix` times rows[i], or times each row of a batch.
   void multiply(const Matrix& matrix, size_t strip, std::span<const uint32_t> rows, StripOutput& out) const;
@@ -49,9 +59,12 @@ class Activation {
  private:
   float* floats(size_t row) const { return floats_.data<float>() + row * float_stride_; }
   InputBlock* blocks(size_t row) const { return quantized_.data<InputBlock>() + row * block_stride_; }
-  size_t wire_bytes(Range columns) const;
+  size_t record_bytes() const;
+  std::byte* record(size_t row, size_t column) const;
   template <class Copy>
-  void copy_row(size_t rank, size_t row, const Copy& copy);
+  void copy_record(size_t row, size_t column, const Copy& copy);
+  size_t parts_worth_sending() const;
+  void offer(size_t columns_reached);
   void finish_row(size_t row);
 
   const Node& node_;
@@ -61,10 +74,10 @@ class Activation {
   size_t blocks_;
   size_t float_stride_;
   size_t block_stride_;
-  bool whole_blocks_;  // false if a writer's unit, a head, can end inside a block
+  size_t record_columns_;  // a block, or a head if that can end inside a block
   Pages floats_;
   Pages quantized_;
-  Pages wire_;
+  Pages wire_;  // [columns / record_columns][rows] records, so that finished columns are one run of bytes
   std::vector<std::span<std::byte>> wire_parts_;  // per rank
   std::vector<float> squares_;                    // [row][blocks]
   std::vector<float> inverse_rms_;                // [row]

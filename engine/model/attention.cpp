@@ -26,8 +26,13 @@ void Attention::run(size_t layer_index, const Layer& layer, const Activation& in
   node_.profile.lap(Stage::qkv);
   node_.pool.for_each(node_.share().kv_heads.size() * tokens_,
                       [&](size_t i) { cache_key_and_value(layer_index, layer, i % tokens_, i / tokens_); });
-  plan_tasks(output.rows());
-  node_.pool.for_each(tasks_.size(), [&](size_t i) { attend(layer_index, layer, tasks_[i], output); });
+  if (output.rows() > 0) {
+    output.fill(node_.share().kv_heads.size(), [&](Range kv_heads) {
+      plan_tasks(output.rows(), kv_heads);
+      node_.pool.for_each(tasks_.size(), [&](size_t i) { attend(layer_index, layer, tasks_[i], output); });
+      return tasks_.back().heads.end * head_size_;
+    });
+  }
   node_.profile.lap(Stage::attention);
 }
 
@@ -75,13 +80,13 @@ void Attention::cache_key_and_value(size_t layer_index, const Layer& layer, size
 }
 
 // A task reads its KV head once for as many queries as it can take while leaving work for every thread.
-void Attention::plan_tasks(size_t tokens) {
+void Attention::plan_tasks(size_t tokens, Range kv_heads) {
   const Share& share = node_.share();
   const size_t group = node_.hyper().heads / node_.hyper().kv_heads;
-  const size_t step =
-      std::clamp<size_t>(tokens * share.heads.size() / node_.pool.size(), 1, max_attention_queries);
+  const size_t most_heads = std::min(share.heads.size(), kv_heads.size() * group);
+  const size_t step = std::clamp<size_t>(tokens * most_heads / node_.pool.size(), 1, max_attention_queries);
   tasks_.clear();
-  for (size_t kv_head = 0; kv_head < share.kv_heads.size(); ++kv_head) {
+  for (size_t kv_head = kv_heads.begin; kv_head < kv_heads.end; ++kv_head) {
     const size_t first_head = (share.kv_heads.begin + kv_head) * group;
     const Range heads{std::max(first_head, share.heads.begin), std::min(first_head + group, share.heads.end)};
     const size_t queries = tokens * heads.size();

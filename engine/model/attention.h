@@ -30,7 +30,7 @@ class Attention {
 
   void project(const Layer& layer, const Activation& input);
   void cache_key_and_value(size_t layer_index, const Layer& layer, size_t token, size_t kv_head);
-  void plan_tasks(size_t tokens);
+  void plan_tasks(size_t tokens, Range kv_heads);
   void attend(size_t layer_index, const Layer& layer, const Task& task, Activation& output) const;
   void prepare_head(const float* projected, size_t head, const std::vector<float>& bias,
                     const std::vector<float>& norm, float* out) const;

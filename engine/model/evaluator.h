@@ -16,19 +16,24 @@ class ModelUnavailable : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+constexpr size_t max_best_logits = 1024;
+
 class Evaluator {
  public:
   virtual ~Evaluator() = default;
 
   virtual size_t vocab_size() const = 0;
-  virtual size_t context() const = 0;     // positions that the KV cache holds
+  virtual size_t context() const = 0;     // positions that the KV cache holds; a recovery may change it
   virtual size_t batch_size() const = 0;  // most tokens in one call of evaluate
 
   // Runs `tokens` at `position` onward, after whatever was last evaluated at the earlier positions.
   // Returns [logit_rows][vocab_size] for the last `logit_rows` tokens, valid until the next call.
   // The logits may hold NaN if the weights do. Throws ModelUnavailable.
-  virtual std::span<const float> evaluate(std::span<const Token> tokens, size_t position,
-                                          size_t logit_rows) = 0;
+  //
+  // A caller that needs only the `best_logits` largest of a row, at most max_best_logits, saves their
+  // transfer: the others may then read as the lowest float. 0 asks for all.
+  virtual std::span<const float> evaluate(std::span<const Token> tokens, size_t position, size_t logit_rows,
+                                          size_t best_logits) = 0;
 };
 
 }  // namespace bramble

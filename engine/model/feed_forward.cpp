@@ -68,20 +68,30 @@ void FeedForward::expand(const Layer& layer, const Activation& input, Activation
   if (node_.hyper().experts > 0) route(layer, input);
   group_by_expert();
   hidden.begin(tokens_ * used_, {&layer.experts[0].down});
-  const size_t strips = layer.experts[0].gate.strips();
-  node_.pool.for_each(active_.size() * strips, [&](size_t item) {
-    const Expert& expert = layer.experts[active_[item / strips]];
-    const Group& group = groups_[active_[item / strips]];
-    const size_t strip = item % strips;
-    StripOutput gate, up;
-    input.multiply(expert.gate, strip, group.tokens, gate);
-    input.multiply(expert.up, strip, group.tokens, up);
-    node_.kernels.swiglu(&gate.rows[0][0], &up.rows[0][0], group.tokens.size() * strip_rows);
-    for (size_t i = 0; i < group.tokens.size(); ++i) {
-      hidden.write(group.hidden_rows[i], expert.gate.rows.begin + strip * strip_rows, gate.rows[i]);
-    }
+  hidden.fill(layer.experts[0].gate.strips(), [&](Range strips) {
+    node_.pool.for_each(active_.size() * strips.size(), [&](size_t item) {
+      expand_strip(layer, active_[item / strips.size()], strips.begin + item % strips.size(), input, hidden);
+    });
+    return node_.share().hidden.begin + strips.end * strip_rows;
   });
   node_.profile.lap(Stage::gate_up);
+}
+
+void FeedForward::expand_strip(const Layer& layer, size_t expert_id, size_t strip, const Activation& input,
+                               Activation& hidden) const {
+  const Expert& expert = layer.experts[expert_id];
+  const Group& group = groups_[expert_id];
+  StripOutput gate, up;
+  input.multiply(expert.gate, strip, group.tokens, gate);
+  input.multiply(expert.up, strip, group.tokens, up);
+  node_.kernels.swiglu(&gate.rows[0][0], &up.rows[0][0], group.tokens.size() * strip_rows);
+  for (size_t i = 0; i < group.tokens.size(); ++i) {
+    hidden.write(group.hidden_rows[i], expert.gate.rows.begin + strip * strip_rows, gate.rows[i]);
+  }
+}
+
+void FeedForward::list_down_matrices(const Layer& layer, ReadAhead& upcoming) const {
+  for (const uint32_t expert : active_) upcoming.add(layer.experts[expert].down.memory());
 }
 
 void FeedForward::contract(const Layer& layer, const Activation& hidden, size_t strip,

@@ -18,6 +18,9 @@ class FeedForward {
   // Picks each token's experts, the same on every rank, and writes this rank's columns of `hidden`.
   void expand(const Layer& layer, const Activation& input, Activation& hidden);
 
+  // Those that contract will read.
+  void list_down_matrices(const Layer& layer, ReadAhead& upcoming) const;
+
   // A strip of the block's output, for every token: its experts' weighted outputs, added in id order.
   void contract(const Layer& layer, const Activation& hidden, size_t strip, StripOutput& out) const;
 
@@ -36,6 +39,8 @@ class FeedForward {
   void route(const Layer& layer, const Activation& input);
   void choose_experts(size_t token);
   void group_by_expert();
+  void expand_strip(const Layer& layer, size_t expert_id, size_t strip, const Activation& input,
+                    Activation& hidden) const;
 
   const Node& node_;
   size_t used_;

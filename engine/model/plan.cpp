@@ -1,19 +1,22 @@
 #include "engine/model/plan.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "engine/kernels/layout.h"
 
 namespace bramble {
 
-Plan make_plan(const Hyperparameters& hyper, size_t ranks) {
+Plan make_plan(const Hyperparameters& hyper, const Portions& portions) {
+  const size_t whole = std::accumulate(portions.begin(), portions.end(), size_t{0});
   Plan plan;
-  for (size_t rank = 0; rank < ranks; ++rank) {
+  size_t before = 0;
+  for (const uint32_t portion : portions) {
     const auto split = [&](size_t total, size_t unit) {
-      const auto edge = [&](size_t index) {
-        return std::min(total, divide_up(total, unit) * index / ranks * unit);
+      const auto edge = [&](size_t point) {
+        return std::min(total, (divide_up(total, unit) * point + whole / 2) / whole * unit);
       };
-      return Range{edge(rank), edge(rank + 1)};
+      return Range{edge(before), edge(before + portion)};
     };
     const Range heads = split(hyper.heads, 1);
     const size_t group = hyper.heads / hyper.kv_heads;
@@ -23,6 +26,7 @@ Plan make_plan(const Hyperparameters& hyper, size_t ranks) {
          .residual = split(hyper.width, strip_rows),
          .hidden = split(hyper.ffn_width, strip_rows),
          .vocabulary = split(hyper.vocab_size, strip_rows)});
+    before += portion;
   }
   return plan;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <vector>
 
 #include "engine/formats/hyperparameters.h"
@@ -32,12 +33,19 @@ struct Share {
   Range residual;  // this and the next two start at multiples of 32
   Range hidden;    // of every expert
   Range vocabulary;
+
+  bool operator==(const Share&) const = default;
 };
 
 // One share per rank, in rank order.
 using Plan = std::vector<Share>;
 
-Plan make_plan(const Hyperparameters& hyper, size_t ranks);
+// Each rank's part of the work, relative to the others'. Whole numbers, so that every rank makes the same
+// plan.
+using Portions = std::vector<uint32_t>;
+
+// At least one portion must be above zero.
+Plan make_plan(const Hyperparameters& hyper, const Portions& portions);
 
 // Vectors and the router are small, and every rank holds them whole. No rank holds the embedding.
 Range rows_of(const Hyperparameters& hyper, const Share& share, Role role);

@@ -7,7 +7,8 @@ namespace bramble {
 
 void validate(const Step& step, const ModelConfig& config) {
   if (step.tokens == 0 || step.tokens > config.batch_size || step.logit_rows > step.tokens ||
-      step.position > config.context || step.tokens > config.context - step.position) {
+      step.best_logits > max_best_logits || step.position > config.context ||
+      step.tokens > config.context - step.position) {
     throw std::invalid_argument("a step does not fit the batch size or the context");
   }
 }
@@ -26,13 +27,14 @@ Transformer::Transformer(const Node& node, const Weights& weights)
               node.config.batch_size * FeedForward::experts_per_token(node.hyper())),
       attention_(node_),
       feed_forward_(node_),
-      logits_(node.config.batch_size * node.hyper().vocab_size * sizeof(float)) {}
+      upcoming_(node.kernels, FeedForward::experts_per_token(node.hyper()) + 4),
+      logits_(node_) {}
 
 // Adds product(strip, out) to this rank's slice of the residual and writes that slice of `normed_`.
 template <class Product>
 void Transformer::add_to_residual(Stage stage, const NextNorm& next, const Product& product) {
   normed_.begin(tokens_, next.readers);
-  node_.pool.for_each(own_width_ / strip_rows, [&](size_t strip) {
+  const auto add_strip = [&](size_t strip) {
     const size_t column = node_.share().residual.begin + strip * strip_rows;
     const float* norm = &next.weights[column];
     StripOutput out;
@@ -43,11 +45,21 @@ void Transformer::add_to_residual(Stage stage, const NextNorm& next, const Produ
         residual[i] += out.rows[token][i];
         out.rows[token][i] = residual[i] * norm[i];
       }
-      normed_.write(token, column, out.rows[token]);
-      normed_.write_squares(token, column, node_.kernels.sum_of_squares(residual));
+      normed_.write(token, column, out.rows[token], node_.kernels.sum_of_squares(residual));
     }
+  };
+  normed_.fill(own_width_ / strip_rows, [&](Range strips) {
+    node_.pool.for_each(strips.size(), [&](size_t i) { add_strip(strips.begin + i); });
+    return node_.share().residual.begin + strips.end * strip_rows;
   });
   node_.profile.lap(stage);
+}
+
+// `next` are the matrices that will be read after it, in order.
+void Transformer::exchange(Activation& activation, Readers next) {
+  for (const Matrix* matrix : next) upcoming_.add(matrix->memory());
+  activation.exchange(upcoming_);
+  upcoming_.clear();
 }
 
 std::span<const float> Transformer::forward(const Step& step, std::span<const float> embeddings) {
@@ -64,31 +76,34 @@ std::span<const float> Transformer::forward(const Step& step, std::span<const fl
 
   for (size_t index = 0; index < weights_.layers.size(); ++index) {
     const Layer& layer = weights_.layers[index];
+    const Matrix& first_of_feed_forward = node_.hyper().experts > 0 ? layer.router : layer.experts[0].gate;
     add_to_residual(Stage::down, {layer.attention_norm, {&layer.query, &layer.key, &layer.value}},
                     previous_output);
-    normed_.exchange();
+    exchange(normed_, {&layer.query, &layer.key, &layer.value, &layer.attention_output});
 
     // Past the last layer's keys and values, only tokens that need logits matter.
     if (index + 1 == weights_.layers.size()) keep_last_tokens(step.logit_rows);
     attended_.begin(tokens_, {&layer.attention_output});
     attention_.run(index, layer, normed_, attended_);
     if (tokens_ == 0) return {};
-    attended_.exchange();
+    exchange(attended_, {&layer.attention_output, &first_of_feed_forward});
 
     add_to_residual(
         Stage::attention_output,
         {layer.ffn_norm, {&layer.router, &layer.experts[0].gate, &layer.experts[0].up}},
         [&](size_t strip, StripOutput& out) { attended_.multiply(layer.attention_output, strip, out); });
-    normed_.exchange();
+    exchange(normed_, {&first_of_feed_forward});
 
     feed_forward_.expand(layer, normed_, hidden_);
-    hidden_.exchange();
+    feed_forward_.list_down_matrices(layer, upcoming_);
+    exchange(hidden_, {});
     previous = &layer;
   }
 
   add_to_residual(Stage::down, {weights_.output_norm, {&weights_.output}}, previous_output);
-  normed_.exchange();
-  return logits();
+  exchange(normed_, {&weights_.output});
+  logits_.compute(weights_.output, normed_);
+  return logits_.gather(tokens_, step.best_logits);
 }
 
 // Starts each rank's slice of the residual with the root's embeddings.
@@ -115,31 +130,6 @@ void Transformer::keep_last_tokens(size_t count) {
   if (count < tokens_)
     std::copy(residual + (tokens_ - count) * own_width_, residual + tokens_ * own_width_, residual);
   tokens_ = count;
-}
-
-std::span<const float> Transformer::logits() {
-  const size_t vocab_size = node_.hyper().vocab_size;
-  const Matrix& output = weights_.output;
-  auto* logits = logits_.data<float>();
-  node_.pool.for_each(output.strips(), [&](size_t strip) {
-    const size_t first = output.rows.begin + strip * strip_rows;
-    StripOutput out;
-    normed_.multiply(output, strip, out);
-    for (size_t token = 0; token < tokens_; ++token) {
-      std::copy_n(out.rows[token], std::min(strip_rows, vocab_size - first),
-                  logits + token * vocab_size + first);
-    }
-  });
-  node_.profile.lap(Stage::logits);
-  for (size_t token = 0; token < tokens_; ++token) {
-    for (size_t rank = 0; rank < parts_.size(); ++rank) {
-      const Range ids = node_.plan[rank].vocabulary;
-      parts_[rank] = std::as_writable_bytes(std::span(logits + token * vocab_size + ids.begin, ids.size()));
-    }
-    node_.mesh.gather(parts_);
-  }
-  node_.profile.lap(Stage::exchange);
-  return {logits, node_.mesh.rank() == 0 ? tokens_ * vocab_size : 0};
 }
 
 }  // namespace bramble

@@ -8,13 +8,15 @@
 #include "engine/model/activation.h"
 #include "engine/model/attention.h"
 #include "engine/model/feed_forward.h"
+#include "engine/model/logits.h"
 
 namespace bramble {
 
 struct Step {
   size_t position;  // of the first token
   size_t tokens;
-  size_t logit_rows;  // how many of the last tokens need logits
+  size_t logit_rows;   // how many of the last tokens need logits
+  size_t best_logits;  // see Evaluator::evaluate
 };
 
 // Throws std::invalid_argument.
@@ -40,7 +42,7 @@ class Transformer {
   void keep_last_tokens(size_t count);
   template <class Product>
   void add_to_residual(Stage stage, const NextNorm& next, const Product& product);
-  std::span<const float> logits();
+  void exchange(Activation& activation, Readers next);
 
   Node node_;
   const Weights& weights_;
@@ -54,7 +56,8 @@ class Transformer {
   Activation hidden_;    // [batch * experts used][ffn_width]
   Attention attention_;
   FeedForward feed_forward_;
-  Pages logits_;  // [batch][vocab]; a worker touches only its own columns
+  ReadAhead upcoming_;
+  Logits logits_;
 };
 
 }  // namespace bramble

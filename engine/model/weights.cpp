@@ -28,6 +28,16 @@ size_t Matrix::strips() const {
   return divide_up(rows.size(), strip_rows);
 }
 
+size_t Piece::strips() const {
+  return divide_up(rows.size(), strip_rows);
+}
+
+Piece Piece::part(Range strip_range) const {
+  const Range some{rows.begin + strip_range.begin * strip_rows,
+                   std::min(rows.end, rows.begin + strip_range.end * strip_rows)};
+  return {tensor, some, bytes / rows.size() * some.size()};
+}
+
 std::vector<Piece> pieces_of(const ModelConfig& config, const Share& share) {
   std::vector<Piece> pieces;
   for (const TensorId id : tensor_ids(config.hyper)) {

@@ -19,6 +19,7 @@ struct Matrix {
 
   size_t strips() const;
   std::byte* strip(size_t index) const { return data + index * strip_bytes; }
+  std::span<const std::byte> memory() const { return {data, strip(strips())}; }
 };
 
 // A dense model has one.
@@ -41,6 +42,9 @@ struct Piece {
   TensorId tensor;
   Range rows;
   size_t bytes = 0;
+
+  size_t strips() const;
+  Piece part(Range strip_range) const;
 };
 
 // In the order in which a root sends them.
@@ -69,7 +73,7 @@ class Weights {
   Matrix& matrix(TensorId id);
   std::vector<float>& vector(TensorId id);
 
-  const ModelConfig& config_;
+  ModelConfig config_;
   Pages memory_;
 };
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <chrono>
 
-#include "engine/formats/synthetic.h"
 #include "server/commands/bench/report.h"
 #include "server/commands/commands.h"
 #include "server/commands/process/console.h"
@@ -48,15 +47,12 @@ RootOptions options_for(RootOptions options, const std::vector<BenchCase>& cases
 
 void run_bench(const Settings& settings) {
   const BenchSettings& bench = settings.bench;
-  if (bench.shape.empty() && settings.model.empty())
-    throw UsageError("give --model, or a --shape such as llama-8b");
+  require_model_or_shape(settings);
   const std::vector<BenchCase> cases = cases_of(bench);
   run_interruptible([&](const std::stop_token& stop) {
     const Ranks ranks(settings);
     const auto start = std::chrono::steady_clock::now();
-    const ModelDescription model =
-        bench.shape.empty() ? open_chosen_model(settings, stop)
-                            : synthetic_model(bench.shape, settings.quantize.value_or(WeightType::q4_0));
+    const ModelDescription model = open_model_or_shape(settings, stop);
     Root root(model, options_for(ranks.options(), cases, model));
     if (std::ranges::max(bench.step_tokens) > root.batch_size()) {
       throw UsageError(fmt::format("--step-tokens must not exceed the --batch-size, {}", root.batch_size()));
@@ -64,7 +60,8 @@ void run_bench(const Settings& settings) {
     if (!root.bring_up(stop)) return;
 
     BenchReport report{model.name,
-                       std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()};
+                       std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(),
+                       settings.link, root.status().weight_bytes_sent};
     size_t filled = 0;
     for (const BenchCase& what : cases) {
       log_info(fmt::format("test {} of {}", report.measurements.size() + 1, cases.size()));

@@ -24,6 +24,8 @@ void run_command(Command command, const Settings& settings) {
       return run_inference(settings);
     case Command::bench:
       return run_bench(settings);
+    case Command::plan:
+      return run_plan(settings);
     case Command::perplexity:
       return run_perplexity(settings);
     case Command::tokenize:
@@ -32,6 +34,8 @@ void run_command(Command command, const Settings& settings) {
       return run_pull(settings);
     case Command::convert:
       return run_convert(settings);
+    case Command::keygen:
+      return run_keygen(settings);
   }
 }
 

@@ -15,9 +15,11 @@ void run_serve(const Settings& settings);
 void run_worker(const Settings& settings);
 void run_inference(const Settings& settings);
 void run_bench(const Settings& settings);
+void run_plan(const Settings& settings);
 void run_perplexity(const Settings& settings);
 void run_tokenize(const Settings& settings);
 void run_pull(const Settings& settings);
 void run_convert(const Settings& settings);
+void run_keygen(const Settings& settings);
 
 }  // namespace bramble

@@ -12,6 +12,7 @@
 #include "server/commands/process/stop_signal.h"
 #include "server/commands/root/inputs.h"
 #include "server/commands/root/ranks.h"
+#include "server/commands/root/status_log.h"
 
 namespace bramble {
 namespace {
@@ -119,7 +120,7 @@ void run_inference(const Settings& settings) {
   run_interruptible([&](const std::stop_token& stop) {
     const Ranks ranks(settings);
     Engine engine(open_chosen_model(settings, stop),
-                  {.root = ranks.options(), .chat_template = chat_template});
+                  {.root = ranks.options(), .chat_template = chat_template, .on_status = status_logger()});
     Request request{.prompt = encode_prompt(engine, prompt, settings.chat),
                     .sampling = settings.sampling,
                     .ignore_eos = settings.ignore_eos};

@@ -62,7 +62,7 @@ void score_chunk(Evaluator& model, std::span<const Token> chunk, Losses& losses,
   for (size_t begin = 0, end = 0; begin < evaluated && !stop.stop_requested(); begin = end) {
     end = std::min({begin + model.batch_size(), std::max(begin, first_scored) + max_logit_rows, evaluated});
     const size_t rows = end - std::clamp(first_scored, begin, end);
-    const std::span<const float> logits = model.evaluate(chunk.subspan(begin, end - begin), begin, rows);
+    const std::span<const float> logits = model.evaluate(chunk.subspan(begin, end - begin), begin, rows, 0);
     for (size_t row = 0; row < rows; ++row) {
       losses.add(loss_of(logits.subspan(row * vocab_size, vocab_size), chunk[end - rows + row + 1]));
     }

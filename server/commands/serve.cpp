@@ -9,22 +9,14 @@
 #include "server/commands/process/stop_signal.h"
 #include "server/commands/root/inputs.h"
 #include "server/commands/root/ranks.h"
+#include "server/commands/root/status_log.h"
 #include "server/http/http_server.h"
 
 namespace bramble {
 namespace {
 
-// The root logs how the start goes, and a failure is reported by whoever catches it. That leaves losses.
-auto status_logger() {
-  return [was_ready = false](const EngineStatus& status) mutable {
-    if (status.state == EngineState::ready) log_info("ready");
-    if (status.state == EngineState::starting && was_ready) log_warning(status.message);
-    was_ready = status.state == EngineState::ready;
-  };
-}
-
-std::string ready_banner(const Engine& engine, const Ranks& ranks, const net::Address& address) {
-  const size_t nodes = ranks.options().workers.size() + 1;
+std::string ready_banner(const Engine& engine, const net::Address& address) {
+  const size_t nodes = engine.cluster().nodes.size();
   return fmt::format("Serving {} on {} node{} with a context of {} tokens.\n{}", engine.model().name, nodes,
                      nodes == 1 ? "" : "s", engine.context(), api_advice(address));
 }
@@ -40,17 +32,21 @@ void run_serve(const Settings& settings) {
     http.set_startup_status("opening or downloading the model");
     announce(fmt::format("Bramble is listening on http://{}\n", net::to_string(http.address())));
 
+    RootOptions root = ranks.options();
+    root.is_elastic = true;
     const auto engine = std::make_shared<Engine>(open_chosen_model(settings, stop),
-                                                 EngineOptions{.root = ranks.options(),
+                                                 EngineOptions{.root = root,
                                                                .queue_depth = settings.max_queue,
                                                                .chat_template = chat_template,
                                                                .on_status = status_logger()});
     http.attach(engine);
     if (engine->wait_until_ready(stop)) {
-      announce(ready_banner(*engine, ranks, http.address()));
+      announce(ready_banner(*engine, http.address()));
       engine->wait_until_stopped(stop);
     }
-    log_info("stopping");
+    log_info(engine->load().running > 0 ? "stopping after the requests in hand; a second signal ends at once"
+                                        : "stopping");
+    engine->drain(settings.drain_time);
     engine->stop();
     http.stop();
   });

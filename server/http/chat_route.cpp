@@ -46,14 +46,15 @@ std::string describe(const Finish& finish) {
 template <class OnStep, class OnTurn>
 Finish follow(Reply reply, Call& call, const Service& service, OnStep on_step, OnTurn on_turn) {
   while (true) {
-    // A shutdown also looks like a closed socket, so it is asked about second and reported first.
-    const bool has_left = call.client_has_left();
-    service.check_not_shutting_down();
-    if (has_left) throw client_left();
+    // A shutdown also looks like a closed socket, and what was generated before it is still delivered.
+    if (call.client_has_left() && !service.is_shutting_down()) throw client_left();
     on_turn();
 
     std::optional<Event> event = reply.next(watch_interval);
-    if (!event) continue;
+    if (!event) {
+      service.check_not_shutting_down();
+      continue;
+    }
     if (const auto* failure = std::get_if<Failure>(&*event)) throw to_api_error(*failure);
     if (const auto* finish = std::get_if<Finish>(&*event)) {
       call.note(describe(*finish));

@@ -19,7 +19,7 @@ constexpr std::string_view model_path = "/v1/models/";
 void hint(Call& call, const Service& /*service*/) {
   call.answer(
       "Bramble serves the OpenAI API here. Give a client this address, followed by /v1, as its base URL.\n"
-      "POST /v1/chat/completions\nGET  /v1/models\nGET  /health\n",
+      "POST /v1/chat/completions\nGET  /v1/models\nGET  /health\nGET  /cluster\n",
       "text/plain; charset=utf-8");
 }
 
@@ -27,8 +27,14 @@ void health(Call& call, const Service& service) {
   call.log_only_when_debugging();
   const std::shared_ptr<Engine> engine = service.engine();
   const EngineStatus status = engine->status();
-  if (status.state != EngineState::ready) throw unavailable(status.message);
+  if (!status.takes_requests()) throw unavailable(status.message);
   call.answer(health_report(engine->load()));
+}
+
+void cluster(Call& call, const Service& service) {
+  call.log_only_when_debugging();
+  const std::shared_ptr<Engine> engine = service.engine();
+  call.answer(cluster_report(engine->status(), engine->cluster(), engine->context()));
 }
 
 void models(Call& call, const Service& service) {
@@ -65,6 +71,7 @@ struct Route {
 constexpr auto routes = std::to_array<Route>({
     {"GET", "/", hint},
     {"GET", "/health", health},
+    {"GET", "/cluster", cluster},
     {"GET", "/v1/models", models},
     {"GET", model_path, model},
     {"POST", "/v1/chat/completions", chat_completions},

@@ -18,6 +18,7 @@ class Service {
   void set_startup_status(std::string reason);
   void attach(std::shared_ptr<Engine> engine);
   void begin_shutdown() { shutting_down_ = true; }
+  bool is_shutting_down() const { return shutting_down_; }
 
   // Both throw a 503 ApiError with the reason. The engine need not be ready.
   std::shared_ptr<Engine> engine() const;

@@ -1,5 +1,6 @@
 #include "server/openai/server_info.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "server/openai/json_text.h"
@@ -9,6 +10,34 @@ namespace {
 
 Json model_object(const std::string& name, int64_t created) {
   return {{"id", name}, {"object", "model"}, {"created", created}, {"owned_by", "bramble"}};
+}
+
+const char* name_of(EngineState state) {
+  switch (state) {
+    case EngineState::starting:
+      return "starting";
+    case EngineState::ready:
+      return "ready";
+    case EngineState::regrouping:
+      return "regrouping";
+    default:
+      return "stopping";
+  }
+}
+
+Json node_object(const NodeReport& node, const char* state, const std::string& problem) {
+  return {{"name", node.name},
+          {"state", state},
+          {"problem", problem.empty() ? Json() : Json(problem)},
+          {"share", node.share},
+          {"kernels", node.kernels.empty() ? Json() : Json(node.kernels)},
+          {"weight_bytes", node.weight_bytes},
+          {"memory_bytes", node.resident_memory},
+          {"temperature_celsius", node.temperature > 0 ? Json(node.temperature) : Json()},
+          {"compute_seconds", node.totals.compute_seconds},
+          {"wait_seconds", node.totals.wait_seconds},
+          {"bytes_sent", node.totals.bytes_sent},
+          {"bytes_received", node.totals.bytes_received}};
 }
 
 }  // namespace
@@ -23,6 +52,24 @@ std::string model_entry(const std::string& name, int64_t created) {
 
 std::string health_report(const QueueLoad& load) {
   return print_json({{"status", "ok"}, {"running", load.running}, {"waiting", load.waiting}});
+}
+
+std::string cluster_report(const EngineStatus& status, const ClusterStatus& cluster, size_t context) {
+  Json nodes = Json::array();
+  for (const NodeReport& node : cluster.nodes) {
+    if (std::ranges::count(cluster.absent, node.name, &AbsentWorker::name) > 0) continue;
+    nodes.push_back(node_object(node, cluster.is_up ? "active" : "waiting", ""));
+  }
+  for (const auto& [name, problem] : cluster.absent) {
+    nodes.push_back(node_object({.name = name}, problem.empty() ? "joining" : "absent", problem));
+  }
+  return print_json({{"state", name_of(status.state)},
+                     {"message", status.message.empty() ? Json() : Json(status.message)},
+                     {"context", context},
+                     {"loads", cluster.loads},
+                     {"weight_bytes_sent", cluster.weight_bytes_sent},
+                     {"warnings", cluster.warnings},
+                     {"nodes", nodes}});
 }
 
 }  // namespace bramble

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "engine/generate/queue.h"
+#include "engine/engine.h"
 
 namespace bramble {
 
@@ -12,5 +12,6 @@ namespace bramble {
 std::string model_list(const std::string& name, int64_t created);
 std::string model_entry(const std::string& name, int64_t created);
 std::string health_report(const QueueLoad& load);
+std::string cluster_report(const EngineStatus& status, const ClusterStatus& cluster, size_t context);
 
 }  // namespace bramble

@@ -10,11 +10,13 @@ constexpr auto commands = std::to_array<CommandInfo>({
     {Command::serve, "serve", "Serve a model behind the OpenAI API, alone or as the root of a cluster",
      "bramble serve --model HuggingFaceTB/SmolLM2-135M-Instruct --quantize q8_0 --workers pi2:9999 pi3:9999"},
     {Command::worker, "worker", "Compute a share of the model for a root; needs no model file",
-     "bramble worker --host 0.0.0.0 --port 9999"},
+     "bramble worker --cluster-key-file cluster.key"},
     {Command::inference, "inference", "Continue one prompt, and report the speed",
      "bramble inference --model model.gguf --chat --prompt \"Why is the sky blue?\" --max-tokens 128"},
     {Command::bench, "bench", "Measure prefill and decode speed, on a model or on its shape alone",
      "bramble bench --shape llama-8b --depth 0 2048 --workers pi2:9999 pi3:9999"},
+    {Command::plan, "plan", "Show each node's share and the speed to expect, without loading weights",
+     "bramble plan --shape llama-8b --nodes 4xpi5:8gb"},
     {Command::perplexity, "perplexity", "Score how well a model predicts a text",
      "bramble perplexity --model model.gguf --file wiki.test.raw --chunks 20"},
     {Command::tokenize, "tokenize", "Print the token ids of the text on stdin, without BOS",
@@ -23,6 +25,7 @@ constexpr auto commands = std::to_array<CommandInfo>({
      "bramble pull HuggingFaceTB/SmolLM2-135M-Instruct"},
     {Command::convert, "convert", "Write a model as a GGUF file",
      "bramble convert --model HuggingFaceTB/SmolLM2-135M-Instruct --quantize q4_0 --output smol.gguf"},
+    {Command::keygen, "keygen", "Make a cluster key", "bramble keygen --output cluster.key"},
 });
 
 }  // namespace

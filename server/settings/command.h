@@ -7,7 +7,7 @@
 
 namespace bramble {
 
-enum class Command { serve, worker, inference, bench, perplexity, tokenize, pull, convert };
+enum class Command { serve, worker, inference, bench, plan, perplexity, tokenize, pull, convert, keygen };
 
 class CommandSet {
  public:

@@ -82,6 +82,17 @@ void assign(const GivenValues& values, Command command, Settings& settings) {
   }
 }
 
+void choose_worker_host(Settings& settings, bool is_given) {
+  if (settings.cluster_key || settings.insecure) {
+    if (!is_given) settings.listen.host = "::";
+  } else if (!net::is_loopback(settings.listen.host)) {
+    throw UsageError(
+        "a worker listens beyond loopback only with a cluster key: make one with 'bramble keygen' and give "
+        "it to every "
+        "node in BRAMBLE_CLUSTER_KEY, or add --insecure on a LAN you trust");
+  }
+}
+
 }  // namespace
 
 Environment process_environment() {
@@ -113,6 +124,7 @@ Invocation read_invocation(const std::vector<std::string>& arguments, const Envi
   Settings& settings = invocation.settings;
   if (line.command == Command::worker) settings.listen.port = default_worker_port;
   assign(values, line.command, settings);
+  if (line.command == Command::worker) choose_worker_host(settings, values.contains(find_setting("host")));
   if (settings.cache_dir.empty()) settings.cache_dir = default_cache_dir(environment);
   return invocation;
 }

@@ -27,7 +27,6 @@ class UsageError : public std::runtime_error {
 constexpr uint16_t default_api_port = 8080;
 
 struct BenchSettings {
-  std::string shape;
   std::vector<size_t> prompt_tokens{512};
   size_t decode_tokens = 64;
   std::vector<size_t> step_tokens{1};
@@ -37,6 +36,7 @@ struct BenchSettings {
 
 struct Settings {
   std::string model;
+  std::string shape;
   std::filesystem::path tokenizer;
   std::optional<WeightType> quantize;
   std::filesystem::path chat_template_file;
@@ -46,6 +46,15 @@ struct Settings {
 
   std::vector<net::Address> workers;
   size_t local_workers = 0;
+  bool discover = false;
+  std::vector<double> shares;
+  std::chrono::milliseconds worker_wait = default_worker_wait;
+  std::chrono::milliseconds drain_time = std::chrono::seconds(30);
+  net::ClusterKey cluster_key;
+  bool insecure = false;
+  uint64_t shard_cache_bytes = 20'000'000'000;
+  net::LinkSpeed link;
+  std::vector<NodeFacts> described_nodes;
   net::Address listen{"127.0.0.1", default_api_port};
   size_t max_queue = default_queue_depth;
 

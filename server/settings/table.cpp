@@ -5,6 +5,7 @@
 #include <cctype>
 #include <limits>
 
+#include "server/settings/described_nodes.h"
 #include "server/settings/settings.h"
 #include "server/settings/values.h"
 
@@ -14,9 +15,9 @@ namespace {
 using enum Command;
 using Text = const std::string&;
 
-constexpr CommandSet all{serve, worker, inference, bench, perplexity, tokenize, pull, convert};
-constexpr CommandSet nodes{serve, worker, inference, bench, perplexity};
-constexpr CommandSet roots{serve, inference, bench, perplexity};
+constexpr CommandSet all{serve, worker, inference, bench, plan, perplexity, tokenize, pull, convert};
+constexpr CommandSet nodes{serve, worker, inference, bench, plan, perplexity};
+constexpr CommandSet roots{serve, inference, bench, plan, perplexity};
 
 constexpr uint64_t max_count = std::numeric_limits<int32_t>::max();
 constexpr uint64_t max_threads = 1024;
@@ -25,25 +26,33 @@ constexpr uint64_t max_queue_depth = 1024;
 
 void ignore(Settings& /*settings*/, Text /*text*/) {}
 
+void set_key(Settings& settings, net::ClusterKey key) {
+  if (!key) return;
+  if (settings.cluster_key && settings.cluster_key.text() != key.text()) {
+    throw std::invalid_argument("this key differs from the one in --cluster-key-file; give only one of them");
+  }
+  settings.cluster_key = std::move(key);
+}
+
 constexpr auto table = std::to_array<Setting>({
-    {"model", "MODEL", CommandSet{serve, inference, bench, perplexity, tokenize, pull, convert},
+    {"model", "MODEL", CommandSet{serve, inference, bench, plan, perplexity, tokenize, pull, convert},
      Origin::both,
      "A file, a folder, OWNER/NAME[:QUANT] on Hugging Face, or ollama:NAME[:TAG]",
      [](Settings& s, Text text) { s.model = parse_path(text).string(); }},
-    {"tokenizer", "FILE", CommandSet{serve, inference, bench, perplexity, tokenize, convert},
+    {"tokenizer", "FILE", CommandSet{serve, inference, bench, plan, perplexity, tokenize, convert},
      Origin::both,
      "A tokenizer in place of the model's own; a .m model needs its .t",
      [](Settings& s, Text text) { s.tokenizer = parse_path(text); }},
-    {"quantize", "TYPE", CommandSet{serve, inference, bench, perplexity, convert},
+    {"quantize", "TYPE", CommandSet{serve, inference, bench, plan, perplexity, convert},
      Origin::bramble,
      "Turn float weights into q8_0, q4_0 or f16 (default: none)",
      [](Settings& s, Text text) { s.quantize = parse_quantization(text); }},
-    {"output", "FILE", CommandSet{convert}, Origin::bramble, "The GGUF file to write",
+    {"output", "FILE", CommandSet{convert, keygen}, Origin::bramble, "The file to write",
      [](Settings& s, Text text) { s.output = parse_path(text); }},
     {"chat-template-file", "FILE", CommandSet{serve, inference}, Origin::bramble,
      "A Jinja chat template in place of the model's own",
      [](Settings& s, Text text) { s.chat_template_file = parse_path(text); }},
-    {"max-seq-len", "N", CommandSet{serve, inference, perplexity}, Origin::both,
+    {"max-seq-len", "N", CommandSet{serve, inference, plan, perplexity}, Origin::both,
      "The context in tokens (default: chosen to fit in memory; 512 for perplexity)",
      [](Settings& s, Text text) { s.max_seq_len = parse_integer(text, 0, max_count); }},
     {"batch-size", "N", roots, Origin::bramble, "Prompt tokens evaluated at once (default: suits the model)",
@@ -51,12 +60,37 @@ constexpr auto table = std::to_array<Setting>({
     {"nthreads", "N", nodes, Origin::both, "Compute threads per process (default: measured, up to one per physical core)",
      [](Settings& s, Text text) { s.nthreads = parse_integer(text, 1, max_threads); }},
 
-    {"workers", "HOST:PORT...", roots, Origin::both, "The workers, separated by spaces or commas",
+    {"workers", "HOST:PORT...", roots, Origin::both, "The workers, separated by spaces or commas; a name stands for all its addresses",
      [](Settings& s, Text text) { s.workers = parse_workers(text); }},
     {"local-workers", "N", roots, Origin::bramble, "Start N workers on this machine, sharing its cores",
      [](Settings& s, Text text) { s.local_workers = parse_integer(text, 0, max_local_workers); }},
+    {"discover", "", roots, Origin::bramble, "Also use the LAN's workers that hold the cluster key",
+     [](Settings& s, Text text) { s.discover = parse_switch(text); }},
+    {"shares", "X...", roots, Origin::bramble, "Parts of the work: the root's, then each worker's (default: by measured speed)",
+     [](Settings& s, Text text) { s.shares = parse_shares(text); }},
+    {"worker-wait", "SECONDS", CommandSet{serve, inference}, Origin::bramble,
+     "How long to wait for a missing worker before going on without it (default: 5)",
+     [](Settings& s, Text text) { s.worker_wait = parse_seconds(text); }},
+    {"drain-time", "SECONDS", CommandSet{serve, worker}, Origin::bramble,
+     "How long requests in hand get to finish after SIGTERM (default: 30)",
+     [](Settings& s, Text text) { s.drain_time = parse_seconds(text); }},
+    {"cluster-key-file", "FILE", nodes, Origin::bramble, "A file with the key that all nodes share; see 'bramble keygen'",
+     [](Settings& s, Text text) { set_key(s, read_key_file(text)); }},
+    {"cluster-key", "KEY", nodes, Origin::bramble, "The key itself; best as a variable, since other users can see flags",
+     [](Settings& s, Text text) { set_key(s, parse_key(text)); }},
+    {"insecure", "", CommandSet{worker}, Origin::bramble, "Listen on the LAN without a cluster key",
+     [](Settings& s, Text text) { s.insecure = parse_switch(text); }},
+    {"shard-cache-size", "SIZE", CommandSet{worker}, Origin::bramble,
+     "Disk space for weights kept between starts, such as 8gb, or off (default: 20gb)",
+     [](Settings& s, Text text) { s.shard_cache_bytes = parse_size(text); }},
+    {"link", "RATE,DELAY", CommandSet{bench, plan}, Origin::bramble,
+     "A link such as 1gbit,125us (one way), which bench emulates and plan assumes",
+     [](Settings& s, Text text) { s.link = net::parse_link_speed(text); }},
+    {"nodes", "NODE...", CommandSet{plan}, Origin::bramble,
+     "Plan for described machines, such as 4xpi5:8gb, pi4:4gb or 20gbs/150gmacs:16gb",
+     [](Settings& s, Text text) { s.described_nodes = parse_described_nodes(text); }},
     {"host", "HOST", CommandSet{serve, worker}, Origin::both,
-     "The address to listen on; 0.0.0.0 opens it to the LAN (default: 127.0.0.1)",
+     "The address to listen on; 0.0.0.0 opens it to the LAN (default: 127.0.0.1; all for a worker with a key)",
      [](Settings& s, Text text) { s.listen.host = parse_host(text); }},
     {"port", "PORT", CommandSet{serve, worker}, Origin::both,
      "The port; 0 picks a free one (default: 8080 for serve, 9999 for worker)",
@@ -98,9 +132,9 @@ constexpr auto table = std::to_array<Setting>({
      }},
     {"ignore-eos", "", CommandSet{inference}, Origin::bramble, "Never sample a token that ends the reply",
      [](Settings& s, Text text) { s.ignore_eos = parse_switch(text); }},
-    {"shape", "NAME", CommandSet{bench}, Origin::bramble,
+    {"shape", "NAME", CommandSet{bench, plan}, Origin::bramble,
      "In place of --model: made-up weights, q4_0 unless --quantize, such as llama-1b or llama-8b",
-     [](Settings& s, Text text) { s.bench.shape = text; }},
+     [](Settings& s, Text text) { s.shape = text; }},
     {"prompt-tokens", "N...", CommandSet{bench}, Origin::bramble, "Prompt lengths to time; 0 for none (default: 512)",
      [](Settings& s, Text text) { s.bench.prompt_tokens = parse_integers(text, 0, max_context); }},
     {"decode-tokens", "N", CommandSet{bench}, Origin::bramble, "Tokens to decode; 0 for none (default: 64)",
@@ -111,13 +145,13 @@ constexpr auto table = std::to_array<Setting>({
      [](Settings& s, Text text) { s.bench.depths = parse_integers(text, 0, max_context); }},
     {"repetitions", "N", CommandSet{bench}, Origin::bramble, "Runs of each test (default: 3)",
      [](Settings& s, Text text) { s.bench.repetitions = parse_integer(text, 1, 1000); }},
-    {"json", "", CommandSet{inference, bench, perplexity}, Origin::bramble, "Print the result as one JSON object",
+    {"json", "", CommandSet{inference, bench, plan, perplexity}, Origin::bramble, "Print the result as one JSON object",
      [](Settings& s, Text text) { s.json = parse_switch(text); }},
 
     // Read before the others, by read_invocation.
     {"config", "FILE", all, Origin::bramble, "A TOML file of settings, keyed by the flags' names",
      ignore},
-    {"cache-dir", "DIR", all, Origin::bramble, "Where downloads are kept (default: ~/.cache/bramble)",
+    {"cache-dir", "DIR", all, Origin::bramble, "Where downloads and shares are kept (default: ~/.cache/bramble)",
      [](Settings& s, Text text) { s.cache_dir = parse_path(text); }},
     {"log-level", "LEVEL", all, Origin::bramble, "debug, info, warn, error or off (default: info)",
      [](Settings& s, Text text) {

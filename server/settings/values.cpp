@@ -13,6 +13,7 @@
 
 #include "engine/cluster/worker.h"
 #include "engine/formats/parsing.h"
+#include "server/settings/text_file.h"
 
 namespace bramble {
 namespace {
@@ -114,6 +115,43 @@ std::vector<net::Address> parse_workers(std::string_view text) {
     workers.push_back(std::move(address));
   }
   return workers;
+}
+
+std::vector<double> parse_shares(std::string_view text) {
+  std::vector<double> shares;
+  for (const std::string& word : split_list(text)) shares.push_back(parse_number(word, 0, 1e6F));
+  if (!shares.empty() && std::ranges::max(shares) == 0) reject(text, "at least one share above 0");
+  return shares;
+}
+
+std::chrono::milliseconds parse_seconds(std::string_view text) {
+  return std::chrono::milliseconds(static_cast<int64_t>(1000 * parse_number(text, 0, 86400)));
+}
+
+uint64_t parse_size(std::string_view text) {
+  const std::string word = lower_case(trim(text));
+  if (word == "off" || word == "0" || word == "false") return 0;
+  double number = 0;
+  const char* end = std::from_chars(word.data(), word.data() + word.size(), number).ptr;
+  const std::string_view unit = trim(end);
+  if (end == word.data() || !(number >= 0 && number <= 1e6) || (unit != "mb" && unit != "gb")) {
+    reject(text, "a size such as 500mb or 8gb");
+  }
+  return static_cast<uint64_t>(number * (unit == "mb" ? 1e6 : 1e9));
+}
+
+net::ClusterKey parse_key(std::string_view text) {
+  return net::ClusterKey(trim(text));
+}
+
+net::ClusterKey read_key_file(std::string_view path) try {
+  return path.empty() ? net::ClusterKey() : parse_key(read_text_file(parse_path(path), "the key file"));
+} catch (const std::runtime_error& error) {
+  throw std::invalid_argument(error.what());
+}
+
+std::vector<std::string> parse_words(std::string_view text) {
+  return split_list(lower_case(text));
 }
 
 std::filesystem::path parse_path(std::string_view text) {

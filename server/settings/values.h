@@ -1,6 +1,7 @@
 // From a setting's text to its value. All throw std::invalid_argument, saying what was expected and found.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <initializer_list>
@@ -11,6 +12,7 @@
 
 #include "engine/kernels/weight_type.h"
 #include "net/address.h"
+#include "net/cluster_key.h"
 
 namespace bramble {
 
@@ -23,6 +25,16 @@ std::string parse_choice(std::string_view text, std::initializer_list<std::strin
 std::optional<WeightType> parse_quantization(std::string_view text);
 std::string parse_host(std::string_view text);
 std::vector<net::Address> parse_workers(std::string_view text);
+std::vector<double> parse_shares(std::string_view text);
+std::chrono::milliseconds parse_seconds(std::string_view text);
+// Bytes, from such as "500mb" or "8gb"; 0 for "off".
+uint64_t parse_size(std::string_view text);
+// Their messages never quote the key. An empty path gives no key.
+net::ClusterKey parse_key(std::string_view text);
+net::ClusterKey read_key_file(std::string_view path);
+
+// In lower case, split at spaces and commas.
+std::vector<std::string> parse_words(std::string_view text);
 
 // Expands a leading "~/", as no shell has done for a config file.
 std::filesystem::path parse_path(std::string_view text);

@@ -1,5 +1,5 @@
 // The model has 4.22 GB of matrices and 128 KiB of KV cache a position; a rank needs 100 MB besides.
-#include "engine/cluster/memory_budget.h"
+#include "engine/cluster/planning/memory_budget.h"
 
 #include <doctest/doctest.h>
 
@@ -9,10 +9,26 @@ using namespace bramble;
 
 namespace {
 
-size_t context_for(const std::vector<NodeMemory>& nodes, size_t asked = 0) {
+struct NodeMemory {
+  std::string name;
+  std::string machine;
+  uint64_t available;
+  uint64_t held = 0;
+};
+
+std::vector<NodeFacts> facts_of(const std::vector<NodeMemory>& nodes) {
+  std::vector<NodeFacts> facts;
+  facts.reserve(nodes.size());
+  for (const auto& [name, machine, available, held] : nodes) {
+    facts.push_back({name, {.machine = machine, .available_memory = available, .held_memory = held}});
+  }
+  return facts;
+}
+
+size_t context_for(const std::vector<NodeMemory>& nodes, size_t asked = 0, size_t preferred = 0) {
   ModelConfig config = llama_8b();
   config.context = asked;
-  return fit_context(config, nodes);
+  return fit_context(config, facts_of(nodes), Portions(nodes.size(), 1), preferred);
 }
 
 }  // namespace
@@ -36,4 +52,22 @@ TEST_CASE("a refusal gives the node, the amounts and the remedies") {
                         "100 MB to work in) and has 900 MB available. Add --workers"));
   CHECK_THROWS_WITH(context_for({{"root", "a", 5'000'000'000}}, 131072),
                     doctest::Contains("Set --max-seq-len to 5177 or less"));
+}
+
+TEST_CASE("weights that a node already holds count as available, and an earlier context is kept if it fits") {
+  CHECK(context_for({{"root", "a", 1'000'000'000, 4'000'000'000}}) == 3840);
+  CHECK(context_for({{"root", "a", 5'000'000'000}}, 0, 4608) == 4608);
+  CHECK(context_for({{"root", "a", 5'000'000'000}}, 0, 32768) == 5120);
+}
+
+TEST_CASE("work moves off a machine that lacks the memory for its share") {
+  const ModelConfig config = llama_8b();
+  const std::vector<NodeFacts> nodes =
+      facts_of({{"root", "a", 8'000'000'000}, {"worker", "b", 1'000'000'000}});
+  const Portions portions = within_memory(config, nodes, {1000, 1000});
+  CHECK(fit_context(config, nodes, portions, 4096) >= 4096);
+  // 900 MB are 19% of the 4.76 GB that the weights and 4,096 positions take.
+  CHECK(portions[1] / static_cast<double>(portions[0] + portions[1]) == doctest::Approx(0.18).epsilon(0.015));
+  CHECK(within_memory(config, facts_of({{"root", "a", 2'000'000'000}, {"worker", "b", 1'000'000'000}}),
+                      {9, 5}) == Portions{9, 5});
 }

@@ -2,7 +2,10 @@
 
 #include <doctest/doctest.h>
 
-#include "engine/cluster/roster.h"
+#include <cmath>
+#include <functional>
+
+#include "engine/cluster/root/roster.h"
 #include "net/connect.h"
 #include "tests/cluster/worker_threads.h"
 #include "tests/model/llama_8b.h"
@@ -12,7 +15,7 @@ using namespace bramble;
 namespace {
 
 net::Channel call(const net::Address& address, const Greeting& greeting) {
-  return {net::connect(address, "the worker", wire::encode(greeting)).link, {}};
+  return {net::connect(address, "the worker", {}, wire::encode(greeting)), {}};
 }
 
 }  // namespace
@@ -42,32 +45,49 @@ TEST_CASE("a worker refuses another version in words") {
   }
 }
 
-TEST_CASE("a worker listed twice is an error, and one that serves another root is busy") {
+TEST_CASE("a worker is busy for another root, but not for a later session of its own") {
   const WorkerThreads workers(1, 1);
-  Roster first;
-  CHECK_THROWS_WITH(first.enlist({workers.addresses[0], workers.addresses[0]}),
-                    doctest::Contains("listed twice"));
-  CHECK_THROWS_WITH_AS(Roster().enlist(workers.addresses), doctest::Contains("busy with another root"),
-                       net::LinkError);
+  const Peer worker{"the worker", workers.addresses[0]};
+  Roster first({.root = 1, .number = 1});
+  first.enlist(worker, {});
+  CHECK_THROWS_WITH_AS(Roster({.root = 2, .number = 5}).enlist(worker, {}),
+                       doctest::Contains("busy with another root"), net::LinkError);
+  CHECK_NOTHROW(Roster({.root = 1, .number = 2}).enlist(worker, {}));
+  CHECK_THROWS_AS(first.members()[0].channel->receive(), net::LinkError);
 }
 
 TEST_CASE("a worker explains a bad assignment and takes the next root") {
   const WorkerThreads workers(1, 1);
-  for (uint64_t session = 1; session <= 2; ++session) {
-    net::Channel channel = call(workers.addresses[0], {.session = session});
-    REQUIRE(wire::decode<Verdict>(channel.receive()).kind == Verdict::Kind::accepted);
-    CHECK(wire::decode<NodeInfo>(channel.receive()).available_memory > 0);
-    channel.send(wire::encode(Assignment{llama_8b(), 5, {{"the root"}, {"worker"}}}));
-    CHECK_THROWS_WITH(channel.receive(), "the worker left: the assigned rank is out of range");
-  }
+  uint64_t root = 0;
+  const auto check_refusal = [&](const char* expected, const std::function<void(Assignment&)>& spoil) {
+    Assignment assignment{llama_8b(), 1, {{"the root"}, {"worker"}}, {1, 1}};
+    assignment.config.context = assignment.config.batch_size = 1;
+    spoil(assignment);
+    Roster roster({++root, 1});
+    roster.enlist({"the worker", workers.addresses[0]}, {});
+    net::Channel& channel = *roster.members()[0].channel;
+    channel.send(wire::encode(Instruction{Instruction::Kind::take_assignment}));
+    channel.send(wire::encode(assignment));
+    CHECK_THROWS_WITH(channel.receive(), doctest::Contains(expected));
+  };
+  check_refusal("rank is out of range", [](Assignment& it) { it.rank = 5; });
+  check_refusal("shares do not match", [](Assignment& it) { it.portions = {0, 0}; });
+  check_refusal("shares do not match", [](Assignment& it) { it.portions = {1}; });
+  check_refusal("link to emulate", [](Assignment& it) { it.emulated_link.delay_seconds = NAN; });
+  check_refusal("list of tensors", [](Assignment& it) { it.config.types.pop_back(); });
+  check_refusal("more than it has available", [](Assignment& it) {
+    it.config.hyper.experts = 1024;
+    it.config.hyper.experts_used = 1;
+    it.config.hyper.ffn_width = 1 << 18;
+  });
 }
 
 TEST_CASE("the root learns which worker left") {
   WorkerThreads workers(2, 1);
-  Roster roster;
-  roster.enlist(workers.addresses);
+  Roster roster({1, 1});
+  roster.enlist({"worker a", workers.addresses[0]}, {});
+  roster.enlist({"worker b", workers.addresses[1]}, {});
   workers.stop(1);
   CHECK_THROWS_AS(roster.members()[0].channel->receive(), net::LinkError);
-  CHECK(roster.explain("a symptom") ==
-        "worker " + net::to_string(workers.addresses[1]) + " left: it is shutting down");
+  CHECK(roster.explain("a symptom").message == "worker b left: it is shutting down");
 }

@@ -6,6 +6,8 @@
 
 #include <fstream>
 
+#include "engine/cpu/health.h"
+
 using namespace bramble;
 
 namespace {
@@ -60,4 +62,32 @@ TEST_CASE_FIXTURE(FakeMachine, "available memory respects a cgroup's limit, less
   write("sys/fs/cgroup/outer/memory.max", "1000000000");
   write("sys/fs/cgroup/outer/memory.stat", "anon 300000000\nfile 650000000");
   CHECK(available_memory(root) == 700'000'000);
+}
+
+TEST_CASE_FIXTURE(FakeMachine, "the largest cache is found") {
+  CHECK(largest_cache_bytes(root) == 1 << 20);
+  write("sys/devices/system/cpu/cpu0/cache/index2/size", "512K");
+  write("sys/devices/system/cpu/cpu0/cache/index3/size", "2048K");
+  CHECK(largest_cache_bytes(root) == 2 << 20);
+}
+
+TEST_CASE_FIXTURE(FakeMachine, "swap, a slow governor, heat and low voltage are noticed") {
+  MachineHealth health = read_health(root);
+  CHECK((health.swapped_bytes == 0 && health.power_saving_governor.empty() && !health.throttled &&
+         !health.under_voltage));
+
+  write("proc/meminfo", "SwapTotal: 3000 kB\nSwapFree: 1000 kB");
+  write("sys/devices/system/cpu/cpu0/cpufreq/scaling_governor", "powersave");
+  write("sys/devices/platform/soc/soc:firmware/get_throttled", "10000");
+  health = read_health(root);
+  CHECK(health.swapped_bytes == 2000 * 1024);
+  CHECK(health.power_saving_governor == "powersave");
+  CHECK((health.under_voltage && !health.throttled));
+
+  write("sys/devices/system/cpu/cpu0/cpufreq/scaling_driver", "intel_pstate");
+  write("sys/class/thermal/thermal_zone0/temp", "82500");
+  health = read_health(root);
+  CHECK(health.power_saving_governor.empty());
+  CHECK(health.throttled);
+  CHECK(read_temperature(root) == 82.5);
 }

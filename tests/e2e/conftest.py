@@ -1,5 +1,6 @@
 """Fixtures for the tests that drive real processes."""
 
+import contextlib
 import functools
 import http.client
 from collections.abc import Callable, Iterator
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from support import network
 from support import real_model as real
 from support.paths import SHARED_DATA
 from support.programs import Programs
@@ -78,3 +80,14 @@ def shared_data() -> Path:
     if not SHARED_DATA.is_dir():
         pytest.skip(f"{SHARED_DATA} is not there; BRAMBLE_TEST_DATA names another folder")
     return SHARED_DATA
+
+
+@pytest.fixture
+def lan() -> Iterator[list[network.Host]]:
+    """Four hosts in network namespaces. The test, with what it starts, begins on the first."""
+    with contextlib.ExitStack() as stack:
+        try:
+            hosts = stack.enter_context(network.lan(4))
+        except PermissionError:
+            pytest.skip("making network namespaces needs root")
+        yield hosts

@@ -1,7 +1,8 @@
-"""The one slot and its queue: order, refusal, clients that leave, lost workers and shutdown."""
+"""The one slot and its queue: order, refusal, clients that leave, and shutdown."""
 
 import json
 import shutil
+import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,7 +11,7 @@ import numpy as np
 import pytest
 from api_client import call, chat, chat_body, connect, endless_body, receive, send, wait_for_load
 
-from support.programs import free_port, wait_until
+from support.programs import wait_until
 
 DEPTH = 3
 SETTINGS = ("--max-seq-len", 32768, "--nthreads", 1, "--max-queue", DEPTH)
@@ -107,52 +108,35 @@ def test_the_server_answers_while_the_model_downloads(programs):
             assert answer.status == 503 and "downloading" in answer.error["message"]
 
 
-def test_a_missing_or_lost_worker_is_named_and_its_return_heals(programs, tiny_model):
-    port = free_port()
-    address = f"127.0.0.1:{port}"
-    server = programs.serve("--model", tiny_model, *SETTINGS, "--workers", address, ready=False)
-
-    def assert_names_worker(answer):
-        assert (answer.status, answer.headers["Retry-After"]) == (503, "1")
-        assert address in answer.error["message"]
-
-    wait_until(lambda: address in call(server, "GET", "/health").error["message"], "the worker's name")
-    assert_names_worker(chat(server, stream=True))
-    worker = programs.worker(port=port)
-    server.wait_ready()
-    before = chat(server, seed=1).json
-
-    running, streaming, plain = enqueue(server, [endless_body(), chat_body(stream=True), chat_body()])
-    worker.kill()
-    assert_names_worker(receive(running))
-    assert_names_worker(receive(plain))
-    assert address in json.loads(receive(streaming).events[-1])["error"]["message"]
-    assert server.health() == 503
-
-    worker = programs.worker(port=port)
-    server.wait_ready()
-    after = chat(server, seed=1).json
-    assert (after["choices"], after["usage"]) == (before["choices"], before["usage"])
-
-    worker.kill()
-    wait_until(lambda: server.health() == 503, "the idle server to notice", 20)
-
-
-def test_shutdown_tells_every_open_request(programs, tiny_model):
+def test_a_signal_lets_the_requests_in_hand_finish(programs, tiny_model):
     server = programs.serve("--model", tiny_model, *SETTINGS)
+    expected = chat(server, seed=1).json["choices"]
+    holder, plain, streaming = enqueue(server, [endless_body(), chat_body(seed=1), chat_body(stream=True)])
+    server.send_signal(signal.SIGTERM)
+    wait_until(lambda: server.health() == 503, "the drain to begin")
+    assert "shutting down" in chat(server).error["message"]
+    holder.close()
+    assert server.wait() == 0
+    assert receive(plain).json["choices"] == expected
+    assert receive(streaming).events[-1] == "[DONE]"
+
+
+def test_a_drain_that_runs_out_of_time_tells_every_open_request(programs, tiny_model):
+    server = programs.serve("--model", tiny_model, *SETTINGS, "--drain-time", 0.2)
     streaming, plain = enqueue(server, [endless_body(stream=True), chat_body()])
     assert server.stop() == 0
     assert "shutting down" in json.loads(receive(streaming).events[-1])["error"]["message"]
     assert receive(plain).status == 503
 
 
-def test_damaged_weights_fail_the_request_in_words(programs, tiny_model, tmp_path):
+@pytest.mark.parametrize("workers", [0, 1])
+def test_damaged_weights_fail_the_request_in_words(programs, tiny_model, tmp_path, workers):
     damaged = shutil.copy(tiny_model, tmp_path / "damaged.gguf")
     for tensor in gguf.GGUFReader(damaged, "r+").tensors:
         if tensor.name == "output.weight":
-            tensor.data[7, :2] = np.array([np.nan], np.float16).view(np.uint8)  # a block's scale
-    server = programs.serve("--model", damaged, "--nthreads", 1)
+            tensor.data[307, :2] = np.array([np.nan], np.float16).view(np.uint8)  # a block's scale
+    server = programs.serve("--model", damaged, "--nthreads", 1, "--local-workers", workers)
     answer = chat(server)
     assert (answer.status, answer.headers["x-should-retry"]) == (500, "false")
-    assert "NaN" in answer.error["message"]
+    assert "NaN logit for token 307" in answer.error["message"]
     assert server.health() == 200

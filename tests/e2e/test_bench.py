@@ -37,16 +37,25 @@ def test_it_names_what_really_ran_on_each_node(programs, tiny_model):
         (f"worker {worker.address}", "scalar", 3, 3),
     ]
     assert all(node["read_bytes_per_second"] > 0 for node in report["nodes"])
-    # Per layer three vectors of 256 and one of 768, halved; then the last norm, the embedding and the order.
+    # Per layer three vectors of 256 and one of 768, halved; then the last norm and the embedding.
     normed, plain = 128 // 32 * 40, (128 + 384) // 32 * 36
-    assert report["tests"][1]["bytes_sent_per_token"] == 2 * (2 * normed + plain) + normed + 128 * 4 + 32
+    assert report["tests"][1]["bytes_sent_per_token"] == 2 * (2 * normed + plain) + normed + 128 * 4
+    # The worker sends no embedding, and only its best 40 logits with their ids.
+    assert report["tests"][1]["bytes_received_per_token"] == 2 * (2 * normed + plain) + normed + 40 * 8
+
+
+def test_an_emulated_link_is_labelled_and_delays_every_exchange(programs, tiny_model):
+    args = ("--model", tiny_model, "--local-workers", 1, "--link", "100mbit,20ms", *QUICK)
+    assert "EMULATED link of 100mbit,20000us" in programs.run("bench", *args).stdout
+    report = bench(programs, *args)
+    assert report["emulated_link"] == "100mbit,20000us"
+    assert report["tests"][1]["tokens_per_second"] < 1 / (9 * 0.02)  # nine exchanges in a row
 
 
 @pytest.mark.slow
 def test_a_shape_needs_no_file_and_a_node_holds_only_its_share(programs):
-    nodes = bench(programs, "--shape", "smollm-135m", "--quantize", "f16", "--local-workers", 2, *QUICK)[
-        "nodes"
-    ]
+    cluster = ("--local-workers", 2, "--shares", "1,1,1")
+    nodes = bench(programs, "--shape", "smollm-135m", "--quantize", "f16", *cluster, *QUICK)["nodes"]
     for node in nodes:
         assert node["weight_bytes"] == SMOLLM_MATRIX_WEIGHTS * 2 // 3
         assert node["weight_bytes"] < node["peak_memory_bytes"] < node["weight_bytes"] + 50e6

@@ -116,7 +116,7 @@ def test_serve_prints_a_curl_line_that_works(programs, tiny_model):
 def test_a_worker_says_how_to_open_it_to_the_lan(programs):
     worker = programs.worker()
     assert worker.host == "127.0.0.1"
-    assert "--host 0.0.0.0" in worker.stdout
+    assert "bramble keygen" in worker.stdout and "--insecure" in worker.stdout
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

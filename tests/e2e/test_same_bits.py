@@ -43,6 +43,11 @@ def test_ranks(check, ranks):
     check(ranks=ranks, batch=1, length=12)
 
 
+@pytest.mark.parametrize("shares", ["5,1,2", "0,1,3", "9,0,1"])
+def test_unequal_shares(check, shares):
+    check(ranks=3, shares=shares, threads=2, batch=64)
+
+
 @pytest.mark.parametrize(("threads", "batch"), [(2, 1), (3, 7), (5, 33), (2, 512)])
 def test_threads_and_batch_sizes(check, threads, batch):
     check(threads=threads, batch=batch)

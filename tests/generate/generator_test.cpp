@@ -21,11 +21,12 @@ using Calls = std::vector<std::string>;
 class ScriptedModel final : public Evaluator {
  public:
   size_t vocab_size() const override { return 260; }  // two rows more than the tokenizer has
-  size_t context() const override { return 32; }
+  size_t context() const override { return positions; }
   size_t batch_size() const override { return 4; }
 
-  std::span<const float> evaluate(std::span<const Token> tokens, size_t position,
-                                  size_t logit_rows) override {
+  std::span<const float> evaluate(std::span<const Token> tokens, size_t position, size_t logit_rows,
+                                  size_t /*best_logits*/) override {
+    if (before_call) before_call();
     REQUIRE(position <= cache.size());
     REQUIRE(position + tokens.size() <= context());
     cache.resize(position);
@@ -41,12 +42,14 @@ class ScriptedModel final : public Evaluator {
     return logits;
   }
 
+  size_t positions = 32;
   Tokens script;
   size_t cursor = 0;
   Tokens cache;
   Calls calls;  // position+count, and ! if logits were wanted
   std::vector<float> logits;
   StepTotals totals;
+  std::function<void()> before_call;
   std::function<void()> after_call;
 };
 
@@ -89,7 +92,11 @@ struct Fixture {
 
   ScriptedModel model;
   Tokenizer tokenizer{byte_vocabulary()};
-  Generator generator{model, tokenizer, [this] { return model.totals; }};
+  Generator generator{model, tokenizer, [this] { return model.totals; },
+                      [this](const ModelUnavailable&) {
+                        model.cache.clear();
+                        model.calls.emplace_back("recovered");
+                      }};
   std::shared_ptr<Job> job;
 };
 
@@ -234,10 +241,27 @@ TEST_CASE_FIXTURE(Fixture, "a logit that is not finite fails the request, and on
   CHECK(run(ask("abc"), "hello").text == "hello");
 }
 
-TEST_CASE_FIXTURE(Fixture, "a lost model is left to the caller") {
-  model.after_call = [] { throw ModelUnavailable("lost worker pi2:9999"); };
-  CHECK_THROWS_AS(run(ask("a"), "x"), ModelUnavailable);
-  CHECK_FALSE(job->ended());
+TEST_CASE_FIXTURE(Fixture,
+                  "after a loss the prompt and the reply so far are replayed, and the reply goes on") {
+  model.before_call = [this] {
+    if (model.calls.size() == 3) throw ModelUnavailable("lost worker pi2:9999");
+  };
+  CHECK(run(ask("abc"), "wxyz").text == "wxyz");
+  CHECK(model.calls == Calls{"0+3!", "3+1!", "4+1!", "recovered", "0+4", "4+2!", "6+1!"});
+  CHECK(model.cache == byte_tokens("abcwxyz"));
+}
+
+TEST_CASE_FIXTURE(Fixture,
+                  "a request fails if its step keeps losing a node, or if the context shrinks below it") {
+  model.before_call = [] { throw ModelUnavailable("lost worker pi2:9999"); };
+  CHECK(run(ask("abc"), "x").failure.value().message == "lost worker pi2:9999");
+
+  model.before_call = [this] {
+    if (std::exchange(model.positions, 5) != 5) throw ModelUnavailable("lost");
+  };
+  const Outcome outcome = run(ask("abc"), "uvwxyz");
+  CHECK(outcome.text == "uvw");
+  CHECK(outcome.failure.value().kind == FailureKind::unavailable);
 }
 
 TEST_CASE("a prompt must leave room for a reply, and hold the model's tokens") {

@@ -207,5 +207,35 @@ TEST_CASE("logprobs are the log-softmax, likeliest first") {
   CHECK(logprobs_of(std::vector<float>{1, 2}, 0, 20).top.size() == 2);
 }
 
+TEST_CASE("logits beyond the deciding ones change no pick") {
+  std::minstd_rand random;
+  std::vector<float> logits(300);
+  for (float& logit : logits) logit = static_cast<float>(random() % 50) / 10;  // with many ties
+  std::vector<Candidate> best;
+  select_best(logits, 2, best);
+  for (const SamplingSettings& settings : std::vector<SamplingSettings>{
+           {.top_k = 5, .seed = 1},
+           {.repeat_penalty = 3, .repeat_last_n = 9, .top_k = 2, .seed = 1},
+           {.frequency_penalty = 2, .temperature = 0},
+           {.logit_bias = {{best[0].token, -9}, {best[1].token, banning_bias}}, .temperature = 0}}) {
+    Sampler whole(settings, logits.size(), {}, 100), partial(settings, logits.size(), {}, 100);
+    for (size_t step = 0; step < 100; ++step) {
+      const size_t deciding = partial.deciding_logits(200);
+      REQUIRE(deciding > 0);
+      select_best(logits, deciding, best);
+      std::vector<float> few(logits.size(), std::numeric_limits<float>::lowest());
+      for (const auto [score, token] : best) few[token] = score;
+      REQUIRE(partial.sample(few) == whole.sample(logits));
+    }
+  }
+}
+
+TEST_CASE("all logits decide if a score can rise, or if there is no top_k") {
+  for (const SamplingSettings& settings : std::vector<SamplingSettings>{
+           {.logit_bias = {{7, 1}}}, {.repeat_penalty = 0.5F}, {.presence_penalty = -1}, {.top_k = 0}}) {
+    CHECK(Sampler(settings, 300, {}, 1).deciding_logits(200) == 0);
+  }
+}
+
 }  // namespace
 }  // namespace bramble

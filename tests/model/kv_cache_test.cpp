@@ -11,7 +11,7 @@ using namespace bramble;
 TEST_CASE("a NaN value reaches later tokens of its batch and no earlier one") {
   ModelConfig config = llama_8b();
   config.context = 32;
-  KvCache cache(config, make_plan(config.hyper, 8)[0]);
+  KvCache cache(config, make_plan(config.hyper, {1, 7})[0]);
   std::vector<float> ones(config.hyper.head_size, 1), damaged = ones, first = ones, second = ones;
   damaged[40] = NAN;
   cache.store(0, 0, 0, ones.data(), ones.data());

@@ -11,25 +11,28 @@ using namespace bramble::net;
 
 namespace {
 
-std::vector<Mesh> connected(size_t ranks, const std::stop_token& stop = {}) {
+std::vector<Mesh> connected(size_t ranks, const std::stop_token& stop = {}, const ClusterKey& key = {},
+                            LinkSpeed emulated = {}) {
   std::vector<std::vector<Link>> links(ranks);
   for (auto& own : links) own.resize(ranks);
   for (size_t a = 0; a < ranks; ++a) {
     for (size_t b = a + 1; b < ranks; ++b) {
       std::tie(links[a][b], links[b][a]) =
-          link_pair("rank " + std::to_string(a), "rank " + std::to_string(b));
+          link_pair("rank " + std::to_string(a), "rank " + std::to_string(b), key);
     }
   }
   std::vector<Mesh> meshes;
   meshes.reserve(ranks);
-  for (size_t rank = 0; rank < ranks; ++rank) meshes.emplace_back(rank, std::move(links[rank]), stop);
+  for (size_t rank = 0; rank < ranks; ++rank)
+    meshes.emplace_back(rank, std::move(links[rank]), stop, emulated);
   return meshes;
 }
 
 // Each rank starts with every part filled with its own letter. Returns, per rank, the letters it ends with.
-std::vector<std::string> letters_after(void (Mesh::*collective)(Mesh::Parts),
-                                       const std::vector<size_t>& sizes) {
-  std::vector<Mesh> meshes = connected(sizes.size());
+std::vector<std::string> letters_after(const std::function<void(Mesh&, Mesh::Parts)>& collective,
+                                       const std::vector<size_t>& sizes, const ClusterKey& key = {},
+                                       LinkSpeed emulated = {}) {
+  std::vector<Mesh> meshes = connected(sizes.size(), {}, key, emulated);
   const auto run = [&](Mesh& mesh) {
     std::vector<std::string> buffers;
     std::vector<std::span<std::byte>> parts;
@@ -39,7 +42,7 @@ std::vector<std::string> letters_after(void (Mesh::*collective)(Mesh::Parts),
       parts.push_back(std::as_writable_bytes(
           std::span(buffers.emplace_back(size, static_cast<char>('a' + mesh.rank())))));
     }
-    (mesh.*collective)(parts);
+    collective(mesh, parts);
     std::string letters;
     for (const std::string& buffer : buffers) {
       letters += buffer.empty()                                             ? '-'
@@ -56,19 +59,38 @@ std::vector<std::string> letters_after(void (Mesh::*collective)(Mesh::Parts),
   return results;
 }
 
+void all_gather(Mesh& mesh, Mesh::Parts parts) {
+  // The second half is computed after the first is offered.
+  const std::span<std::byte> own = parts[mesh.rank()];
+  const std::span<std::byte> late = own.subspan(own.size() / 2);
+  std::ranges::fill(late, std::byte{'!'});
+  mesh.begin_all_gather(parts);
+  mesh.offer(own.size() / 2);
+  std::ranges::fill(late, static_cast<std::byte>('a' + mesh.rank()));
+  mesh.finish();
+}
+
 using Letters = std::vector<std::string>;
 
 }  // namespace
 
 TEST_CASE("collectives move unequal and empty parts to the right ranks") {
-  CHECK(letters_after(&Mesh::all_gather, {5}) == Letters{"a"});
-  CHECK(letters_after(&Mesh::all_gather, {5, 0, 70'000}) == Letters{"a-c", "a-c", "a-c"});
+  CHECK(letters_after(all_gather, {5}) == Letters{"a"});
+  CHECK(letters_after(all_gather, {5, 0, 70'000}) == Letters{"a-c", "a-c", "a-c"});
   CHECK(letters_after(&Mesh::gather, {1, 2, 3}) == Letters{"abc", "bbb", "ccc"});
   CHECK(letters_after(&Mesh::scatter, {1, 2, 3}) == Letters{"aaa", "bab", "cca"});
 }
 
 TEST_CASE("parts larger than the sockets' buffers do not deadlock") {
-  CHECK(letters_after(&Mesh::all_gather, {20'000'000, 20'000'000}) == Letters{"ab", "ab"});
+  CHECK(letters_after(all_gather, {20'000'000, 20'000'000}) == Letters{"ab", "ab"});
+  CHECK(letters_after(all_gather, {20'000'000, 20'000'000}, ClusterKey(ClusterKey::generate())) ==
+        Letters{"ab", "ab"});
+}
+
+TEST_CASE("an emulated link holds bytes back for its delay and their time on the wire") {
+  const auto start = Clock::now();
+  CHECK(letters_after(all_gather, {5, 0, 100'000}, {}, {1e6, 0.1}) == Letters{"a-c", "a-c", "a-c"});
+  CHECK(Clock::now() - start >= Milliseconds(100 + 2 * 100));  // one wire carries the part to both peers
 }
 
 TEST_CASE("a wait ends when the peer goes or the alarm is raised") {

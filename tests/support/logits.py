@@ -24,7 +24,7 @@ def compute_logits(
     timeout: float = DEADLINE,
     **settings: object,
 ) -> np.ndarray:
-    """Returns [tokens][vocab]. The settings are threads, batch, ranks, workers, quantize and tokenizer."""
+    """Returns [tokens][vocab]. tests/tools/cluster_logits.cpp lists the settings."""
     source, target = programs.folder / "tokens.txt", programs.folder / "logits.f32"
     source.write_text(" ".join(map(str, tokens)))
     options = [f"{key}={value}" for key, value in ({"threads": 1} | settings).items()]

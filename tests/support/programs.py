@@ -104,7 +104,7 @@ class Process:
 
     def wait_listening(self, timeout: float = DEADLINE) -> None:
         match = self._wait_while_running(lambda: LISTENING.search(self.stdout), "its address", timeout)
-        self.host = "127.0.0.1" if match[1] == "0.0.0.0" else match[1]
+        self.host = "127.0.0.1" if match[1] in ("0.0.0.0", "[::]") else match[1]
         self.port = int(match[2])
 
     def health(self) -> int:

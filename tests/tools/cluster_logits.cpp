@@ -1,6 +1,6 @@
 // cluster_logits MODEL TOKENS_FILE OUT_FILE [key=value...] writes f32 [tokens][vocab] and prints the kernel
-// set. Keys: threads, batch, ranks (workers as threads), workers (HOST:PORT,...), quantize, tokenizer.
-// cluster_logits --sets lists the kernel sets that this CPU runs.
+// set. Keys: threads, batch, ranks (workers as threads), workers (HOST:PORT,...), shares (X,...), quantize,
+// tokenizer. cluster_logits --sets lists the kernel sets that this CPU runs.
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
 
@@ -20,8 +20,9 @@ using namespace bramble;
 namespace {
 
 void write_logits(const std::vector<std::string>& arguments) {
-  std::map<std::string, std::string> settings{{"threads", "0"}, {"batch", "0"},   {"ranks", "1"},
-                                              {"workers", ""},  {"quantize", ""}, {"tokenizer", ""}};
+  std::map<std::string, std::string> settings{{"threads", "0"}, {"batch", "0"}, {"ranks", "1"},
+                                              {"workers", ""},  {"shares", ""}, {"quantize", ""},
+                                              {"tokenizer", ""}};
   for (size_t i = 3; i < arguments.size(); ++i) {
     const size_t equals = arguments[i].find('=');
     settings.at(arguments[i].substr(0, equals)) = arguments[i].substr(equals + 1);
@@ -39,6 +40,8 @@ void write_logits(const std::vector<std::string>& arguments) {
   std::istringstream outside(settings["workers"]);
   for (std::string address; std::getline(outside, address, ',');)
     options.workers.push_back(net::parse_address(address, 0));
+  std::istringstream shares(settings["shares"]);
+  for (std::string share; std::getline(shares, share, ',');) options.shares.push_back(std::stod(share));
   Root root(model, options);
   root.bring_up();
 
@@ -46,7 +49,7 @@ void write_logits(const std::vector<std::string>& arguments) {
   for (size_t position = 0; position < tokens.size(); position += root.batch_size()) {
     const auto batch =
         std::span(tokens).subspan(position, std::min(root.batch_size(), tokens.size() - position));
-    const auto logits = root.evaluate(batch, position, batch.size());
+    const auto logits = root.evaluate(batch, position, batch.size(), 0);
     out.write(reinterpret_cast<const char*>(logits.data()),
               static_cast<std::streamsize>(logits.size_bytes()));
   }

@@ -5,15 +5,18 @@
 #include <cmath>
 #include <numeric>
 
+#include "engine/generate/request.h"
+
 namespace bramble {
 namespace {
 
-// Scattered over the vocabulary, so that a mixture's tokens go to different experts.
+// Scattered over the vocabulary, so that a mixture's tokens go to different experts. Workers send as
+// many logits as a request with the default settings needs.
 void evaluate(Root& root, size_t position, size_t count, size_t logit_rows) {
   std::vector<Token> tokens(count);
   for (size_t i = 0; i < count; ++i)
     tokens[i] = static_cast<Token>((position + i) * 7919 % root.vocab_size());
-  root.evaluate(tokens, position, logit_rows);
+  root.evaluate(tokens, position, logit_rows, SamplingSettings().top_k);
 }
 
 void decode(Root& root, size_t first, size_t end, size_t step_tokens, const std::stop_token& stop) {
@@ -50,7 +53,7 @@ Measurement measure(Root& root, const BenchCase& what, size_t repetitions, const
   evaluate(root, what.depth, 1, 1);  // wakes the threads and the workers
   Measurement result{what};
   const StageSeconds stages_before = root.profile();
-  const StepTotals before = root.totals();
+  const std::vector<NodeReport> before = root.nodes();
   for (size_t i = 0; i < repetitions; ++i) {
     const auto start = std::chrono::steady_clock::now();
     if (what.kind == BenchCase::Kind::prefill) {
@@ -62,8 +65,8 @@ Measurement measure(Root& root, const BenchCase& what, size_t repetitions, const
     result.tokens_per_second.push_back(static_cast<double>(what.tokens) / time.count());
   }
   std::ranges::transform(root.profile(), stages_before, result.stages.begin(), std::minus());
-  result.bytes_sent = root.totals().bytes_sent - before.bytes_sent;
-  result.bytes_received = root.totals().bytes_received - before.bytes_received;
+  for (const NodeReport& node : root.nodes())
+    result.totals.push_back(node.totals - before[result.totals.size()].totals);
   return result;
 }
 

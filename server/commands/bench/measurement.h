@@ -21,8 +21,7 @@ struct Measurement {
   BenchCase what;
   std::vector<double> tokens_per_second;  // per repetition
   StageSeconds stages{};                  // of the root, over all repetitions
-  uint64_t bytes_sent = 0;
-  uint64_t bytes_received = 0;
+  std::vector<StepTotals> totals;         // of each rank, over all repetitions
 
   double median() const;
   double standard_deviation() const;

@@ -43,30 +43,46 @@ uint64_t per_token(uint64_t total, const Measurement& measurement) {
   return total / (measurement.what.tokens * measurement.tokens_per_second.size());
 }
 
+uint64_t most_bytes_sent(const Measurement& measurement) {
+  return per_token(std::ranges::max(measurement.totals, {}, &StepTotals::bytes_sent).bytes_sent, measurement);
+}
+
+// The root's mean, with what it spent reading ahead.
+double exchange_seconds(const Measurement& measurement) {
+  const StepTotals& root = measurement.totals[0];
+  return root.wait_seconds / static_cast<double>(std::max<uint64_t>(root.exchanges, 1));
+}
+
+std::optional<std::string> emulated_link(const BenchReport& report) {
+  if (report.emulated_link == net::LinkSpeed{}) return std::nullopt;
+  return net::to_string(report.emulated_link);
+}
+
 std::string node_table(const BenchReport& report) {
   size_t width = 4;
   for (const NodeReport& node : report.nodes) width = std::max(width, node.name.size());
   std::string text =
-      fmt::format("{:<{}}  {:<11}  threads (prefill, decode)  weights MB  peak MB  read GB/s\n", "node",
-                  width, "kernels");
+      fmt::format("{:<{}}  {:<11}  share  threads (prefill, decode)  weights MB  peak MB  read GB/s\n",
+                  "node", width, "kernels");
   for (const NodeReport& node : report.nodes) {
-    text +=
-        fmt::format("{:<{}}  {:<11}  {:>25}  {:>10}  {:>7}  {:>9.1f}\n", node.name, width, node.kernels,
-                    fmt::format("{}, {}", node.threads.prefill, node.threads.decode),
-                    node.weight_bytes / 1'000'000, node.peak_memory / 1'000'000, node.read_bandwidth / 1e9);
+    text += fmt::format(
+        "{:<{}}  {:<11}  {:>4.0f}%  {:>25}  {:>10}  {:>7}  {:>9.1f}\n", node.name, width, node.kernels,
+        100 * node.share, fmt::format("{}, {}", node.threads.prefill, node.threads.decode),
+        node.weight_bytes / 1'000'000, node.peak_memory / 1'000'000, node.read_bandwidth / 1e9);
   }
   return text;
 }
 
 std::string speed_table(const BenchReport& report) {
-  std::string text = fmt::format("{:<24}  tokens/s      +/-    GB/s  of read  sent B/token\n", "test");
+  std::string text =
+      fmt::format("{:<24}  tokens/s      +/-    GB/s  of read  sent B/token  us/exchange\n", "test");
   for (const Measurement& measurement : report.measurements) {
     const auto rate = read_rate(report, measurement);
-    text += fmt::format("{:<24}  {:>8.2f}  {:>7.2f}  {:>6}  {:>7}  {:>12}\n", title(measurement.what),
-                        measurement.median(), measurement.standard_deviation(),
+    text += fmt::format("{:<24}  {:>8.2f}  {:>7.2f}  {:>6}  {:>7}  {:>12}  {:>11.0f}\n",
+                        title(measurement.what), measurement.median(), measurement.standard_deviation(),
                         rate ? fmt::format("{:.1f}", *rate / 1e9) : "",
                         rate ? fmt::format("{:.0f}%", 100 * *rate / total_bandwidth(report)) : "",
-                        per_token(measurement.bytes_sent, measurement));
+                        most_bytes_sent(measurement), 1e6 * exchange_seconds(measurement));
   }
   return text;
 }
@@ -97,16 +113,21 @@ Json test_json(const BenchReport& report, const Measurement& measurement) {
           {"standard_deviation", measurement.standard_deviation()},
           {"repetitions", measurement.tokens_per_second},
           {"bytes_read_per_second", rate ? Json(*rate) : Json()},
-          {"bytes_sent_per_token", per_token(measurement.bytes_sent, measurement)},
-          {"bytes_received_per_token", per_token(measurement.bytes_received, measurement)},
+          {"bytes_sent_per_token", per_token(measurement.totals[0].bytes_sent, measurement)},
+          {"bytes_received_per_token", per_token(measurement.totals[0].bytes_received, measurement)},
+          {"most_bytes_sent_per_token", most_bytes_sent(measurement)},
+          {"exchanges", measurement.totals[0].exchanges},
+          {"seconds_per_exchange", exchange_seconds(measurement)},
           {"stage_seconds", stages}};
 }
 
 }  // namespace
 
 std::string as_table(const BenchReport& report) {
-  return fmt::format("{}, loaded in {:.1f} s\n\n{}\n{}\n{}", report.model, report.load_seconds,
-                     node_table(report), speed_table(report), stage_table(report));
+  const auto link = emulated_link(report);
+  return fmt::format("{}, loaded in {:.1f} s{}\n\n{}\n{}\n{}", report.model, report.load_seconds,
+                     link ? "; all figures are for an EMULATED link of " + *link : "", node_table(report),
+                     speed_table(report), stage_table(report));
 }
 
 std::string as_json(const BenchReport& report) {
@@ -114,6 +135,7 @@ std::string as_json(const BenchReport& report) {
   for (const NodeReport& node : report.nodes) {
     nodes.push_back({{"name", node.name},
                      {"kernels", node.kernels},
+                     {"share", node.share},
                      {"prefill_threads", node.threads.prefill},
                      {"decode_threads", node.threads.decode},
                      {"weight_bytes", node.weight_bytes},
@@ -122,8 +144,13 @@ std::string as_json(const BenchReport& report) {
   }
   Json tests = Json::array();
   for (const Measurement& measurement : report.measurements) tests.push_back(test_json(report, measurement));
-  const Json result{
-      {"model", report.model}, {"load_seconds", report.load_seconds}, {"nodes", nodes}, {"tests", tests}};
+  const auto link = emulated_link(report);
+  const Json result{{"model", report.model},
+                    {"load_seconds", report.load_seconds},
+                    {"weight_bytes_sent", report.weight_bytes_sent},
+                    {"emulated_link", link ? Json(*link) : Json()},
+                    {"nodes", nodes},
+                    {"tests", tests}};
   return result.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 

@@ -11,6 +11,8 @@ namespace bramble {
 struct BenchReport {
   std::string model;
   double load_seconds = 0;
+  net::LinkSpeed emulated_link;
+  uint64_t weight_bytes_sent = 0;
   std::vector<NodeReport> nodes;
   std::vector<Measurement> measurements;
 };

@@ -7,10 +7,8 @@
 
 namespace bramble {
 
-bool is_loopback(const std::string& host);
-
 // Whole lines, to be shown once the server is ready or the worker listens.
 std::string api_advice(const net::Address& listening);
-std::string worker_advice(const net::Address& listening);
+std::string worker_advice(const net::Address& listening, bool has_key);
 
 }  // namespace bramble

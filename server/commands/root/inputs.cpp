@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "engine/formats/synthetic.h"
 #include "engine/text/chat_template.h"
 #include "server/commands/process/console.h"
 #include "server/commands/process/download_meter.h"
@@ -39,6 +40,16 @@ ModelDescription open_chosen_model(const Settings& settings, const std::stop_tok
                             type_info(type).name));
   }
   return model;
+}
+
+void require_model_or_shape(const Settings& settings) {
+  if (settings.shape.empty() && settings.model.empty())
+    throw UsageError("give --model, or a --shape such as llama-8b");
+}
+
+ModelDescription open_model_or_shape(const Settings& settings, const std::stop_token& stop) {
+  if (settings.shape.empty()) return open_chosen_model(settings, stop);
+  return synthetic_model(settings.shape, settings.quantize.value_or(WeightType::q4_0));
 }
 
 std::optional<std::string> read_chat_template(const Settings& settings) {

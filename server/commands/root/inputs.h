@@ -20,6 +20,10 @@ ModelSource model_source(const Settings& settings, const std::stop_token& stop);
 // Downloads it if need be, and applies --quantize.
 ModelDescription open_chosen_model(const Settings& settings, const std::stop_token& stop);
 
+// For commands that also take a --shape.
+void require_model_or_shape(const Settings& settings);
+ModelDescription open_model_or_shape(const Settings& settings, const std::stop_token& stop);
+
 // The source in --chat-template-file, once it is known to parse.
 std::optional<std::string> read_chat_template(const Settings& settings);
 

@@ -25,8 +25,9 @@ namespace {
 constexpr std::chrono::seconds restart_delay{1};
 
 // The root's own settings, such as BRAMBLE_PORT, are not meant for its workers. BRAMBLE_ISA is.
-std::vector<std::string> child_environment() {
+std::vector<std::string> child_environment(const net::ClusterKey& key) {
   std::vector<std::string> entries;
+  if (key) entries.push_back("BRAMBLE_CLUSTER_KEY=" + key.text());
   for (const auto& [name, value] : process_environment()) {
     if (!name.starts_with("BRAMBLE_") || name == "BRAMBLE_ISA")
       entries.push_back(fmt::format("{}={}", name, value));
@@ -55,8 +56,7 @@ std::vector<char*> null_terminated(std::vector<std::string>& strings) {
 // A child whose stdout is read through a pipe. Destroying it kills the child.
 class Child {
  public:
-  explicit Child(std::vector<std::string> arguments) {
-    std::vector<std::string> environment = child_environment();
+  Child(std::vector<std::string> arguments, std::vector<std::string> environment) {
     std::vector<char*> argument_pointers = null_terminated(arguments);
     std::vector<char*> environment_pointers = null_terminated(environment);
     std::array<int, 2> ends{};
@@ -112,12 +112,12 @@ net::Address read_address(const Child& child) {
 
 // Runs the worker until `stop`, on the port that it was first given.
 void supervise(const std::stop_token& stop, std::vector<std::string> arguments,
-               std::promise<net::Address> listening) {
+               const std::vector<std::string>& environment, std::promise<net::Address> listening) {
   std::optional<net::Address> address;
   arguments.insert(arguments.end(), {"--port", "0"});
   while (!stop.stop_requested()) {
     try {
-      const Child child(arguments);
+      const Child child(arguments, environment);
       const std::stop_callback on_stop(stop, [&] { child.kill(); });
       if (!address) {
         address = read_address(child);
@@ -139,11 +139,11 @@ void supervise(const std::stop_token& stop, std::vector<std::string> arguments,
 
 }  // namespace
 
-LocalWorker::LocalWorker(std::vector<std::string> flags) {
+LocalWorker::LocalWorker(std::vector<std::string> flags, const net::ClusterKey& key) {
   flags.insert(flags.begin(), {std::filesystem::read_symlink("/proc/self/exe").string(), "worker"});
   std::promise<net::Address> listening;
   std::future<net::Address> address = listening.get_future();
-  supervisor_ = std::jthread(supervise, std::move(flags), std::move(listening));
+  supervisor_ = std::jthread(supervise, std::move(flags), child_environment(key), std::move(listening));
   address_ = address.get();
 }
 

@@ -6,14 +6,15 @@
 #include <vector>
 
 #include "net/address.h"
+#include "net/cluster_key.h"
 
 namespace bramble {
 
 // The child is started again if it dies, and ends with this object or this process, however that ends.
 class LocalWorker {
  public:
-  // Waits until it listens. `flags` are its only settings. Throws std::runtime_error if it does not start.
-  explicit LocalWorker(std::vector<std::string> flags);
+  // Waits until it listens. These are its only settings. Throws std::runtime_error if it does not start.
+  LocalWorker(std::vector<std::string> flags, const net::ClusterKey& key);
 
   const net::Address& address() const { return address_; }
 

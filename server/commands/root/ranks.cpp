@@ -6,19 +6,22 @@
 
 #include "engine/cpu/machine.h"
 #include "engine/kernels/dispatch.h"
-#include "server/commands/process/reach.h"
 
 namespace bramble {
 namespace {
 
-void check_workers_can_meet(const Settings& settings) {
-  if (settings.local_workers == 0) return;
-  for (const net::Address& worker : settings.workers) {
-    if (is_loopback(worker.host)) continue;
+void check(const Settings& settings) {
+  if (settings.discover && !settings.cluster_key) {
     throw UsageError(
-        fmt::format("--local-workers listen on loopback, where worker {} cannot reach them; start them with "
-                    "'bramble worker --host 0.0.0.0' and list them in --workers",
-                    net::to_string(worker)));
+        "--discover finds the workers that hold the cluster key, and there is none; see 'bramble keygen'");
+  }
+  if (settings.shares.empty()) return;
+  if (settings.discover)
+    throw UsageError("--shares needs the workers listed in --workers, so leave out --discover");
+  if (const size_t nodes = 1 + settings.workers.size() + settings.local_workers;
+      settings.shares.size() != nodes) {
+    throw UsageError(fmt::format("--shares needs {} numbers, the root's and one for each worker, and has {}",
+                                 nodes, settings.shares.size()));
   }
 }
 
@@ -34,15 +37,22 @@ Ranks::Ranks(const Settings& settings)
                .threads = threads_per_rank(settings, default_thread_count()),
                .context = settings.max_seq_len,
                .batch_size = settings.batch_size,
-               .kernels = &default_kernel_set()} {
-  check_workers_can_meet(settings);
+               .kernels = &default_kernel_set(),
+               .key = settings.cluster_key,
+               .discover = settings.discover,
+               .shares = settings.shares,
+               .worker_wait = settings.worker_wait,
+               .link = settings.link,
+               .cache_dir = settings.cache_dir} {
+  check(settings);
   // The workers share the root's stderr, where their routine messages would only repeat its own.
   const std::string log_level = settings.log_level == "info" ? "warn" : settings.log_level;
-  const std::vector<std::string> flags{"--nthreads",  std::to_string(options_.threads),
-                                       "--cache-dir", settings.cache_dir.string(),
-                                       "--log-level", log_level};
+  // The model file is on their own disk already, so they keep no second copy.
+  const std::vector<std::string> flags{"--host=127.0.0.1", "--shard-cache-size=off",
+                                       "--log-level=" + log_level,
+                                       fmt::format("--nthreads={}", options_.threads)};
   for (size_t i = 0; i < settings.local_workers; ++i) {
-    options_.workers.push_back(local_workers_.emplace_back(flags).address());
+    options_.workers.push_back(local_workers_.emplace_back(flags, settings.cluster_key).address());
   }
 }
 

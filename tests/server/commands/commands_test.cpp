@@ -18,15 +18,9 @@ TEST_CASE("local ranks share the cores unless told a thread count") {
   CHECK(threads_per_rank({.nthreads = 3, .local_workers = 7}, 4) == 3);
 }
 
-TEST_CASE("loopback is told from the rest") {
-  for (const char* host : {"127.0.0.1", "127.9.9.9", "::1", "localhost"}) CHECK(is_loopback(host));
-  for (const char* host : {"0.0.0.0", "::", "192.0.2.1", "127.example", "pi2"})
-    CHECK_FALSE(is_loopback(host));
-}
-
 TEST_CASE("a node on loopback says how to open it, and an open one warns") {
-  CHECK(has(worker_advice({"127.0.0.1", 1}), "--host 0.0.0.0"));
-  CHECK(has(worker_advice({"0.0.0.0", 1}), "no authentication"));
+  CHECK(has(worker_advice({"127.0.0.1", 1}, false), "bramble keygen"));
+  CHECK(has(worker_advice({"0.0.0.0", 1}, false), "no authentication"));
   CHECK(has(api_advice({"127.0.0.1", 1}), "--host 0.0.0.0"));
   CHECK(has(api_advice({"0.0.0.0", 1}), "no authentication"));
   CHECK(has(api_advice({"0.0.0.0", 1}), "curl http://127.0.0.1:1/v1/chat/completions"));

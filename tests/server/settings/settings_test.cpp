@@ -65,6 +65,39 @@ TEST_CASE("a flag overrides a variable, which overrides the config file") {
   CHECK_FALSE(read({"inference", "--json=false"}, {{"BRAMBLE_JSON", "1"}}).json);
 }
 
+TEST_CASE("a worker listens beyond loopback only with a key or --insecure") {
+  const Environment key{{"BRAMBLE_CLUSTER_KEY", "0123456789abcdef"}};
+  CHECK(read({"worker"}, key).listen.host == "::");
+  CHECK(read({"worker", "--insecure"}).listen.host == "::");
+  CHECK(read({"worker", "--host", "127.0.0.1"}, key).listen.host == "127.0.0.1");
+  CHECK(read({"serve"}, key).listen.host == "127.0.0.1");
+  check_refusal({"worker", "--host", "0.0.0.0"}, "--insecure");
+}
+
+TEST_CASE("a key file is read as editors save it, and must agree with a key given beside it") {
+  const TextFile file(
+      "\xEF\xBB\xBF"
+      "0123456789abcdef\r\n");
+  CHECK(read({"serve", "--cluster-key-file", file.path}).cluster_key.text() == "0123456789abcdef");
+  check_refusal({"serve", "--cluster-key-file", file.path}, "differs",
+                {{"BRAMBLE_CLUSTER_KEY", "fedcba9876543210"}});
+  check_refusal({"serve", "--cluster-key-file", file.path + "x"}, "--cluster-key-file: ");
+  check_refusal({"serve"}, "at least 16 characters", {{"BRAMBLE_CLUSTER_KEY", "secret"}});
+}
+
+TEST_CASE("sizes, shares and described nodes are read with their units") {
+  CHECK(read({"worker", "--shard-cache-size", "1.5 GB"}).shard_cache_bytes == 1'500'000'000);
+  CHECK(read({"worker", "--shard-cache-size", "off"}).shard_cache_bytes == 0);
+  check_refusal({"worker", "--shard-cache-size", "8"}, "such as 500mb or 8gb");
+  CHECK(read({"serve", "--shares", "2,0.5", "1"}).shares == std::vector<double>{2, 0.5, 1});
+  check_refusal({"serve", "--shares", "0,0"}, "above 0");
+  const auto nodes = read({"plan", "--nodes", "2xPi5:4gb", "20gbs/150gmacs"}).described_nodes;
+  REQUIRE(nodes.size() == 3);
+  CHECK(nodes[1].info.available_memory == 3'750'000'000);
+  CHECK(nodes[2].speed.prefill == 150e9);
+  check_refusal({"plan", "--nodes", "4xpi3"}, "pi5, pi4");
+}
+
 TEST_CASE("workers are separated by spaces or commas") {
   const Addresses expected{{"a", 1}, {"::1", 2}, {"c", 3}};
   CHECK(read({"serve", "--workers", "a:1", "[::1]:2", "c:3", "--port", "0"}).workers == expected);

@@ -1,4 +1,4 @@
-#include "engine/generate/ranking.h"
+#include "engine/model/ranking.h"
 
 #include <algorithm>
 #include <limits>

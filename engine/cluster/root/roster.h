@@ -2,40 +2,51 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <stop_token>
 #include <vector>
 
 #include "engine/cluster/protocol.h"
+#include "net/cluster_key.h"
 
 namespace bramble {
 
+// Methods throw net::LinkError, which explain turns into the cause.
 class Roster {
  public:
   struct Member {
     Peer peer;
     NodeInfo info;
-    bool loopback = false;
     std::unique_ptr<net::Channel> channel;
   };
 
-  Roster();
+  struct Fault {
+    std::string message;
+    std::optional<net::Address> worker;       // at fault, if that is known
+    std::optional<net::Address> unreachable;  // another, which that one could not dial
+  };
 
-  // Throws net::LinkError if a worker is not there or is busy, and std::runtime_error if it refuses for good.
-  void enlist(const std::vector<net::Address>& workers);
+  explicit Roster(SessionId session) : session_(session) {}
 
-  uint64_t session() const { return session_; }
+  void enlist(const Peer& worker, const net::ClusterKey& key);
+
+  SessionId session() const { return session_; }
   // In rank order, from rank 1.
   const std::vector<Member>& members() const { return members_; }
 
   // Raised when any worker is lost; it ends every wait of the session.
   std::stop_source alarm() const { return alarm_; }
 
+  // Once they have their assignments: one that has asked to leave.
+  const Member* find_leaver() const;
+
   // Names the worker at fault. `symptom`, the error that the root met, may only be a consequence.
-  std::string explain(const std::string& symptom) const;
+  Fault explain(const std::string& symptom) const;
 
  private:
-  uint64_t session_;
+  SessionId session_;
   std::stop_source alarm_;
+  std::vector<Peer> called_;  // the members, and one whose call failed
   std::vector<Member> members_;
 };
 

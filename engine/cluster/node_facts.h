@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "engine/cpu/health.h"
+#include "engine/model/node_speed.h"
+#include "net/link_speed.h"
+
+namespace bramble {
+
+// What a node says of itself when called.
+struct NodeInfo {
+  uint64_t id = 0;  // random, for as long as its process runs
+  std::string kernels;
+  uint64_t threads = 0;
+  std::string machine;  // ranks on one machine share its memory
+  uint64_t available_memory = 0;
+  uint64_t held_memory = 0;  // weights of an earlier session, which it would keep or free
+  MachineHealth health;
+};
+
+// All that planning knows of a node.
+struct NodeFacts {
+  std::string name;  // "the root" or "worker HOST:PORT"
+  NodeInfo info;
+  NodeSpeed speed;      // zeros unless measured
+  net::LinkSpeed link;  // likewise
+};
+
+}  // namespace bramble

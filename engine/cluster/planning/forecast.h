@@ -1,0 +1,27 @@
+// Predicts a cluster's speed from its nodes' and links' speeds, for a short context.
+#pragma once
+
+#include <span>
+
+#include "engine/cluster/node_facts.h"
+#include "engine/model/config.h"
+#include "engine/model/plan.h"
+
+namespace bramble {
+
+// In tokens per second.
+struct Forecast {
+  double prefill = 0;  // of 512 tokens
+  double decode = 0;
+};
+
+// `nodes` is in rank order, with their speeds.
+Forecast forecast(const ModelConfig& config, std::span<const NodeFacts> nodes, const Portions& portions);
+
+// Those at which all nodes take the same time. Nodes of nearly one speed get exactly one portion.
+Portions portions_by_speed(const ModelConfig& config, std::span<const NodeFacts> nodes);
+
+// The largest that portions_by_speed gives.
+constexpr uint32_t full_portion = 1000;
+
+}  // namespace bramble

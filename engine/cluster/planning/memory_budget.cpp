@@ -1,0 +1,136 @@
+#include "engine/cluster/planning/memory_budget.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <optional>
+
+#include "engine/model/feed_forward.h"
+#include "engine/model/kv_cache.h"
+
+namespace bramble {
+namespace {
+
+// Beyond this a CPU takes too long over a prompt for a default to be worth the memory.
+constexpr size_t largest_default_context = 32768;
+// Worth a slower plan, where memory is short.
+constexpr size_t useful_context = 4096;
+constexpr size_t smallest_default_context = 512;
+constexpr size_t context_unit = 256;
+// The program, the tokenizer and the buffers of a usual batch.
+constexpr uint64_t least_working_memory = 100'000'000;
+
+struct Machine {
+  std::string name;  // of its first rank
+  uint64_t free = 0;
+  uint64_t held = 0;
+  MemoryNeed need;
+
+  uint64_t available() const { return free + std::min(held, UINT64_MAX - free); }
+  bool holds(size_t context) const { return need.with_context(context) <= available(); }
+  size_t positions_that_fit() const {
+    return holds(0) ? (available() - need.with_context(0)) / std::max<uint64_t>(need.per_position, 1) : 0;
+  }
+};
+
+std::string amount(uint64_t bytes) {
+  const auto value = static_cast<double>(bytes);
+  return value < 1e9 ? fmt::format("{:.0f} MB", value / 1e6) : fmt::format("{:.1f} GB", value / 1e9);
+}
+
+std::map<std::string, Machine> machines_of(const ModelConfig& config, std::span<const NodeFacts> nodes,
+                                           const Portions& portions) {
+  const Plan plan = make_plan(config.hyper, portions);
+  std::map<std::string, Machine> machines;
+  for (size_t rank = 0; rank < nodes.size(); ++rank) {
+    const NodeInfo& info = nodes[rank].info;
+    Machine& machine =
+        machines.try_emplace(info.machine, Machine{nodes[rank].name, info.available_memory}).first->second;
+    const MemoryNeed need = memory_need(config, plan[rank]);
+    machine.free = std::min(machine.free, info.available_memory);
+    machine.held += info.held_memory;
+    machine.need.weights += need.weights;
+    machine.need.working += need.working;
+    machine.need.per_position += need.per_position;
+  }
+  return machines;
+}
+
+[[noreturn]] void refuse(const Machine& machine, size_t context) {
+  const MemoryNeed& need = machine.need;
+  const size_t fitting = machine.positions_that_fit();
+  throw DoesNotFit(fmt::format(
+      "the model does not fit in memory: the machine of {} needs {} ({} of weights, {} for a context of {} "
+      "tokens, {} to work in) and has {} available. {}dd --workers on other machines, use a smaller model or "
+      "quantisation (--quantize q4_0 for float weights), or free some memory",
+      machine.name, amount(need.with_context(context)), amount(need.weights),
+      amount(need.per_position * context), context, amount(need.working), amount(machine.available()),
+      fitting > 0 ? fmt::format("Set --max-seq-len to {} or less, a", fitting) : "A"));
+}
+
+// In fixed steps, so that a little more or less free memory seldom changes the result.
+std::optional<Portions> squeeze(const ModelConfig& config, std::span<const NodeFacts> nodes,
+                                Portions portions, size_t context) {
+  for (size_t step = 0; step < 200; ++step) {
+    const auto machines = machines_of(config, nodes, portions);
+    bool shrank = false;
+    bool has_room = false;
+    for (size_t rank = 0; rank < nodes.size(); ++rank) {
+      if (machines.at(nodes[rank].info.machine).holds(context)) {
+        has_room |= portions[rank] > 0;
+      } else {
+        portions[rank] -= static_cast<uint32_t>(divide_up(portions[rank], 32));
+        shrank = true;
+      }
+    }
+    if (!shrank) return portions;
+    if (!has_room) break;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+MemoryNeed memory_need(const ModelConfig& config, const Share& share) {
+  const Hyperparameters& hyper = config.hyper;
+  const size_t columns = 2 * hyper.width + 3 * hyper.heads * hyper.head_size +
+                         FeedForward::experts_per_token(hyper) * hyper.ffn_width;
+  // Each value of a batch may be held as a float twice: for the kernels and for the wire.
+  const uint64_t batch_bytes = config.batch_size * (2 * columns + share.vocabulary.size()) * sizeof(float);
+  return {Weights::bytes_needed(config, share),
+          std::max(least_working_memory, least_working_memory / 2 + batch_bytes),
+          KvCache::bytes_per_position(hyper, share)};
+}
+
+Portions within_memory(const ModelConfig& config, std::span<const NodeFacts> nodes, const Portions& wanted,
+                       size_t preferred_context) {
+  if (config.context > 0) return squeeze(config, nodes, wanted, config.context).value_or(wanted);
+  for (const size_t context :
+       {std::max(preferred_context, useful_context), useful_context, smallest_default_context}) {
+    if (auto portions = squeeze(config, nodes, wanted, std::min(context, config.hyper.trained_context))) {
+      return *portions;
+    }
+  }
+  return wanted;
+}
+
+size_t fit_context(const ModelConfig& config, std::span<const NodeFacts> nodes, const Portions& portions,
+                   size_t preferred) {
+  const auto machines = machines_of(config, nodes, portions);
+  size_t context = config.context;
+  if (context == 0) {
+    size_t most = 2 * largest_default_context;
+    for (const auto& [id, machine] : machines) most = std::min(most, machine.positions_that_fit());
+    // A quarter of what is left stays free for the rest of the system.
+    context = std::max(most / 4 * 3, std::min(most, preferred)) / context_unit * context_unit;
+    context = std::min(std::clamp(context, smallest_default_context, largest_default_context),
+                       config.hyper.trained_context);
+  }
+  for (const auto& [id, machine] : machines) {
+    if (!machine.holds(context)) refuse(machine, context);
+  }
+  return context;
+}
+
+}  // namespace bramble

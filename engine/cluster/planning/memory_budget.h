@@ -1,0 +1,41 @@
+// Decides before loading whether a model fits, with which shares, and how much context does.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <stdexcept>
+
+#include "engine/cluster/node_facts.h"
+#include "engine/model/config.h"
+#include "engine/model/plan.h"
+
+namespace bramble {
+
+class DoesNotFit : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// Of one rank, in bytes.
+struct MemoryNeed {
+  uint64_t weights = 0;
+  uint64_t working = 0;
+  uint64_t per_position = 0;
+
+  uint64_t with_context(size_t context) const { return weights + working + per_position * context; }
+};
+
+MemoryNeed memory_need(const ModelConfig& config, const Share& share);
+
+// Here and below, `nodes` is in rank order, and a context of 0 in `config` is still to be chosen.
+
+// Moves work off machines that lack the memory for it. Where that cannot help, the result does not fit.
+Portions within_memory(const ModelConfig& config, std::span<const NodeFacts> nodes, const Portions& wanted,
+                       size_t preferred_context = 0);
+
+// Returns config.context if set, else the largest sensible context that fits, and no less than `preferred` if
+// that fits at all. Throws DoesNotFit with the amounts and the remedies.
+size_t fit_context(const ModelConfig& config, std::span<const NodeFacts> nodes, const Portions& portions,
+                   size_t preferred = 0);
+
+}  // namespace bramble

@@ -1,0 +1,108 @@
+#include "engine/cluster/planning/placement.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <set>
+
+#include "engine/cluster/planning/forecast.h"
+#include "engine/cluster/planning/memory_budget.h"
+
+namespace bramble {
+namespace {
+
+constexpr double slow_link_bytes_per_second = 50e6;  // gigabit Ethernet carries 117e6
+constexpr double slow_link_delay_seconds = 500e-6;
+constexpr uint64_t notable_swap_bytes = 100'000'000;
+constexpr double notable_gain = 1.03;
+
+void add_health_warnings(const NodeFacts& node, std::vector<std::string>& warnings) {
+  const MachineHealth& health = node.info.health;
+  const auto add = [&](std::string_view text) { warnings.push_back(fmt::format("{} {}", node.name, text)); };
+  if (health.swapped_bytes > notable_swap_bytes) {
+    add(fmt::format(
+        "has {} MB in swap; weights that are swapped out stall every node, so turn it off: swapoff -a",
+        health.swapped_bytes / 1'000'000));
+  }
+  if (!health.power_saving_governor.empty()) {
+    add(fmt::format("runs the {} CPU governor, which lowers the clock to save power; choose performance",
+                    health.power_saving_governor));
+  }
+  if (health.under_voltage) add("has had too little power, which slows it down; use a stronger supply");
+  if (health.throttled) add("is or has been throttled; check its cooling and its power supply");
+}
+
+bool has_slow_link(const NodeFacts& node) {
+  return node.link.delay_seconds > slow_link_delay_seconds ||
+         (node.link.bytes_per_second > 0 && node.link.bytes_per_second < slow_link_bytes_per_second);
+}
+
+// Whether the others would hold the model, and decode about as fast, without this worker.
+bool adds_nothing(const Placement& placement, size_t rank, const Forecast& with_it) {
+  std::vector<NodeFacts> others = placement.nodes;
+  others.erase(others.begin() + static_cast<ptrdiff_t>(rank));
+  const Portions portions =
+      within_memory(placement.config, others, portions_by_speed(placement.config, others));
+  try {
+    fit_context(placement.config, others, portions);
+  } catch (const DoesNotFit&) {
+    return false;
+  }
+  return with_it.decode < notable_gain * forecast(placement.config, others, portions).decode;
+}
+
+}  // namespace
+
+double Placement::share_of(size_t rank) const {
+  return portions[rank] / std::accumulate(portions.begin(), portions.end(), 0.0);
+}
+
+ModelConfig configure(const ModelDescription& model, size_t context, size_t batch_size) {
+  ModelConfig config = config_of(model);
+  config.context = std::min({context, model.hyper.trained_context, max_context});
+  if (config.context < context) {
+    spdlog::warn("the model takes a context of at most {} tokens; using that in place of {}", config.context,
+                 context);
+  }
+  // Enough tokens for each matrix that reading its weights hides behind the arithmetic. An expert sees only a
+  // few of a batch's tokens.
+  const size_t suitable = model.hyper.experts > 0 ? 256 : 96;
+  config.batch_size = batch_size > 0 ? std::min(batch_size, max_batch_size) : suitable;
+  return config;
+}
+
+Portions to_portions(const std::vector<double>& shares) {
+  constexpr uint32_t whole = 720720;  // every number up to 16 divides it, so simple ratios stay exact
+  const double largest = std::ranges::max(shares);
+  Portions portions;
+  for (const double share : shares) {
+    portions.push_back(largest > 0 ? static_cast<uint32_t>(std::lround(whole * share / largest)) : whole);
+  }
+  return portions;
+}
+
+std::vector<std::string> warnings_for(const Placement& placement) {
+  std::vector<std::string> warnings;
+  std::set<std::string> machines;
+  for (const NodeFacts& node : placement.nodes) {
+    if (machines.insert(node.info.machine).second) add_health_warnings(node, warnings);
+  }
+  if (placement.nodes.size() == 1 || placement.nodes[0].speed.decode == 0) return warnings;
+  const Forecast with_all = forecast(placement.config, placement.nodes, placement.portions);
+  for (size_t rank = 1; rank < placement.nodes.size(); ++rank) {
+    const NodeFacts& node = placement.nodes[rank];
+    if (has_slow_link(node)) {
+      warnings.push_back(fmt::format("the link to {} is slow ({}); use gigabit Ethernet and a switch",
+                                     node.name, net::to_string(node.link)));
+    }
+    if (adds_nothing(placement, rank, with_all)) {
+      warnings.push_back(fmt::format(
+          "{} adds nothing: the others could hold the model and would decode as fast", node.name));
+    }
+  }
+  return warnings;
+}
+
+}  // namespace bramble

@@ -1,0 +1,70 @@
+#include "engine/cluster/root/roster.h"
+
+#include <fmt/format.h>
+
+#include <thread>
+
+#include "engine/cluster/root/call.h"
+
+namespace bramble {
+namespace {
+
+// How long the channels get to learn of a loss that a mesh link showed first.
+constexpr net::Milliseconds settling_time{100};
+
+bool names(const std::string& message, const Peer& worker) {
+  return message.find(worker.name + ":") != std::string::npos ||
+         message.find(worker.name + " ") != std::string::npos;
+}
+
+std::optional<Notice> next_notice(const Roster::Member& member) try {
+  const std::optional<net::Message> message = member.channel->receive_within({});
+  return message ? std::optional(wire::decode<Notice>(*message)) : std::nullopt;
+} catch (const net::LinkError&) {
+  return std::nullopt;
+}
+
+}  // namespace
+
+void Roster::enlist(const Peer& worker, const net::ClusterKey& key) {
+  called_.push_back(worker);
+  Answer answer = call_worker(worker, key, {.session = session_}, alarm_);
+  members_.push_back({worker, std::move(answer.info), std::move(answer.channel)});
+}
+
+const Roster::Member* Roster::find_leaver() const {
+  for (const Member& member : members_) {
+    if (const auto notice = next_notice(member); notice && notice->kind == Notice::Kind::leaving)
+      return &member;
+  }
+  return nullptr;
+}
+
+Roster::Fault Roster::explain(const std::string& symptom) const {
+  std::this_thread::sleep_for(settling_time);
+  // When one worker goes, the others leave too, saying that they lost it. So the causes rank by directness.
+  enum Directness { none, hearsay, own_fault, unreachable, vanished };
+  Directness best = none;
+  Fault fault{symptom};
+  for (const Peer& worker : called_) {
+    if (names(symptom, worker)) fault.worker = worker.address;
+  }
+  for (const Member& member : members_) {
+    const auto failure = member.channel->failure();
+    if (!failure) continue;
+    Fault own{failure->message, member.peer.address};
+    Directness directness = failure->message.find("left: lost ") == std::string::npos ? own_fault : hearsay;
+    const auto notice = next_notice(member);
+    if (notice && notice->kind == Notice::Kind::cannot_reach && notice->rank - 1 < members_.size()) {
+      own.unreachable = members_[notice->rank - 1].peer.address;
+      directness = unreachable;
+    }
+    if (!failure->announced) directness = vanished;
+    if (directness == vanished && best == vanished) fault.message += "; " + own.message;
+    if (directness > best) fault = std::move(own);
+    best = std::max(best, directness);
+  }
+  return fault;
+}
+
+}  // namespace bramble

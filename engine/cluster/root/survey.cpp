@@ -1,0 +1,80 @@
+#include "engine/cluster/root/survey.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "engine/cluster/root/call.h"
+
+namespace bramble {
+namespace {
+
+constexpr net::Milliseconds reply_timeout{30'000};
+constexpr size_t link_trial_bytes = 512 << 10;
+
+// The best of several, since TCP starts slowly and a disturbance only ever adds time.
+double echo_seconds(net::Channel& channel, size_t bytes, size_t tries) {
+  const net::Message payload(bytes);
+  double best = std::numeric_limits<double>::infinity();
+  for (size_t i = 0; i < tries; ++i) {
+    const auto start = net::Clock::now();
+    channel.send(wire::encode(Instruction{Instruction::Kind::echo}));
+    channel.send(payload);
+    receive_reply(channel, reply_timeout);
+    best = std::min(best, std::chrono::duration<double>(net::Clock::now() - start).count());
+  }
+  return best;
+}
+
+net::LinkSpeed measure_link(net::Channel& channel) {
+  const double round_trip = echo_seconds(channel, 0, 16);
+  return {link_trial_bytes / std::max(echo_seconds(channel, link_trial_bytes, 4) - round_trip, 1e-5),
+          round_trip / 2};
+}
+
+NodeSpeed receive_speed(net::Channel& channel) {
+  const auto speed = wire::decode<NodeSpeed>(receive_reply(channel, reply_timeout));
+  for (const double value :
+       {speed.decode, speed.cached_decode, speed.prefill, speed.attention, speed.cache_bytes}) {
+    if (!(value >= 1 && value < 1e18)) throw net::LinkError(channel.peer() + " reported an impossible speed");
+  }
+  return speed;
+}
+
+}  // namespace
+
+void Survey::measure_newcomers(const Roster& roster, Compute& compute, WeightType type) {
+  std::vector<const Roster::Member*> newcomers;
+  for (const Roster::Member& member : roster.members()) {
+    if (!measured_.contains(member.info.id)) newcomers.push_back(&member);
+  }
+  std::map<uint64_t, Measured> results;
+  // Links in turn, as they share the root's cable; speeds at once, as nodes may share a machine.
+  for (const auto* member : newcomers) results[member->info.id].link = measure_link(*member->channel);
+  for (const auto* member : newcomers) {
+    member->channel->send(wire::encode(Instruction{Instruction::Kind::measure_speed, type}));
+  }
+  if (!measured_.contains(compute.id)) results[compute.id].speed = compute.measure_speed(type);
+  for (const auto* member : newcomers) results[member->info.id].speed = receive_speed(*member->channel);
+  measured_.merge(results);
+}
+
+std::vector<NodeFacts> Survey::facts(const Roster& roster, Compute& compute, WeightType type,
+                                     bool with_speeds) {
+  std::vector<NodeFacts> nodes{{"the root", compute.describe()}};
+  for (const Roster::Member& member : roster.members()) nodes.push_back({member.peer.name, member.info});
+  if (!with_speeds) return nodes;
+  measure_newcomers(roster, compute, type);
+  for (NodeFacts& node : nodes) {
+    node.speed = measured_.at(node.info.id).speed;
+    node.link = measured_.at(node.info.id).link;
+  }
+  // Every measurement crossed the root's own link, so that is at least as good as the best.
+  const auto workers = std::span(nodes).subspan(1);
+  if (!workers.empty()) {
+    nodes[0].link =
+        std::ranges::max(workers, {}, [](const NodeFacts& node) { return node.link.bytes_per_second; }).link;
+  }
+  return nodes;
+}
+
+}  // namespace bramble

@@ -1,0 +1,149 @@
+#include "engine/cluster/worker/session.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "engine/cluster/loading/transfer.h"
+#include "engine/cluster/planning/memory_budget.h"
+#include "engine/cluster/rank.h"
+#include "engine/cpu/machine.h"
+
+namespace bramble {
+namespace {
+
+net::Link renamed(net::Link link, std::string name) {
+  link.rename(std::move(name));
+  return link;
+}
+
+}  // namespace
+
+WorkerSession::WorkerSession(SessionId id, net::Link control, Compute& compute, const WorkerOptions& options)
+    : id_(id),
+      root_(control.peer()),
+      compute_(compute),
+      options_(options),
+      channel_(renamed(std::move(control), "the root at " + root_), alarm_),
+      thread_([this] { run(); }) {}
+
+WorkerSession::~WorkerSession() {
+  alarm_.request_stop();
+}
+
+void WorkerSession::add_link(size_t rank, net::Link link) {
+  const std::lock_guard lock(mutex_);
+  if (rank < max_ranks) links_.try_emplace(rank, std::move(link));
+  link_added_.notify_all();
+}
+
+void WorkerSession::announce_leaving() {
+  try {
+    channel_.send(wire::encode(Notice{Notice::Kind::leaving}));
+  } catch (const net::LinkError&) {
+    alarm_.request_stop();
+  }
+}
+
+void WorkerSession::run() {
+  try {
+    channel_.send(wire::encode(Verdict{}));
+    channel_.send(wire::encode(compute_.describe()));
+    serve(await_assignment());
+  } catch (const std::exception& error) {
+    const auto failure = channel_.failure();
+    const bool stopped_here = !alarm_.request_stop() && !failure;
+    const std::string cause = failure        ? failure->message
+                              : stopped_here ? "it is shutting down"
+                                             : error.what();
+    channel_.announce_failure(cause);
+    // A root that cannot load yet comes and goes every second.
+    spdlog::log(assigned_ && !stopped_here ? spdlog::level::info : spdlog::level::debug,
+                "{}; waiting for a root", cause);
+  }
+  compute_.share.release_unless_complete();
+  finished_ = true;
+}
+
+Assignment WorkerSession::await_assignment() {
+  while (true) {
+    const auto instruction = wire::decode<Instruction>(channel_.receive());
+    if (instruction.kind == Instruction::Kind::take_assignment)
+      return wire::decode<Assignment>(channel_.receive());
+    if (instruction.kind == Instruction::Kind::echo) {
+      channel_.receive();
+      channel_.send({});
+    } else if (const auto type = weight_type_from_id(static_cast<uint32_t>(instruction.type))) {
+      channel_.send(wire::encode(compute_.measure_speed(*type)));
+    } else {
+      throw std::invalid_argument("the weight type to measure is unknown");
+    }
+  }
+}
+
+// The root has checked all this, but a worker takes no peer's word for what it allocates or indexes.
+void WorkerSession::check(const Assignment& assignment) const {
+  const size_t ranks = assignment.peers.size();
+  if (ranks > max_ranks || assignment.rank == 0 || assignment.rank >= ranks) {
+    throw std::invalid_argument("the assigned rank is out of range");
+  }
+  if (assignment.portions.size() != ranks || std::ranges::max(assignment.portions) == 0) {
+    throw std::invalid_argument("the shares do not match the ranks");
+  }
+  const auto [rate, delay] = assignment.emulated_link;
+  if (!((rate == 0 || rate >= 1e5) && delay >= 0 && delay <= 1)) {
+    throw std::invalid_argument("the link to emulate is out of range");
+  }
+  const ModelConfig& config = assignment.config;
+  validate(config);
+  const MemoryNeed need = memory_need(config, make_plan(config.hyper, assignment.portions)[assignment.rank]);
+  const uint64_t available = available_memory();
+  if (need.with_context(config.context) >
+      available + std::min(compute_.share.bytes(), UINT64_MAX - available)) {
+    throw std::invalid_argument(fmt::format("its share needs {} MB of memory, more than it has available",
+                                            need.with_context(config.context) / 1'000'000));
+  }
+}
+
+// Dials the ranks after this one, and waits for those before it. That wait needs no deadline: a rank that
+// cannot dial this one tells the root, which ends the session.
+std::vector<net::Link> WorkerSession::link_up(const Assignment& assignment) {
+  std::vector<net::Link> links(assignment.peers.size());
+  for (size_t rank = assignment.rank + 1; rank < links.size() && !over(); ++rank) {
+    try {
+      links[rank] = dial_rank(assignment, rank, id_, options_.key);
+    } catch (const net::LinkError&) {
+      channel_.send(wire::encode(Notice{Notice::Kind::cannot_reach, static_cast<uint32_t>(rank)}));
+      throw;
+    }
+  }
+  std::unique_lock lock(mutex_);
+  for (size_t rank = 0; rank < assignment.rank; ++rank) {
+    if (!link_added_.wait(lock, alarm_.get_token(), [&] { return links_.contains(rank); })) {
+      throw net::LinkError("stopped waiting for " + assignment.peers[rank].name);
+    }
+    links[rank] = renamed(std::move(links_.at(rank)), assignment.peers[rank].name);
+  }
+  return links;
+}
+
+void WorkerSession::serve(const Assignment& assignment) {
+  assigned_ = true;
+  check(assignment);
+  spdlog::info("joining the root at {}, as rank {} of {}", root_, assignment.rank, assignment.peers.size());
+  Rank rank(assignment, link_up(assignment), compute_, alarm_.get_token());
+  const std::vector<Piece> pieces = rank.pieces(assignment.rank);
+  if (compute_.share.is_complete()) {
+    decline_share(pieces, rank.mesh());
+  } else {
+    const Share share = make_plan(assignment.config.hyper, assignment.portions)[assignment.rank];
+    ShardCache cache(options_.shard_cache, assignment.model, assignment.config, share);
+    receive_share(pieces, rank.mesh(), cache, rank.weights(), compute_.pool, alarm_.get_token());
+  }
+  rank.finish_loading();
+  spdlog::info("ready");
+  while (true) rank.obey();
+}
+
+}  // namespace bramble

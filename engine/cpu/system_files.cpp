@@ -1,0 +1,40 @@
+#include "engine/cpu/system_files.h"
+
+#include <algorithm>
+#include <charconv>
+#include <fstream>
+
+namespace bramble {
+
+namespace fs = std::filesystem;
+
+std::vector<std::string> words_of(const fs::path& path) {
+  std::ifstream file(path);
+  std::vector<std::string> words;
+  for (std::string word; file >> word;) words.push_back(word);
+  return words;
+}
+
+std::string word_in(const fs::path& path) {
+  const std::vector<std::string> words = words_of(path);
+  return words.empty() ? "" : words.front();
+}
+
+std::optional<uint64_t> number_at(const std::vector<std::string>& words, size_t index) {
+  if (index >= words.size()) return std::nullopt;
+  const std::string& word = words[index];
+  uint64_t value = 0;
+  if (std::from_chars(word.data(), word.data() + word.size(), value).ec != std::errc{}) return std::nullopt;
+  return value;
+}
+
+std::optional<uint64_t> number_in(const fs::path& path) {
+  return number_at(words_of(path), 0);
+}
+
+std::optional<uint64_t> number_after(const fs::path& path, const std::string& key) {
+  const auto words = words_of(path);
+  return number_at(words, static_cast<size_t>(std::ranges::find(words, key) - words.begin()) + 1);
+}
+
+}  // namespace bramble

@@ -1,0 +1,19 @@
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "engine/formats/file.h"
+#include "server/commands/commands.h"
+#include "server/commands/process/console.h"
+#include "server/settings/settings.h"
+
+namespace bramble {
+
+void run_keygen(const Settings& settings) {
+  const std::string line = net::ClusterKey::generate() + "\n";
+  if (settings.output.empty()) return print_result(line);
+  umask(S_IRWXG | S_IRWXO);
+  // Never in place of a key that other nodes may hold.
+  Descriptor(settings.output, O_WRONLY | O_CREAT | O_EXCL).write(line);
+}
+
+}  // namespace bramble

@@ -1,0 +1,118 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "engine/cluster/planning/forecast.h"
+#include "engine/cluster/planning/memory_budget.h"
+#include "server/commands/commands.h"
+#include "server/commands/process/console.h"
+#include "server/commands/process/stop_signal.h"
+#include "server/commands/root/inputs.h"
+#include "server/commands/root/ranks.h"
+
+namespace bramble {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// The one published round trip between two Pi 5s is 0.226 ms.
+constexpr std::string_view default_described_link = "1gbit,125us";
+
+void check_described_nodes(const Settings& settings) {
+  if (!settings.workers.empty() || settings.local_workers > 0 || settings.discover) {
+    throw UsageError("--nodes describes machines in place of real ones, so leave out the workers");
+  }
+  if (!settings.shares.empty() && settings.shares.size() != settings.described_nodes.size()) {
+    throw UsageError(
+        fmt::format("--shares needs {} numbers, one for each of --nodes", settings.described_nodes.size()));
+  }
+}
+
+Placement place_on_described_nodes(const Settings& settings, const ModelDescription& model) {
+  Placement placement{configure(model, settings.max_seq_len, settings.batch_size), settings.described_nodes};
+  auto& [config, nodes, portions] = placement;
+  for (NodeFacts& node : nodes) {
+    node.link =
+        settings.link == net::LinkSpeed{} ? net::parse_link_speed(default_described_link) : settings.link;
+  }
+  portions = settings.shares.empty() ? within_memory(config, nodes, portions_by_speed(config, nodes))
+                                     : to_portions(settings.shares);
+  config.context = fit_context(config, nodes, portions);
+  return placement;
+}
+
+MemoryNeed need_of(const Placement& placement, size_t rank) {
+  return memory_need(placement.config, make_plan(placement.config.hyper, placement.portions)[rank]);
+}
+
+std::string name_of(const NodeFacts& node) {
+  return node.name == "the root" ? "root" : node.name;
+}
+
+std::string as_table(const std::string& model, const Placement& placement, bool is_described) {
+  size_t width = 4;
+  for (const NodeFacts& node : placement.nodes) width = std::max(width, name_of(node).size());
+  std::string text = fmt::format(
+      "{}, with a context of {} tokens, on {} nodes\n\n{:<{}}  share  weights MB  needs MB  has MB  read "
+      "GB/s  GMAC/s  link\n",
+      model, placement.config.context, is_described ? "described" : "measured", "node", width);
+  for (size_t rank = 0; rank < placement.nodes.size(); ++rank) {
+    const NodeFacts& node = placement.nodes[rank];
+    const MemoryNeed need = need_of(placement, rank);
+    text +=
+        fmt::format("{:<{}}  {:>4.0f}%  {:>10}  {:>8}  {:>6}  {:>9.1f}  {:>6.0f}  {}\n", name_of(node), width,
+                    100 * placement.share_of(rank), need.weights / 1'000'000,
+                    need.with_context(placement.config.context) / 1'000'000,
+                    (node.info.available_memory + node.info.held_memory) / 1'000'000, node.speed.decode / 1e9,
+                    node.speed.prefill / 1e9, placement.nodes.size() > 1 ? net::to_string(node.link) : "");
+  }
+  const Forecast speed = forecast(placement.config, placement.nodes, placement.portions);
+  text += fmt::format("\nPredicted: prefill {:.1f} tokens/s, decode {:.1f} tokens/s\n", speed.prefill,
+                      speed.decode);
+  for (const std::string& warning : warnings_for(placement)) text += fmt::format("Warning: {}\n", warning);
+  return text;
+}
+
+std::string as_json(const std::string& model, const Placement& placement, bool is_described) {
+  Json nodes = Json::array();
+  for (const NodeFacts& node : placement.nodes) {
+    const size_t rank = nodes.size();
+    const MemoryNeed need = need_of(placement, rank);
+    nodes.push_back({{"name", name_of(node)},
+                     {"share", placement.share_of(rank)},
+                     {"weight_bytes", need.weights},
+                     {"needed_memory_bytes", need.with_context(placement.config.context)},
+                     {"available_memory_bytes", node.info.available_memory + node.info.held_memory},
+                     {"read_bytes_per_second", node.speed.decode},
+                     {"multiply_adds_per_second", node.speed.prefill},
+                     {"link_bytes_per_second", node.link.bytes_per_second},
+                     {"link_delay_seconds", node.link.delay_seconds}});
+  }
+  const Forecast speed = forecast(placement.config, placement.nodes, placement.portions);
+  const Json result{{"model", model},
+                    {"context", placement.config.context},
+                    {"described", is_described},
+                    {"nodes", nodes},
+                    {"prefill_tokens_per_second", speed.prefill},
+                    {"decode_tokens_per_second", speed.decode},
+                    {"warnings", warnings_for(placement)}};
+  return result.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace
+
+void run_plan(const Settings& settings) {
+  require_model_or_shape(settings);
+  const bool is_described = !settings.described_nodes.empty();
+  if (is_described) check_described_nodes(settings);
+  run_interruptible([&](const std::stop_token& stop) {
+    const ModelDescription model = open_model_or_shape(settings, stop);
+    const std::optional<Placement> placement = is_described
+                                                   ? place_on_described_nodes(settings, model)
+                                                   : Root(model, Ranks(settings).options()).plan(stop);
+    if (placement) print_result((settings.json ? as_json : as_table)(model.name, *placement, is_described));
+  });
+}
+
+}  // namespace bramble

@@ -1,0 +1,215 @@
+"""Clusters on a LAN of network namespaces, with TLS: faults in every phase, discovery and names."""
+
+import random
+import signal
+import time
+
+import pytest
+from cluster_client import KEY, NOTICE, Stream, answer, cluster, replays, states, wait_for_workers
+
+from support.programs import Programs, wait_until
+
+LONG_REPLY = {"tokens": 600}
+LONG_PROMPT = {"prompt": "x" * 4000, "cache_prompt": False}
+
+
+def seeing(files):
+    """Runs a command that finds these files in place of the system's."""
+    mounts = "".join(f"mount --bind {own} {path} && " for path, own in files.items())
+    return ("unshare", "--mount", "sh", "-c", f'{mounts}exec "$@"', "sh")
+
+
+class Node:
+    """A worker on a host of its own, and what can befall it."""
+
+    def __init__(self, programs, host, *flags, env=KEY):
+        self.host, self.address = host, f"{host.ip}:9999"
+        self._start = lambda: programs.worker(
+            "--cache-dir", programs.folder / host.ip, *flags, port=9999, env=env
+        )
+        self.start()
+
+    def start(self):
+        with self.host.entered():
+            self.process = self._start()
+
+    def suffer(self, fault):
+        if fault == "partition":
+            self.host.cut_off()
+        else:
+            numbers = {"kill": signal.SIGKILL, "freeze": signal.SIGSTOP, "stop": signal.SIGTERM}
+            self.process.send_signal(numbers[fault])
+
+    def recover(self, fault):
+        if fault == "partition":
+            self.host.reconnect()
+        elif fault == "freeze":
+            self.process.send_signal(signal.SIGCONT)
+        else:
+            self.process.wait()
+            self.start()
+
+
+@pytest.fixture(scope="module")
+def expected(module_programs, tiny_model):
+    server = module_programs.serve("--model", tiny_model, "--nthreads", 1)
+    replies = {
+        "load": answer(server),
+        "prefill": answer(server, **LONG_PROMPT),
+        "decode": answer(server, **LONG_REPLY),
+    }
+    server.stop()
+    return replies
+
+
+@pytest.fixture
+def serve(lan, programs, tiny_model):
+    def start(*flags, **options):
+        return programs.serve(
+            "--model", tiny_model, "--nthreads", 1, "--worker-wait", 0.5, *flags, env=KEY, **options
+        )
+
+    return start
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("phase", ["load", "prefill", "decode"])
+@pytest.mark.parametrize("fault", ["kill", "freeze", "partition"])
+def test_a_fault_and_the_return(lan, programs, serve, expected, fault, phase):
+    other, victim = nodes = [Node(programs, host) for host in lan[1:3]]
+    if phase == "load":
+        victim.host.limit_download("400kbit")
+    server = serve("--workers", other.address, victim.address, ready=phase != "load")
+    if phase == "load":
+        server.wait_for_output(r"loading the model: \d+%")
+        victim.suffer(fault)
+        server.wait_ready()
+        victim.host.limit_download("1gbit")
+        stream = Stream(server)
+    else:
+        stream = (
+            Stream(server, **LONG_PROMPT).read(1)
+            if phase == "prefill"
+            else Stream(server, **LONG_REPLY).read(9)
+        )
+        victim.suffer(fault)
+    assert stream.whole() == expected[phase]
+    assert replays(server) == (phase != "load")
+    assert states(server) == {"root": "active", other.address: "active", victim.address: "absent"}
+
+    victim.recover(fault)
+    wait_for_workers(server, *(node.address for node in nodes))
+    assert answer(server) == expected["load"]
+
+
+@pytest.mark.slow
+def test_two_workers_that_cannot_reach_each_other_are_named(lan, programs, serve, expected):
+    first, second = nodes = [Node(programs, host) for host in lan[1:3]]
+    server = serve("--workers", first.address, second.address)
+    stream = Stream(server, **LONG_REPLY).read(9)
+    for node in nodes:
+        node.host.isolate()
+    assert stream.whole() == expected["decode"]
+    (absent,) = (node for node in cluster(server)["nodes"] if node["state"] == "absent")
+    assert f"worker {first.address} left: cannot reach worker {second.address}" in absent["problem"]
+
+    first.host.isolate("off")
+    wait_for_workers(server, first.address, second.address)
+
+
+@pytest.mark.full
+@pytest.mark.slow
+def test_a_hundred_random_faults_lose_no_request_and_change_no_text(lan, programs, serve, expected):
+    chance = random.Random(1)
+    nodes = [Node(programs, host) for host in lan[1:]]
+    server = serve("--workers", *(node.address for node in nodes))
+    faults = ["kill"] * 76 + ["stop"] * 12 + ["freeze"] * 6 + ["partition"] * 6
+    chance.shuffle(faults)
+    inside_a_stream = 0
+    for fault in faults:
+        phase = chance.choices(["decode", "prefill", "idle"], [7, 1, 1])[0]
+        pick, chunks, returns_at_once = chance.random(), chance.randrange(2, 40), chance.random() < 0.7
+        active = wait_until(
+            lambda: [n for n in nodes if states(server).get(n.address) == "active"], "a worker"
+        )
+        victim, before = active[int(pick * len(active))], replays(server)
+        streams = []
+        if phase != "idle":
+            body = LONG_REPLY if phase == "decode" else LONG_PROMPT
+            streams.append((Stream(server, **body).read(chunks if phase == "decode" else 1), phase))
+        victim.suffer(fault)
+        streams.append((Stream(server), "load"))
+        if returns_at_once:
+            time.sleep(chance.uniform(0, 6 if fault in ("freeze", "partition") else 0.3))
+            victim.recover(fault)
+        for stream, name in streams:
+            assert stream.whole() == expected[name]
+        if not returns_at_once:
+            victim.recover(fault)
+        inside_a_stream += phase != "idle" and replays(server) > before
+    print(f"{inside_a_stream} of {len(faults)} faults interrupted an open stream")
+    assert inside_a_stream >= 50
+    wait_for_workers(server, *(node.address for node in nodes))
+
+
+def test_discovery_finds_the_workers_with_the_key_then_and_later(lan, programs, serve, expected):
+    first = Node(programs, lan[1])
+    stranger = Node(programs, lan[2], env={"BRAMBLE_CLUSTER_KEY": "the key of another cluster"})
+    server = serve("--discover")
+    assert states(server) == {"root": "active", first.address: "active"}
+
+    with lan[1].entered():
+        beside = programs.worker("--host", lan[1].ip, env=KEY)
+    later = Node(programs, lan[3])
+    wait_for_workers(server, first.address, beside.address, later.address)
+    assert answer(server) == expected["load"]
+    assert stranger.address not in states(server)
+
+
+def test_a_name_stands_for_all_its_addresses_as_they_change(lan, programs, tiny_model, tmp_path, expected):
+    first, second, third = (Node(programs, host) for host in lan[1:])
+    lan[1].run("ip address add fd00::2/64 dev eth0 nodad")
+    lan[0].run("ip address add fd00::1/64 dev eth0 nodad")
+    hosts, settings = tmp_path / "hosts", tmp_path / "host.conf"
+    hosts.write_text(f"{lan[1].ip} pool\nfd00::2 pool\n{lan[2].ip} pool\n")
+    settings.write_text("multi on\n")
+    with Programs(tmp_path / "root", emulator=seeing({"/etc/hosts": hosts})) as root:
+        env = KEY | {"RESOLV_HOST_CONF": settings}
+        server = root.serve("--model", tiny_model, "--nthreads", 1, "--workers", "pool", env=env)
+        wait_for_workers(server, f"{first.address} of pool", f"{second.address} of pool")
+        with hosts.open("a") as file:
+            file.write(f"{lan[3].ip} pool\n")
+        wait_for_workers(server, *(f"{node.address} of pool" for node in (first, second, third)))
+        assert answer(server) == expected["load"]
+
+    server = programs.serve("--model", tiny_model, "--workers", "[fd00::2]", env=KEY)
+    assert states(server) == {"root": "active", "[fd00::2]:9999": "active"}
+
+
+def test_a_worker_without_a_key_stays_off_the_lan_unless_told(lan, programs, tiny_model):
+    closed, opened = Node(programs, lan[1], env={}), Node(programs, lan[2], "--insecure", env={})
+    server = programs.serve(
+        "--model", tiny_model, "--worker-wait", 0, "--workers", closed.address, opened.address
+    )
+    assert states(server) == {"root": "active", closed.address: "absent", opened.address: "active"}
+
+
+def test_a_cluster_that_cannot_do_without_a_worker_names_it_until_it_returns(
+    lan, programs, tiny_model, tmp_path
+):
+    node = Node(programs, lan[1])
+    memory = tmp_path / "meminfo"
+    memory.write_text("MemAvailable: 105000 kB\n")  # too little for the 16 MB of this context
+    another_machine = seeing({"/proc/meminfo": memory, "/proc/sys/kernel/random/boot_id": memory})
+    with Programs(tmp_path / "root", emulator=another_machine) as root:
+        flags = ("--nthreads", 1, "--max-seq-len", 16384, "--worker-wait", 0.2, "--workers", node.address)
+        server = root.serve("--model", tiny_model, *flags, env=KEY)
+        assert cluster(server)["nodes"][0]["share"] < 0.5
+        before = answer(server)
+        running, queued = Stream(server, **LONG_REPLY).read(9), Stream(server)
+        node.suffer("kill")
+        assert node.address in running.finish().error and node.address in queued.finish().error
+        assert server.health() == 503 and node.address in cluster(server)["message"]
+        node.recover("kill")
+        server.wait_ready(NOTICE)
+        assert answer(server) == before

@@ -42,8 +42,8 @@ bool warns(const Placement& placement, const char* text) {
 
 }  // namespace
 
-TEST_CASE("shares follow speed, and nearly equal nodes get equal ones") {
-  CHECK(placed({1, 0.5, 0.25}).portions == Portions{1000, 500, 250});
+TEST_CASE("shares follow speed, less a tenth for slower nodes, and nearly equal nodes get equal ones") {
+  CHECK(placed({1, 0.5, 0.25}).portions == Portions{1000, 450, 225});
   CHECK(placed({0.95, 1, 0.9}).portions == Portions{1000, 1000, 1000});
 }
 

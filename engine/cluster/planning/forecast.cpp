@@ -19,6 +19,8 @@ constexpr double straggle_seconds = 15e-6;
 constexpr double prompt_tokens_per_reply_token = 2;
 // Speeds closer than this cannot be told apart by a short measurement.
 constexpr double speed_tolerance = 0.15;
+// Too much work costs more time on a slow node than on a fast one, so the error is kept on the safe side.
+constexpr double slow_node_margin = 0.9;
 
 // Ranks meet after each phase, so each takes as long as its slowest rank.
 enum Phase : size_t { attention, attention_output, gate_up, down, logits, phases };
@@ -152,8 +154,8 @@ Portions portions_by_speed(const ModelConfig& config, std::span<const NodeFacts>
   double level = speeds[order[0]];
   for (const size_t rank : order) {
     if (speeds[rank] < level * (1 - speed_tolerance)) level = speeds[rank];
-    portions[rank] =
-        std::max(1U, static_cast<uint32_t>(std::lround(full_portion * level / speeds[order[0]])));
+    const double part = level == speeds[order[0]] ? 1 : slow_node_margin * level / speeds[order[0]];
+    portions[rank] = std::max(1U, static_cast<uint32_t>(std::lround(full_portion * part)));
   }
   return portions;
 }

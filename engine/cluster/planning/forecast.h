@@ -18,7 +18,7 @@ struct Forecast {
 // `nodes` is in rank order, with their speeds.
 Forecast forecast(const ModelConfig& config, std::span<const NodeFacts> nodes, const Portions& portions);
 
-// Those at which all nodes take the same time. Nodes of nearly one speed get exactly one portion.
+// Those at which all nodes take about the same time. Nodes of nearly one speed get exactly one portion.
 Portions portions_by_speed(const ModelConfig& config, std::span<const NodeFacts> nodes);
 
 // The largest that portions_by_speed gives.

@@ -1,0 +1,186 @@
+"""Runs two one-thread nodes on this machine in several ways, and prints median ratios to one node.
+
+    compare_clusters.py MODEL.gguf [--cases link ...] [--dllama PROGRAM MODEL.m]
+
+Every round runs all cases, and a ratio compares figures of one round. It needs two idle cores, and for the
+half-speed node the right to use real-time scheduling.
+"""
+
+import argparse
+import contextlib
+import multiprocessing
+import os
+import re
+import secrets
+import socket
+import statistics
+import subprocess
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from compare_peers import run_json
+
+PAIR = ["--nthreads", 1, "--local-workers", 1]
+ONE_WAY_SECONDS = {"link": 125e-6, "far-link": 1e-3}
+GIGABIT_BYTES_PER_SECOND = 1e9 / 8 * 1448 / 1538
+FLAGS = {
+    "two-threads": ["--nthreads", 2],
+    "one-thread": ["--nthreads", 1],
+    "loopback": PAIR,
+    "tls": [*PAIR, "--cluster-key", secrets.token_hex()],
+    "link": [*PAIR, "--link", "1gbit,125us"],
+    "far-link": [*PAIR, "--link", "1gbit,1ms"],
+}
+# What each case is held against.
+BASELINES = {
+    "loopback": "two-threads",
+    "link": "two-threads",
+    "far-link": "two-threads",
+    "tls": "loopback",
+    "half-speed": "one-thread",
+    "plan": "loopback",
+    "dllama": "loopback",
+}
+Result = dict[str, float]
+
+
+def bench(options: argparse.Namespace, flags: list[object], prefix: tuple[object, ...] = ()) -> Result:
+    lengths = ["--prompt-tokens", options.prompt_tokens, "--decode-tokens", 64, "--repetitions", 1]
+    report = run_json(
+        [*prefix, options.bramble, "bench", "--json", "--model", options.model, *lengths, *flags]
+    )
+    prefill, decode = report["tests"]
+    return {
+        "prefill": prefill["tokens_per_second"],
+        "decode": decode["tokens_per_second"],
+        "exchange": decode["seconds_per_exchange"],
+        "exchanges": decode["exchanges"] / decode["tokens"],
+        "bytes": decode["most_bytes_sent_per_token"],
+        "share": report["nodes"][0]["share"],
+    }
+
+
+@contextlib.contextmanager
+def worker(command: list[object]) -> Iterator[str]:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    command = [*map(str, command), "--host", "127.0.0.1", "--port", str(port), "--nthreads", "1"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        try:
+            time.sleep(0.5)
+            yield f"127.0.0.1:{port}"
+        finally:
+            process.kill()
+
+
+def steal_half_of(cpu: int) -> None:
+    """In turns far shorter than a matrix takes, so that the core acts like a slower one."""
+    os.sched_setaffinity(0, {cpu})
+    os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
+    while True:
+        until = time.perf_counter() + 100e-6
+        while time.perf_counter() < until:
+            pass
+        time.sleep(100e-6)
+
+
+def with_half_speed_worker(options: argparse.Namespace) -> Result:
+    fast, slow = sorted(os.sched_getaffinity(0))[:2]
+    thief = multiprocessing.Process(target=steal_half_of, args=(slow,))
+    thief.start()
+    try:
+        alone = bench(options, FLAGS["one-thread"], ("taskset", "-c", slow))
+        with worker(
+            ["taskset", "-c", slow, options.bramble, "worker", "--shard-cache-size", "off"]
+        ) as address:
+            pair = bench(options, ["--nthreads", 1, "--workers", address], ("taskset", "-c", fast))
+        assert thief.is_alive(), "the core was not slowed"
+        return pair | {"slow prefill": alone["prefill"], "slow decode": alone["decode"]}
+    finally:
+        thief.kill()
+
+
+def distributed_llama(options: argparse.Namespace) -> Result:
+    program, model = options.dllama
+    with worker([program, "worker"]) as address:
+        command = [program, "inference", "--model", model, "--tokenizer", Path(model).with_suffix(".t")]
+        command += [
+            "--buffer-float-type",
+            "q80",
+            "--nthreads",
+            1,
+            "--max-seq-len",
+            1024,
+            "--workers",
+            address,
+        ]
+        command += ["--prompt", "~" * options.prompt_tokens, "--steps", options.prompt_tokens + 64]
+        output = subprocess.run(list(map(str, command)), capture_output=True, check=True).stdout
+    prefill, decode = map(float, re.findall(rb"tokens/s: ([\d.]+)", output))
+    return {"prefill": prefill, "decode": decode}
+
+
+def measure(case: str, options: argparse.Namespace) -> Result:
+    if case == "plan":
+        report = run_json([options.bramble, "plan", "--json", "--model", options.model, *PAIR])
+        return {phase: report[f"{phase}_tokens_per_second"] for phase in ("prefill", "decode")}
+    special = {"half-speed": with_half_speed_worker, "dllama": distributed_llama}
+    return special[case](options) if case in special else bench(options, FLAGS[case])
+
+
+def remarks(case: str, results: dict[str, Result]) -> dict[str, float]:
+    own = results[case]
+    if case == "half-speed":
+        slowness = {
+            f"slow node's {p} %": own[f"slow {p}"] / results["one-thread"][p] for p in ("prefill", "decode")
+        }
+        return {
+            name: 100 * value for name, value in (slowness | {"fast node's share %": own["share"]}).items()
+        }
+    found = {"us per exchange": 1e6 * own["exchange"]} if "exchange" in own else {}
+    if case in ONE_WAY_SECONDS:
+        on_the_wire = own["exchanges"] * ONE_WAY_SECONDS[case] + own["bytes"] / GIGABIT_BYTES_PER_SECOND
+        found["% hidden"] = 100 * (1 - (1 / own["decode"] - 1 / results["loopback"]["decode"]) / on_the_wire)
+    return found
+
+
+def print_row(case: str, rounds: list[dict[str, Result]]) -> None:
+    cells = [case, BASELINES[case]]
+    for phase in ("prefill", "decode"):
+        speed = statistics.median(results[case][phase] for results in rounds)
+        ratios = [results[case][phase] / results[BASELINES[case]][phase] for results in rounds]
+        cells.append(
+            f"{speed:.1f} | {statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+        )
+    notes = [remarks(case, results) for results in rounds]
+    cells.append(
+        ", ".join(f"{name}: {statistics.median(note[name] for note in notes):.0f}" for name in notes[0])
+    )
+    print(f"| {' | '.join(cells)} |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("model", type=Path)
+    parser.add_argument("--bramble", default="build/bramble")
+    parser.add_argument("--dllama", nargs=2, metavar=("PROGRAM", "MODEL.m"))
+    parser.add_argument(
+        "--cases", nargs="*", choices=sorted(set(BASELINES) - {"dllama"}), default=["link", "tls"]
+    )
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--prompt-tokens", type=int, default=512)
+    options = parser.parse_args()
+
+    cases = list(dict.fromkeys(["loopback", *options.cases, *["dllama"] * bool(options.dllama)]))
+    needed = list(dict.fromkeys(name for case in cases for name in (BASELINES[case], case)))
+    rounds = [{case: measure(case, options) for case in needed} for _ in range(options.rounds)]
+    print("| Case | Against | Prefill | Ratio (range) | Decode | Ratio (range) | Decode's details |")
+    print("|---" * 7 + "|")
+    for case in cases:
+        print_row(case, rounds)
+
+
+if __name__ == "__main__":
+    main()

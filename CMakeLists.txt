@@ -10,6 +10,7 @@ endif()
 
 option(BRAMBLE_TESTS "Build the tests" OFF)
 option(BRAMBLE_WERROR "Treat warnings as errors" OFF)
+option(BRAMBLE_UNITY "Compile each folder as one file, which is quicker but takes more memory" OFF)
 set(BRAMBLE_SANITIZE "" CACHE STRING "Sanitizers, for example address,undefined")
 
 set(CMAKE_CXX_STANDARD 20)
@@ -42,7 +43,14 @@ function(bramble_library name folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/*.h)
   list(FILTER sources EXCLUDE REGEX "/kernels/sets/|/server/main\\.cpp$")
   add_library(bramble_${name} STATIC ${sources})
-  set_target_properties(bramble_${name} PROPERTIES LINKER_LANGUAGE CXX)
+  set_target_properties(bramble_${name} PROPERTIES LINKER_LANGUAGE CXX UNITY_BUILD ${BRAMBLE_UNITY} UNITY_BUILD_MODE GROUP)
+  # The interpreter's files reuse each other's local names.
+  list(FILTER sources EXCLUDE REGEX "/jinja/")
+  foreach(source ${sources})
+    cmake_path(GET source PARENT_PATH parent)
+    cmake_path(GET parent FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
   target_link_libraries(bramble_${name} PUBLIC ${ARGN})
 endfunction()
 
@@ -63,6 +71,11 @@ target_link_libraries(bramble_engine PUBLIC bramble_generate bramble_cluster)
 
 bramble_library(server server bramble_engine PkgConfig::httplib CLI11::CLI11 PkgConfig::toml)
 target_compile_definitions(bramble_server PRIVATE BRAMBLE_VERSION="${PROJECT_VERSION}")
+
+if(BRAMBLE_SANITIZE STREQUAL "thread" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # ThreadSanitizer cannot follow asio's fences, which do nothing here: each io_context has one thread.
+  target_compile_options(bramble_net PRIVATE -Wno-tsan)
+endif()
 
 include(cmake/kernel_sets.cmake)
 

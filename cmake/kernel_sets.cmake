@@ -2,6 +2,11 @@
 function(bramble_kernel_set name)
   set(source engine/kernels/sets/${name}.cpp)
   target_sources(bramble_kernels PRIVATE ${source})
+  # With these checks a vector set takes many minutes to compile. The scalar one has the same source and keeps them,
+  # and the kernels' tests put guard pages behind every buffer.
+  if(BRAMBLE_SANITIZE AND NOT name STREQUAL "scalar")
+    list(APPEND ARGN -fno-sanitize=address,undefined)
+  endif()
   set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS "${ARGN}")
 endfunction()
 

@@ -69,5 +69,5 @@ configure_arm() {
     ln -s "$sysroot" "$arm_build_dir/sysroot"
   fi
   configure "$arm_build_dir" --toolchain "$root/cmake/arm64_toolchain.cmake" \
-    "-DCMAKE_SYSROOT=$sysroot" "${test_options[@]}"
+    "-DCMAKE_SYSROOT=$sysroot" -DBRAMBLE_UNITY=ON "${test_options[@]}"
 }

@@ -15,7 +15,8 @@ foreach(name net cpu kernels formats text model cluster generate server)
 endforeach()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  set_source_files_properties(kernels/emulated_avx_vnni.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;-mf16c")
+  set_source_files_properties(kernels/emulated_avx_vnni.cpp PROPERTIES COMPILE_OPTIONS
+    "-mavx2;-mfma;-mf16c;-fno-sanitize=address,undefined")
 endif()
 
 # Small programs through which the Python tests reach what the commands do not print.

@@ -12,7 +12,7 @@ constexpr uint32_t tokenizer_magic = 0x567124;
 constexpr uint32_t older_magic = 0x567123;
 constexpr uint32_t no_token = UINT32_MAX;
 
-enum class Key {
+enum class TokenizerKey {
   version,
   vocab_size,
   longest_token,
@@ -106,11 +106,11 @@ bool is_dllama_tokenizer(std::string_view head) {
 
 Vocabulary parse_dllama_tokenizer(std::string_view bytes) {
   ByteReader reader(bytes);
-  const DllamaHeader<Key> header(reader, tokenizer_magic);
-  if (const uint32_t version = header.get(Key::version); version != 1) {
+  const DllamaHeader<TokenizerKey> header(reader, tokenizer_magic);
+  if (const uint32_t version = header.get(TokenizerKey::version); version != 1) {
     refuse("the tokenizer version {} is not supported; supported: 1", version);
   }
-  const uint32_t size = header.get(Key::vocab_size);
+  const uint32_t size = header.get(TokenizerKey::vocab_size);
   if (size == 0 || size > 1 << 22) refuse("the header claims {} tokens; the file is damaged", size);
   const auto token = [&](uint32_t id) -> std::optional<Token> {
     if (id == no_token) return std::nullopt;
@@ -120,15 +120,15 @@ Vocabulary parse_dllama_tokenizer(std::string_view bytes) {
 
   Vocabulary vocabulary;
   vocabulary.algorithm = TokenizerAlgorithm::scored_bytes;
-  vocabulary.bos = token(header.get(Key::bos, no_token));
-  vocabulary.chat_template = reader.take(header.get(Key::template_bytes, 0));
-  reader.take(header.get(Key::stop_bytes, 0));
+  vocabulary.bos = token(header.get(TokenizerKey::bos, no_token));
+  vocabulary.chat_template = reader.take(header.get(TokenizerKey::template_bytes, 0));
+  reader.take(header.get(TokenizerKey::stop_bytes, 0));
   const auto add_end_token = [&](uint32_t id) {
     if (const std::optional<Token> end = token(id)) vocabulary.end_tokens.push_back(*end);
   };
-  add_end_token(header.get(Key::chat_eos, no_token));
-  add_end_token(header.get(Key::eos, no_token));
-  for (uint32_t left = header.get(Key::end_tokens, 0); left > 0; --left)
+  add_end_token(header.get(TokenizerKey::chat_eos, no_token));
+  add_end_token(header.get(TokenizerKey::eos, no_token));
+  for (uint32_t left = header.get(TokenizerKey::end_tokens, 0); left > 0; --left)
     add_end_token(reader.read<uint32_t>());
   if (!vocabulary.end_tokens.empty()) vocabulary.eos = vocabulary.end_tokens.front();
   for (uint32_t id = 0; id < size; ++id) {
@@ -143,7 +143,7 @@ Vocabulary parse_dllama_tokenizer(std::string_view bytes) {
     vocabulary.pre_tokenizer = infer_pre_tokenizer(vocabulary);
   }
   vocabulary.add_bos =
-      vocabulary.bos && header.get(Key::add_bos, vocabulary.pre_tokenizer == "qwen2" ? 0 : 1) != 0;
+      vocabulary.bos && header.get(TokenizerKey::add_bos, vocabulary.pre_tokenizer == "qwen2" ? 0 : 1) != 0;
   complete_end_tokens(vocabulary);
   return vocabulary;
 }

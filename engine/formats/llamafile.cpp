@@ -14,7 +14,7 @@ constexpr std::string_view end_magic = "PK\5\6";
 constexpr std::string_view end64_magic = "PK\6\6";
 constexpr std::string_view locator_magic = "PK\6\7";
 
-struct Entry {
+struct ZipEntry {
   std::string_view name;
   uint16_t method = 0;
   uint64_t size = 0;
@@ -49,9 +49,9 @@ std::string read_directory(uint64_t file_size, const ReadBytes& read) {
   return read(offset, std::min<uint64_t>(size, 16 << 20));
 }
 
-Entry read_entry(ByteReader& directory) {
+ZipEntry read_entry(ByteReader& directory) {
   ByteReader fixed = open_record(directory.take(46), entry_magic);
-  Entry entry;
+  ZipEntry entry;
   fixed.take(6);  // versions and flags
   entry.method = fixed.read<uint16_t>();
   fixed.take(8);  // time and CRC
@@ -83,9 +83,9 @@ bool may_be_llamafile(std::string_view head) {
 
 uint64_t find_gguf_in_llamafile(uint64_t file_size, const ReadBytes& read) {
   const std::string directory = read_directory(file_size, read);
-  std::optional<Entry> model;
+  std::optional<ZipEntry> model;
   for (ByteReader reader(directory); !reader.rest().empty();) {
-    const Entry entry = read_entry(reader);
+    const ZipEntry entry = read_entry(reader);
     if (!entry.name.ends_with(".gguf") || entry.name.find("mmproj") != std::string_view::npos) continue;
     if (!model || entry.size > model->size) model = entry;
   }

@@ -14,8 +14,8 @@ namespace {
 
 using Milliseconds = std::chrono::milliseconds;
 
-constexpr size_t columns = 2048;
-constexpr size_t prefill_tokens = 96;
+constexpr size_t trial_columns = 2048;
+constexpr size_t trial_tokens = 96;
 
 // Runs of `work` per second: the median of three spells, each an average, as a busy node's stalls must count.
 template <class Work>
@@ -37,12 +37,12 @@ class Trials {
       : type_(type),
         kernels_(kernels),
         pool_(pool),
-        strip_bytes_(strip_bytes(type, columns)),
+        strip_bytes_(strip_bytes(type, trial_columns)),
         memory_(std::clamp<size_t>(4 * largest_cache_bytes(), 32 << 20, 128 << 20), Pages::Size::huge),
-        blocks_(prefill_tokens * block_stride),
-        floats_(prefill_tokens * float_stride) {
+        blocks_(trial_tokens * block_stride),
+        floats_(trial_tokens * float_stride) {
     std::memset(memory_.data(), 0x11, memory_.size());  // small, normal numbers in every type
-    for (size_t token = 0; token < prefill_tokens; ++token) {
+    for (size_t token = 0; token < trial_tokens; ++token) {
       block_rows_[token] = &blocks_[token * block_stride];
       float_rows_[token] = &floats_[token * float_stride];
     }
@@ -76,16 +76,16 @@ class Trials {
 
  private:
   // Padded as an Activation's rows are.
-  static constexpr size_t block_stride = columns / block_size + 4;
-  static constexpr size_t float_stride = columns + 16;
+  static constexpr size_t block_stride = trial_columns / block_size + 4;
+  static constexpr size_t float_stride = trial_columns + 16;
 
   void multiply(size_t strip, size_t tokens) const {
     const std::byte* weights = memory_.data() + strip * strip_bytes_;
     StripOutput out;
     if (is_quantized(type_)) {
-      kernels_.multiply_quantized(type_, weights, columns, block_rows_.data(), tokens, out.rows[0]);
+      kernels_.multiply_quantized(type_, weights, trial_columns, block_rows_.data(), tokens, out.rows[0]);
     } else {
-      kernels_.multiply_floats(type_, weights, columns, float_rows_.data(), tokens, out.rows[0]);
+      kernels_.multiply_floats(type_, weights, trial_columns, float_rows_.data(), tokens, out.rows[0]);
     }
   }
 
@@ -96,8 +96,8 @@ class Trials {
   Pages memory_;
   std::vector<InputBlock> blocks_;
   std::vector<float> floats_;
-  std::array<const InputBlock*, prefill_tokens> block_rows_{};
-  std::array<const float*, prefill_tokens> float_rows_{};
+  std::array<const InputBlock*, trial_tokens> block_rows_{};
+  std::array<const float*, trial_tokens> float_rows_{};
   size_t next_ = 0;
 };
 
@@ -106,11 +106,11 @@ class Trials {
 NodeSpeed measure_node_speed(WeightType type, const KernelSet& kernels, ThreadPool& pool,
                              bool may_use_fewer) {
   Trials trials(type, kernels, pool);
-  const auto bytes = static_cast<double>(strip_bytes(type, columns));
+  const auto bytes = static_cast<double>(strip_bytes(type, trial_columns));
   NodeSpeed speed{.cache_bytes = static_cast<double>(largest_cache_bytes())};
   pool.use(pool.capacity());
   speed.prefill =
-      trials.products(Milliseconds(30), prefill_tokens, SIZE_MAX) * prefill_tokens * strip_rows * columns;
+      trials.products(Milliseconds(30), trial_tokens, SIZE_MAX) * trial_tokens * strip_rows * trial_columns;
   for (const size_t threads :
        {may_use_fewer ? divide_up(pool.capacity(), 2) : pool.capacity(), pool.capacity()}) {
     pool.use(threads);

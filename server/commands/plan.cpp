@@ -50,7 +50,7 @@ std::string name_of(const NodeFacts& node) {
   return node.name == "the root" ? "root" : node.name;
 }
 
-std::string as_table(const std::string& model, const Placement& placement, bool is_described) {
+std::string plan_as_table(const std::string& model, const Placement& placement, bool is_described) {
   size_t width = 4;
   for (const NodeFacts& node : placement.nodes) width = std::max(width, name_of(node).size());
   std::string text = fmt::format(
@@ -74,7 +74,7 @@ std::string as_table(const std::string& model, const Placement& placement, bool 
   return text;
 }
 
-std::string as_json(const std::string& model, const Placement& placement, bool is_described) {
+std::string plan_as_json(const std::string& model, const Placement& placement, bool is_described) {
   Json nodes = Json::array();
   for (const NodeFacts& node : placement.nodes) {
     const size_t rank = nodes.size();
@@ -111,7 +111,8 @@ void run_plan(const Settings& settings) {
     const std::optional<Placement> placement = is_described
                                                    ? place_on_described_nodes(settings, model)
                                                    : Root(model, Ranks(settings).options()).plan(stop);
-    if (placement) print_result((settings.json ? as_json : as_table)(model.name, *placement, is_described));
+    if (placement)
+      print_result((settings.json ? plan_as_json : plan_as_table)(model.name, *placement, is_described));
   });
 }
 

@@ -7,6 +7,6 @@
 #undef _mm256_dpbusd_avx_epi32
 #define _mm256_dpbusd_avx_epi32 simde_mm256_dpbusd_epi32
 #define avx_vnni_kernels emulated_avx_vnni_kernels
-#include "engine/kernels/sets/avx_vnni.cpp"  // NOLINT(bugprone-suspicious-include)
+#include "engine/kernels/sets/avx_vnni.cpp"
 
 #endif

@@ -72,11 +72,6 @@ target_link_libraries(bramble_engine PUBLIC bramble_generate bramble_cluster)
 bramble_library(server server bramble_engine PkgConfig::httplib CLI11::CLI11 PkgConfig::toml)
 target_compile_definitions(bramble_server PRIVATE BRAMBLE_VERSION="${PROJECT_VERSION}")
 
-if(BRAMBLE_SANITIZE STREQUAL "thread" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  # ThreadSanitizer cannot follow asio's fences, which do nothing here: each io_context has one thread.
-  target_compile_options(bramble_net PRIVATE -Wno-tsan)
-endif()
-
 include(cmake/kernel_sets.cmake)
 
 add_executable(bramble server/main.cpp)

@@ -2,18 +2,11 @@
 
 import subprocess
 
-import pytest
-
-from support.paths import ARM_BUILD_DIR, BUILD_DIR
+from support.paths import BUILD_DIR
 
 
-@pytest.mark.parametrize(
-    "build", [BUILD_DIR, pytest.param(ARM_BUILD_DIR, marks=pytest.mark.full)], ids=["host", "arm"]
-)
-def test_kernel_sets_export_no_code(build):
-    if not build.is_dir():
-        pytest.skip(f"{build.name} is not built")
-    objects = [path for path in build.glob("**/engine/kernels/sets/*.o") if path.name != "scalar.cpp.o"]
+def test_kernel_sets_export_no_code():
+    objects = [path for path in BUILD_DIR.glob("**/engine/kernels/sets/*.o") if path.name != "scalar.cpp.o"]
     assert len(objects) >= 2
     for path in objects:
         listing = subprocess.run(

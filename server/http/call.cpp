@@ -62,6 +62,10 @@ const std::string& Call::path() const {
   return request_.path;
 }
 
+std::string Call::header(const std::string& name) const {
+  return request_.get_header_value(name);
+}
+
 // The library's own limit misses chunked and compressed bodies.
 std::string Call::read_body() {
   if (reader_ == nullptr) return "";
@@ -90,6 +94,10 @@ void Call::set_header(const std::string& name, const std::string& value) {
 
 void Call::answer(std::string body, const char* content_type) {
   send(200, std::move(body), content_type);
+}
+
+void Call::answer_not_modified() {
+  response_.status = status_ = 304;
 }
 
 void Call::fail(const ApiError& error) {

@@ -29,6 +29,9 @@ class EventStream {
 
   // `data` is one line.
   void send(const std::string& data) { write("data: " + data + "\n\n"); }
+  void send(const std::string& name, const std::string& data) {
+    write("event: " + name + "\ndata: " + data + "\n\n");
+  }
   // Sends a comment if nothing has been sent for a while, so that clients and proxies keep waiting.
   void keep_alive();
   bool is_broken() const { return broken_; }
@@ -53,12 +56,16 @@ class Call : public std::enable_shared_from_this<Call> {
 
   const std::string& method() const;
   const std::string& path() const;
+  // Of the request; empty if absent.
+  std::string header(const std::string& name) const;
   // Throws ApiError. Call it once.
   std::string read_body();
   bool client_has_left() { return socket().is_closed(); }
 
   void set_header(const std::string& name, const std::string& value);
   void answer(std::string body, const char* content_type = "application/json");
+  // 304, with no body.
+  void answer_not_modified();
   void fail(const ApiError& error);
   // `produce` runs after the route has returned and the headers are sent, or never. If it throws, the error
   // becomes the last event.

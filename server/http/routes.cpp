@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "server/http/chat_route.h"
+#include "server/http/page_route.h"
 #include "server/openai/json_text.h"
 #include "server/openai/server_info.h"
 #include "server/openai/text_tools.h"
@@ -15,13 +16,7 @@ namespace bramble {
 namespace {
 
 constexpr std::string_view model_path = "/v1/models/";
-
-void hint(Call& call, const Service& /*service*/) {
-  call.answer(
-      "Bramble serves the OpenAI API here. Give a client this address, followed by /v1, as its base URL.\n"
-      "POST /v1/chat/completions\nGET  /v1/models\nGET  /health\nGET  /cluster\n",
-      "text/plain; charset=utf-8");
-}
+constexpr std::string_view page_path = "/page/";
 
 void health(Call& call, const Service& service) {
   call.log_only_when_debugging();
@@ -69,7 +64,8 @@ struct Route {
 };
 
 constexpr auto routes = std::to_array<Route>({
-    {"GET", "/", hint},
+    {"GET", "/", serve_page},
+    {"GET", page_path, serve_page},
     {"GET", "/health", health},
     {"GET", "/cluster", cluster},
     {"GET", "/v1/models", models},
@@ -82,6 +78,7 @@ constexpr auto routes = std::to_array<Route>({
 
 const Route* find_path(std::string_view path) {
   if (path.starts_with(model_path)) path = model_path;  // the rest is an id, which may hold slashes
+  if (path.starts_with(page_path)) path = page_path;
   const auto* found = std::ranges::find(routes, path, &Route::path);
   return found == routes.end() ? nullptr : found;
 }

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <memory>
 
 #include "engine/engine.h"
@@ -15,10 +16,20 @@
 namespace bramble {
 namespace {
 
-std::string ready_banner(const Engine& engine, const net::Address& address) {
+std::string ready_banner(const Engine& engine, const net::Address& address, bool has_key) {
   const size_t nodes = engine.cluster().nodes.size();
   return fmt::format("Serving {} on {} node{} with a context of {} tokens.\n{}", engine.model().name, nodes,
-                     nodes == 1 ? "" : "s", engine.context(), api_advice(address));
+                     nodes == 1 ? "" : "s", engine.context(), api_advice(address, has_key));
+}
+
+void warn_if_open(const Settings& settings) {
+  if (!net::is_loopback(settings.listen.host)) {
+    log_warning("anyone who can reach this port can use the model; set BRAMBLE_API_KEY to require a key");
+  }
+  if (std::ranges::count(settings.cors_origins, "*") > 0) {
+    log_warning(
+        "with --cors-origins '*', any web page can use the model; set BRAMBLE_API_KEY to require a key");
+  }
 }
 
 }  // namespace
@@ -28,9 +39,14 @@ void run_serve(const Settings& settings) {
   const std::optional<std::string> chat_template = read_chat_template(settings);
   run_until_signal([&](const std::stop_token& stop) {
     const Ranks ranks(settings);
-    HttpServer http(settings.listen, settings.max_queue);
+    HttpServer http(settings.listen, settings.max_queue,
+                    {.api_key = settings.api_key,
+                     .cors_origins = settings.cors_origins,
+                     .allowed_hosts = settings.allowed_hosts});
     http.set_startup_status("opening or downloading the model");
     announce(fmt::format("Bramble is listening on http://{}\n", net::to_string(http.address())));
+    const bool has_key = !settings.api_key.empty();
+    if (!has_key) warn_if_open(settings);
 
     RootOptions root = ranks.options();
     root.is_elastic = true;
@@ -41,7 +57,7 @@ void run_serve(const Settings& settings) {
                                                                .on_status = status_logger()});
     http.attach(engine);
     if (engine->wait_until_ready(stop)) {
-      announce(ready_banner(*engine, http.address()));
+      announce(ready_banner(*engine, http.address(), has_key));
       engine->wait_until_stopped(stop);
     }
     log_info(engine->load().running > 0 ? "stopping after the requests in hand; a second signal ends at once"

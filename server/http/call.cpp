@@ -6,6 +6,9 @@
 
 #include <cstdlib>
 
+#include "server/http/connection.h"
+#include "server/http/limits.h"
+#include "server/http/metrics.h"
 #include "server/openai/json_text.h"
 
 namespace bramble {
@@ -17,13 +20,10 @@ uint64_t declared_length(const httplib::Request& request) {
   return std::strtoull(request.get_header_value("Content-Length").c_str(), nullptr, 10);
 }
 
-ApiError body_too_large() {
-  return {413, fmt::format("the body is larger than {} MiB", max_body_bytes >> 20), "", "body_too_large"};
-}
-
-std::string summary_of(const httplib::Request& request) {
-  return fmt::format("{} {}", request.remote_addr.empty() ? "-" : request.remote_addr,
-                     quote_briefly(request.method + " " + request.path));
+// Leaves out the query, where some clients put a key, and any line that did not parse.
+std::string summary_of(const httplib::Request& request, const Connection& connection) {
+  return fmt::format("{} {}", connection.remote().host,
+                     quote_briefly(request.path.empty() ? "-" : request.method + " " + request.path));
 }
 
 }  // namespace
@@ -41,17 +41,22 @@ void EventStream::write(const std::string& text) {
   last_write_ = std::chrono::steady_clock::now();
 }
 
-Call::Call(const httplib::Request& request, httplib::Response& response, const httplib::ContentReader* reader)
+Call::Call(const httplib::Request& request, httplib::Response& response, Connection& connection,
+           Metrics& metrics, const httplib::ContentReader* reader)
     : request_(request),
       response_(response),
+      connection_(connection),
+      metrics_(metrics),
       reader_(reader),
-      summary_(summary_of(request)),
+      summary_(summary_of(request, connection)),
       must_close_(has_body(request)) {}
 
 Call::~Call() {
-  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start_;
+  if (const std::optional<ApiError> fault = connection_.take_fault()) note(fault->what());
+  const double seconds = elapsed_seconds();
+  metrics_.record_request(route_, status_, seconds);
   spdlog::log(routine_ ? spdlog::level::debug : spdlog::level::info, "{} {} {:.3f} s{}{}", summary_, status_,
-              elapsed.count(), outcome_.empty() ? "" : ", ", outcome_);
+              seconds, outcome_.empty() ? "" : ", ", outcome_);
 }
 
 const std::string& Call::method() const {
@@ -76,6 +81,7 @@ std::string Call::read_body() {
   if (declared_length(request_) > max_body_bytes) throw body_too_large();
 
   std::string body;
+  body.reserve(declared_length(request_));
   bool too_large = false;
   const bool complete = (*reader_)([&](const char* data, size_t size) {
     too_large = body.size() + size > max_body_bytes;
@@ -83,28 +89,32 @@ std::string Call::read_body() {
     return !too_large;
   });
   if (too_large) throw body_too_large();
-  if (!complete) throw ApiError(400, "the body was cut short, or did not arrive in time");
+  if (const std::optional<ApiError> fault = connection_.take_fault()) throw ApiError(*fault);
+  if (!complete) throw ApiError(400, "the body was cut short, or its chunks are malformed");
   must_close_ = false;
   return body;
+}
+
+bool Call::client_has_left() const {
+  return connection_.is_closed();
 }
 
 void Call::set_header(const std::string& name, const std::string& value) {
   response_.set_header(name, value);
 }
 
-void Call::answer(std::string body, const char* content_type) {
-  send(200, std::move(body), content_type);
-}
-
-void Call::answer_not_modified() {
-  response_.status = status_ = 304;
+void Call::answer(const std::string& body, const char* content_type) {
+  begin_answer(200);
+  response_.set_content(body, content_type);
 }
 
 void Call::fail(const ApiError& error) {
   if (error.is_transient()) set_header("Retry-After", "1");
   if (error.status() == 500) set_header("x-should-retry", "false");
+  if (error.status() == 401) set_header("WWW-Authenticate", "Bearer");
   note_error(error);
-  send(error.status(), error.to_json(), "application/json");
+  begin_answer(error.status());
+  response_.set_content(error.to_json(), "application/json");
 }
 
 void Call::answer_with_events(std::function<void(EventStream&)> produce) {
@@ -121,41 +131,50 @@ void Call::answer_with_events(std::function<void(EventStream&)> produce) {
     if (!events.is_broken()) sink.done();
     return !events.is_broken();
   };
-  response_.status = status_ = 200;
+  const bool ends_by_closing = request_.version == "HTTP/1.0";
+  if (ends_by_closing) close_afterwards();
+  begin_answer(200);
   set_header("Cache-Control", "no-cache");
   set_header("X-Accel-Buffering", "no");  // or nginx holds the events back
-  if (request_.version == "HTTP/1.0") {
+  if (ends_by_closing) {
     response_.set_content_provider("text/event-stream", std::move(provider));
   } else {
     response_.set_chunked_content_provider("text/event-stream", std::move(provider));
   }
 }
 
-void Call::send(int status, std::string body, const char* content_type) {
+void Call::count_token() {
+  if (!std::exchange(has_first_token_, true)) metrics_.record_first_token(elapsed_seconds());
+  ++reply_tokens_;
+  metrics_.record_tokens(1);
+}
+
+void Call::count_reply(const Finish& finish) {
+  while (reply_tokens_ < finish.completion_tokens) count_token();  // those of a stop string never arrive
+  reply_tokens_ = 0;
+  metrics_.record_reply(finish);
+}
+
+void Call::begin_answer(int status) {
   response_.status = status_ = status;
-  if (!must_close_) {
-    response_.set_content(body, content_type);
-    return;
-  }
-  // The header only advises the client. A provider that fails is the one way to make the library close.
+  if (!must_close_) return;
   set_header("Connection", "close");
-  const size_t size = body.size();
-  response_.set_content_provider(
-      size, content_type,
-      [client = socket(), body = std::move(body)](size_t, size_t, httplib::DataSink& sink) {
-        if (sink.write(body.data(), body.size())) client.linger();
-        return false;
-      });
+  connection_.close_after_answer();
 }
 
-// The message of a 4xx may quote the request.
+// The message of a 4xx may quote the body or the path, unless it is about the connection or the page's
+// origin.
 void Call::note_error(const ApiError& error) {
-  note(error.status() >= 499 ? error.what() : error.code().empty() ? error.param() : error.code());
+  const int status = error.status();
+  if (status >= 499 || status == 403 || status == 408 || status == 431 || request_.path.empty()) {
+    note(error.what());
+  } else {
+    note(error.code().empty() ? error.param() : error.code());
+  }
 }
 
-const ClientSocket& Call::socket() {
-  if (!socket_) socket_.emplace(request_.remote_addr, request_.remote_port, request_.local_port);
-  return *socket_;
+double Call::elapsed_seconds() const {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
 }
 
 }  // namespace bramble

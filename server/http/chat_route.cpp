@@ -57,9 +57,11 @@ Finish follow(Reply reply, Call& call, const Service& service, OnStep on_step, O
     }
     if (const auto* failure = std::get_if<Failure>(&*event)) throw to_api_error(*failure);
     if (const auto* finish = std::get_if<Finish>(&*event)) {
+      call.count_reply(*finish);
       call.note(describe(*finish));
       return *finish;
     }
+    call.count_token();
     on_step(std::get<ReplyToken>(std::move(*event)));
   }
 }

@@ -1,12 +1,16 @@
 #include "server/http/connection_threads.h"
 
+#include <chrono>
 #include <system_error>
 
 namespace bramble {
 
 void ConnectionThreads::start(const std::function<void()>& serve) {
   std::unique_lock lock(mutex_);
-  one_finished_.wait(lock, [&] { return running_.size() < limit_; });
+  while (running_.size() >= limit_) {
+    make_room_();
+    one_finished_.wait_for(lock, std::chrono::milliseconds(20));
+  }
   finished_.clear();
   const auto thread = running_.emplace(running_.end());
   try {

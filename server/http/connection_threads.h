@@ -6,6 +6,7 @@
 #include <list>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 namespace bramble {
 
@@ -13,7 +14,9 @@ namespace bramble {
 // either starve /health or sit unused.
 class ConnectionThreads {
  public:
-  explicit ConnectionThreads(size_t limit) : limit_(limit) {}
+  // `make_room` is called again and again while a connection waits for a thread.
+  ConnectionThreads(size_t limit, std::function<void()> make_room)
+      : limit_(limit), make_room_(std::move(make_room)) {}
   ~ConnectionThreads() { join(); }
 
   // Waits while `limit` threads run, which leaves further clients in the kernel's backlog.
@@ -22,6 +25,7 @@ class ConnectionThreads {
 
  private:
   const size_t limit_;
+  const std::function<void()> make_room_;
   std::mutex mutex_;
   std::condition_variable one_finished_;
   std::list<std::jthread> running_;

@@ -8,40 +8,21 @@
 #include <algorithm>
 #include <cerrno>
 #include <chrono>
+#include <functional>
 #include <future>
 #include <mutex>
 #include <stdexcept>
 #include <system_error>
 #include <utility>
 
-#include "server/http/connection_threads.h"
+#include "server/http/library_server.h"
+#include "server/http/limits.h"
 #include "server/http/routes.h"
 
 namespace bramble {
 namespace {
 
 using Handled = httplib::Server::HandlerResponse;
-
-constexpr size_t spare_connections = 256;  // beyond those that the queue can hold
-constexpr time_t keep_alive_seconds = 3;
-constexpr size_t requests_per_connection = 1000;
-
-class ConnectionQueue final : public httplib::TaskQueue {
- public:
-  // Void before cpp-httplib 0.15, and bool since.
-  using Accepted = decltype(std::declval<httplib::TaskQueue&>().enqueue({}));
-
-  explicit ConnectionQueue(size_t limit) : threads_(limit) {}
-
-  Accepted enqueue(std::function<void()> serve) override {
-    threads_.start(serve);
-    return static_cast<Accepted>(true);
-  }
-  void shutdown() override { threads_.join(); }
-
- private:
-  ConnectionThreads threads_;
-};
 
 // Otherwise the library would parse `curl -d` bodies as forms, compress answers and cut them to a Range. The
 // request is the library's own mutable object.
@@ -50,23 +31,6 @@ void ignore_content_negotiation(const httplib::Request& request) {
   changed.headers.erase("Content-Type");
   changed.headers.erase("Accept-Encoding");
   changed.ranges.clear();
-}
-
-// For what the library refuses before any route sees it.
-Handled explain_refusal(const httplib::Request& request, httplib::Response& response) {
-  if (response.has_header("Content-Type")) return Handled::Unhandled;
-  ignore_content_negotiation(request);
-  const char* message = response.status == 414   ? "the URL is too long"
-                        : response.status >= 500 ? "the server could not answer"
-                                                 : "the request is not valid HTTP";
-  try {
-    const auto call = std::make_shared<Call>(request, response);
-    call->close_afterwards();
-    call->fail(ApiError(response.status, message));
-  } catch (const std::exception& error) {
-    spdlog::error("cannot answer a request: {}", error.what());
-  }
-  return Handled::Handled;
 }
 
 std::string explain_bind_error(int error) {
@@ -86,12 +50,11 @@ std::string explain_bind_error(int error) {
 
 class HttpServer::Listener {
  public:
-  Listener(net::Address address, size_t queue_depth) : address_(std::move(address)) {
-    server_.new_task_queue = [queue_depth] { return new ConnectionQueue(queue_depth + spare_connections); };
-    server_.set_tcp_nodelay(true);
-    server_.set_keep_alive_timeout(keep_alive_seconds);
-    server_.set_keep_alive_max_count(requests_per_connection);
-    server_.set_payload_max_length(max_body_bytes);
+  Listener(net::Address address, size_t queue_depth, AccessRules access)
+      : address_(std::move(address)),
+        service_(std::move(access)),
+        server_(queue_depth + spare_connections,
+                [this](const ApiError& fault, httplib::Response& response) { refuse({}, response, fault); }) {
     install_routes();
     bind();
     accepting_ = std::async(std::launch::async, [this] {
@@ -109,16 +72,31 @@ class HttpServer::Listener {
     const std::lock_guard lock(stop_mutex_);
     service_.begin_shutdown();
     if (!std::exchange(stopped_, true)) server_.stop();
-    while (!has_stopped(std::chrono::milliseconds(20))) {
-      try {
-        stop_reading_from_clients(address_.port);
-      } catch (const std::system_error& error) {
-        spdlog::debug("waiting for idle connections to time out: {}", error.what());
-      }
-    }
+    while (!has_stopped(std::chrono::milliseconds(20))) server_.stop_reading();
   }
 
  private:
+  std::shared_ptr<Call> make_call(const httplib::Request& request, httplib::Response& response,
+                                  const httplib::ContentReader* reader = nullptr) {
+    return std::make_shared<Call>(request, response, LibraryServer::connection(), service_.metrics(), reader);
+  }
+
+  // For what is refused before any route sees it.
+  void refuse(const httplib::Request& request, httplib::Response& response, const ApiError& error) {
+    const std::shared_ptr<Call> call = make_call(request, response);
+    call->close_afterwards();
+    call->fail(error);
+  }
+
+  Handled explain_refusal(const httplib::Request& request, httplib::Response& response) {
+    if (response.has_header("Content-Type")) return Handled::Unhandled;
+    ignore_content_negotiation(request);
+    const char* message =
+        response.status >= 500 ? "the server could not answer" : "the request is not valid HTTP";
+    refuse(request, response, ApiError(response.status, message));
+    return Handled::Handled;
+  }
+
   // All routing is ours. Only a body's reader has to come through the library's own.
   void install_routes() {
     const std::vector<std::string> paths = post_paths();
@@ -128,16 +106,17 @@ class HttpServer::Listener {
           if (request.method == "POST" && has_body(request) && std::ranges::count(paths, request.path) > 0) {
             return Handled::Unhandled;
           }
-          route(*std::make_shared<Call>(request, response), service_);
+          route(*make_call(request, response), service_);
           return Handled::Handled;
         });
     for (const std::string& path : paths) {
       server_.Post(path, [this](const httplib::Request& request, httplib::Response& response,
                                 const httplib::ContentReader& reader) {
-        route(*std::make_shared<Call>(request, response, &reader), service_);
+        route(*make_call(request, response, &reader), service_);
       });
     }
-    server_.set_error_handler(httplib::Server::HandlerWithResponse(explain_refusal));
+    server_.set_error_handler(
+        httplib::Server::HandlerWithResponse(std::bind_front(&Listener::explain_refusal, this)));
   }
 
   void bind() {
@@ -169,15 +148,15 @@ class HttpServer::Listener {
 
   net::Address address_;
   Service service_;
-  httplib::Server server_;
+  LibraryServer server_;
   int descriptor_ = -1;
   std::future<void> accepting_;
   std::mutex stop_mutex_;
   bool stopped_ = false;
 };
 
-HttpServer::HttpServer(const net::Address& address, size_t queue_depth)
-    : listener_(std::make_unique<Listener>(address, queue_depth)) {}
+HttpServer::HttpServer(const net::Address& address, size_t queue_depth, AccessRules access)
+    : listener_(std::make_unique<Listener>(address, queue_depth, std::move(access))) {}
 
 HttpServer::~HttpServer() {
   stop();

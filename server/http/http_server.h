@@ -6,6 +6,7 @@
 #include <string>
 
 #include "net/address.h"
+#include "server/http/access.h"
 
 namespace bramble {
 
@@ -16,7 +17,7 @@ class HttpServer {
  public:
   // Binds, and answers on threads of its own; port 0 picks a free one. `queue_depth` is the engine's: every
   // waiting request holds a connection. Throws std::runtime_error, naming the address, cause and remedy.
-  HttpServer(const net::Address& address, size_t queue_depth);
+  HttpServer(const net::Address& address, size_t queue_depth, AccessRules access);
   ~HttpServer();
 
   // With the real port.

@@ -29,7 +29,22 @@ void health(Call& call, const Service& service) {
 void cluster(Call& call, const Service& service) {
   call.log_only_when_debugging();
   const std::shared_ptr<Engine> engine = service.engine();
-  call.answer(cluster_report(engine->status(), engine->cluster(), engine->context()));
+  call.answer(cluster_report(engine->status(), engine->cluster(), engine->context(), engine->load(),
+                             service.metrics().generated_tokens()));
+}
+
+void metrics(Call& call, const Service& service) {
+  call.log_only_when_debugging();
+  const std::shared_ptr<Engine> engine = service.engine_if_any();
+  const std::string state =
+      engine ? engine_metrics(engine->status().takes_requests(), engine->load(), engine->cluster())
+             : engine_metrics(false, {}, {});
+  call.answer(service.metrics().text() + state, "text/plain; version=0.0.4; charset=utf-8");
+}
+
+void page(Call& call, const Service& service) {
+  call.log_only_when_debugging();
+  serve_page(call, service);
 }
 
 void models(Call& call, const Service& service) {
@@ -57,16 +72,20 @@ void detokenize(Call& call, const Service& service) {
   call.answer(answer_detokenize(body, engine->tokenizer(), engine->model().hyper.vocab_size));
 }
 
+enum class Entry { needs_key, open };
+
 struct Route {
   std::string_view method;
   std::string_view path;
   void (*answer)(Call&, const Service&);
+  Entry entry = Entry::needs_key;
 };
 
 constexpr auto routes = std::to_array<Route>({
-    {"GET", "/", serve_page},
-    {"GET", page_path, serve_page},
-    {"GET", "/health", health},
+    {"GET", "/", page, Entry::open},
+    {"GET", page_path, page, Entry::open},
+    {"GET", "/health", health, Entry::open},
+    {"GET", "/metrics", metrics},
     {"GET", "/cluster", cluster},
     {"GET", "/v1/models", models},
     {"GET", model_path, model},
@@ -83,8 +102,7 @@ const Route* find_path(std::string_view path) {
   return found == routes.end() ? nullptr : found;
 }
 
-const Route& find_route(Call& call) {
-  const Route* found = find_path(call.path());
+void require_route(Call& call, const Route* found) {
   if (found == nullptr) {
     const bool lacks_prefix = find_path("/v1" + call.path()) != nullptr;
     throw ApiError(404,
@@ -98,7 +116,24 @@ const Route& find_route(Call& call) {
     throw ApiError(405, fmt::format("{} takes {}, not {}", found->path, found->method, call.method()), "",
                    "method_not_allowed");
   }
-  return *found;
+}
+
+void dispatch(Call& call, const Service& service) {
+  const Route* found = find_path(call.path());
+  if (found != nullptr) call.set_route(found->path);
+
+  const HeaderLookup header = [&](const std::string& name) { return call.header(name); };
+  for (const auto& [name, value] : cors_headers(service.access(), header)) call.set_header(name, value);
+  refuse_foreign_pages(service.access(), header);
+  // A preflight carries no key. It passes for any path, so that the page can read the 404 that follows.
+  if (call.method() == "OPTIONS" && !header("Access-Control-Request-Method").empty()) {
+    call.log_only_when_debugging();
+    call.answer_no_content();
+    return;
+  }
+  if (found == nullptr || found->entry == Entry::needs_key) require_api_key(service.access(), header);
+  require_route(call, found);
+  found->answer(call, service);
 }
 
 }  // namespace
@@ -113,7 +148,7 @@ std::vector<std::string> post_paths() {
 
 void route(Call& call, const Service& service) {
   try {
-    find_route(call).answer(call, service);
+    dispatch(call, service);
   } catch (const std::exception& error) {
     call.fail(to_api_error(error));
   }

@@ -23,6 +23,11 @@ std::shared_ptr<Engine> Service::engine() const {
   return engine_;
 }
 
+std::shared_ptr<Engine> Service::engine_if_any() const {
+  const std::lock_guard lock(mutex_);
+  return engine_;
+}
+
 void Service::check_not_shutting_down() const {
   if (shutting_down_) throw unavailable("the server is shutting down");
 }

@@ -54,7 +54,8 @@ std::string health_report(const QueueLoad& load) {
   return print_json({{"status", "ok"}, {"running", load.running}, {"waiting", load.waiting}});
 }
 
-std::string cluster_report(const EngineStatus& status, const ClusterStatus& cluster, size_t context) {
+std::string cluster_report(const EngineStatus& status, const ClusterStatus& cluster, size_t context,
+                           const QueueLoad& load, uint64_t generated_tokens) {
   Json nodes = Json::array();
   for (const NodeReport& node : cluster.nodes) {
     if (std::ranges::count(cluster.absent, node.name, &AbsentWorker::name) > 0) continue;
@@ -66,6 +67,9 @@ std::string cluster_report(const EngineStatus& status, const ClusterStatus& clus
   return print_json({{"state", name_of(status.state)},
                      {"message", status.message.empty() ? Json() : Json(status.message)},
                      {"context", context},
+                     {"running", load.running},
+                     {"waiting", load.waiting},
+                     {"generated_tokens", generated_tokens},
                      {"loads", cluster.loads},
                      {"weight_bytes_sent", cluster.weight_bytes_sent},
                      {"warnings", cluster.warnings},

@@ -10,6 +10,7 @@
 #include "server/settings/help.h"
 #include "server/settings/nearest.h"
 #include "server/settings/settings.h"
+#include "server/settings/values.h"
 
 namespace bramble {
 namespace {
@@ -29,21 +30,26 @@ Command find_command(const std::string& name) {
         "there is no 'chat' command yet; use 'bramble inference --chat --prompt TEXT' for one reply, or "
         "'bramble serve' with any OpenAI client");
   }
+  if (mentions_api_key(name)) throw UsageError("the first argument must be a command, such as 'serve'");
   const auto meant = nearest(name, known);
   throw UsageError(fmt::format("unknown command {}; {}", quote(name),
                                meant ? fmt::format("did you mean '{}'?", *meant)
                                      : fmt::format("the commands are {}", fmt::join(known, ", "))));
 }
 
-[[noreturn]] void refuse_argument(const std::string& argument, Command command) {
+[[noreturn]] void refuse_argument(const std::string& argument, Command command, bool may_be_key) {
   const std::string_view command_name = command_info(command).name;
   const std::string see_help = fmt::format("see 'bramble {} --help'", command_name);
   const size_t dashes = argument.find_first_not_of('-');
   if (dashes == 0 || dashes == std::string::npos) {
-    throw UsageError(fmt::format("unexpected argument {}; {}", quote(argument), see_help));
+    throw UsageError(fmt::format("unexpected argument {}; {}",
+                                 may_be_key ? "(not shown, as it may be a key)" : quote(argument), see_help));
   }
-  const std::string flag = argument.substr(0, argument.find('='));
+  const std::string flag = argument.substr(0, argument.find_first_of("=: ", dashes));
   const std::string name = flag.substr(dashes);
+  if (flag.size() < argument.size() && argument[flag.size()] != '=' && find_setting(name) != nullptr) {
+    throw UsageError(fmt::format("{} and its value must be two arguments, or be joined by =", flag));
+  }
   if (const Setting* other = find_setting(name); other != nullptr && !other->accepted_by(command)) {
     throw UsageError(fmt::format("'{}' does not take {}; {}", command_name, flag, see_help));
   }
@@ -73,6 +79,7 @@ CommandLine parse_flags(Command command, std::vector<std::string> arguments) {
     if (setting.accepted_by(command)) options[&setting] = add_setting(app, setting);
   }
 
+  const bool has_api_key = std::ranges::any_of(arguments, mentions_api_key);
   std::ranges::reverse(arguments);  // as CLI11 wants them
   try {
     app.parse(arguments);
@@ -87,13 +94,17 @@ CommandLine parse_flags(Command command, std::vector<std::string> arguments) {
   for (const auto& [setting, option] : options) {
     const std::vector<std::string>& texts = option->results();
     if (texts.empty()) continue;
+    // The next flag was taken for the value, and an error about that value would show the key.
+    if (setting->name != "prompt" && texts.back().starts_with("--api-key")) {
+      throw UsageError(setting->flag() + " lacks its value");
+    }
     line.values[setting] = {setting->is_list() ? fmt::to_string(fmt::join(texts, ",")) : texts.back(),
                             setting->flag()};
   }
   for (const std::string& argument : app.remaining()) {
     const bool names_model = command == Command::pull && !argument.starts_with('-') &&
                              line.values.emplace(find_setting("model"), GivenValue{argument, "MODEL"}).second;
-    if (!names_model) refuse_argument(argument, command);
+    if (!names_model) refuse_argument(argument, command, has_api_key);
   }
   return line;
 }

@@ -4,12 +4,14 @@
 #include <toml++/toml.h>
 
 #include <algorithm>
+#include <sstream>
 #include <vector>
 
 #include "engine/formats/parsing.h"
 #include "server/settings/nearest.h"
 #include "server/settings/settings.h"
 #include "server/settings/text_file.h"
+#include "server/settings/values.h"
 
 namespace bramble {
 namespace {
@@ -22,11 +24,24 @@ std::string place(const std::filesystem::path& path, const toml::source_region& 
   return fmt::format("{}, line {}", path.string(), region.begin.line);
 }
 
+std::string line_of(const std::string& text, size_t number) {
+  std::istringstream lines(text);
+  std::string line;
+  for (size_t i = 0; i < number; ++i) std::getline(lines, line);
+  return line;
+}
+
 toml::table parse_file(const std::filesystem::path& path) {
+  std::string text;
   try {
-    return toml::parse(read_text_file(path, "the config file"));
+    text = read_text_file(path, "the config file");
+    return toml::parse(text);
   } catch (const toml::parse_error& error) {
-    throw UsageError(fmt::format("{}: not valid TOML: {}", place(path, error.source()), error.description()));
+    // The parser's description may quote the value.
+    const bool may_show_key = mentions_api_key(line_of(text, error.source().begin.line));
+    throw UsageError(
+        fmt::format("{}: not valid TOML: {}", place(path, error.source()),
+                    may_show_key ? "set it once, with the value in quotes" : error.description()));
   } catch (const std::runtime_error& error) {
     throw UsageError(error.what());
   }

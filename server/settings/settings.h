@@ -57,6 +57,10 @@ struct Settings {
   std::vector<NodeFacts> described_nodes;
   net::Address listen{"127.0.0.1", default_api_port};
   size_t max_queue = default_queue_depth;
+  std::optional<uint64_t> prefix_cache_bytes;  // per node; none: chosen to fit, 0: off
+  std::string api_key;                         // empty: none is needed
+  std::vector<std::string> cors_origins;
+  std::vector<std::string> allowed_hosts;
 
   std::optional<std::string> prompt;
   std::filesystem::path prompt_file;

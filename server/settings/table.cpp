@@ -34,6 +34,13 @@ void set_key(Settings& settings, net::ClusterKey key) {
   settings.cluster_key = std::move(key);
 }
 
+void set_api_key(Settings& settings, std::string key) {
+  if (!settings.api_key.empty() && settings.api_key != key) {
+    throw std::invalid_argument("this key differs from the one in --api-key-file; give only one of them");
+  }
+  settings.api_key = std::move(key);
+}
+
 constexpr auto table = std::to_array<Setting>({
     {"model", "MODEL", CommandSet{serve, inference, bench, plan, perplexity, tokenize, pull, convert},
      Origin::both,
@@ -98,6 +105,21 @@ constexpr auto table = std::to_array<Setting>({
     {"max-queue", "N", CommandSet{serve}, Origin::bramble,
      "Requests that may wait behind the running one (default: 16)",
      [](Settings& s, Text text) { s.max_queue = parse_integer(text, 0, max_queue_depth); }},
+    {"prefix-cache-size", "SIZE", CommandSet{serve}, Origin::bramble,
+     "Memory per node for the conversations that are not in hand, such as 512MB, or off (default: from free memory)",
+     [](Settings& s, Text text) { s.prefix_cache_bytes = parse_size(text); }},
+    {"api-key-file", "FILE", CommandSet{serve}, Origin::bramble,
+     "A file with the key that clients must send (default: none is needed)",
+     [](Settings& s, Text text) { set_api_key(s, read_api_key_file(text)); }},
+    {"api-key", "KEY", CommandSet{serve}, Origin::bramble,
+     "That key itself; best as a variable, since other users can see flags",
+     [](Settings& s, Text text) { set_api_key(s, parse_api_key(text)); }},
+    {"cors-origins", "ORIGIN...", CommandSet{serve}, Origin::bramble,
+     "Web pages that may use the API, such as http://localhost:3000, or * for all (default: none)",
+     [](Settings& s, Text text) { s.cors_origins = parse_origins(text); }},
+    {"allowed-hosts", "NAME...", CommandSet{serve}, Origin::bramble,
+     "Public names by which browsers reach this server, such as llm.example.com or *.example.com",
+     [](Settings& s, Text text) { s.allowed_hosts = parse_host_patterns(text); }},
 
     {"prompt", "TEXT", CommandSet{inference, perplexity}, Origin::both, "The text itself",
      [](Settings& s, Text text) { s.prompt = text; }},

@@ -54,6 +54,19 @@ std::vector<std::string> split_list(std::string_view text) {
   return {std::istream_iterator<std::string>(words), {}};
 }
 
+std::string parse_origin(std::string_view word) {
+  constexpr std::string_view expected = "an origin such as http://localhost:3000, with no path, or *";
+  const size_t scheme_size = word.find("://");
+  if (scheme_size == 0 || scheme_size == std::string_view::npos) reject(word, expected);
+  const std::string_view scheme = word.substr(0, scheme_size);
+  std::string_view authority = word.substr(scheme_size + 3);
+  if (authority.ends_with('/')) authority.remove_suffix(1);
+  if (authority.find_first_of("/*?#@") != std::string_view::npos) reject(word, expected);
+  if (scheme == "http" && authority.ends_with(":80")) authority.remove_suffix(3);
+  if (scheme == "https" && authority.ends_with(":443")) authority.remove_suffix(4);
+  return fmt::format("{}://{}", scheme, authority);
+}
+
 }  // namespace
 
 uint64_t parse_integer(std::string_view text, uint64_t min, uint64_t max) {
@@ -148,6 +161,54 @@ net::ClusterKey read_key_file(std::string_view path) try {
   return path.empty() ? net::ClusterKey() : parse_key(read_text_file(parse_path(path), "the key file"));
 } catch (const std::runtime_error& error) {
   throw std::invalid_argument(error.what());
+}
+
+std::string parse_api_key(std::string_view text) {
+  constexpr size_t max_size = 4096;
+  const std::string_view key = trim(text);
+  if (key.empty()) throw std::invalid_argument("the key is empty");
+  // cpp-httplib 0.11 decodes % in headers, so such a key might never match.
+  const auto fits_header = [](char letter) { return letter > ' ' && letter <= '~' && letter != '%'; };
+  if (key.size() > max_size || !std::ranges::all_of(key, fits_header)) {
+    throw std::invalid_argument(fmt::format(
+        "a key is one word of up to {} ASCII letters, digits and punctuation, without %", max_size));
+  }
+  return std::string(key);
+}
+
+std::string read_api_key_file(std::string_view path) try {
+  return parse_api_key(read_text_file(parse_path(path), "the file"));
+} catch (const std::runtime_error& error) {
+  const std::string_view message = error.what();
+  throw std::invalid_argument(fmt::format("cannot read the file{}", message.substr(message.rfind(": "))));
+}
+
+bool mentions_api_key(std::string_view text) {
+  std::string letters = lower_case(text);
+  std::erase_if(letters, [](char letter) { return letter == '-' || letter == '_'; });
+  return letters.find("apikey") != std::string::npos;
+}
+
+std::vector<std::string> parse_origins(std::string_view text) {
+  std::vector<std::string> origins = parse_words(text);
+  for (std::string& origin : origins) {
+    if (origin != "*") origin = parse_origin(origin);
+  }
+  return origins;
+}
+
+std::vector<std::string> parse_host_patterns(std::string_view text) {
+  std::vector<std::string> patterns = parse_words(text);
+  for (std::string& pattern : patterns) {
+    if (pattern == "*") continue;
+    if (pattern.ends_with('.')) pattern.pop_back();
+    const std::string_view name = std::string_view(pattern).substr(pattern.starts_with("*.") ? 2 : 0);
+    if (name.empty() ||
+        name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789.-_") != std::string_view::npos) {
+      reject(pattern, "a name such as llm.example.com or *.example.com, with no scheme or port, or *");
+    }
+  }
+  return patterns;
 }
 
 std::vector<std::string> parse_words(std::string_view text) {

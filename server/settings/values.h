@@ -32,6 +32,16 @@ uint64_t parse_size(std::string_view text);
 // Their messages never quote the key. An empty path gives no key.
 net::ClusterKey parse_key(std::string_view text);
 net::ClusterKey read_key_file(std::string_view path);
+// Nor do these quote the path, which may be a key given in the wrong place. An empty key is refused.
+std::string parse_api_key(std::string_view text);
+std::string read_api_key_file(std::string_view path);
+// Whether a user's text names the API key's setting, and so may hold the key as well.
+bool mentions_api_key(std::string_view text);
+
+// As browsers send them: in lower case, with no path and no default port. "*" stays.
+std::vector<std::string> parse_origins(std::string_view text);
+// Names, "*.DOMAIN" or "*", in lower case.
+std::vector<std::string> parse_host_patterns(std::string_view text);
 
 // In lower case, split at spaces and commas.
 std::vector<std::string> parse_words(std::string_view text);

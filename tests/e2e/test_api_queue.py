@@ -1,9 +1,13 @@
 """The one slot and its queue: order, refusal, clients that leave, and shutdown."""
 
+import contextlib
 import json
+import random
 import shutil
 import signal
 import socket
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import gguf
@@ -14,6 +18,7 @@ from api_client import call, chat, chat_body, connect, endless_body, receive, se
 from support.programs import wait_until
 
 DEPTH = 3
+CROWD = 200
 SETTINGS = ("--max-seq-len", 32768, "--nthreads", 1, "--max-queue", DEPTH)
 
 
@@ -87,17 +92,61 @@ def test_a_waiting_stream_gets_comments(server):
     assert stream.read().endswith(b"data: [DONE]\n\n")
 
 
-def test_a_crowd_gets_its_own_answers_or_429(server):
-    def ask(letter):
-        return chat(server, max_tokens=20, logit_bias={letter: 100})
+def crowd_body(place, **fields):
+    # Each prompt extends the one before, so its cached tokens tell which requests ran before it.
+    return chat_body("x" * (place + 1), **{"seed": place, "stream": place % 2 == 0, **fields})
 
-    letters = range(ord("A"), ord("z"))
-    with ThreadPoolExecutor(len(letters)) as pool:
-        answers = dict(zip(letters, pool.map(ask, letters), strict=True))
-    served = {letter: answer for letter, answer in answers.items() if answer.status != 429}
-    assert len(served) > DEPTH
-    for letter, answer in served.items():
-        assert answer.json["choices"][0]["message"]["content"] == chr(letter) * 20
+
+def reply_of(answer):
+    """The text and the cached tokens, streamed or not."""
+    if answer.headers["Content-Type"] == "application/json":
+        return answer.json["choices"][0]["message"]["content"], answer.json["timings"]["cache_n"]
+    assert answer.events[-1] == "[DONE]"
+    chunks = [json.loads(event) for event in answer.events[:-1]]
+    text = "".join(chunk["choices"][0]["delta"].get("content") or "" for chunk in chunks)
+    return text, chunks[-1]["timings"]["cache_n"]
+
+
+def serve_crowd(server, connection_of, on_start):
+    """All go at once, and a third leave. Returns each served place's cached tokens, and the leavers."""
+    chance = random.Random(6)
+    leaving = {place: chance.uniform(0, 0.2) for place in chance.sample(range(CROWD), CROWD // 3)}
+    start = threading.Barrier(CROWD, on_start)
+
+    def client(place):
+        start.wait()
+        with contextlib.closing(connection_of(place)) as connection:
+            return time.sleep(leaving[place]) if place in leaving else receive(connection)
+
+    with ThreadPoolExecutor(CROWD) as pool:
+        answers = {place: answer for place, answer in enumerate(pool.map(client, range(CROWD))) if answer}
+    wait_for_load(server, 0, 0)
+    assert {answer.status for answer in answers.values()} <= {200, 429}
+    replies = {place: reply_of(answer) for place, answer in answers.items() if answer.status == 200}
+    for place, (text, _) in replies.items():
+        assert text == reply_of(receive(send(server, crowd_body(place, stream=False))))[0]
+    assert len({text for text, _ in replies.values()}) > len(replies) / 2  # or a mix-up would not show
+    return {place: cached for place, (_, cached) in replies.items()}, set(leaving)
+
+
+def test_a_crowd_that_arrives_at_once_gets_its_own_answers_or_429(programs, tiny_model):
+    server = programs.serve("--model", tiny_model, *SETTINGS, "--max-queue", 64)
+    served, _ = serve_crowd(server, lambda place: send(server, crowd_body(place)), None)
+    assert len(served) > 20
+
+
+def test_a_crowd_is_served_in_order_of_arrival(programs, tiny_model):
+    depth = 150
+    server = programs.serve("--model", tiny_model, *SETTINGS, "--max-queue", depth)
+    holder, *connections = enqueue(server, [endless_body(), *map(crowd_body, range(depth))])
+    for place in range(depth, CROWD):
+        connections.append(send(server, crowd_body(place)))
+        assert connections[-1].sock.recv(12, socket.MSG_PEEK) == b"HTTP/1.1 429"
+    served, leaving = serve_crowd(server, connections.__getitem__, holder.close)
+    assert set(served) == set(range(depth)) - leaving
+    # The one served before it had run, and none that came after it.
+    for before, place in zip([-1, *served], served, strict=False):
+        assert before < served[place] - len("Suser\n") <= place
 
 
 def test_the_server_answers_while_the_model_downloads(programs):

@@ -14,17 +14,21 @@ net::Address local_address(const net::Address& listening) {
 
 }  // namespace
 
-std::string api_advice(const net::Address& listening) {
+std::string api_advice(const net::Address& listening, bool has_key) {
   constexpr std::string_view body =
       R"({"model": "any", "messages": [{"role": "user", "content": "Hello!"}]})";
-  const std::string_view reach =
-      net::is_loopback(listening.host)
-          ? "Only this machine can connect. To open the API to the LAN, add --host 0.0.0.0."
-          : "The API is open to the network and has no authentication: use it only on a LAN you trust.";
+  std::string reach;
+  if (has_key) reach = "Requests need the API key; for that line, put it in BRAMBLE_API_KEY.\n";
+  if (net::is_loopback(listening.host)) {
+    reach += "Only this machine can connect. To open the API to the LAN, add --host 0.0.0.0.\n";
+  } else if (!has_key) {
+    reach += "The API is open to the network and has no authentication: use it only on a LAN you trust.\n";
+  }
   return fmt::format(
       "The OpenAI API is at http://{0}/v1. Try it:\n\n"
-      "  curl http://{0}/v1/chat/completions -H 'Content-Type: application/json' -d '{1}'\n\n{2}\n",
-      net::to_string(local_address(listening)), body, reach);
+      "  curl http://{0}/v1/chat/completions{1} -H 'Content-Type: application/json' -d '{2}'\n\n{3}",
+      net::to_string(local_address(listening)),
+      has_key ? R"( -H "Authorization: Bearer $BRAMBLE_API_KEY")" : "", body, reach);
 }
 
 std::string worker_advice(const net::Address& listening, bool has_key) {

@@ -29,14 +29,18 @@ Settings read(const Arguments& arguments, const Environment& environment = {}) {
   return read_invocation(arguments, environment).settings;
 }
 
-void check_refusal(const Arguments& arguments, const std::string& expected,
-                   const Environment& environment = {}) {
-  std::string message = "no refusal";
+std::string refusal(const Arguments& arguments, const Environment& environment = {}) {
   try {
     read_invocation(arguments, environment);
   } catch (const UsageError& error) {
-    message = error.what();
+    return error.what();
   }
+  return "no refusal";
+}
+
+void check_refusal(const Arguments& arguments, const std::string& expected,
+                   const Environment& environment = {}) {
+  const std::string message = refusal(arguments, environment);
   CAPTURE(message);
   CAPTURE(expected);
   CHECK(message.find(expected) != std::string::npos);
@@ -83,6 +87,59 @@ TEST_CASE("a key file is read as editors save it, and must agree with a key give
                 {{"BRAMBLE_CLUSTER_KEY", "fedcba9876543210"}});
   check_refusal({"serve", "--cluster-key-file", file.path + "x"}, "--cluster-key-file: ");
   check_refusal({"serve"}, "at least 16 characters", {{"BRAMBLE_CLUSTER_KEY", "secret"}});
+}
+
+TEST_CASE("an API key comes from a variable or a file, and is never empty") {
+  const TextFile file("sesame\r\n");
+  CHECK(read({"serve"}).api_key.empty());
+  CHECK(read({"serve"}, {{"BRAMBLE_API_KEY", "sesame"}}).api_key == "sesame");
+  CHECK(read({"serve", "--api-key-file", file.path}).api_key == "sesame");
+  check_refusal({"serve", "--api-key-file", file.path, "--api-key", "other"}, "differs");
+  check_refusal({"serve", "--api-key", ""}, "empty");
+  check_refusal({"serve", "--api-key-file", "/dev/null"}, "empty");
+  check_refusal({"serve", "--api-key-file", "/no/such"},
+                "--api-key-file: cannot read the file: No such file");
+}
+
+TEST_CASE("no mistake shows the API key") {
+  const std::string key = "31415926535897932384626";
+  const TextFile config("api_key = " + key);
+  for (const Arguments& arguments : std::vector<Arguments>{{"serve", "--api-key", key + " 1"},
+                                                           {"serve", "--api-key", key + "%41"},
+                                                           {"serve", "--api-key", "two", key},
+                                                           {"serve", "--api-key " + key},
+                                                           {"serve", "--apikey=" + key},
+                                                           {"serve", "--api-key-file", key},
+                                                           {"serve", "--port", "--api-key", key},
+                                                           {"serve", "--port", "--api-key=" + key},
+                                                           {"serve", "BRAMBLE_API_KEY=" + key},
+                                                           {"serve --api-key " + key},
+                                                           {"worker", "--api-key", key},
+                                                           {"serve", "--config", config.path}}) {
+    const std::string message = refusal(arguments);
+    CAPTURE(message);
+    CHECK(message != "no refusal");
+    CHECK(message.find("14159") == std::string::npos);
+  }
+}
+
+TEST_CASE("origins and hosts are read as browsers send them") {
+  CHECK(read({"serve", "--cors-origins", "HTTPS://A.example:443/", "http://[::1]:3000", "*"}).cors_origins ==
+        Arguments{"https://a.example", "http://[::1]:3000", "*"});
+  for (const char* origin : {"a.example", "null", "http://a.example/chat", "https://*.example"}) {
+    check_refusal({"serve", "--cors-origins", origin}, "expected an origin");
+  }
+  CHECK(read({"serve", "--allowed-hosts", "A.example.,*.b.example"}).allowed_hosts ==
+        Arguments{"a.example", "*.b.example"});
+  for (const char* host : {"a.example:80", "http://a.example", "*example.com"}) {
+    check_refusal({"serve", "--allowed-hosts", host}, "expected a name");
+  }
+}
+
+TEST_CASE("the prefix cache is sized, off, or left to fit") {
+  CHECK(read({"serve", "--prefix-cache-size", "512MB"}).prefix_cache_bytes == 512'000'000);
+  CHECK(read({"serve", "--prefix-cache-size", "off"}).prefix_cache_bytes == 0);
+  CHECK_FALSE(read({"serve"}).prefix_cache_bytes.has_value());
 }
 
 TEST_CASE("sizes, shares and described nodes are read with their units") {

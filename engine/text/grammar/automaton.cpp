@@ -1,0 +1,84 @@
+#include "engine/text/grammar/automaton.h"
+
+#include <algorithm>
+
+#include "engine/text/utf8.h"
+
+namespace bramble {
+
+bool Automaton::accepts(std::string_view utf8) const {
+  const State* state = states.data();
+  for (size_t at = 0; at < utf8.size();) {
+    const Utf8Character character = read_utf8(utf8, at);
+    const auto edge = std::partition_point(state->edges.begin(), state->edges.end(), [&](const Edge& before) {
+      return before.symbols.last < character.code;
+    });
+    if (edge == state->edges.end() || edge->symbols.first > character.code) return false;
+    state = &states[edge->target];
+    at += character.size;
+  }
+  return state->accepts;
+}
+
+std::vector<uint32_t> Automaton::distances() const {
+  std::vector<std::vector<uint32_t>> sources(states.size());
+  std::vector<uint32_t> distance(states.size(), unreachable);
+  std::vector<uint32_t> queue;
+  for (uint32_t state = 0; state < states.size(); ++state) {
+    for (const Edge& edge : states[state].edges) sources[edge.target].push_back(state);
+    if (!states[state].accepts) continue;
+    distance[state] = 0;
+    queue.push_back(state);
+  }
+  for (size_t next = 0; next < queue.size(); ++next) {
+    const uint32_t state = queue[next];
+    for (const uint32_t source : sources[state]) {
+      if (distance[source] != unreachable) continue;
+      distance[source] = distance[state] + 1;
+      queue.push_back(source);
+    }
+  }
+  return distance;
+}
+
+Automaton intersect(const Automaton& left, const Automaton& right, Effort& effort) {
+  using Pair = std::pair<uint32_t, uint32_t>;
+  return explore(Pair{0, 0}, effort, [&](Pair pair, const auto& edge) {
+    const Automaton::State& one = left.states[pair.first];
+    const Automaton::State& other = right.states[pair.second];
+    effort.spend(one.edges.size() + other.edges.size());
+    for (auto a = one.edges.begin(), b = other.edges.begin();
+         a != one.edges.end() && b != other.edges.end();) {
+      const SymbolSet::Range both{std::max(a->symbols.first, b->symbols.first),
+                                  std::min(a->symbols.last, b->symbols.last)};
+      if (both.first <= both.last) edge(both, Pair{a->target, b->target});
+      ++(a->symbols.last < b->symbols.last ? a : b);
+    }
+    return one.accepts && other.accepts;
+  });
+}
+
+Automaton complement(Automaton automaton) {
+  const auto sink = static_cast<uint32_t>(automaton.states.size());
+  automaton.states.emplace_back();
+  for (Automaton::State& state : automaton.states) {
+    SymbolSet taken;
+    for (const Automaton::Edge& edge : state.edges) taken.add(edge.symbols);
+    const SymbolSet rest = SymbolSet::characters().without(taken);
+    for (const SymbolSet::Range range : rest.ranges()) state.edges.push_back({range, sink});
+    std::sort(state.edges.begin(), state.edges.end(),
+              [](const Automaton::Edge& a, const Automaton::Edge& b) { return a.symbols < b.symbols; });
+    state.accepts = !state.accepts;
+  }
+  return automaton;
+}
+
+Automaton at_least(size_t least, Effort& effort) {
+  const SymbolSet any = SymbolSet::characters();
+  return explore(size_t{0}, effort, [&](size_t count, const auto& edge) {
+    for (const SymbolSet::Range range : any.ranges()) edge(range, std::min(count + 1, least));
+    return count == least;
+  });
+}
+
+}  // namespace bramble

@@ -1,0 +1,128 @@
+// Grammars over bytes, which say what a reply may be.
+#pragma once
+
+#include <bitset>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/text/grammar/automaton.h"
+#include "engine/text/grammar/grammar_error.h"
+
+namespace bramble {
+
+// Immutable once built, and so thread-safe. Only the builder and the recognizer need to look inside.
+class Grammar {
+ public:
+  static constexpr uint32_t max_nesting = 64;  // well within what JSON parsers take
+  static constexpr uint32_t no_limit = UINT32_MAX;
+
+  enum class Kind : uint8_t { literal, byte, sequence, choice, repeat, string_body, nested, machine };
+  struct Node {
+    Kind kind;
+    uint8_t nesting = max_nesting + 1;  // the fewest levels that a match needs; too many if there is none
+    uint32_t begin = 0;                 // in `text`, `byte_sets`, `states` or `children`, by kind
+    uint32_t size = 0;
+    uint32_t least = 0;  // of repetitions
+    uint32_t most = 0;   // of repetitions, or of a machine's steps
+  };
+  // A machine is an automaton whose edges are nodes.
+  struct MachineState {
+    uint32_t edges_begin;
+    uint32_t edges_end;
+    uint32_t distance;  // steps to acceptance
+  };
+  struct MachineEdge {
+    uint32_t node;
+    uint32_t target;  // counted from the machine's first state
+  };
+
+  std::span<const uint32_t> children_of(const Node& node) const {
+    return std::span(children).subspan(node.begin, node.size);
+  }
+
+  std::vector<Node> nodes;
+  std::vector<uint32_t> children;
+  std::string text;
+  std::vector<std::bitset<256>> byte_sets;
+  std::vector<MachineState> states;
+  std::vector<MachineEdge> edges;
+  uint32_t root = 0;
+};
+
+// Any method throws GrammarError once the grammar is too large.
+class GrammarBuilder {
+ public:
+  static constexpr size_t unbounded = SIZE_MAX;
+
+  // Good only with the builder that made it. The default is `impossible()`.
+  struct Rule {
+    uint32_t node = 0;
+    auto operator<=>(const Rule&) const = default;
+  };
+
+  GrammarBuilder();
+
+  // "" is the empty text.
+  Rule literal(std::string_view bytes);
+  Rule sequence(const std::vector<Rule>& parts);
+  Rule choice(const std::vector<Rule>& options);
+  Rule repeat(Rule rule, size_t least, size_t most);
+  Rule optional(Rule rule);
+  // At most one space, two line breaks and 64 spaces or tabs after those, so a model cannot loop on it.
+  Rule whitespace();
+  // Any bytes up to and including the first occurrence of the marker.
+  Rule text_through(std::string_view marker);
+  // Any bytes, possibly none, that do not contain the marker.
+  Rule text_without(std::string_view marker);
+  // Any bytes, possibly none, that after any leading whitespace do not start with one of these.
+  Rule text_not_starting_with(const std::vector<std::string>& openings);
+  // Throws GrammarError if no text matches. The builder can be used further.
+  std::shared_ptr<const Grammar> build(Rule root);
+
+  // The rest is what JSON needs.
+
+  static Rule impossible() { return {}; }
+  Rule one_byte(const SymbolSet& bytes);
+  Rule bytes_of(const Automaton& automaton);
+  // Up to `most` symbols that the automaton accepts; `spell` gives the bytes of any one symbol of a set.
+  Rule symbols_of(const Automaton& automaton, size_t most,
+                  const std::function<Rule(const SymbolSet&)>& spell);
+  // The inside of a JSON string and its closing quote. `character` must take every character that needs no
+  // escape, which lets most of a vocabulary be allowed unseen.
+  Rule string_body(Rule character, size_t least, size_t most);
+  // One level deeper. It is never entered unless it can be finished within Grammar::max_nesting.
+  Rule nested(Rule rule);
+  // For recursion, which must pass through `nested`. Define each before `is_possible` or `build`.
+  Rule declare();
+  void define(Rule declared, Rule rule);
+  bool is_possible(Rule rule);
+
+  // Calls `make` only the first time that the name is asked for.
+  template <typename Make>
+  Rule shared(const std::string& name, Make make) {
+    if (const auto found = shared_.find(name); found != shared_.end()) return found->second;
+    const Rule rule = make();
+    return shared_[name] = rule;
+  }
+  Effort& effort() { return effort_; }
+
+ private:
+  Rule add(Grammar::Node node);
+  Rule add_parent(Grammar::Node node, const std::vector<Rule>& children);
+  Rule add_repeat(Grammar::Kind kind, Rule rule, size_t least, size_t most);
+  void measure_nesting();
+
+  Grammar grammar_;
+  size_t measured_ = 0;  // nodes whose `nesting` is final
+  std::map<std::string, Rule> shared_;
+  std::map<SymbolSet, Rule> single_bytes_;
+  Effort effort_;
+};
+
+}  // namespace bramble

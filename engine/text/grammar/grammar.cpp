@@ -170,7 +170,8 @@ void GrammarBuilder::measure_nesting() {
     while (!levels[level].empty()) {
       const size_t index = levels[level].back();
       levels[level].pop_back();
-      if (unsettled_children[index] == 0 || --unsettled_children[index] > 0) continue;
+      if (unsettled_children[index] == 0) continue;
+      if (--unsettled_children[index] > 0) continue;
       Grammar::Node& node = grammar_.nodes[measured_ + index];
       node.nesting = static_cast<uint8_t>(level + (node.kind == Kind::nested ? 1 : 0));
       levels[node.nesting].insert(levels[node.nesting].end(), parents[index].begin(), parents[index].end());

@@ -135,6 +135,7 @@ void JsonSyntax::add_multibyte(SymbolSet::Range range, std::vector<Rule>& option
   append_utf8(first, range.first);
   append_utf8(last, range.last);
   std::vector<Rule> bytes;
+  bytes.reserve(first.size());
   for (size_t index = 0; index < first.size(); ++index) {
     bytes.push_back(
         builder_.one_byte({{static_cast<uint8_t>(first[index]), static_cast<uint8_t>(last[index])}}));
@@ -189,13 +190,14 @@ Rule JsonSyntax::object(const std::vector<Member>& members) {
   const Rule quote = builder_.literal("\"");
   Rule later = GrammarBuilder::impossible();  // one or more of the members after this one
   bool may_stop = true;
-  for (auto item = members.rbegin(); item != members.rend(); ++item) {
+  for (size_t index = members.size(); index-- > 0;) {
+    const Member& item = members[index];
     const Rule more = builder_.sequence({comma(), quote, later});
     const Rule from_here =
-        builder_.sequence({member(builder_.literal(scalar_text(item->name).substr(1)), item->value),
+        builder_.sequence({member(builder_.literal(scalar_text(item.name).substr(1)), item.value),
                            may_stop ? builder_.optional(more) : more});
-    later = item->is_required ? from_here : builder_.choice({from_here, later});
-    may_stop = may_stop && !item->is_required;
+    later = item.is_required ? from_here : builder_.choice({from_here, later});
+    may_stop = may_stop && !item.is_required;
   }
   return enclosed("{}", builder_.sequence({quote, later}), may_stop);
 }

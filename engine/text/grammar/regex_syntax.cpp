@@ -238,8 +238,9 @@ class RegexParser {
 
   char32_t hexadecimal(size_t digits) {
     uint32_t code = 0;
-    if (rest_.size() < digits ||
-        std::from_chars(rest_.data(), rest_.data() + digits, code, 16).ptr != rest_.data() + digits) {
+    const std::string_view text = rest_.substr(0, digits);
+    const char* end = std::from_chars(text.data(), text.data() + text.size(), code, 16).ptr;
+    if (text.size() < digits || end != text.data() + text.size()) {
       unsupported(fmt::format("an escape without its {} hexadecimal digits", digits));
     }
     if (!SymbolSet::characters().contains(code)) unsupported("a surrogate");

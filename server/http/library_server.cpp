@@ -1,6 +1,7 @@
 #include "server/http/library_server.h"
 
 #include <fmt/format.h>
+#include <malloc.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 
@@ -78,13 +79,24 @@ void allow_descriptors_for(size_t connections) {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+// Left to itself, glibc raises both thresholds to suit the largest block so far, and then each thread's arena
+// keeps megabytes of freed bodies.
+void return_large_blocks_when_freed() {
+#ifdef M_MMAP_THRESHOLD
+  constexpr int large_block_bytes = 2 << 20;  // above a row of logits, which would be mapped for each token
+  mallopt(M_MMAP_THRESHOLD, large_block_bytes);
+  mallopt(M_TRIM_THRESHOLD, large_block_bytes);
+#endif
+}
+
 }  // namespace
 
 LibraryServer::LibraryServer(size_t max_connections, Refusal refuse) : refuse_(std::move(refuse)) {
   allow_descriptors_for(max_connections);
+  return_large_blocks_when_freed();
   new_task_queue = [this, max_connections] { return new ConnectionQueue(max_connections, open_); };
   set_tcp_nodelay(true);
-  set_payload_max_length(max_body_bytes);
+  set_payload_max_length(2 * max_body_bytes);  // so that Call, which can say why, refuses first
   // Only for the Keep-Alive header.
   set_keep_alive_timeout(max_idle_time.count());
   set_keep_alive_max_count(requests_per_connection);

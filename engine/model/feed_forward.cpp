@@ -91,7 +91,8 @@ void FeedForward::expand_strip(const Layer& layer, size_t expert_id, size_t stri
 }
 
 void FeedForward::list_down_matrices(const Layer& layer, ReadAhead& upcoming) const {
-  for (const uint32_t expert : active_) upcoming.add(layer.experts[expert].down.memory());
+  if (layer.experts.size() == 1) return;
+  for (const uint32_t expert : active_) upcoming.add_expert(layer.experts[expert].down);
 }
 
 void FeedForward::contract(const Layer& layer, const Activation& hidden, size_t strip,

@@ -18,7 +18,7 @@ class FeedForward {
   // Picks each token's experts, the same on every rank, and writes this rank's columns of `hidden`.
   void expand(const Layer& layer, const Activation& input, Activation& hidden);
 
-  // Those that contract will read.
+  // Those that contract will read, if they depend on the token.
   void list_down_matrices(const Layer& layer, ReadAhead& upcoming) const;
 
   // A strip of the block's output, for every token: its experts' weighted outputs, added in id order.

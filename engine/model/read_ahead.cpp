@@ -5,33 +5,56 @@
 #include "engine/cpu/machine.h"
 
 namespace bramble {
+namespace {
+
+constexpr size_t most_planned_ranges = 64;
+constexpr size_t step_bytes = 128 << 10;
+constexpr size_t streams = 4;  // on a Zen 3, 3% more tokens than with one
+
+}  // namespace
 
 // Half the cache, as other data needs some of it too.
-ReadAhead::ReadAhead(const KernelSet& kernels, size_t max_ranges)
+ReadAhead::ReadAhead(const KernelSet& kernels, const Weights& weights)
     : kernels_(kernels), capacity_(largest_cache_bytes() / 2), room_(capacity_) {
-  ranges_.reserve(max_ranges);
+  plan_.reserve(most_planned_ranges);
+  for (const Layer& layer : weights.layers) {
+    const Matrix& last = layer.experts.size() == 1 ? layer.experts[0].down : layer.router;
+    always_read_.emplace_back(layer.query.data, last.strip(last.strips()));
+  }
+  always_read_.push_back(weights.output.memory());
+}
+
+void ReadAhead::add_from(const Matrix& next) {
+  const std::byte* first = next.data;
+  for (const std::span<const std::byte> range : always_read_) {
+    const std::byte* end = range.data() + range.size();
+    if (end > first) add({std::max(first, range.data()), end}, true);
+  }
+}
+
+void ReadAhead::add(std::span<const std::byte> range, bool is_always_read) {
+  range = range.first(std::min(range.size(), room_));
+  room_ -= range.size();
+  if (is_always_read && reached_ > range.data()) {
+    range = range.subspan(std::min<size_t>(reached_ - range.data(), range.size()));
+  }
+  if (!range.empty() && plan_.size() < most_planned_ranges) plan_.push_back({range, is_always_read});
 }
 
 void ReadAhead::clear() {
-  ranges_.clear();
+  plan_.clear();
   next_ = 0;
   room_ = capacity_;
 }
 
-void ReadAhead::add(std::span<const std::byte> range) {
-  const size_t bytes = std::min(range.size(), room_);
-  if (bytes == 0 || ranges_.size() == ranges_.capacity()) return;
-  ranges_.push_back(range.first(bytes));
-  room_ -= bytes;
-}
-
 bool ReadAhead::step() {
-  if (next_ == ranges_.size()) return false;
-  std::span<const std::byte>& range = ranges_[next_];
-  const size_t bytes = std::min<size_t>(range.size(), 64 << 10);
-  kernels_.read_memory(range.data(), bytes, 1);
-  range = range.subspan(bytes);
-  if (range.empty()) ++next_;
+  if (next_ == plan_.size()) return false;
+  auto& [rest, is_always_read] = plan_[next_];
+  const size_t bytes = std::min(rest.size(), step_bytes);
+  kernels_.read_memory(rest.data(), bytes, streams);
+  rest = rest.subspan(bytes);
+  if (is_always_read) reached_ = rest.data();
+  if (rest.empty()) ++next_;
   return true;
 }
 

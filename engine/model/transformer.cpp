@@ -27,7 +27,7 @@ Transformer::Transformer(const Node& node, const Weights& weights)
               node.config.batch_size * FeedForward::experts_per_token(node.hyper())),
       attention_(node_),
       feed_forward_(node_),
-      upcoming_(node.kernels, FeedForward::experts_per_token(node.hyper()) + 4),
+      upcoming_(node.kernels, weights),
       logits_(node_) {}
 
 // Adds product(strip, out) to this rank's slice of the residual and writes that slice of `normed_`.
@@ -55,9 +55,9 @@ void Transformer::add_to_residual(Stage stage, const NextNorm& next, const Produ
   node_.profile.lap(stage);
 }
 
-// `next` are the matrices that will be read after it, in order.
-void Transformer::exchange(Activation& activation, Readers next) {
-  for (const Matrix* matrix : next) upcoming_.add(matrix->memory());
+// `next` is the first matrix to be read after it.
+void Transformer::exchange(Activation& activation, const Matrix& next) {
+  upcoming_.add_from(next);
   activation.exchange(upcoming_);
   upcoming_.clear();
 }
@@ -65,6 +65,7 @@ void Transformer::exchange(Activation& activation, Readers next) {
 std::span<const float> Transformer::forward(const Step& step, std::span<const float> embeddings) {
   tokens_ = step.tokens;
   attention_.place(step.position, tokens_);
+  upcoming_.restart();
   distribute(embeddings);
 
   // A layer's feed-forward output is added as the next layer begins, which knows the norm that follows.
@@ -76,32 +77,32 @@ std::span<const float> Transformer::forward(const Step& step, std::span<const fl
 
   for (size_t index = 0; index < weights_.layers.size(); ++index) {
     const Layer& layer = weights_.layers[index];
-    const Matrix& first_of_feed_forward = node_.hyper().experts > 0 ? layer.router : layer.experts[0].gate;
+
     add_to_residual(Stage::down, {layer.attention_norm, {&layer.query, &layer.key, &layer.value}},
                     previous_output);
-    exchange(normed_, {&layer.query, &layer.key, &layer.value, &layer.attention_output});
+    exchange(normed_, layer.query);
 
     // Past the last layer's keys and values, only tokens that need logits matter.
     if (index + 1 == weights_.layers.size()) keep_last_tokens(step.logit_rows);
     attended_.begin(tokens_, {&layer.attention_output});
     attention_.run(index, layer, normed_, attended_);
     if (tokens_ == 0) return {};
-    exchange(attended_, {&layer.attention_output, &first_of_feed_forward});
+    exchange(attended_, layer.attention_output);
 
     add_to_residual(
         Stage::attention_output,
         {layer.ffn_norm, {&layer.router, &layer.experts[0].gate, &layer.experts[0].up}},
         [&](size_t strip, StripOutput& out) { attended_.multiply(layer.attention_output, strip, out); });
-    exchange(normed_, {&first_of_feed_forward});
+    exchange(normed_, node_.hyper().experts > 0 ? layer.router : layer.experts[0].gate);
 
     feed_forward_.expand(layer, normed_, hidden_);
     feed_forward_.list_down_matrices(layer, upcoming_);
-    exchange(hidden_, {});
+    exchange(hidden_, layer.experts[0].down);
     previous = &layer;
   }
 
   add_to_residual(Stage::down, {weights_.output_norm, {&weights_.output}}, previous_output);
-  exchange(normed_, {&weights_.output});
+  exchange(normed_, weights_.output);
   logits_.compute(weights_.output, normed_);
   return logits_.gather(tokens_, step.best_logits);
 }

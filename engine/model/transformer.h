@@ -42,7 +42,7 @@ class Transformer {
   void keep_last_tokens(size_t count);
   template <class Product>
   void add_to_residual(Stage stage, const NextNorm& next, const Product& product);
-  void exchange(Activation& activation, Readers next);
+  void exchange(Activation& activation, const Matrix& next);
 
   Node node_;
   const Weights& weights_;

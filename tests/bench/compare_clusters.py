@@ -7,6 +7,7 @@ half-speed node the right to use real-time scheduling.
 """
 
 import argparse
+import concurrent.futures
 import contextlib
 import multiprocessing
 import os
@@ -22,6 +23,7 @@ from pathlib import Path
 from compare_peers import run_json
 
 PAIR = ["--nthreads", 1, "--local-workers", 1]
+PHASES = ("prefill", "decode")
 ONE_WAY_SECONDS = {"link": 125e-6, "far-link": 1e-3}
 GIGABIT_BYTES_PER_SECOND = 1e9 / 8 * 1448 / 1538
 FLAGS = {
@@ -91,13 +93,18 @@ def with_half_speed_worker(options: argparse.Namespace) -> Result:
     thief = multiprocessing.Process(target=steal_half_of, args=(slow,))
     thief.start()
     try:
-        alone = bench(options, FLAGS["one-thread"], ("taskset", "-c", slow))
+        # Cores of one machine slow each other, so each node's own speed is taken while the other one works.
+        with concurrent.futures.ThreadPoolExecutor() as pool:
+            alone, beside = pool.map(
+                lambda cpu: bench(options, FLAGS["one-thread"], ("taskset", "-c", cpu)), (slow, fast)
+            )
         with worker(
             ["taskset", "-c", slow, options.bramble, "worker", "--shard-cache-size", "off"]
         ) as address:
             pair = bench(options, ["--nthreads", 1, "--workers", address], ("taskset", "-c", fast))
         assert thief.is_alive(), "the core was not slowed"
-        return pair | {"slow prefill": alone["prefill"], "slow decode": alone["decode"]}
+        own_speeds = {"slow": alone, "fast": beside}
+        return pair | {f"{node} {p}": own[p] for node, own in own_speeds.items() for p in PHASES}
     finally:
         thief.kill()
 
@@ -125,7 +132,7 @@ def distributed_llama(options: argparse.Namespace) -> Result:
 def measure(case: str, options: argparse.Namespace) -> Result:
     if case == "plan":
         report = run_json([options.bramble, "plan", "--json", "--model", options.model, *PAIR])
-        return {phase: report[f"{phase}_tokens_per_second"] for phase in ("prefill", "decode")}
+        return {phase: report[f"{phase}_tokens_per_second"] for phase in PHASES}
     special = {"half-speed": with_half_speed_worker, "dllama": distributed_llama}
     return special[case](options) if case in special else bench(options, FLAGS[case])
 
@@ -133,12 +140,11 @@ def measure(case: str, options: argparse.Namespace) -> Result:
 def remarks(case: str, results: dict[str, Result]) -> dict[str, float]:
     own = results[case]
     if case == "half-speed":
-        slowness = {
-            f"slow node's {p} %": own[f"slow {p}"] / results["one-thread"][p] for p in ("prefill", "decode")
-        }
-        return {
-            name: 100 * value for name, value in (slowness | {"fast node's share %": own["share"]}).items()
-        }
+        ratios = {"fast node's share": own["share"]}
+        for phase in PHASES:
+            ratios[f"{phase}, slow to fast"] = own[f"slow {phase}"] / own[f"fast {phase}"]
+            ratios[f"{phase}, pair to fast beside slow"] = own[phase] / own[f"fast {phase}"]
+        return {f"{name} %": 100 * value for name, value in ratios.items()}
     found = {"us per exchange": 1e6 * own["exchange"]} if "exchange" in own else {}
     if case in ONE_WAY_SECONDS:
         on_the_wire = own["exchanges"] * ONE_WAY_SECONDS[case] + own["bytes"] / GIGABIT_BYTES_PER_SECOND
@@ -148,7 +154,7 @@ def remarks(case: str, results: dict[str, Result]) -> dict[str, float]:
 
 def print_row(case: str, rounds: list[dict[str, Result]]) -> None:
     cells = [case, BASELINES[case]]
-    for phase in ("prefill", "decode"):
+    for phase in PHASES:
         speed = statistics.median(results[case][phase] for results in rounds)
         ratios = [results[case][phase] / results[BASELINES[case]][phase] for results in rounds]
         cells.append(

@@ -77,6 +77,8 @@ include(cmake/kernel_sets.cmake)
 add_executable(bramble server/main.cpp)
 target_link_libraries(bramble PRIVATE bramble_server)
 
+include(cmake/openapi.cmake)
+
 if(BRAMBLE_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -12,7 +12,7 @@
 #include <utility>
 
 #include "engine/generate/generator.h"
-#include "engine/text/chat_template.h"
+#include "engine/text/chat/chat_format.h"
 #include "engine/text/tokenizer.h"
 
 namespace bramble {
@@ -25,6 +25,17 @@ bool is_final(EngineState state) {
   return state == EngineState::failed || state == EngineState::stopped;
 }
 
+// The sampler would find this out only after the request has been accepted.
+void require_token_to_pick(const Request& request, const Tokenizer& tokenizer, size_t vocab_size) {
+  const std::map<Token, float>& biases = request.sampling.logit_bias;
+  for (Token token = 0; std::cmp_less(token, vocab_size); ++token) {
+    if (request.ignore_eos && tokenizer.is_end(token)) continue;
+    const auto bias = biases.find(token);
+    if (bias == biases.end() || bias->second > banning_bias) return;
+  }
+  throw InvalidRequest("logit_bias", "logit_bias leaves no token to pick");
+}
+
 }  // namespace
 
 class Engine::Runner {
@@ -32,6 +43,7 @@ class Engine::Runner {
   Runner(ModelDescription model, EngineOptions options)
       : model_(std::move(model)),
         tokenizer_(model_.vocabulary),
+        default_sampling_(advised_settings(model_.sampling)),
         on_status_(std::move(options.on_status)),
         root_(model_, std::move(options.root)),
         queue_(options.queue_depth) {
@@ -45,11 +57,11 @@ class Engine::Runner {
 
   void load_chat_template(const std::optional<std::string>& source) {
     if (source) {
-      chat_template_.emplace(*source, model_.vocabulary);
+      chat_format_.emplace(ChatTemplate(*source, model_.vocabulary), model_.vocabulary);
       return;
     }
     try {
-      chat_template_.emplace(model_.vocabulary);
+      chat_format_.emplace(ChatTemplate(model_.vocabulary), model_.vocabulary);
     } catch (const TemplateError& error) {
       // A raw prompt needs no template, so the model is still of use.
       template_fault_ =
@@ -130,7 +142,8 @@ class Engine::Runner {
 
   const ModelDescription model_;
   const Tokenizer tokenizer_;
-  std::optional<ChatTemplate> chat_template_;
+  const SamplingSettings default_sampling_;
+  std::optional<ChatFormat> chat_format_;
   std::string template_fault_;
   std::function<void(const EngineStatus&)> on_status_;
   Root root_;  // the engine thread's alone, but for its status
@@ -201,19 +214,30 @@ const Tokenizer& Engine::tokenizer() const {
   return runner_->tokenizer_;
 }
 
-const ChatTemplate& Engine::chat_template() const {
-  if (!runner_->chat_template_) throw InvalidRequest("messages", runner_->template_fault_);
-  return *runner_->chat_template_;
+const ChatFormat& Engine::chat_format() const {
+  if (!runner_->chat_format_) throw InvalidRequest("prompt", runner_->template_fault_);
+  return *runner_->chat_format_;
+}
+
+const SamplingSettings& Engine::default_sampling() const {
+  return runner_->default_sampling_;
 }
 
 size_t Engine::context() const {
   return runner_->context_;
 }
 
-Reply Engine::submit(Request request) {
+Reply Engine::submit(std::vector<Request> requests) {
   if (const EngineStatus now = status(); !now.takes_requests()) throw ModelUnavailable(now.message);
-  validate(request, model().hyper.vocab_size, context());
-  return runner_->queue_.submit(std::move(request));
+  for (const Request& request : requests) {
+    validate(request, model().hyper.vocab_size, context());
+    require_token_to_pick(request, tokenizer(), model().hyper.vocab_size);
+  }
+  return runner_->queue_.submit(std::move(requests));
+}
+
+size_t Engine::position_of(const Reply& reply) const {
+  return runner_->queue_.position_of(reply);
 }
 
 }  // namespace bramble

@@ -7,6 +7,7 @@
 #include <optional>
 #include <stop_token>
 #include <string>
+#include <vector>
 
 #include "engine/cluster/root.h"
 #include "engine/formats/model_description.h"
@@ -14,7 +15,7 @@
 
 namespace bramble {
 
-class ChatTemplate;
+class ChatFormat;
 class Tokenizer;
 
 constexpr size_t default_queue_depth = 16;
@@ -67,11 +68,16 @@ class Engine {
   const ModelDescription& model() const;
   const Tokenizer& tokenizer() const;
   // Throws InvalidRequest, with the remedy, if the model has no usable template.
-  const ChatTemplate& chat_template() const;
+  const ChatFormat& chat_format() const;
+  // For what a request leaves unsaid.
+  const SamplingSettings& default_sampling() const;
   size_t context() const;  // 0 until first ready
 
+  // The requests take one place in the queue, and their events come in turn.
   // Throws InvalidRequest (ContextExceeded is one), QueueFull, or ModelUnavailable unless it takes requests.
-  Reply submit(Request request);
+  Reply submit(std::vector<Request> requests);
+  // How many others are before it in the queue.
+  size_t position_of(const Reply& reply) const;
 
  private:
   class Runner;

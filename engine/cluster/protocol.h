@@ -137,8 +137,8 @@ void fields(Archive& archive, Hyperparameters& value) {
 template <class Archive>
 void fields(Archive& archive, Assignment& value) {
   ModelConfig& config = value.config;
-  archive(config.hyper, config.types, config.context, config.batch_size, value.rank, value.peers,
-          value.portions, value.model.high, value.model.low, value.model.worth_caching,
+  archive(config.hyper, config.types, config.context, config.batch_size, config.spare_positions, value.rank,
+          value.peers, value.portions, value.model.high, value.model.low, value.model.worth_caching,
           value.emulated_link.bytes_per_second, value.emulated_link.delay_seconds);
 }
 

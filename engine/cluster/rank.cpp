@@ -37,6 +37,12 @@ std::span<const float> Rank::step(const Step& step, std::span<const float> embed
   return run_step(step, embeddings);
 }
 
+void Rank::keep(size_t sequence, size_t source, size_t positions) {
+  Order order{Order::Kind::keep, {.position = positions, .sequence = sequence}, source};
+  share_order(order);
+  transformer_.cache().keep(sequence, source, positions);
+}
+
 std::vector<RankReport> Rank::collect_reports(bool measure_bandwidth) {
   Order order{measure_bandwidth ? Order::Kind::report_with_bandwidth : Order::Kind::report};
   share_order(order);
@@ -48,6 +54,8 @@ void Rank::obey() {
   share_order(order);
   if (order.kind == Order::Kind::step) {
     run_step(order.step, {});
+  } else if (order.kind == Order::Kind::keep) {
+    transformer_.cache().keep(order.step.sequence, order.source, order.step.position);
   } else {
     report(order.kind);
   }

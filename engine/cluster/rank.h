@@ -28,15 +28,17 @@ class Rank {
 
   // The root's orders, which every rank carries out together.
   std::span<const float> step(const Step& step, std::span<const float> embeddings);
+  void keep(size_t sequence, size_t source, size_t positions);
   std::vector<RankReport> collect_reports(bool measure_bandwidth);
   // A worker waits for the next order and takes its part.
   void obey();
 
  private:
   struct Order {
-    enum class Kind : uint64_t { step, report, report_with_bandwidth };
+    enum class Kind : uint64_t { step, keep, report, report_with_bandwidth };
     Kind kind;
     Step step;
+    size_t source;  // to keep step.position positions of, in step.sequence
   };
 
   void share_order(Order& order);

@@ -59,6 +59,8 @@ struct Root::State {
   Muster muster;
   std::unique_ptr<RootSession> session;
   size_t context = 0;
+  CacheRoom cache_room;
+  size_t sequence = 0;
 
   ProgressListener on_progress;
   std::string last_progress;
@@ -87,7 +89,9 @@ void Root::State::load(RootSession& attempt, Placement placement) {
     report({fmt::format("loading the model: {:.0f}%", 100 * done)});
   });
   const std::vector<NodeReport> nodes = attempt.reports(false);
-  context = attempt.placement().config.context;
+  const ModelConfig& placed = attempt.placement().config;
+  context = placed.context;
+  cache_room = {context + placed.spare_positions, attempt.placement().resting_positions};
   for (const NodeReport& node : nodes) log_node(node);
   spdlog::info("loaded in {:.1f} s with a context of {} tokens{}",
                std::chrono::duration<double>(net::Clock::now() - start).count(), context,
@@ -192,11 +196,26 @@ size_t Root::batch_size() const {
   return state_->config.batch_size;
 }
 
+CacheRoom Root::cache_room() const {
+  return state_->cache_room;
+}
+
+void Root::keep(size_t sequence, size_t source, size_t positions) try {
+  state_->check();
+  state_->session->rank().keep(sequence, source, positions);
+} catch (const net::LinkError& error) {
+  state_->fail(error.what());
+}
+
+void Root::select(size_t sequence) {
+  state_->sequence = sequence;
+}
+
 std::span<const float> Root::evaluate(std::span<const Token> tokens, size_t position, size_t logit_rows,
                                       size_t best_logits) {
   State& state = *state_;
   state.check();
-  const Step step{position, tokens.size(), logit_rows, best_logits};
+  const Step step{position, tokens.size(), logit_rows, best_logits, state.sequence};
   validate(step, state.session->placement().config);
   if (state.options.is_elastic && net::Clock::now() > state.next_report) state.collect_reports(false);
   state.worked_since_report = true;

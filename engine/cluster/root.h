@@ -37,6 +37,8 @@ struct RootOptions {
   net::LinkSpeed
       link;  // in place of the measured ones: emulated when loaded, so all ranks must share a machine
   std::filesystem::path cache_dir;  // to remember the shares in; may be empty
+  // Per node, for the sequences that are not in hand. None: enough for a whole context.
+  std::optional<uint64_t> prefix_cache_bytes;
 };
 
 struct NodeReport : RankReport {
@@ -89,6 +91,9 @@ class Root final : public Evaluator {
   size_t vocab_size() const override;
   size_t context() const override;  // unless the options fix it, each bring_up may change it
   size_t batch_size() const override;
+  CacheRoom cache_room() const override;
+  void keep(size_t sequence, size_t source, size_t positions) override;
+  void select(size_t sequence) override;
   std::span<const float> evaluate(std::span<const Token> tokens, size_t position, size_t logit_rows,
                                   size_t best_logits) override;
 

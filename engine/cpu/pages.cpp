@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <stdexcept>
 
@@ -16,6 +17,12 @@ Pages::Pages(size_t bytes, Size size) {
   memory_ = {memory, Unmap{bytes}};
   // Only advice: a kernel without transparent huge pages refuses it.
   madvise(memory, bytes, size == Size::huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+}
+
+void Pages::release(void* begin, void* end) {
+  static const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  auto bytes = static_cast<size_t>(static_cast<std::byte*>(end) - static_cast<std::byte*>(begin));
+  if (std::align(page, page, begin, bytes) != nullptr) madvise(begin, bytes / page * page, MADV_DONTNEED);
 }
 
 void Pages::Unmap::operator()(void* memory) const {

@@ -22,6 +22,9 @@ class Pages {
 
   size_t size() const { return memory_.get_deleter().bytes; }
 
+  // Gives back the pages that lie wholly between two addresses within. They read as zero again.
+  static void release(void* begin, void* end);
+
  private:
   struct Unmap {
     size_t bytes;

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <unordered_set>
 
@@ -181,6 +182,12 @@ void set_gguf_keys(const ModelDescription& model, GgufBuilder& out) {
   out.set("general.name", model.name);
   out.set("general.file_type", file_type(model));
   out.set("general.quantization_version", uint32_t{2});
+  for (const SamplingKey& key : sampling_keys) {
+    const auto advice = model.sampling.find(key.name);
+    if (advice == model.sampling.end()) continue;
+    const float value = std::fmin(std::fmax(advice->second, -1e9F), 1e9F);
+    key.is_integer ? out.set(key.gguf, static_cast<int32_t>(value)) : out.set(key.gguf, value);
+  }
   set_dimensions(model, out);
   set_rope(model, out);
   set_vocabulary(model.vocabulary, model.hyper.vocab_size, out);

@@ -188,6 +188,9 @@ ModelDescription describe(const Part& first, const fs::path& path) {
   apply_rope(model.rope, hyper);
   validate(hyper);
   model.tensors = assign_roles(hyper, tensors, Naming::gguf);
+  for (const SamplingKey& key : sampling_keys) {
+    if (metadata.has(key.gguf)) model.sampling[key.name] = metadata.number(key.gguf);
+  }
   return model;
 }
 

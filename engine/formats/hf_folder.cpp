@@ -77,6 +77,14 @@ void apply_tokenizer_config(const CheckedJson& config, Vocabulary& vocabulary) {
   }
 }
 
+SamplingAdvice read_generation_config(const CheckedJson& config) {
+  SamplingAdvice advice = read_sampling_advice(config, &SamplingKey::hugging_face);
+  if (!config["do_sample"].boolean(true)) advice["temperature"] = 0;
+  // In transformers the penalty sees the whole text.
+  if (advice.contains("repeat_penalty")) advice.try_emplace("repeat_last_n", -1);
+  return advice;
+}
+
 }  // namespace
 
 ModelDescription read_hf_model(const fs::path& folder) {
@@ -94,6 +102,9 @@ ModelDescription read_hf_model(const fs::path& folder) {
       refuse("the tensor 'lm_head.weight' is missing, and config.json does not tie it to the embedding");
     }
   });
+  if (const fs::path path = folder / "generation_config.json"; is_file(path)) {
+    model.sampling = naming_file(path, [&] { return read_generation_config(CheckedJson::load(path)); });
+  }
   return model;
 }
 

@@ -10,6 +10,7 @@
 
 #include "engine/formats/hyperparameters.h"
 #include "engine/formats/rope.h"
+#include "engine/formats/sampling_advice.h"
 #include "engine/formats/vocabulary.h"
 #include "engine/kernels/weight_type.h"
 
@@ -40,6 +41,7 @@ struct ModelDescription {
   Hyperparameters hyper;     // validated
   RopeSettings rope;         // what hyper.rope_frequencies was derived from
   Vocabulary vocabulary;
+  SamplingAdvice sampling;
   // Exactly tensor_ids(hyper), each of shape_of(hyper, role). A tied output repeats the embedding.
   // In one layer, all experts of a role have one type.
   std::map<TensorId, Tensor> tensors;

@@ -57,9 +57,9 @@ OllamaModel read_manifest(const fs::path& store, const CheckedJson& manifest) {
     if (is("model")) {
       model.gguf = blob_path(store, layer);
     } else if (is("params")) {
-      for (const CheckedJson& stop : CheckedJson::load(blob_path(store, layer))["stop"].items()) {
-        model.stops.push_back(stop.string());
-      }
+      const CheckedJson parameters = CheckedJson::load(blob_path(store, layer));
+      for (const CheckedJson& stop : parameters["stop"].items()) model.stops.push_back(stop.string());
+      model.sampling = read_sampling_advice(parameters, &SamplingKey::name);
     } else if (is("adapter")) {
       refuse("the model has a LoRA adapter, which is not supported; merge it into the weights first");
     } else if (is("system") || is("messages")) {

@@ -6,11 +6,14 @@
 #include <string_view>
 #include <vector>
 
+#include "engine/formats/sampling_advice.h"
+
 namespace bramble {
 
 struct OllamaModel {
   std::filesystem::path gguf;
   std::vector<std::string> stops;
+  SamplingAdvice sampling;
 };
 
 // `name` is [[HOST/]NAMESPACE/]NAME[:TAG], as `ollama list` shows it. Throws ModelError.

@@ -29,6 +29,7 @@ struct Location {
   fs::path path;
   std::string name;  // empty for a bare Ollama blob, whose file name says nothing
   std::vector<std::string> stops;
+  SamplingAdvice sampling;
 };
 
 bool has_model_extension(const fs::path& path) {
@@ -70,7 +71,7 @@ Location locate(const ModelSource& source, hub::Need need) {
   if (model.starts_with(ollama_prefix)) {
     const std::string name = model.substr(ollama_prefix.size());
     const OllamaModel found = find_ollama_model(name);
-    return {found.gguf, name, found.stops};
+    return {found.gguf, name, found.stops, found.sampling};
   }
   // A mistyped path, such as models/llama.gguf, is not taken for a name on the hub.
   const std::optional<hub::Name> name = hub::parse_name(model);
@@ -174,6 +175,7 @@ ModelDescription open_model(const ModelSource& source) {
     if (!location.name.empty()) model.name = location.name;
     if (model.name.empty()) model.name = model.architecture;
     add_stop_tokens(model.vocabulary, location.stops);
+    for (const auto& [name, value] : location.sampling) model.sampling[name] = value;
     naming_file(own_vocabulary ? location.path : source.tokenizer,
                 [&] { fit_vocabulary(model.vocabulary, model.hyper.vocab_size); });
     return model;

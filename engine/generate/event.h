@@ -1,4 +1,4 @@
-// What a request yields: any number of ReplyTokens, then one Finish or one Failure.
+// What a request yields: any PrefillProgress, any ReplyTokens, then one Finish or one Failure.
 #pragma once
 
 #include <cstddef>
@@ -9,6 +9,7 @@
 
 #include "engine/cluster/rank_report.h"
 #include "engine/formats/vocabulary.h"
+#include "engine/text/chat/reply_parser.h"
 
 namespace bramble {
 
@@ -27,8 +28,16 @@ struct Logprobs {
 struct ReplyToken {
   Token token = 0;
   bool is_end = false;
-  std::string text;  // valid UTF-8: the characters that this token completes, up to any stop string
+  ReplyText text;  // valid UTF-8: what this token completes, up to any stop string
   std::optional<Logprobs> logprobs;
+};
+
+// Before each batch of the prompt, and after the last.
+struct PrefillProgress {
+  size_t total = 0;
+  size_t cached = 0;
+  size_t processed = 0;  // the cached ones included
+  double seconds = 0;
 };
 
 // Prefill or decode. Prefill yields the reply's first token, so decode evaluates one fewer than the reply
@@ -37,21 +46,28 @@ struct Phase {
   size_t tokens = 0;   // evaluated
   double seconds = 0;  // by the clock, sampling included
   StepTotals totals;
+
+  double tokens_per_second() const { return seconds > 0 ? static_cast<double>(tokens) / seconds : 0; }
+  Phase operator+(const Phase& other) const {
+    return {tokens + other.tokens, seconds + other.seconds, totals + other.totals};
+  }
 };
 
-enum class FinishReason { stop /* an end token or a stop string */, length };
+enum class FinishReason { stop /* an end token or a stop string */, length, tool_calls };
 
 struct Finish {
   FinishReason reason = FinishReason::stop;
   size_t prompt_tokens = 0;
   size_t cached_tokens = 0;  // of the prompt, found in the KV cache
   size_t completion_tokens = 0;
+  size_t reasoning_tokens = 0;  // of those
   Phase prefill;
   Phase decode;
 };
 
 enum class FailureKind {
   cancelled,
+  invalid,      // the request left no token to pick
   unavailable,  // the nodes at hand cannot hold the model, or the engine is stopping; the same request may
                 // work later
   internal,     // the same request would fail again
@@ -62,6 +78,6 @@ struct Failure {
   std::string message;
 };
 
-using Event = std::variant<ReplyToken, Finish, Failure>;
+using Event = std::variant<PrefillProgress, ReplyToken, Finish, Failure>;
 
 }  // namespace bramble

@@ -1,13 +1,13 @@
-// The generation loop: reuse the cached prefix, prefill in batches, then sample and step.
+// The generation loop: reuse the cached prefix, prefill in batches, then pick and step.
 #pragma once
 
 #include <functional>
 #include <span>
 #include <vector>
 
+#include "engine/generate/picker.h"
+#include "engine/generate/prefix_cache.h"
 #include "engine/generate/queue.h"
-#include "engine/model/evaluator.h"
-#include "engine/text/tokenizer.h"
 
 namespace bramble {
 
@@ -19,27 +19,28 @@ class Generator {
   // `totals` reads the evaluator's running totals.
   Generator(Evaluator& evaluator, Tokenizer tokenizer, std::function<StepTotals()> totals, Recover recover);
 
-  // Runs a job with a validated request until it ends, by itself or from outside. After a recovery it
-  // evaluates the job's tokens again; as that gives the same bits, the reply goes on as if nothing had
+  // Runs a job of validated requests until it ends, by itself or from outside. After a recovery it
+  // evaluates the tokens in hand again; as that gives the same bits, the reply goes on as if nothing had
   // happened.
   void run(Job& job);
 
   // For when the evaluator's KV cache was lost between jobs.
-  void forget_cache() { cached_ = 0; }
+  void forget_cache() { cache_.forget(); }
 
  private:
-  void generate(Job& job);
-  void keep_cached_prefix(const Request& request);
+  void generate(Job& job, const Request& request);
   void require_room(size_t tokens) const;
-  std::span<const float> catch_up(const Job& job, size_t best_logits);
+  void open_cache(const Job& job, const Request& request);
+  std::span<const float> catch_up(const Job& job, size_t best_logits,
+                                  const std::function<void()>& before_batch = {});
+  void recover(const Job& job, const ModelUnavailable& loss);
 
   Evaluator& evaluator_;
-  Tokenizer tokenizer_;
+  PickerVocabulary vocabulary_;
+  PrefixCache cache_;
   std::function<StepTotals()> totals_;
   Recover recover_;
-  std::vector<Token> end_tokens_;
   std::vector<Token> tokens_;  // the prompt and the reply so far
-  size_t cached_ = 0;          // of those, how many the KV cache holds
 };
 
 }  // namespace bramble

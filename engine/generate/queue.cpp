@@ -12,7 +12,8 @@ namespace bramble {
 void Job::send(Event event) {
   const std::lock_guard lock(mutex_);
   if (ended_) return;
-  ended_ = !std::holds_alternative<ReplyToken>(event);
+  if (std::holds_alternative<Finish>(event)) ++finished_;
+  ended_ = std::holds_alternative<Failure>(event) || finished_ == requests_.size();
   events_.push_back(std::move(event));
   arrived_.notify_one();
 }
@@ -29,7 +30,7 @@ void Reply::cancel() {
   if (job_) job_->send(Failure{FailureKind::cancelled, "the request was cancelled"});
 }
 
-Reply Queue::submit(Request request) {
+Reply Queue::submit(std::vector<Request> requests) {
   const std::lock_guard lock(mutex_);
   if (closed_reason_) throw ModelUnavailable(*closed_reason_);
   drop_ended_jobs();
@@ -37,9 +38,16 @@ Reply Queue::submit(Request request) {
     throw QueueFull(
         fmt::format("the queue is full: one request is running and {} waiting; try again shortly", depth_));
   }
-  jobs_.push_back(std::make_shared<Job>(std::move(request)));
+  jobs_.push_back(std::make_shared<Job>(std::move(requests)));
   submitted_.notify_one();
   return Reply(jobs_.back());
+}
+
+size_t Queue::position_of(const Reply& reply) {
+  const std::lock_guard lock(mutex_);
+  drop_ended_jobs();
+  const auto found = std::ranges::find(jobs_, reply.job_);
+  return found == jobs_.end() ? 0 : found - jobs_.begin();
 }
 
 std::shared_ptr<Job> Queue::front(std::chrono::milliseconds timeout, const std::stop_token& stop) {

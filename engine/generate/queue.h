@@ -12,6 +12,7 @@
 #include <stdexcept>
 #include <stop_token>
 #include <string>
+#include <vector>
 
 #include "engine/generate/event.h"
 #include "engine/generate/request.h"
@@ -23,24 +24,26 @@ class QueueFull : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// A request and the channel for its events. Thread-safe; sending never waits for the receiver.
+// Requests that share a place in the queue and run in turn, and the channel for their events. Thread-safe;
+// sending never waits for the receiver.
 class Job {
  public:
-  explicit Job(Request request) : request_(std::move(request)) {}
+  explicit Job(std::vector<Request> requests) : requests_(std::move(requests)) {}
 
-  const Request& request() const { return request_; }
+  const std::vector<Request>& requests() const { return requests_; }
 
-  // A Finish or a Failure ends the job; whatever is sent later is dropped.
+  // A Failure or the last request's Finish ends the job; whatever is sent later is dropped.
   void send(Event event);
   bool ended() const { return ended_; }
 
   std::optional<Event> receive(std::chrono::milliseconds timeout);
 
  private:
-  const Request request_;
+  const std::vector<Request> requests_;
   std::mutex mutex_;
   std::condition_variable arrived_;
   std::deque<Event> events_;
+  size_t finished_ = 0;
   std::atomic<bool> ended_ = false;
 };
 
@@ -59,6 +62,8 @@ class Reply {
   void cancel();
 
  private:
+  friend class Queue;
+
   std::shared_ptr<Job> job_;
 };
 
@@ -74,7 +79,9 @@ class Queue {
   explicit Queue(size_t depth) : depth_(depth) {}
 
   // Throws QueueFull, or ModelUnavailable while closed.
-  Reply submit(Request request);
+  Reply submit(std::vector<Request> requests);
+  // How many jobs are before this one.
+  size_t position_of(const Reply& reply);
 
   // The oldest job, which keeps its place until it ends. Null after the timeout or a stop.
   std::shared_ptr<Job> front(std::chrono::milliseconds timeout, const std::stop_token& stop);

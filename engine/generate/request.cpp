@@ -1,7 +1,9 @@
 #include "engine/generate/request.h"
 
-#include <fmt/format.h>
+#include <spdlog/spdlog.h>
 
+#include <algorithm>
+#include <cmath>
 #include <limits>
 
 namespace bramble {
@@ -31,7 +33,31 @@ void check_stops(const std::vector<std::string>& stops) {
   }
 }
 
+void set_advised(SamplingSettings& settings, std::string_view name, float value) {
+  const auto whole = static_cast<int>(std::fmin(std::fmax(value, -1e9F), 1e9F));
+  if (name == "temperature") settings.temperature = value;
+  if (name == "top_k") settings.top_k = std::max(whole, 0);
+  if (name == "top_p") settings.top_p = value;
+  if (name == "min_p") settings.min_p = value;
+  if (name == "repeat_penalty") settings.repeat_penalty = value;
+  if (name == "repeat_last_n") settings.repeat_last_n = whole;
+}
+
 }  // namespace
+
+SamplingSettings advised_settings(const SamplingAdvice& advice, SamplingSettings settings) {
+  for (const auto& [name, value] : advice) {
+    SamplingSettings changed = settings;
+    set_advised(changed, name, value);
+    try {
+      validate(changed);
+      settings = changed;
+    } catch (const InvalidRequest& error) {
+      spdlog::warn("ignoring a sampling setting in the model's files: {}", error.what());
+    }
+  }
+  return settings;
+}
 
 void validate(const SamplingSettings& sampling) {
   check_range("temperature", sampling.temperature, 0, 2);
@@ -52,6 +78,10 @@ void validate(const SamplingSettings& sampling) {
 void validate(const Request& request, size_t vocab_size, size_t context) {
   validate(request.sampling);
   check_stops(request.stop);
+  if (request.grammar && request.ignore_eos) {
+    throw InvalidRequest("ignore_eos",
+                         "ignore_eos cannot be used with tools or a JSON format, which must end");
+  }
   if (request.max_tokens == size_t{0}) throw InvalidRequest("max_tokens", "max_tokens must be at least 1");
   if (request.top_logprobs > max_top_logprobs) {
     throw InvalidRequest("top_logprobs", fmt::format("top_logprobs must be from 0 to {}, not {}",

@@ -4,15 +4,20 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <stdexcept>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "engine/formats/sampling_advice.h"
 #include "engine/formats/vocabulary.h"
+#include "engine/text/chat/reply_format.h"
 
 namespace bramble {
+
+class Grammar;
 
 constexpr size_t max_top_logprobs = 20;
 constexpr size_t max_stop_strings = 64;
@@ -37,12 +42,16 @@ struct Request {
   std::vector<Token> prompt;
   SamplingSettings sampling;
   std::optional<size_t> max_tokens;  // none: until the context is full
-  std::vector<std::string> stop;
-  bool ignore_eos = false;  // bans the end tokens
+  std::vector<std::string> stop;     // these end the content, but not reasoning or a call
+  bool ignore_eos = false;           // bans the end tokens
   bool cache_prompt = true;
   bool starts_text = false;  // the reply is a text of its own, so SentencePiece's leading space is dropped
   bool logprobs = false;
   size_t top_logprobs = 0;
+  bool reports_progress = false;
+  ReplyFormat format;
+  std::optional<size_t> max_reasoning_tokens;  // after which the reasoning is ended for the model
+  std::shared_ptr<const Grammar> grammar;      // that the reply must follow; needed if the format has tools
 };
 
 // A request that no waiting can mend.
@@ -61,6 +70,9 @@ class ContextExceeded : public InvalidRequest {
  public:
   using InvalidRequest::InvalidRequest;
 };
+
+// Advice that is out of range is logged and left out.
+SamplingSettings advised_settings(const SamplingAdvice& advice, SamplingSettings settings = {});
 
 // Both throw InvalidRequest, naming the field and its range.
 void validate(const SamplingSettings& sampling);

@@ -1,6 +1,7 @@
 #include "engine/generate/sampler.h"
 
 #include <algorithm>
+#include <bit>
 #include <limits>
 #include <numeric>
 #include <random>
@@ -82,24 +83,47 @@ Sampler::Sampler(SamplingSettings settings, size_t vocab_size, std::span<const T
   if (ban_count == vocab_size) throw InvalidRequest("logit_bias", "logit_bias leaves no token to pick");
 }
 
-Token Sampler::sample(std::span<const float> logits) {
+Token Sampler::sample(std::span<const float> logits, std::span<const uint64_t> allowed) {
   adjust_scores(logits);
+  rule_out(allowed);
   select_best(scores_, settings_.top_k, candidates_);
+  if (candidates_.empty()) {
+    throw InvalidRequest(
+        "logit_bias",
+        "no token can continue the reply in its format: logit_bias bans them all, or the model has none");
+  }
   const Token token = candidates_.size() == 1 ? candidates_.front().token : draw();
+  force(token);
+  return token;
+}
+
+void Sampler::force(Token token) {
   history_.push_back(token);
   if (reply_counts_[token]++ == 0) reply_tokens_.push_back(token);
-  return token;
+}
+
+void Sampler::rule_out(std::span<const uint64_t> allowed) {
+  for (size_t word = 0; word < allowed.size() && word * 64 < scores_.size(); ++word) {
+    const std::span scores(&scores_[word * 64], std::min<size_t>(64, scores_.size() - word * 64));
+    if (allowed[word] == 0) {
+      std::ranges::fill(scores, -infinity);
+      continue;
+    }
+    for (uint64_t bits = ~allowed[word]; bits != 0; bits &= bits - 1) {
+      if (const size_t bit = std::countr_zero(bits); bit < scores.size()) scores[bit] = -infinity;
+    }
+  }
 }
 
 // Where scores are only ever lowered, the best top_k lie among the largest logits: top_k of them, and one
 // more for each token that may be lowered.
-size_t Sampler::deciding_logits(size_t most) const {
+size_t Sampler::deciding_logits(size_t most, size_t disallowed) const {
   const bool penalizes_reply = settings_.frequency_penalty != 0 || settings_.presence_penalty != 0;
   if (settings_.repeat_penalty < 1 || settings_.frequency_penalty < 0 || settings_.presence_penalty < 0 ||
       std::ranges::any_of(settings_.logit_bias, [](const auto& entry) { return entry.second > 0; })) {
     return 0;
   }
-  const size_t count = std::min(settings_.top_k, most + 1) + settings_.logit_bias.size() +
+  const size_t count = std::min(settings_.top_k, most + 1) + settings_.logit_bias.size() + disallowed +
                        (penalizes_reply ? reply_tokens_.size() : 0) +
                        (settings_.repeat_penalty != 1 ? repeat_window() : 0);
   return count <= most ? count : 0;

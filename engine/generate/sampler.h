@@ -20,10 +20,13 @@ class Sampler {
           std::span<const Token> banned = {});
 
   // Picks the token that follows the prompt and all earlier picks. `logits` [vocab_size] must be finite.
-  Token sample(std::span<const float> logits);
+  // `allowed` has a bit for each token, or is empty for all. Throws InvalidRequest if none is left to pick.
+  Token sample(std::span<const float> logits, std::span<const uint64_t> allowed = {});
+  // Takes this token for the next pick.
+  void force(Token token);
 
   // How many of the largest logits decide the next pick, whatever the others are; 0 if more than `most` may.
-  size_t deciding_logits(size_t most) const;
+  size_t deciding_logits(size_t most, size_t disallowed = 0) const;
 
  private:
   struct Weighted {
@@ -34,6 +37,7 @@ class Sampler {
   size_t repeat_window() const;
   void adjust_scores(std::span<const float> logits);
   void penalize_repeats();
+  void rule_out(std::span<const uint64_t> allowed);
   Token draw();
   uint64_t weigh(float best, float scale);
   Candidate candidate_at(uint64_t mass, float best, float scale);

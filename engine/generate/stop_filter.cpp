@@ -7,7 +7,7 @@
 namespace bramble {
 
 bool StopFilter::push(ReplyToken step) {
-  text_ += step.text;
+  text_ += step.text.content;
   held_.push_back(std::move(step));
   const size_t start = find_stop();
   const bool found = start != std::string::npos;
@@ -17,10 +17,10 @@ bool StopFilter::push(ReplyToken step) {
 }
 
 std::optional<ReplyToken> StopFilter::pop() {
-  if (held_.empty() || held_.front().text.size() > text_.size() - undecided_) return std::nullopt;
+  if (held_.empty() || held_.front().text.content.size() > text_.size() - undecided_) return std::nullopt;
   ReplyToken step = std::move(held_.front());
   held_.pop_front();
-  text_.erase(0, step.text.size());
+  text_.erase(0, step.text.content.size());
   return step;
 }
 
@@ -44,12 +44,14 @@ size_t StopFilter::partial_stop_size() const {
 }
 
 void StopFilter::truncate(size_t size) {
-  size_t excess = text_.size() - size;
-  while (!held_.empty() && held_.back().text.size() <= excess) {
-    excess -= held_.back().text.size();
-    held_.pop_back();
+  for (size_t excess = text_.size() - size; !held_.empty(); held_.pop_back()) {
+    ReplyText& last = held_.back().text;
+    const size_t dropped = std::min(excess, last.content.size());
+    last.content.resize(last.content.size() - dropped);
+    last.calls.clear();
+    excess -= dropped;
+    if (!last.empty()) break;
   }
-  if (!held_.empty()) held_.back().text.resize(held_.back().text.size() - excess);
   text_.resize(size);
 }
 

@@ -1,4 +1,4 @@
-// Ends a reply at a stop string, and holds back the steps that may turn out to be part of one.
+// Ends a reply at a stop string in its content, and holds back the steps that may turn out to be part of one.
 #pragma once
 
 #include <cstddef>
@@ -19,7 +19,7 @@ class StopFilter {
 
   // Returns whether a stop string is now complete; push nothing more then.
   bool push(ReplyToken step);
-  // No more steps will come, so nothing needs holding back.
+  // No more content will come, so nothing needs holding back.
   void flush() { undecided_ = 0; }
   // The oldest step, if all of its text is clear of stop strings.
   std::optional<ReplyToken> pop();
@@ -31,7 +31,7 @@ class StopFilter {
 
   std::vector<std::string> stops_;
   std::deque<ReplyToken> held_;
-  std::string text_;      // of the held steps
+  std::string text_;      // the content of the held steps
   size_t undecided_ = 0;  // bytes at the end of text_ that begin a stop string
 };
 

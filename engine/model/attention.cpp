@@ -15,7 +15,8 @@ Attention::Attention(const Node& node)
       rope_(node.config),
       cache_(node.config, node.share()) {}
 
-void Attention::place(size_t position, size_t tokens) {
+void Attention::place(size_t sequence, size_t position, size_t tokens) {
+  cache_.select(sequence, position + tokens);
   position_ = position;
   tokens_ = tokens;
   node_.pool.for_each(tokens, [&](size_t token) { rope_.place(token, position + token); });

@@ -14,7 +14,8 @@ class Attention {
   explicit Attention(const Node& node);
 
   // Says where the next batch stands.
-  void place(size_t position, size_t tokens);
+  void place(size_t sequence, size_t position, size_t tokens);
+  KvCache& cache() { return cache_; }
 
   // Projects `input` and caches its keys and values. Then writes this rank's heads of `output`, whose rows
   // stand for the batch's last tokens.

@@ -25,8 +25,9 @@ ModelConfig config_of(const ModelDescription& model) {
 
 void validate(const ModelConfig& config) {
   validate(config.hyper);
-  if (config.context == 0 || config.context > max_context || config.batch_size == 0 ||
-      config.batch_size > max_batch_size || config.types.size() != config.hyper.layers * roles) {
+  if (config.context == 0 || config.context > max_context || config.spare_positions > max_spare_positions ||
+      config.batch_size == 0 || config.batch_size > max_batch_size ||
+      config.types.size() != config.hyper.layers * roles) {
     throw std::invalid_argument("the context, the batch size or the list of tensors is out of range");
   }
   for (const TensorId id : tensor_ids(config.hyper)) {

@@ -17,16 +17,31 @@ class ModelUnavailable : public std::runtime_error {
 };
 
 constexpr size_t max_best_logits = 1024;
+constexpr size_t max_sequences = 32;
+
+// What the KV cache may hold, in positions. It keeps several sequences of tokens, one of them in hand.
+struct CacheRoom {
+  size_t in_all = 0;   // at least the context
+  size_t at_rest = 0;  // of those not in hand
+};
 
 class Evaluator {
  public:
   virtual ~Evaluator() = default;
 
   virtual size_t vocab_size() const = 0;
-  virtual size_t context() const = 0;     // positions that the KV cache holds; a recovery may change it
+  virtual size_t context() const = 0;     // most positions of a sequence; a recovery may change it
   virtual size_t batch_size() const = 0;  // most tokens in one call of evaluate
 
-  // Runs `tokens` at `position` onward, after whatever was last evaluated at the earlier positions.
+  virtual CacheRoom cache_room() const = 0;
+
+  // Leaves `sequence` with the first `positions` of `source`, which may be itself, and frees the rest of its
+  // memory. Throws ModelUnavailable.
+  virtual void keep(size_t sequence, size_t source, size_t positions) = 0;
+  // Takes a sequence in hand. At first that is number 0.
+  virtual void select(size_t sequence) = 0;
+
+  // Runs `tokens` at `position` onward in the sequence in hand, after whatever it has at earlier positions.
   // Returns [logit_rows][vocab_size] for the last `logit_rows` tokens, valid until the next call.
   // The logits may hold NaN if the weights do. Throws ModelUnavailable.
   //

@@ -64,7 +64,7 @@ void Transformer::exchange(Activation& activation, const Matrix& next) {
 
 std::span<const float> Transformer::forward(const Step& step, std::span<const float> embeddings) {
   tokens_ = step.tokens;
-  attention_.place(step.position, tokens_);
+  attention_.place(step.sequence, step.position, tokens_);
   upcoming_.restart();
   distribute(embeddings);
 

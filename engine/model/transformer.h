@@ -17,6 +17,7 @@ struct Step {
   size_t tokens;
   size_t logit_rows;   // how many of the last tokens need logits
   size_t best_logits;  // see Evaluator::evaluate
+  size_t sequence;
 };
 
 // Throws std::invalid_argument.
@@ -30,6 +31,8 @@ class Transformer {
   // `embeddings` is [tokens][width] on the root and empty on workers. So too the result, [logit_rows][vocab].
   // Throws net::LinkError.
   std::span<const float> forward(const Step& step, std::span<const float> embeddings);
+
+  KvCache& cache() { return attention_.cache(); }
 
  private:
   // An RMSNorm and the matrices that read its output.

@@ -5,7 +5,8 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/engine.h"
-#include "engine/text/chat_template.h"
+#include "engine/text/chat/chat_format.h"
+#include "engine/text/chat/conversation.h"
 #include "engine/text/tokenizer.h"
 #include "server/commands/commands.h"
 #include "server/commands/process/console.h"
@@ -30,7 +31,7 @@ std::vector<Token> encode_prompt(const Engine& engine, const std::string& prompt
   std::vector<Token> tokens;
   if (chat) {
     const Json messages = Json::array({Json{{"role", "user"}, {"content", prompt}}});
-    tokens = tokenizer.encode(engine.chat_template().render(messages, nullptr, nullptr, true));
+    tokens = tokenizer.encode(engine.chat_format().render({.messages = messages}).text);
   } else {
     tokens = tokenizer.encode(prompt, SpecialTokens::parse);
   }
@@ -62,22 +63,18 @@ Completion collect(Reply reply, bool stream, const std::stop_token& stop) {
       completion.end = *event;
       break;
     }
-    completion.text += step->text;
+    completion.text += step->text.content;
     completion.tokens.push_back(step->token);
-    if (stream) print_result(step->text);
+    if (stream) print_result(step->text.content);
   }
   if (stream && !completion.tokens.empty()) print_result("\n");
   return completion;
 }
 
-double tokens_per_second(const Phase& phase) {
-  return phase.seconds > 0 ? static_cast<double>(phase.tokens) / phase.seconds : 0;
-}
-
 Json phase_json(const Phase& phase) {
   return {{"tokens", phase.tokens},
           {"seconds", phase.seconds},
-          {"tokens_per_second", tokens_per_second(phase)},
+          {"tokens_per_second", phase.tokens_per_second()},
           {"compute_seconds", phase.totals.compute_seconds},
           {"wait_seconds", phase.totals.wait_seconds},
           {"bytes_sent", phase.totals.bytes_sent},
@@ -101,7 +98,7 @@ std::string phase_line(std::string_view name, const Phase& phase) {
   return fmt::format(
       "{:<8}{:>5} tokens, {:>7.2f} tokens/s; per token: compute {:.2f} ms, wait {:.2f} ms, sent {} B, "
       "received {} B\n",
-      name, phase.tokens, tokens_per_second(phase), phase.totals.compute_seconds * milliseconds_per_token,
+      name, phase.tokens, phase.tokens_per_second(), phase.totals.compute_seconds * milliseconds_per_token,
       phase.totals.wait_seconds * milliseconds_per_token, phase.totals.bytes_sent / tokens,
       phase.totals.bytes_received / tokens);
 }
@@ -122,13 +119,14 @@ void run_inference(const Settings& settings) {
     Engine engine(open_chosen_model(settings, stop),
                   {.root = ranks.options(), .chat_template = chat_template, .on_status = status_logger()});
     Request request{.prompt = encode_prompt(engine, prompt, settings.chat),
-                    .sampling = settings.sampling,
+                    .sampling = advised_settings(settings.sampling, engine.default_sampling()),
                     .ignore_eos = settings.ignore_eos};
+    request.sampling.seed = settings.seed;
     request.starts_text = settings.chat;
     request.max_tokens = token_limit(settings, request.prompt.size());
     if (!engine.wait_until_ready(stop)) return;
 
-    const Completion completion = collect(engine.submit(std::move(request)), !settings.json, stop);
+    const Completion completion = collect(engine.submit({std::move(request)}), !settings.json, stop);
     if (const auto* failure = std::get_if<Failure>(&completion.end))
       throw std::runtime_error(failure->message);
     const auto& finish = std::get<Finish>(completion.end);

@@ -31,7 +31,7 @@ void check_described_nodes(const Settings& settings) {
 
 Placement place_on_described_nodes(const Settings& settings, const ModelDescription& model) {
   Placement placement{configure(model, settings.max_seq_len, settings.batch_size), settings.described_nodes};
-  auto& [config, nodes, portions] = placement;
+  auto& [config, nodes, portions, resting_positions] = placement;
   for (NodeFacts& node : nodes) {
     node.link =
         settings.link == net::LinkSpeed{} ? net::parse_link_speed(default_described_link) : settings.link;

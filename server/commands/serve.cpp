@@ -50,6 +50,7 @@ void run_serve(const Settings& settings) {
 
     RootOptions root = ranks.options();
     root.is_elastic = true;
+    root.prefix_cache_bytes = settings.prefix_cache_bytes;
     const auto engine = std::make_shared<Engine>(open_chosen_model(settings, stop),
                                                  EngineOptions{.root = root,
                                                                .queue_depth = settings.max_queue,

@@ -6,9 +6,10 @@
 #include <array>
 #include <string_view>
 
-#include "server/http/chat_route.h"
+#include "server/http/generation_routes.h"
 #include "server/http/page_route.h"
 #include "server/openai/json_text.h"
+#include "server/openai/openapi.h"
 #include "server/openai/server_info.h"
 #include "server/openai/text_tools.h"
 
@@ -56,9 +57,18 @@ void model(Call& call, const Service& service) {
   call.answer(model_entry(service.engine()->model().name, service.start_time()));
 }
 
+void openapi(Call& call, const Service& /*service*/) {
+  call.answer(openapi_document);
+}
+
+void embeddings(Call& /*call*/, const Service& /*service*/) {
+  throw ApiError(400, "Bramble generates text and computes no embeddings; use another server for those", "",
+                 "unsupported_route");
+}
+
 void apply_template(Call& call, const Service& service) {
   const std::string body = call.read_body();
-  call.answer(answer_apply_template(body, service.engine()->chat_template()));
+  call.answer(answer_apply_template(body, service.engine()->chat_format()));
 }
 
 void tokenize(Call& call, const Service& service) {
@@ -85,11 +95,15 @@ constexpr auto routes = std::to_array<Route>({
     {"GET", "/", page, Entry::open},
     {"GET", page_path, page, Entry::open},
     {"GET", "/health", health, Entry::open},
+    {"GET", "/openapi.json", openapi, Entry::open},
     {"GET", "/metrics", metrics},
     {"GET", "/cluster", cluster},
     {"GET", "/v1/models", models},
     {"GET", model_path, model},
     {"POST", "/v1/chat/completions", chat_completions},
+    {"POST", "/v1/completions", completions},
+    {"POST", "/v1/responses", responses},
+    {"POST", "/v1/embeddings", embeddings},
     {"POST", "/apply-template", apply_template},
     {"POST", "/tokenize", tokenize},
     {"POST", "/detokenize", detokenize},

@@ -40,21 +40,21 @@ ApiError unavailable(const std::string& reason) {
   return {503, reason, "", "model_unavailable"};
 }
 
-ApiError to_api_error(const std::exception& error) {
+ApiError to_api_error(const std::exception& error, const std::string& prompt_field) {
   if (const auto* known = dynamic_cast<const ApiError*>(&error)) return *known;
   if (const auto* invalid = dynamic_cast<const InvalidRequest*>(&error)) {
-    // A chat's prompt is made from its messages.
-    const std::string param = invalid->field() == "prompt" ? "messages" : invalid->field();
+    const std::string param = invalid->field() == "prompt" ? prompt_field : invalid->field();
     const bool too_long = dynamic_cast<const ContextExceeded*>(&error) != nullptr;
     return {400, error.what(), param, too_long ? "context_length_exceeded" : ""};
   }
-  if (dynamic_cast<const TemplateError*>(&error) != nullptr) return {400, error.what(), "messages"};
+  if (dynamic_cast<const TemplateError*>(&error) != nullptr) return {400, error.what(), prompt_field};
   if (dynamic_cast<const QueueFull*>(&error) != nullptr) return {429, error.what(), "", "queue_full"};
   if (dynamic_cast<const ModelUnavailable*>(&error) != nullptr) return unavailable(error.what());
   return {500, error.what()};
 }
 
 ApiError to_api_error(const Failure& failure) {
+  if (failure.kind == FailureKind::invalid) return {400, failure.message};
   return failure.kind == FailureKind::internal ? ApiError(500, failure.message)
                                                : unavailable(failure.message);
 }

@@ -34,7 +34,8 @@ class ApiError : public std::runtime_error {
 ApiError unsupported(const std::string& param, const std::string& what);
 ApiError unavailable(const std::string& reason);
 
-ApiError to_api_error(const std::exception& error);
+// `prompt_field` is the one that the prompt was made from.
+ApiError to_api_error(const std::exception& error, const std::string& prompt_field = "messages");
 ApiError to_api_error(const Failure& failure);
 
 }  // namespace bramble

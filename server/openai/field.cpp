@@ -1,6 +1,7 @@
 #include "server/openai/field.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -51,8 +52,10 @@ const Json& Field::object() const {
   return *value_;
 }
 
-std::vector<Field> Field::items() const {
+std::vector<Field> Field::items(size_t most) const {
   if (!json().is_array()) must_be("an array");
+  if (value_->size() > most)
+    must_be(fmt::format("an array of at most {} items, not {}", most, value_->size()));
   std::vector<Field> items;
   items.reserve(value_->size());
   for (const Json& item : *value_) items.push_back({&item, fmt::format("{}[{}]", name_, items.size())});
@@ -81,6 +84,12 @@ int64_t Field::integer(int64_t low, int64_t high) const {
   if (high != max_integer) must_be(fmt::format("an integer from {} to {}", low, high));
   must_be(low == std::numeric_limits<int64_t>::min() ? "an integer"
                                                      : fmt::format("an integer of at least {}", low));
+}
+
+size_t Field::one_of(std::initializer_list<std::string_view> words) const {
+  const auto* found = std::ranges::find(words, string());
+  if (found == words.end()) must_be(fmt::format("one of {}", fmt::join(words, ", ")));
+  return found - words.begin();
 }
 
 void Field::must_be(std::string_view expected) const {

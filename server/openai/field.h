@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <limits>
 #include <string>
 #include <string_view>
@@ -21,15 +22,20 @@ class Field {
 
   // A member of an object; absent if this field is.
   Field operator[](std::string_view key) const;
+  // That member if it is there, else this field: one API nests what another has flat.
+  Field inner(std::string_view key) const { return (*this)[key] ? (*this)[key] : *this; }
 
   // These need the field to be present.
   const Json& json() const;
   const Json& object() const;
-  std::vector<Field> items() const;
+  std::vector<Field> items(size_t most = SIZE_MAX) const;
   const std::string& string() const;
   bool boolean() const;
   float number() const;
   int64_t integer(int64_t low, int64_t high = std::numeric_limits<int64_t>::max()) const;
+
+  // The index of this string among `words`.
+  size_t one_of(std::initializer_list<std::string_view> words) const;
 
   bool boolean_or(bool fallback) const { return *this ? boolean() : fallback; }
   float number_or(float fallback) const { return *this ? number() : fallback; }

@@ -32,8 +32,7 @@ std::optional<uint64_t> read_seed(const Field& field) {
   return static_cast<uint64_t>(seed);
 }
 
-SamplingSettings read_settings(const Field& body) {
-  SamplingSettings settings;
+SamplingSettings read_settings(const Field& body, SamplingSettings settings) {
   settings.temperature = body["temperature"].number_or(settings.temperature);
   settings.top_p = body["top_p"].number_or(settings.top_p);
   settings.min_p = body["min_p"].number_or(settings.min_p);
@@ -51,21 +50,21 @@ SamplingSettings read_settings(const Field& body) {
   return settings;
 }
 
-std::optional<size_t> read_max_tokens(const Field& body) {
-  for (const char* key : {"max_completion_tokens", "max_tokens", "n_predict"}) {
+std::optional<size_t> read_max_tokens(const Field& body, std::optional<size_t> fallback) {
+  for (const char* key : {"max_completion_tokens", "max_output_tokens", "max_tokens", "n_predict"}) {
     const Field field = body[key];
     if (!field) continue;
     if (field.json() == -1) return std::nullopt;
     return field.integer(1);
   }
-  return std::nullopt;
+  return fallback;
 }
 
 std::vector<std::string> read_stops(const Field& field) {
   if (!field) return {};
   if (!field.json().is_string() && !field.json().is_array()) field.must_be("a string or an array of strings");
   std::vector<std::string> stops;
-  for (const Field& stop : field.json().is_array() ? field.items() : std::vector{field}) {
+  for (const Field& stop : field.json().is_array() ? field.items(max_stop_strings) : std::vector{field}) {
     if (!stop.string().empty()) stops.push_back(stop.string());
   }
   return stops;
@@ -73,10 +72,11 @@ std::vector<std::string> read_stops(const Field& field) {
 
 }  // namespace
 
-Request read_sampling_fields(const Field& body) {
+Request read_sampling_fields(const Field& body, const SamplingSettings& defaults,
+                             std::optional<size_t> default_max_tokens) {
   Request request;
-  request.sampling = read_settings(body);
-  request.max_tokens = read_max_tokens(body);
+  request.sampling = read_settings(body, defaults);
+  request.max_tokens = read_max_tokens(body, default_max_tokens);
   request.stop = read_stops(body["stop"]);
   request.ignore_eos = body["ignore_eos"].boolean_or(request.ignore_eos);
   request.cache_prompt = body["cache_prompt"].boolean_or(request.cache_prompt);

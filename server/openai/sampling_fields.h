@@ -6,7 +6,8 @@
 
 namespace bramble {
 
-// Fills all but the prompt and the logprobs settings. Throws ApiError or InvalidRequest.
-Request read_sampling_fields(const Field& body);
+// Leaves out the prompt, the logprobs and the reply's format. Throws ApiError or InvalidRequest.
+Request read_sampling_fields(const Field& body, const SamplingSettings& defaults,
+                             std::optional<size_t> default_max_tokens = {});
 
 }  // namespace bramble

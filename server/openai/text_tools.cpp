@@ -6,7 +6,8 @@
 #include <vector>
 
 #include "engine/text/utf8.h"
-#include "server/openai/conversation.h"
+#include "server/openai/chat_fields.h"
+#include "server/openai/messages.h"
 
 namespace bramble {
 namespace {
@@ -18,9 +19,10 @@ Json piece_json(std::string_view piece) {
 
 }  // namespace
 
-std::string answer_apply_template(std::string_view text, const ChatTemplate& chat_template) {
+std::string answer_apply_template(std::string_view text, const ChatFormat& format) {
   const Json json = parse_json(text);
-  return print_json({{"prompt", render_conversation(Field(json), chat_template).text()}});
+  const Field body(json);
+  return print_json({{"prompt", read_chat_prompt(body, read_messages(body["messages"]), format)}});
 }
 
 std::string answer_tokenize(std::string_view text, const Tokenizer& tokenizer) {

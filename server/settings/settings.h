@@ -67,7 +67,8 @@ struct Settings {
   bool chat = false;
   std::optional<size_t> steps;
   std::optional<size_t> max_tokens;
-  SamplingSettings sampling;
+  SamplingAdvice sampling;  // in place of the model's own
+  std::optional<uint64_t> seed;
   bool ignore_eos = false;
 
   BenchSettings bench;

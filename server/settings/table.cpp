@@ -137,20 +137,20 @@ constexpr auto table = std::to_array<Setting>({
      [](Settings& s, Text text) { s.max_tokens = parse_integer(text, 1, max_count); }},
     {"steps", "N", CommandSet{inference}, Origin::both, "Evaluate at most N positions, the prompt included",
      [](Settings& s, Text text) { s.steps = parse_integer(text, 1, max_count); }},
-    {"temperature", "X", CommandSet{inference}, Origin::both, "From 0, which always takes the likeliest token, to 2 (default: 0.8)",
-     [](Settings& s, Text text) { s.sampling.temperature = parse_number(text, 0, 2); }},
+    {"temperature", "X", CommandSet{inference}, Origin::both, "From 0, which always takes the likeliest token, to 2 (default: the model's, else 0.8)",
+     [](Settings& s, Text text) { s.sampling["temperature"] = parse_number(text, 0, 2); }},
     {"top-k", "N", CommandSet{inference}, Origin::bramble,
-     "Keep the N likeliest tokens; 0 keeps all (default: 40)",
-     [](Settings& s, Text text) { s.sampling.top_k = parse_integer(text, 0, max_count); }},
+     "Keep the N likeliest tokens; 0 keeps all (default: the model's, else 40)",
+     [](Settings& s, Text text) { s.sampling["top_k"] = static_cast<float>(parse_integer(text, 0, max_count)); }},
     {"top-p", "X", CommandSet{inference}, Origin::bramble,
-     "Keep the likeliest tokens up to this total probability (default: 0.95)",
-     [](Settings& s, Text text) { s.sampling.top_p = parse_number(text, 0, 1); }},
+     "Keep the likeliest tokens up to this total probability (default: the model's, else 0.95)",
+     [](Settings& s, Text text) { s.sampling["top_p"] = parse_number(text, 0, 1); }},
     {"min-p", "X", CommandSet{inference}, Origin::bramble,
-     "Drop tokens under this fraction of the top probability (default: 0.05)",
-     [](Settings& s, Text text) { s.sampling.min_p = parse_number(text, 0, 1); }},
+     "Drop tokens under this fraction of the top probability (default: the model's, else 0.05)",
+     [](Settings& s, Text text) { s.sampling["min_p"] = parse_number(text, 0, 1); }},
     {"seed", "N", CommandSet{inference}, Origin::both, "Makes sampling repeatable (default: a fresh one)",
      [](Settings& s, Text text) {
-       s.sampling.seed = parse_integer(text, 0, std::numeric_limits<uint64_t>::max());
+       s.seed = parse_integer(text, 0, std::numeric_limits<uint64_t>::max());
      }},
     {"ignore-eos", "", CommandSet{inference}, Origin::bramble, "Never sample a token that ends the reply",
      [](Settings& s, Text text) { s.ignore_eos = parse_switch(text); }},
@@ -184,7 +184,7 @@ constexpr auto table = std::to_array<Setting>({
     {"topp", "X", CommandSet{inference}, Origin::distributed_llama, "",
      [](Settings& s, Text text) {
        const float top_p = parse_number(text, 0, 1);
-       s.sampling.top_p = top_p > 0 ? top_p : 1;
+       s.sampling["top_p"] = top_p > 0 ? top_p : 1;
      }},
     {"buffer-float-type", "TYPE", {}, Origin::distributed_llama, "", ignore},
     {"chat-template", "NAME", {}, Origin::distributed_llama, "", ignore},

@@ -6,6 +6,8 @@ import socket
 from typing import Any, NamedTuple
 
 import openai
+import pydantic
+from openai.types.responses import ResponseStreamEvent
 
 from support.programs import DEADLINE, Process, wait_until
 
@@ -34,6 +36,19 @@ class Answer(NamedTuple):
         assert rest == ""
         assert all(event.startswith(("data: ", ": ")) for event in events)
         return [event.removeprefix("data: ") for event in events if event.startswith("data: ")]
+
+
+RESPONSE_EVENT = pydantic.TypeAdapter(ResponseStreamEvent)
+
+
+def validated_events(answer: Answer) -> list:
+    """Of a stream from /v1/responses."""
+    events = []
+    for number, text in enumerate(answer.body.decode().removesuffix("\n\n").split("\n\n")):
+        name, data = text.split("\n")
+        events.append(RESPONSE_EVENT.validate_json(data.removeprefix("data: ")))
+        assert (name, number) == (f"event: {events[-1].type}", events[-1].sequence_number)
+    return events
 
 
 def chat_body(content: str = "Hello", **fields: Any) -> dict:

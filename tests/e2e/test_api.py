@@ -152,7 +152,7 @@ def test_a_prompt_over_the_context_is_refused_before_any_stream(server, stream):
 
 @pytest.mark.parametrize(
     "fields",
-    [{"logit_bias": {512: 1}}, {"logit_bias": {-1: 1}}, {"stop": ["x"] * 65}, {"stop": "x" * 1025}, {"n": 2}],
+    [{"logit_bias": {512: 1}}, {"logit_bias": {-1: 1}}, {"stop": ["x"] * 65}, {"stop": "x" * 1025}, {"n": 0}],
     ids=lambda fields: str(fields)[:24],
 )
 def test_a_bad_field_is_named(server, fields):
@@ -171,7 +171,7 @@ def test_a_bad_field_is_named(server, fields):
         ("GET", CHAT, None, 405),
         ("PUT", "/health", b"{}", 405),
         ("GET", "/nothing%0A%FF", None, 404),
-        ("POST", "/v1/embeddings", b" " * 200_000, 404),
+        ("POST", "/v1/images", b" " * 200_000, 404),
         ("GET", "/" + "x" * 9000, None, 414),
     ],
     ids=lambda value: str(value)[:20],
@@ -215,7 +215,7 @@ def test_a_stream_to_an_old_proxy_is_not_chunked(server):
 def test_one_connection_serves_many_requests(server):
     connection = connect(server)
     ports = set()
-    for fields, status in [({}, 200), ({"stream": True}, 200), ({"n": 2}, 400)] * 3:
+    for fields, status in [({}, 200), ({"stream": True}, 200)] * 4:
         connection.request("POST", CHAT, json.dumps(chat_body(**fields)))
         ports.add(connection.sock.getsockname()[1])
         assert receive(connection).status == status
@@ -248,18 +248,14 @@ def test_apply_template(server):
     }
 
 
-def test_a_template_file_gets_tools_and_variables_and_may_refuse(programs, tiny_model, tmp_path):
+def test_a_template_file_gets_variables_and_may_refuse(programs, tiny_model, tmp_path):
     template = tmp_path / "chat.jinja"
-    template.write_text(
-        "{% if not tools %}{{ raise_exception('bring a tool') }}{% endif %}"
-        "{{ tools[0].function.name }} {{ mood }}"
-    )
+    template.write_text("{% if not mood %}{{ raise_exception('bring a mood') }}{% endif %}{{ mood }}")
     server = programs.serve("--model", tiny_model, "--chat-template-file", template, "--nthreads", 1)
-    tools = [{"type": "function", "function": {"name": "spade"}}]
-    body = chat_body(tools=tools, chat_template_kwargs={"mood": "calm"})
-    assert call(server, "POST", "/apply-template", body).json == {"prompt": "spade calm"}
+    body = chat_body(chat_template_kwargs={"mood": "calm"})
+    assert call(server, "POST", "/apply-template", body).json == {"prompt": "calm"}
     refusal = chat(server)
-    assert refusal.status == 400 and "bring a tool" in refusal.error["message"]
+    assert refusal.status == 400 and "bring a mood" in refusal.error["message"]
 
 
 def test_special_token_text_in_a_message_stays_text(server):

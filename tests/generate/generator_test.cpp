@@ -8,54 +8,15 @@
 #include <string>
 #include <vector>
 
-#include "tests/generate/byte_vocabulary.h"
+#include "tests/generate/scripted_model.h"
 
 namespace bramble {
 namespace {
 
-using Tokens = std::vector<Token>;
-using Calls = std::vector<std::string>;
-
-// Favours the tokens of a script, one for each row of logits, and then the end token. Its second choice is
-// '?'.
-class ScriptedModel final : public Evaluator {
- public:
-  size_t vocab_size() const override { return 260; }  // two rows more than the tokenizer has
-  size_t context() const override { return positions; }
-  size_t batch_size() const override { return 4; }
-
-  std::span<const float> evaluate(std::span<const Token> tokens, size_t position, size_t logit_rows,
-                                  size_t /*best_logits*/) override {
-    if (before_call) before_call();
-    REQUIRE(position <= cache.size());
-    REQUIRE(position + tokens.size() <= context());
-    cache.resize(position);
-    cache.insert(cache.end(), tokens.begin(), tokens.end());
-    calls.push_back(std::to_string(position) + "+" + std::to_string(tokens.size()) + (logit_rows ? "!" : ""));
-    totals.bytes_sent += 100 * tokens.size();
-    logits.assign(logit_rows * vocab_size(), 0);
-    if (logit_rows > 0) {
-      logits['?'] = 5;
-      logits[cursor < script.size() ? script[cursor++] : turn_end] = 9;
-    }
-    if (after_call) after_call();
-    return logits;
-  }
-
-  size_t positions = 32;
-  Tokens script;
-  size_t cursor = 0;
-  Tokens cache;
-  Calls calls;  // position+count, and ! if logits were wanted
-  std::vector<float> logits;
-  StepTotals totals;
-  std::function<void()> before_call;
-  std::function<void()> after_call;
-};
-
 struct Outcome {
   std::vector<ReplyToken> steps;
   std::string text;
+  std::vector<size_t> processed;
   std::optional<Finish> finish;
   std::optional<Failure> failure;
 };
@@ -66,16 +27,18 @@ struct Fixture {
     model.script = script;
     model.cursor = 0;
     model.calls.clear();
-    job = std::make_shared<Job>(std::move(request));
+    job = std::make_shared<Job>(std::vector{std::move(request)});
     generator.run(*job);
 
     Outcome outcome;
     while (std::optional<Event> event = job->receive({})) {
       if (const auto* step = std::get_if<ReplyToken>(&*event)) outcome.steps.push_back(*step);
+      if (const auto* progress = std::get_if<PrefillProgress>(&*event))
+        outcome.processed.push_back(progress->processed);
       if (const auto* finish = std::get_if<Finish>(&*event)) outcome.finish = *finish;
       if (const auto* failure = std::get_if<Failure>(&*event)) outcome.failure = *failure;
     }
-    for (const ReplyToken& step : outcome.steps) outcome.text += step.text;
+    for (const ReplyToken& step : outcome.steps) outcome.text += step.text.content;
     REQUIRE(outcome.finish.has_value() != outcome.failure.has_value());
     return outcome;
   }
@@ -94,7 +57,7 @@ struct Fixture {
   Tokenizer tokenizer{byte_vocabulary()};
   Generator generator{model, tokenizer, [this] { return model.totals; },
                       [this](const ModelUnavailable&) {
-                        model.cache.clear();
+                        model.sequences = {};
                         model.calls.emplace_back("recovered");
                       }};
   std::shared_ptr<Job> job;
@@ -108,7 +71,7 @@ TEST_CASE_FIXTURE(Fixture, "prefills in batches, then steps until the end token,
   model.totals.bytes_sent = 77;
   const Outcome outcome = run(ask("0123456789"), "hi");
   CHECK(model.calls == Calls{"0+4", "4+4", "8+2!", "10+1!", "11+1!"});
-  CHECK(model.cache == byte_tokens("0123456789hi"));
+  CHECK(model.cache() == byte_tokens("0123456789hi"));
   CHECK(outcome.text == "hi");
   CHECK(outcome.steps.back().is_end);
   const Finish finish = outcome.finish.value();
@@ -152,7 +115,7 @@ TEST_CASE_FIXTURE(Fixture, "ignore_eos bans the end token, and logprobs stay the
 TEST_CASE_FIXTURE(Fixture, "each step's text is valid UTF-8") {
   const Outcome whole = run(ask("a"), "\xE2\x82\xAC");
   CHECK(whole.steps[0].text.empty());
-  CHECK(whole.steps[2].text == "€");
+  CHECK(whole.steps[2].text.content == "€");
   CHECK(run(ask("a"), "\xFFz\xE2\x82").text == "\uFFFDz\uFFFD");
   Request cut = ask("a");
   cut.max_tokens = 2;
@@ -211,7 +174,7 @@ TEST_CASE_FIXTURE(Fixture, "the cached prefix is reused") {
   const Finish finish = run(next, "").finish.value();
   CHECK(finish.cached_tokens == cached);
   CHECK(finish.prefill.tokens == next.prompt.size() - cached);
-  CHECK(model.cache == next.prompt);
+  CHECK(model.cache() == next.prompt);
 }
 
 TEST_CASE_FIXTURE(Fixture, "cancelling stops a prefill after the batch in hand, and keeps its progress") {
@@ -220,6 +183,35 @@ TEST_CASE_FIXTURE(Fixture, "cancelling stops a prefill after the batch in hand, 
   CHECK(model.calls == Calls{"0+4", "4+4"});
   model.after_call = nullptr;
   CHECK(run(ask("0123456789abcdef"), "x").finish.value().cached_tokens == 8);
+}
+
+TEST_CASE_FIXTURE(Fixture, "progress is reported on request, from the cached prefix on") {
+  CHECK(run(ask("012"), "").processed.empty());
+  Request request = ask("0123456789");
+  request.reports_progress = true;
+  CHECK(run(request, "x").processed == std::vector<size_t>{3, 7, 10});
+}
+
+TEST_CASE_FIXTURE(Fixture, "reasoning that reaches its limit is ended, and stop strings do not apply to it") {
+  Request request = ask("a");
+  request.format.reasoning = Reasoning::open;
+  request.max_reasoning_tokens = 3;
+  request.stop = {"m"};
+  const Outcome outcome = run(request, "hmm123456789yes, ma'am");
+  CHECK(outcome.text == "yes, ");
+  CHECK(outcome.finish.value().reasoning_tokens == 12);
+  CHECK(model.cache() == byte_tokens("ahmm\n</think>yes, "));
+}
+
+TEST_CASE_FIXTURE(Fixture,
+                  "a grammar overrules the model, and fails the request if a bias leaves it no token") {
+  GrammarBuilder builder;
+  Request request = ask("a");
+  request.grammar =
+      builder.build(builder.repeat(builder.choice({builder.literal("x"), builder.literal("?")}), 3, 3));
+  CHECK(run(request, "xyxx").text == "x?x");
+  request.sampling.logit_bias = {{'x', banning_bias}, {'?', banning_bias}};
+  CHECK(run(request, "x").failure.value().kind == FailureKind::invalid);
 }
 
 TEST_CASE_FIXTURE(Fixture, "cancelling stops decoding") {
@@ -248,7 +240,7 @@ TEST_CASE_FIXTURE(Fixture,
   };
   CHECK(run(ask("abc"), "wxyz").text == "wxyz");
   CHECK(model.calls == Calls{"0+3!", "3+1!", "4+1!", "recovered", "0+4", "4+2!", "6+1!"});
-  CHECK(model.cache == byte_tokens("abcwxyz"));
+  CHECK(model.cache() == byte_tokens("abcwxyz"));
 }
 
 TEST_CASE_FIXTURE(Fixture,

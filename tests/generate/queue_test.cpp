@@ -12,14 +12,14 @@ namespace {
 constexpr std::chrono::milliseconds no_wait{0};
 constexpr std::chrono::hours long_wait{1};
 
-Request numbered(Token number) {
-  return {.prompt = {number}};
+std::vector<Request> numbered(Token number) {
+  return {{.prompt = {number}}};
 }
 
 Token finish_front(Queue& queue) {
   const std::shared_ptr<Job> job = queue.front(no_wait, {});
   job->send(Finish{});
-  return job->request().prompt[0];
+  return job->requests()[0].prompt[0];
 }
 
 TEST_CASE("jobs run in order of arrival, and the queue holds its depth behind the one that runs") {
@@ -31,12 +31,24 @@ TEST_CASE("jobs run in order of arrival, and the queue holds its depth behind th
   CHECK(queue.load().waiting == 2);
   CHECK_THROWS_AS(queue.submit(numbered(4)), QueueFull);
 
+  CHECK(queue.position_of(first) == 0);
+  CHECK(queue.position_of(third) == 2);
   CHECK(finish_front(queue) == 1);
+  CHECK(queue.position_of(third) == 1);
   const Reply fifth = queue.submit(numbered(5));
   CHECK(finish_front(queue) == 2);
   CHECK(finish_front(queue) == 3);
   CHECK(finish_front(queue) == 5);
   CHECK_FALSE(queue.front(no_wait, {}));
+}
+
+TEST_CASE("a job of several requests keeps its place until the last has finished") {
+  Queue queue(1);
+  const Reply first = queue.submit({{.prompt = {1}}, {.prompt = {1}}});
+  const Reply second = queue.submit(numbered(2));
+  CHECK(finish_front(queue) == 1);
+  CHECK(finish_front(queue) == 1);
+  CHECK(finish_front(queue) == 2);
 }
 
 TEST_CASE("a cancelled or dropped reply frees its place at once") {
@@ -74,11 +86,11 @@ TEST_CASE("a submission, an event and a stop each wake the thread that waits") {
   Queue queue(0);
   const std::jthread server([&](const std::stop_token& stop) {
     while (const std::shared_ptr<Job> job = queue.front(long_wait, stop)) {
-      job->send(Finish{.prompt_tokens = job->request().prompt.size()});
+      job->send(Finish{.prompt_tokens = job->requests()[0].prompt.size()});
     }
   });
   for (size_t size = 1; size < 50; ++size) {
-    Reply reply = queue.submit({.prompt = std::vector<Token>(size)});
+    Reply reply = queue.submit({{.prompt = std::vector<Token>(size)}});
     CHECK(std::get<Finish>(*reply.next(long_wait)).prompt_tokens == size);
   }
 }

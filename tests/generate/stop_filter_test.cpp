@@ -14,7 +14,7 @@ using Strings = std::vector<std::string>;
 
 std::string drain(StopFilter& filter) {
   std::string text;
-  while (const std::optional<ReplyToken> step = filter.pop()) text += step->text;
+  while (const std::optional<ReplyToken> step = filter.pop()) text += step->text.content;
   return text;
 }
 
@@ -31,23 +31,23 @@ std::string cut_by_reference(const std::string& text, Strings stops) {
 
 TEST_CASE("a partial match is held back until it fails") {
   StopFilter filter({"STOP"});
-  CHECK_FALSE(filter.push({.text = "go "}));
+  CHECK_FALSE(filter.push({.text = {.content = "go "}}));
   CHECK(drain(filter) == "go ");
-  CHECK_FALSE(filter.push({.text = "ST"}));
+  CHECK_FALSE(filter.push({.text = {.content = "ST"}}));
   CHECK(drain(filter).empty());
-  CHECK_FALSE(filter.push({.text = "AY"}));
+  CHECK_FALSE(filter.push({.text = {.content = "AY"}}));
   CHECK(drain(filter) == "STAY");
 }
 
 TEST_CASE("a match drops its own tokens and trims the one it begins in") {
   StopFilter filter({"STOP"});
-  CHECK_FALSE(filter.push({.token = 1, .text = "a S"}));
-  CHECK_FALSE(filter.push({.token = 2, .text = "TO"}));
-  CHECK(filter.push({.token = 3, .text = "P more"}));
+  CHECK_FALSE(filter.push({.token = 1, .text = {.content = "a S"}}));
+  CHECK_FALSE(filter.push({.token = 2, .text = {.content = "TO"}}));
+  CHECK(filter.push({.token = 3, .text = {.content = "P more"}}));
   const std::optional<ReplyToken> step = filter.pop();
   REQUIRE(step);
   CHECK(step->token == 1);
-  CHECK(step->text == "a ");
+  CHECK(step->text.content == "a ");
   CHECK_FALSE(filter.pop());
 }
 
@@ -66,7 +66,7 @@ TEST_CASE("the text is the same however it is cut into tokens") {
     bool stopped = false;
     for (size_t offset = 0; offset < text.size() && !stopped;) {
       const size_t size = random() % 7;
-      stopped = filter.push({.text = text.substr(offset, size)});
+      stopped = filter.push({.text = {.content = text.substr(offset, size)}});
       shown += drain(filter);
       offset += size;
     }

@@ -12,7 +12,7 @@ import argparse
 import json
 import math
 import struct
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
 
 import gguf
@@ -53,22 +53,28 @@ def add_gguf_metadata(out: gguf.GGUFWriter, shape: Shape) -> None:
         out.add_expert_count(shape.experts)
         out.add_expert_used_count(shape.experts_used)
         out.add_expert_feed_forward_length(shape.ffn)
-    specials = len(vocabulary.SPECIALS)
+
+
+def add_gguf_vocabulary(
+    out: gguf.GGUFWriter, shape: Shape, tokens: list[bytes], controls: Container[int], template: str
+) -> None:
     out.add_tokenizer_model("gpt2")
     out.add_tokenizer_pre("llama-bpe" if shape.is_llama else "qwen2")
-    out.add_token_list([vocabulary.byte_level(token) for token in vocabulary.tokens(shape.vocab)])
-    out.add_token_types([1] * (shape.vocab - specials) + [3] * specials)
+    out.add_token_list([vocabulary.byte_level(token) for token in tokens])
+    out.add_token_types([3 if token in controls else 1 for token in range(shape.vocab)])
     out.add_token_merges(list(vocabulary.MERGES))
     out.add_bos_token_id(shape.vocab - 3)
     out.add_eos_token_id(shape.vocab - 1)
     out.add_add_bos_token(False)
-    out.add_chat_template(vocabulary.TEMPLATE)
+    out.add_chat_template(template)
 
 
 def write_gguf(path: Path, shape: Shape, recipe: str) -> Path:
     out = gguf.GGUFWriter(path, "llama" if shape.is_llama else shape.arch)
     out.add_name(path.stem)
     add_gguf_metadata(out, shape)
+    specials = range(shape.vocab - len(vocabulary.SPECIALS), shape.vocab)
+    add_gguf_vocabulary(out, shape, vocabulary.tokens(shape.vocab), specials, vocabulary.TEMPLATE)
     for name, kind, dims in tensors(shape, recipe):
         per_block, size = gguf.GGML_QUANT_SIZES[kind]
         out.add_tensor_info(name, dims, np.dtype(np.float32), math.prod(dims) // per_block * size, kind)

@@ -18,22 +18,22 @@ FILES = (
 )
 
 
-def download() -> Path:
+def download(model: str = NAME) -> Path:
     """Returns the model's folder. Raises OSError if it is not cached and the hub does not deliver it."""
-    folder = DOWNLOADS / NAME
+    folder = DOWNLOADS / model
     folder.mkdir(parents=True, exist_ok=True)
     for name in FILES:
         if not (folder / name).exists():
-            download_file(name, folder / name)
+            download_file(model, name, folder / name)
     return folder
 
 
-def download_file(name: str, target: Path) -> None:
+def download_file(model: str, name: str, target: Path) -> None:
     if os.environ.get("HF_HUB_OFFLINE", "0").lower() not in ("", "0", "false"):
         raise OSError("HF_HUB_OFFLINE is set")
     endpoint = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
     with (
-        urllib.request.urlopen(f"{endpoint}/{NAME}/resolve/main/{name}", timeout=60) as reply,
+        urllib.request.urlopen(f"{endpoint}/{model}/resolve/main/{name}", timeout=60) as reply,
         tempfile.TemporaryDirectory(dir=DOWNLOADS) as scratch,
     ):
         partial = Path(scratch) / name

@@ -18,6 +18,7 @@ constexpr size_t largest_default_context = 32768;
 constexpr size_t useful_context = 4096;
 constexpr size_t smallest_default_context = 512;
 constexpr size_t context_unit = 256;
+constexpr size_t least_default_resting_positions = 8192;
 // The program, the tokenizer and the buffers of a usual batch.
 constexpr uint64_t least_working_memory = 100'000'000;
 
@@ -131,6 +132,25 @@ size_t fit_context(const ModelConfig& config, std::span<const NodeFacts> nodes, 
     if (!machine.holds(context)) refuse(machine, context);
   }
   return context;
+}
+
+size_t resting_positions(const ModelConfig& config, const Portions& portions, std::optional<uint64_t> bytes) {
+  if (!bytes) return round_up(std::max(config.context, least_default_resting_positions), context_unit);
+  size_t per_position = 1;
+  for (const Share& share : make_plan(config.hyper, portions)) {
+    per_position = std::max(per_position, KvCache::bytes_per_position(config.hyper, share));
+  }
+  return *bytes / per_position;
+}
+
+// Half of what the context leaves.
+size_t spare_positions(const ModelConfig& config, std::span<const NodeFacts> nodes,
+                       const Portions& portions) {
+  size_t spare = max_spare_positions;
+  for (const auto& [id, machine] : machines_of(config, nodes, portions)) {
+    spare = std::min(spare, (std::max(machine.positions_that_fit(), config.context) - config.context) / 2);
+  }
+  return spare;
 }
 
 }  // namespace bramble

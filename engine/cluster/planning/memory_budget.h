@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <stdexcept>
 
@@ -37,5 +38,12 @@ Portions within_memory(const ModelConfig& config, std::span<const NodeFacts> nod
 // that fits at all. Throws DoesNotFit with the amounts and the remedies.
 size_t fit_context(const ModelConfig& config, std::span<const NodeFacts> nodes, const Portions& portions,
                    size_t preferred = 0);
+
+// These two need a context that fits.
+
+// Positions of the sequences that are not in hand: as many as `bytes` hold on any node, else a whole context.
+size_t resting_positions(const ModelConfig& config, const Portions& portions, std::optional<uint64_t> bytes);
+// Positions beyond the context that every machine can spare the memory for.
+size_t spare_positions(const ModelConfig& config, std::span<const NodeFacts> nodes, const Portions& portions);
 
 }  // namespace bramble

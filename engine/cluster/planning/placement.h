@@ -14,6 +14,7 @@ struct Placement {
   ModelConfig config;            // with its context chosen
   std::vector<NodeFacts> nodes;  // in rank order
   Portions portions;
+  size_t resting_positions = 0;  // see CacheRoom
 
   // From 0 to 1.
   double share_of(size_t rank) const;

@@ -92,6 +92,10 @@ Placement Muster::place(RootSession& session, const Census& census, bool needs_s
     placement.portions = within_memory(config_, nodes, placement.portions, largest_context_);
   }
   placement.config.context = fit_context(config_, nodes, placement.portions, largest_context_);
+  placement.resting_positions =
+      resting_positions(placement.config, placement.portions, options_.prefix_cache_bytes);
+  placement.config.spare_positions =
+      std::min(placement.resting_positions, spare_positions(placement.config, nodes, placement.portions));
   return placement;
 }
 

@@ -99,10 +99,10 @@ void WorkerSession::check(const Assignment& assignment) const {
   validate(config);
   const MemoryNeed need = memory_need(config, make_plan(config.hyper, assignment.portions)[assignment.rank]);
   const uint64_t available = available_memory();
-  if (need.with_context(config.context) >
-      available + std::min(compute_.share.bytes(), UINT64_MAX - available)) {
-    throw std::invalid_argument(fmt::format("its share needs {} MB of memory, more than it has available",
-                                            need.with_context(config.context) / 1'000'000));
+  const uint64_t bytes = need.with_context(config.context + config.spare_positions);
+  if (bytes > available + std::min(compute_.share.bytes(), UINT64_MAX - available)) {
+    throw std::invalid_argument(
+        fmt::format("its share needs {} MB of memory, more than it has available", bytes / 1'000'000));
   }
 }
 

@@ -227,7 +227,7 @@ TEST_CASE("a config file may be shared between commands, and saved on Windows") 
   CHECK(worker.warnings.empty());
   const Settings inference = read({"inference", "--config", config.path});
   CHECK(inference.model == "m");
-  CHECK(inference.sampling.temperature == 0.25F);
+  CHECK(inference.sampling.at("temperature") == 0.25F);
   CHECK(inference.chat);
 }
 
@@ -252,8 +252,8 @@ TEST_CASE("distributed-llama's flags are used, or ignored with one warning") {
   CHECK(api.warnings[0].ends_with(": --buffer-float-type, --net-turbo, --gpu-index"));
 
   CHECK(read_invocation({"worker", "--model", "x.m"}, {}).warnings.size() == 1);
-  CHECK(read({"inference", "--topp", "0.5"}, {{"BRAMBLE_TOP_P", "0.1"}}).sampling.top_p == 0.5F);
-  CHECK(read({"inference", "--topp", "0"}).sampling.top_p == 1);
+  CHECK(read({"inference", "--topp", "0.5"}, {{"BRAMBLE_TOP_P", "0.1"}}).sampling.at("top_p") == 0.5F);
+  CHECK(read({"inference", "--topp", "0"}).sampling.at("top_p") == 1);
   check_refusal({"chat", "--model", "x.m"}, "no 'chat' command yet");
 }
 

@@ -5,8 +5,7 @@
 #include <vector>
 
 #include "server/openai/api_error.h"
-#include "server/openai/chat_request.h"
-#include "server/openai/chat_response.h"
+#include "server/openai/generation.h"
 #include "server/openai/text_tools.h"
 #include "tests/generate/byte_vocabulary.h"
 
@@ -23,13 +22,14 @@ std::string body_with(const std::string& members) {
   return body.dump();
 }
 
-ChatRequest read_body(const std::string& body) {
+Generation read_body(const std::string& body) {
   const Vocabulary vocabulary = byte_vocabulary();
-  return read_chat_request(body, ChatTemplate(turns, vocabulary), Tokenizer(vocabulary));
+  return read_chat_completion(body, {"smol", Tokenizer(vocabulary)},
+                              {ChatTemplate(turns, vocabulary), vocabulary});
 }
 
 Request read(const std::string& members) {
-  return read_body(body_with(members)).request;
+  return read_body(body_with(members)).requests.at(0);
 }
 
 ApiError refusal_of(const std::string& body) {
@@ -42,7 +42,7 @@ ApiError refusal_of(const std::string& body) {
 }
 
 std::string render(const std::string& source, const std::string& members) {
-  return Json::parse(answer_apply_template(body_with(members), ChatTemplate(source, "", "")))["prompt"];
+  return Json::parse(answer_apply_template(body_with(members), {ChatTemplate(source, "", ""), {}}))["prompt"];
 }
 
 TEST_CASE("every sampling field is read") {
@@ -117,10 +117,23 @@ TEST_CASE("a bad or unsupported field is refused by name") {
       {R"("top_logprobs": 1)", "top_logprobs"},
       {R"("reasoning_effort": "great")", "reasoning_effort"},
       {R"("chat_template_kwargs": [])", "chat_template_kwargs"},
-      {R"("n": 2)", "n"},
-      {R"("tools": [{"type": "function", "function": {"name": "f"}}])", "tools"},
+      {R"("n": 0)", "n"},
+      {R"("n": 129)", "n"},
+      {R"("tools": [{"type": "custom", "custom": {"name": "f"}}])", "tools[0].type"},
+      {R"("tools": [{"function": {"name": "a\"b"}}])", "tools[0].function.name"},
+      {R"("tools": [{"function": {"name": "f"}}, {"function": {"name": "f"}}])", "tools[1].function.name"},
+      {R"("tools": [{"function": {"name": "f", "parameters": {"type": "array"}}}])",
+       "tools[0].function.parameters.type"},
+      {R"("tools": [{"function": {"name": "f", "strict": true, "parameters": {"not": {"type": "object"}}}}])",
+       "tools[0].function.parameters"},
       {R"("tool_choice": "required")", "tool_choice"},
-      {R"("response_format": {"type": "json_object"})", "response_format"},
+      {R"("tool_choice": {"type": "function", "function": {"name": "f"}})", "tool_choice.function.name"},
+      {R"("response_format": {"type": "xml"})", "response_format.type"},
+      {R"("response_format": {"type": "json_schema", "json_schema": {}})",
+       "response_format.json_schema.schema"},
+      {R"("response_format": {"type": "json_object"}, "stop": "}")", "stop"},
+      {R"("continue_final_message": true)", "continue_final_message"},
+      {R"("guided_regex": "a+")", "guided_regex"},
       {R"("modalities": ["text", "audio"])", "modalities"},
       {R"("web_search_options": {})", "web_search_options"},
       {R"("grammar": "root ::= x")", "grammar"},
@@ -165,13 +178,11 @@ TEST_CASE("messages reach the template in the form that templates expect") {
   CHECK(render("{% for m in messages %}{{ m.role }}={{ m.content }};{% endfor %}", R"("messages": [
       {"role": "developer", "content": [{"type": "text", "text": "a"}, {"type": "text", "text": "b"}]},
       {"role": "assistant", "content": null}, {"role": "tool", "tool_call_id": "c", "content": "4"}])") ==
-        "system=a\nb;assistant=;tool=4;");
-  CHECK(render("{{ messages[0].tool_calls[0].function.arguments.city }} {{ messages[0].reasoning_content }}",
+        "system=a\nb;assistant=;user=<tool_response>\n4\n</tool_response>;");
+  CHECK(render("{{ messages[0].content }} {{ messages[0].reasoning_content }}",
                R"("messages": [{"role": "assistant", "reasoning": "hm", "tool_calls": [
       {"id": "c", "type": "function", "function": {"name": "f", "arguments": "{\"city\": \"Oslo\"}"}}]}])") ==
-        "Oslo hm");
-  CHECK(render("{{ tools[0].function | tojson }}", R"("tools": [{"function": {"name": "f", "a": 1}}])") ==
-        R"({"name": "f", "a": 1})");
+        "<tool_call>\n{\"name\": \"f\", \"arguments\": {\"city\":\"Oslo\"}}\n</tool_call> hm");
 }
 
 TEST_CASE("reasoning_effort and chat_template_kwargs become variables") {
@@ -181,68 +192,52 @@ TEST_CASE("reasoning_effort and chat_template_kwargs become variables") {
         "True");
 }
 
-struct Answer {
-  Answer() {
-    chat.request.logprobs = true;
-    chat.include_usage = true;
-  }
+TEST_CASE("system messages are kept, whatever the template does with them") {
+  const std::string messages =
+      R"("messages": [{"role": "system", "content": "A"}, {"role": "developer", "content": "B"},
+      {"role": "user", "content": "u"}, {"role": "system", "content": "C"}, {"role": "user", "content": "v"}])";
+  const std::string loop = "{% for m in messages %}";
+  const std::string show = "{{ m.role }}={{ m.content }};";
+  CHECK(render(loop + show + "{% endfor %}", messages) == "system=A\n\nB;user=u;system=C;user=v;");
+  CHECK(render(loop + "{% if loop.first or m.role != 'system' %}" + show + "{% endif %}{% endfor %}",
+               messages) == "system=A\n\nB\n\nC;user=u;user=v;");
+  CHECK(
+      render(loop +
+                 "{% if m.role != loop.cycle('user', 'assistant') %}{{ raise_exception('no') }}{% endif %}" +
+                 show + "{% endfor %}",
+             messages) == "user=A\n\nB\n\nC\n\nu\n\nv;");
+}
 
-  ChatResponse response() const { return {chat, "smol", Tokenizer(byte_vocabulary())}; }
-
-  ChatRequest chat;
-  std::vector<ReplyToken> steps{
-      {.token = 0xC3, .logprobs = Logprobs{-0.7F, {{turn_end, -0.25F}}}},
-      {.token = 0xA9, .text = "é", .logprobs = Logprobs{-1.17549435e-38F}},
-      {.token = turn_end, .is_end = true, .logprobs = Logprobs{-1}},
+TEST_CASE("a last message of the assistant's is continued") {
+  const std::string source =
+      "{% for m in messages %}{{ m.content | trim }};{% endfor %}"
+      "{% if add_generation_prompt %}>{% endif %}";
+  const auto ending_with = [](const std::string& content) {
+    return R"("messages": [{"role": "user", "content": "u"}, {"role": "assistant", "content": ")" + content +
+           "\"}]";
   };
-  Finish finish{.prompt_tokens = 10,
-                .cached_tokens = 6,
-                .completion_tokens = 3,
-                .prefill = {.tokens = 4, .seconds = 0.5},
-                .decode = {.tokens = 2, .seconds = 0.125}};
-  Json usage = Json::parse(R"({"prompt_tokens": 10, "completion_tokens": 3, "total_tokens": 13,
-                               "prompt_tokens_details": {"cached_tokens": 6}})");
-};
-
-TEST_CASE_FIXTURE(Answer, "a whole response") {
-  Json whole = Json::parse(response().whole(steps, finish));
-  Json& choice = whole["choices"][0];
-  CHECK(whole["object"] == "chat.completion");
-  CHECK(whole["model"] == "smol");
-  CHECK(choice["message"] == Json::parse(R"({"role": "assistant", "content": "é"})"));
-  CHECK(choice["finish_reason"] == "stop");
-  CHECK(whole["usage"] == usage);
-  CHECK(whole["timings"] == Json::parse(R"({"cache_n": 6,
-      "prompt_n": 4, "prompt_ms": 500, "prompt_per_token_ms": 125, "prompt_per_second": 8,
-      "predicted_n": 3, "predicted_ms": 125, "predicted_per_token_ms": 62.5, "predicted_per_second": 16})"));
-
-  Json& logprobs = choice["logprobs"]["content"];
-  REQUIRE(logprobs.size() == 2);
-  CHECK(logprobs[0] == Json::parse(R"({"token": "\ufffd", "logprob": -0.699999988079071, "bytes": [195],
-      "top_logprobs": [{"token": "<|end|>", "logprob": -0.25, "bytes": [60, 124, 101, 110, 100, 124, 62]}]})"));
-  CHECK(logprobs[1]["logprob"].get<double>() == double{-1.17549435e-38F});
+  CHECK(render(source, ending_with("It is ")) == "u;It is ");
+  CHECK(render(source, ending_with("")) == "u;>");
+  CHECK(render(source, ending_with("a") + R"(, "add_generation_prompt": true)") == "u;a;>");
+  CHECK(render(source, ending_with("a") + R"(, "continue_final_message": false)") == "u;a;>");
+  CHECK(render(source, ending_with("a") + R"(, "add_generation_prompt": false)") == "u;a;");
+  CHECK(refusal_of(body_with(ending_with("{") + R"(, "response_format": {"type": "json_object"})")).param() ==
+        "response_format");
 }
 
-TEST_CASE_FIXTURE(Answer, "usage comes in a last chunk of its own, and only on request") {
-  std::vector<std::string> chunks = response().last_chunks(finish);
-  REQUIRE(chunks.size() == 2);
-  CHECK(Json::parse(chunks[0])["choices"] ==
-        Json::parse(R"([{"index": 0, "delta": {}, "logprobs": null, "finish_reason": "stop"}])"));
-  CHECK(Json::parse(chunks[1])["choices"] == Json::array());
-  CHECK(Json::parse(chunks[1])["usage"] == usage);
-
-  chat.include_usage = false;
-  chunks = response().last_chunks(finish);
-  REQUIRE(chunks.size() == 1);
-  CHECK_FALSE(Json::parse(chunks[0]).contains("usage"));
-  CHECK(Json::parse(chunks[0]).contains("timings"));
+TEST_CASE("reasoning is switched off even where the template has no switch") {
+  const std::string off = R"("reasoning_effort": "none")";
+  CHECK(render("x<think>\n{{ '' }}", off) == "x<think>\n\n</think>\n\n");
+  CHECK(render("x{# </think> #}", off) == "x<think>\n\n</think>\n\n");
+  CHECK(render("x<think></think>", off) == "x<think></think>");
+  CHECK(render("x", off) == "x");
 }
 
-TEST_CASE_FIXTURE(Answer, "a step without text gets a chunk only for its logprobs") {
-  CHECK(Json::parse(response().chunk(steps[0]))["choices"][0]["logprobs"]["content"].size() == 1);
-  CHECK(response().chunk(steps[2]).empty());
-  chat.request.logprobs = false;
-  CHECK(response().chunk(steps[0]).empty());
+TEST_CASE("choices get seeds in turn") {
+  const std::vector<Request> requests = read_body(body_with(R"("n": 3, "seed": 7)")).requests;
+  REQUIRE(requests.size() == 3);
+  CHECK(requests[0].sampling.seed == 7U);
+  CHECK(requests[2].sampling.seed == 9U);
 }
 
 }  // namespace

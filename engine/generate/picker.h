@@ -1,0 +1,53 @@
+// Picks a reply's tokens: by sampling, within its grammar, unless some are imposed.
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "engine/generate/sampler.h"
+#include "engine/text/grammar/constraint.h"
+#include "engine/text/grammar/token_trie.h"
+#include "engine/text/tokenizer.h"
+
+namespace bramble {
+
+// What the pickers of all replies share. Used from one thread.
+class PickerVocabulary {
+ public:
+  PickerVocabulary(Tokenizer tokenizer, size_t size);
+
+  const Tokenizer& tokenizer() const { return tokenizer_; }
+  size_t size() const { return size_; }
+  std::span<const Token> end_tokens() const { return end_tokens_; }
+  // Built at the first call.
+  const TokenTrie& trie();
+
+ private:
+  Tokenizer tokenizer_;
+  size_t size_;
+  std::vector<Token> end_tokens_;
+  std::optional<TokenTrie> trie_;
+};
+
+// The constructor and pick throw InvalidRequest if no token is left to pick.
+class Picker {
+ public:
+  Picker(const Request& request, PickerVocabulary& vocabulary, size_t max_tokens);
+
+  // See Evaluator::evaluate.
+  size_t best_logits();
+  Token pick(std::span<const float> logits);
+  // The next picks spell this text, which the grammar must allow.
+  void impose(std::string_view text);
+
+ private:
+  const Request& request_;
+  const PickerVocabulary& vocabulary_;
+  Sampler sampler_;
+  std::unique_ptr<Constraint> constraint_;
+  std::deque<Token> imposed_;
+};
+
+}  // namespace bramble

@@ -1,0 +1,106 @@
+#include "engine/generate/prefix_cache.h"
+
+#include <algorithm>
+
+#include "engine/model/plan.h"
+
+namespace bramble {
+namespace {
+
+// A sequence takes memory by whole pages: this many positions, with a Pi 5's pages of 16 KiB.
+constexpr size_t page_positions = 256;
+// A template may spell the opening of a turn otherwise once the turn is over.
+constexpr size_t opening_tokens = 8;
+
+}  // namespace
+
+void PrefixCache::open(std::span<const Token> prompt, size_t reusable) {
+  size_t source = in_hand_;
+  size_t shared = 0;
+  for (size_t index = 0; index < max_sequences; ++index) {
+    const std::vector<Token>& held = sequences_[index].tokens;
+    const size_t count = std::ranges::mismatch(held, prompt.first(reusable)).in1 - held.begin();
+    if (count > shared || (count == shared && count > 0 && held.size() < sequences_[source].tokens.size())) {
+      source = index;
+      shared = count;
+    }
+  }
+
+  const auto is_empty = [](const Sequence& sequence) { return sequence.tokens.empty(); };
+  if (shared > 0 && !is_worth_keeping(sequences_[source], shared)) {
+    in_hand_ = source;
+  } else if (const auto* empty = std::ranges::find_if(sequences_, is_empty); empty != sequences_.end()) {
+    in_hand_ = empty - sequences_.begin();
+  } else {
+    in_hand_ = least_recent(shared > 0 ? source : in_hand_);
+  }
+  evaluator_.select(in_hand_);
+  sequences_[in_hand_].prompt_size = prompt.size();
+  sequences_[in_hand_].last_use = ++uses_;
+  make_room(shared, source);
+  keep(in_hand_, source, shared);
+}
+
+void PrefixCache::forget() {
+  for (Sequence& sequence : sequences_) sequence.tokens.clear();
+}
+
+// Whether to copy the shared prefix, rather than overwrite what follows it. A prompt that has all of the
+// sequence's own prompt is that conversation's next turn, or a second try, and supersedes the old reply.
+bool PrefixCache::is_worth_keeping(const Sequence& sequence, size_t shared) const {
+  const bool is_same_conversation =
+      shared + 1 >= sequence.tokens.size() ||
+      (shared + opening_tokens >= sequence.prompt_size && shared > opening_tokens);
+  const CacheRoom room = evaluator_.cache_room();
+  const size_t positions = round_up(sequence.tokens.size(), page_positions);
+  return !is_same_conversation && positions + shared <= room.in_all &&
+         room.at_rest / page_positions * page_positions > shared;
+}
+
+std::span<const float> PrefixCache::evaluate(std::span<const Token> tokens, size_t logit_rows,
+                                             size_t best_logits) {
+  make_room(size() + tokens.size(), in_hand_);
+  const std::span<const float> logits = evaluator_.evaluate(tokens, size(), logit_rows, best_logits);
+  std::vector<Token>& held = sequences_[in_hand_].tokens;
+  held.insert(held.end(), tokens.begin(), tokens.end());
+  return logits;
+}
+
+size_t PrefixCache::resting_positions() const {
+  size_t positions = 0;
+  for (const Sequence& sequence : sequences_) positions += round_up(sequence.tokens.size(), page_positions);
+  return positions - round_up(size(), page_positions);
+}
+
+// Of those that hold tokens and are not in hand. Gives max_sequences if there is none.
+size_t PrefixCache::least_recent(size_t spared) const {
+  size_t found = max_sequences;
+  for (size_t index = 0; index < max_sequences; ++index) {
+    const Sequence& sequence = sequences_[index];
+    if (index == spared || index == in_hand_ || sequence.tokens.empty()) continue;
+    if (found == max_sequences || sequence.last_use < sequences_[found].last_use) found = index;
+  }
+  return found;
+}
+
+// For this many positions in hand. Only the end of a sequence goes, as its start is still of use.
+void PrefixCache::make_room(size_t positions, size_t spared) {
+  const CacheRoom room = evaluator_.cache_room();
+  const size_t limit = std::min(room.at_rest, room.in_all - positions) / page_positions * page_positions;
+  for (size_t resting = resting_positions(); resting > limit; resting = resting_positions()) {
+    const size_t victim = least_recent(spared);
+    if (victim == max_sequences) return;
+    const size_t held = round_up(sequences_[victim].tokens.size(), page_positions);
+    keep(victim, victim, held - std::min(held, resting - limit));
+  }
+}
+
+void PrefixCache::keep(size_t sequence, size_t source, size_t positions) {
+  if (sequence == source && positions == sequences_[source].tokens.size()) return;
+  evaluator_.keep(sequence, source, positions);
+  const std::vector<Token>& tokens = sequences_[source].tokens;
+  sequences_[sequence].tokens =
+      std::vector(tokens.begin(), tokens.begin() + static_cast<ptrdiff_t>(positions));
+}
+
+}  // namespace bramble

@@ -1,0 +1,48 @@
+// Knows which tokens each sequence of the KV cache holds, and decides which to keep. A prompt starts from the
+// longest prefix that any of them has.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "engine/model/evaluator.h"
+
+namespace bramble {
+
+// All but forget may throw ModelUnavailable.
+class PrefixCache {
+ public:
+  explicit PrefixCache(Evaluator& evaluator) : evaluator_(evaluator) {}
+
+  // Takes a sequence in hand that holds as many of the prompt's first `reusable` tokens as can be had.
+  void open(std::span<const Token> prompt, size_t reusable);
+  // Of the sequence in hand.
+  size_t size() const { return sequences_[in_hand_].tokens.size(); }
+  // Adds tokens to it, if need be at the cost of the ends of the others. See Evaluator::evaluate.
+  std::span<const float> evaluate(std::span<const Token> tokens, size_t logit_rows, size_t best_logits);
+
+  // For when the evaluator's KV cache was lost.
+  void forget();
+
+ private:
+  struct Sequence {
+    std::vector<Token> tokens;
+    size_t prompt_size = 0;  // of its latest request
+    uint64_t last_use = 0;
+  };
+
+  bool is_worth_keeping(const Sequence& sequence, size_t shared) const;
+  size_t resting_positions() const;
+  size_t least_recent(size_t spared) const;
+  void make_room(size_t positions, size_t spared);
+  void keep(size_t sequence, size_t source, size_t positions);
+
+  Evaluator& evaluator_;
+  std::array<Sequence, max_sequences> sequences_;
+  size_t in_hand_ = 0;
+  uint64_t uses_ = 0;
+};
+
+}  // namespace bramble

@@ -1,0 +1,55 @@
+#include "engine/generate/reply_writer.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace bramble {
+
+std::vector<Token> visible_controls(const ReplyFormat& format, const Tokenizer& tokenizer) {
+  std::vector<Token> visible;
+  const std::vector<std::string_view> markers = format.markers();
+  for (Token token = 0; !markers.empty() && std::cmp_less(token, tokenizer.size()); ++token) {
+    if (tokenizer.is_control(token) && std::ranges::count(markers, tokenizer.piece(token)) > 0)
+      visible.push_back(token);
+  }
+  return visible;
+}
+
+ReplyWriter::ReplyWriter(Job& job, const Request& request, const Tokenizer& tokenizer, size_t max_tokens)
+    : job_(job),
+      tokenizer_(tokenizer),
+      max_tokens_(max_tokens),
+      visible_(visible_controls(request.format, tokenizer)),
+      parser_(request.format),
+      stops_(request.stop),
+      drops_space_(request.starts_text && tokenizer.adds_space_prefix()) {}
+
+std::optional<FinishReason> ReplyWriter::write(Token token, std::optional<Logprobs> logprobs) {
+  ReplyToken step{.token = token, .is_end = tokenizer_.is_end(token), .logprobs = std::move(logprobs)};
+  std::optional<FinishReason> reason;
+  if (++count_ == max_tokens_) reason = FinishReason::length;
+  if (step.is_end) reason = has_calls_ ? FinishReason::tool_calls : FinishReason::stop;
+
+  const bool was_reasoning = is_reasoning();
+  const std::string text = text_of(token, reason.has_value());
+  step.text = reason ? parser_.finish(text) : parser_.push(text);
+  if (was_reasoning || is_reasoning() || !step.text.reasoning.empty()) ++reasoning_count_;
+  has_calls_ = has_calls_ || !step.text.calls.empty();
+
+  if (stops_.push(std::move(step))) reason = FinishReason::stop;
+  if (reason || has_calls_) stops_.flush();
+  while (std::optional<ReplyToken> clear = stops_.pop()) job_.send(std::move(*clear));
+  return reason;
+}
+
+std::string ReplyWriter::text_of(Token token, bool is_last) {
+  const bool is_hidden =
+      tokenizer_.is_end(token) || (tokenizer_.is_control(token) && std::ranges::count(visible_, token) == 0);
+  std::string_view piece = is_hidden ? "" : tokenizer_.piece(token);
+  if (!piece.empty() && std::exchange(drops_space_, false) && piece[0] == ' ') piece.remove_prefix(1);
+  std::string text = decoder_.push(piece);
+  if (is_last) text += decoder_.finish();
+  return text;
+}
+
+}  // namespace bramble

@@ -1,0 +1,193 @@
+#include "engine/text/chat/adaptation.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <nlohmann/json.hpp>
+
+namespace bramble {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr std::string_view tool_instructions =
+    "You can call these tools, each described by a line of JSON:\n<tools>\n{}</tools>\n\n"
+    "To call one, write:\n<tool_call>\n{{\"name\": \"NAME\", \"arguments\": {{...}}}}\n</tool_call>\n"
+    "Its result then comes in <tool_response> tags. If no tool is needed, just answer.";
+
+bool has_role(const Json& message, std::string_view role) {
+  return message["role"].get_ref<const std::string&>() == role;
+}
+
+std::string& content_of(Json& message) {
+  return message["content"].get_ref<std::string&>();
+}
+
+void add_paragraph(std::string& text, std::string_view more, std::string_view separator = "\n\n") {
+  if (!text.empty() && !more.empty()) text += separator;
+  text += more;
+}
+
+Json new_message(std::string_view role, std::string content = "") {
+  return {{"role", role}, {"content", std::move(content)}};
+}
+
+std::string one_line(const Json& value) {
+  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+// Those at the start always become one: templates treat only the very first as special.
+Json merge_systems(Json messages, bool keep_later_ones) {
+  Json merged = Json::array();
+  std::optional<std::string> first;
+  for (Json& message : messages) {
+    if (has_role(message, "system") && (merged.empty() || !keep_later_ones)) {
+      add_paragraph(first ? *first : first.emplace(), content_of(message));
+    } else {
+      merged.push_back(std::move(message));
+    }
+  }
+  if (first) merged.insert(merged.begin(), new_message("system", std::move(*first)));
+  return merged;
+}
+
+void describe_tools(Json& messages, const Json& tools) {
+  std::string lines;
+  for (const Json& tool : tools) lines += one_line(tool["function"]) + "\n";
+  if (!has_role(messages[0], "system")) messages.insert(messages.begin(), new_message("system"));
+  add_paragraph(content_of(messages[0]), fmt::format(tool_instructions, lines));
+}
+
+Json spell_out_calls(Json messages) {
+  Json spelled = Json::array();
+  bool follows_result = false;
+  for (Json& message : messages) {
+    const bool is_result = has_role(message, "tool");
+    if (is_result) {
+      if (!follows_result) spelled.push_back(new_message("user"));
+      add_paragraph(content_of(spelled.back()),
+                    fmt::format("<tool_response>\n{}\n</tool_response>", content_of(message)), "\n");
+    } else {
+      for (const Json& call : message.value("tool_calls", Json::array())) {
+        add_paragraph(content_of(message),
+                      fmt::format("{}\n{{\"name\": {}, \"arguments\": {}}}\n{}", hermes_call_start,
+                                  one_line(call["function"]["name"]), one_line(call["function"]["arguments"]),
+                                  hermes_call_end),
+                      "\n");
+      }
+      message.erase("tool_calls");
+      spelled.push_back(std::move(message));
+    }
+    follows_result = is_result;
+  }
+  return spelled;
+}
+
+// Each call gets a message of its own, followed by its result.
+Json separate_calls(Json messages) {
+  Json separated = Json::array();
+  for (auto next = messages.begin(); next != messages.end();) {
+    Json message = std::move(*next++);
+    if (!message.contains("tool_calls")) {
+      separated.push_back(std::move(message));
+      continue;
+    }
+    std::multimap<Json, Json> results;
+    for (; next != messages.end() && has_role(*next, "tool"); ++next) {
+      Json id = next->value("tool_call_id", Json());
+      results.emplace(std::move(id), std::move(*next));
+    }
+    for (Json& call : Json(std::move(message["tool_calls"]))) {
+      auto result = results.extract(call.value("id", Json()));
+      message["tool_calls"] = Json::array({std::move(call)});
+      separated.push_back(std::exchange(message, new_message("assistant")));
+      if (result) separated.push_back(std::move(result.mapped()));
+    }
+    for (auto& [id, result] : results) separated.push_back(std::move(result));
+  }
+  return separated;
+}
+
+// Mistral's templates insist on nine letters or digits. Numbering them keeps a prefix the same from turn to
+// turn.
+void shorten_call_ids(Json& messages) {
+  std::map<Json, size_t> numbers;
+  const auto shorten = [&](Json& id) {
+    id = fmt::format("call{:05}", numbers.try_emplace(id, numbers.size() % 100'000).first->second);
+  };
+  for (Json& message : messages) {
+    if (has_role(message, "tool")) shorten(message["tool_call_id"]);
+    if (!message.contains("tool_calls")) continue;
+    for (Json& call : message["tool_calls"]) shorten(call["id"]);
+  }
+}
+
+// Puts the first system message before the text of the first or the last user message.
+void fold_system(Json& messages, bool into_last) {
+  if (!has_role(messages[0], "system")) return;
+  Json* user = nullptr;
+  for (Json& message : messages) {
+    if (has_role(message, "user") && (into_last || user == nullptr)) user = &message;
+  }
+  if (user == nullptr) {
+    messages[0]["role"] = "user";
+    return;
+  }
+  add_paragraph(content_of(messages[0]), content_of(*user));
+  (*user)["content"] = std::move(content_of(messages[0]));
+  messages.erase(messages.begin());
+}
+
+// Neighbours of one role are joined, and a missing turn is added empty. Calls and results are no turns.
+Json alternate(Json messages) {
+  Json alternating = Json::array();
+  std::string_view due = "user";
+  bool follows_turn = false;
+  for (Json& message : messages) {
+    const bool is_user = has_role(message, "user");
+    const bool is_turn = is_user || (has_role(message, "assistant") && !message.contains("tool_calls"));
+    if (is_turn && !has_role(message, due) && follows_turn) {
+      add_paragraph(content_of(alternating.back()), content_of(message));
+      continue;
+    }
+    if (is_turn && !has_role(message, due)) alternating.push_back(new_message(due));
+    if (is_turn) due = is_user ? "assistant" : "user";
+    follows_turn = is_turn;
+    alternating.push_back(std::move(message));
+  }
+  return alternating;
+}
+
+// Some templates fail without these.
+void complete_tools(Json& tools) {
+  for (Json& tool : tools) {
+    Json& function = tool["function"];
+    if (function.value("description", Json()).is_null()) function["description"] = "";
+    if (function.value("parameters", Json()).is_null()) {
+      function["parameters"] = {{"type", "object"}, {"properties", Json::object()}};
+    }
+  }
+}
+
+}  // namespace
+
+void adapt(Json& messages, Json& tools, const TemplateTraits& traits) {
+  messages = merge_systems(std::move(messages), traits.keeps_later_systems);
+  if (traits.tools) {
+    complete_tools(tools);
+    if (!traits.takes_parallel_calls) messages = separate_calls(std::move(messages));
+    if (traits.tools == ToolSyntax::mistral) shorten_call_ids(messages);
+  } else {
+    if (!tools.is_null()) describe_tools(messages, std::exchange(tools, nullptr));
+    messages = spell_out_calls(std::move(messages));
+  }
+  if (!traits.keeps_system) {
+    fold_system(messages, false);
+  } else if (traits.tools && !traits.keeps_system_after_tools && !has_role(messages.back(), "user")) {
+    fold_system(messages, true);
+  }
+  if (traits.needs_alternation) messages = alternate(std::move(messages));
+}
+
+}  // namespace bramble

@@ -1,0 +1,32 @@
+// From any conversation to a prompt for one model, and what form that model's reply will take.
+#pragma once
+
+#include "engine/text/chat/template_traits.h"
+
+namespace bramble {
+
+struct Conversation;
+
+struct ChatPrompt {
+  MarkedText text;
+  ReplyFormat reply;  // with no tools listed
+};
+
+// Thread-safe.
+class ChatFormat {
+ public:
+  ChatFormat(ChatTemplate chat_template, const Vocabulary& vocabulary);
+
+  // Throws TemplateError.
+  ChatPrompt render(Conversation conversation) const;
+
+ private:
+  ChatPrompt open_turn(const Conversation& conversation) const;
+  ChatPrompt continue_turn(Conversation conversation) const;
+
+  ChatTemplate template_;
+  TemplateTraits traits_;
+  bool may_reason_;
+};
+
+}  // namespace bramble

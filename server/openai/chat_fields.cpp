@@ -1,0 +1,164 @@
+#include "server/openai/chat_fields.h"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <ranges>
+
+#include "engine/text/chat/chat_format.h"
+#include "engine/text/chat/conversation.h"
+#include "engine/text/chat/reply_grammar.h"
+#include "engine/text/grammar/json_schema.h"
+#include "server/openai/sampling_fields.h"
+#include "server/openai/tool_fields.h"
+
+namespace bramble {
+namespace {
+
+using Ending = Conversation::Ending;
+
+struct ContentFormat {
+  Field field;
+  bool is_json = false;
+  std::optional<Field> schema;
+};
+
+// All that the prompt and the grammar are made from.
+struct ChatFields {
+  ToolFields tools;
+  ContentFormat content;
+  std::optional<size_t> max_reasoning_tokens;
+  Conversation conversation;
+};
+
+ContentFormat read_content_format(const Field& body) {
+  ContentFormat format{body["response_format"] ? body["response_format"] : body["text"]["format"]};
+  if (!format.field) return format;
+  const size_t type = format.field["type"].one_of({"text", "json_object", "json_schema"});
+  format.is_json = type > 0;
+  // llama-server takes a schema beside json_object too.
+  const Field schema = format.field.inner("json_schema")["schema"];
+  if (type == 2) schema.json();
+  if (format.is_json && schema) format.schema = schema;
+  return format;
+}
+
+// Few templates know the levels, so they also bound the reasoning.
+void read_reasoning_effort(const Field& body, ChatFields& fields) {
+  const Field effort = body["reasoning_effort"] ? body["reasoning_effort"] : body["reasoning"]["effort"];
+  if (!effort) return;
+  constexpr std::array<size_t, 4> most_tokens{0, 256, 1024, 4096};
+  const size_t level = effort.one_of({"none", "minimal", "low", "medium", "high", "xhigh", "max"});
+  fields.conversation.variables = {{"enable_thinking", level > 0}, {"reasoning_effort", effort.string()}};
+  if (level > 0 && level < most_tokens.size()) fields.max_reasoning_tokens = most_tokens[level];
+}
+
+// A last message of the assistant's is continued, unless the request says otherwise. An empty one stands for
+// the turn to come.
+Ending read_ending(const Field& body, Json& messages) {
+  const Field opens_turn = body["add_generation_prompt"];
+  const Field continues = body["continue_final_message"];
+  const bool can_continue = messages.back()["role"] == "assistant" && !messages.back().contains("tool_calls");
+  if (!continues.boolean_or(can_continue && !opens_turn)) {
+    return opens_turn.boolean_or(true) ? Ending::new_turn : Ending::closed;
+  }
+  if (!can_continue)
+    continues.must_be("false unless the last message is the assistant's, without tool calls");
+  if (opens_turn.boolean_or(false)) continues.must_be("false if add_generation_prompt is true");
+  if (messages.back()["content"] != "" || messages.size() == 1) return Ending::continued;
+  messages.erase(messages.size() - 1);
+  return Ending::new_turn;
+}
+
+// A grammar makes the reply valid, but the model must see the schema to fill it sensibly. Late in the prompt
+// it leaves the cached prefix whole.
+void show_schema(const ContentFormat& format, Json& messages) {
+  if (!format.schema) return;
+  auto newest_first = std::views::reverse(messages.get_ref<Json::array_t&>());
+  const auto user =
+      std::ranges::find_if(newest_first, [](Json& message) { return message["role"] == "user"; });
+  auto& content = (user == newest_first.end() ? messages[0] : *user)["content"].get_ref<std::string&>();
+  if (const Field description = format.field.inner("json_schema")["description"]) {
+    content += "\n\n" + description.string();
+  }
+  content += "\n\nAnswer with JSON that follows this schema:\n" + print_json(format.schema->json());
+}
+
+ChatFields read_chat_fields(const Field& body, Json messages) {
+  ChatFields fields{read_tool_fields(body), read_content_format(body)};
+  Conversation& conversation = fields.conversation;
+  read_reasoning_effort(body, fields);
+  if (const Field given = body["chat_template_kwargs"]) conversation.variables.update(given.object());
+  conversation.ending = read_ending(body, messages);
+  if (conversation.ending == Ending::continued && (fields.content.is_json || fields.tools.must_call)) {
+    const std::string name = fields.content.is_json ? fields.content.field.name() : "tool_choice";
+    throw unsupported(name, fmt::format("{} with a last message of the assistant's to continue", name));
+  }
+  show_schema(fields.content, messages);
+  conversation.messages = std::move(messages);
+  conversation.tools = std::move(fields.tools.shown);
+  return fields;
+}
+
+template <class Build>
+auto naming_field(const std::string& name, const Build& build) try {
+  return build();
+} catch (const GrammarError& error) {
+  throw ApiError(400, fmt::format("{}: {}", name, error.what()), name, "invalid_schema");
+}
+
+GrammarBuilder::Rule arguments_rule(GrammarBuilder& builder, const Field& function) {
+  const Field parameters = function["parameters"];
+  Json schema = parameters ? parameters.object() : Json::object();
+  if (const Field type = parameters["type"]; type && type.json() != "object") type.must_be("\"object\"");
+  if (schema.empty()) schema["additionalProperties"] = false;
+  if (!schema.contains("$ref")) schema["type"] = "object";
+  const SchemaUse use = function["strict"].boolean_or(false) ? SchemaUse::strict : SchemaUse::guide;
+  return naming_field(parameters.name(), [&] { return json_schema_rule(builder, schema, use); });
+}
+
+void constrain(const ChatFields& fields, Request& request) {
+  const ContentFormat& content = fields.content;
+  if (!content.is_json && fields.tools.callable.empty()) return;
+  GrammarBuilder builder;
+  ReplyRules rules{.must_call = fields.tools.must_call,
+                   .most_calls = fields.tools.parallel ? max_parallel_calls : 1};
+  for (const Field& function : fields.tools.callable) {
+    request.format.tools.push_back(function["name"].string());
+    rules.arguments.push_back(arguments_rule(builder, function));
+  }
+  if (content.schema) {
+    rules.content = naming_field(content.schema->name(), [&] {
+      return json_schema_rule(builder, content.schema->json(), SchemaUse::strict);
+    });
+  } else if (content.is_json) {
+    rules.content = json_object_rule(builder);
+  }
+  request.grammar = naming_field(content.is_json ? content.field.name() : "tools",
+                                 [&] { return reply_grammar(builder, request.format, rules); });
+}
+
+}  // namespace
+
+Request read_chat_request(const Field& body, Json messages, const ServedModel& model,
+                          const ChatFormat& format) {
+  Request request = read_sampling_fields(body, model.sampling);
+  ChatFields fields = read_chat_fields(body, std::move(messages));
+  if (fields.content.is_json && !request.stop.empty()) {
+    throw unsupported("stop", "a stop string with a JSON format, which it could cut short,");
+  }
+  request.starts_text = fields.conversation.ending != Ending::continued;
+  request.max_reasoning_tokens = fields.max_reasoning_tokens;
+  const ChatPrompt prompt = format.render(std::move(fields.conversation));
+  request.format = prompt.reply;
+  constrain(fields, request);
+  request.prompt = model.tokenizer.encode(prompt.text);
+  model.tokenizer.add_bos(request.prompt);
+  return request;
+}
+
+std::string read_chat_prompt(const Field& body, Json messages, const ChatFormat& format) {
+  return format.render(read_chat_fields(body, std::move(messages)).conversation).text.text();
+}
+
+}  // namespace bramble

@@ -1,0 +1,69 @@
+// What chat completions and plain completions share: an envelope around a list of choices.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "server/openai/field.h"
+#include "server/openai/generation.h"
+
+namespace bramble {
+
+constexpr size_t max_choices = 128;
+
+class ChoicePresenter : public Presenter {
+ public:
+  struct Names {
+    const char* id_prefix;
+    const char* whole;
+    const char* chunk;
+  };
+
+  // Reads stream, stream_options, return_progress and n.
+  ChoicePresenter(const Field& body, const ServedModel& model, Names names);
+
+  // Adds the choices for one prompt to `requests`.
+  void add_choices(const Request& request, std::vector<Request>& requests);
+
+  void open() override { open_choice(); }
+  void report_position(size_t requests_ahead) override;
+  void report(const PrefillProgress& progress) override;
+  void add(ReplyToken step) override;
+  void finish(const Finish& finish) override;
+  std::string close() override;
+
+ protected:
+  // A choice's own members, for all of its tokens or for those of a chunk, which may be none.
+  virtual Json members_of(std::span<const ReplyToken> steps) = 0;
+  // Those of a stream's first chunk for a choice; null if it needs none.
+  virtual Json opening_members() = 0;
+
+  const Tokenizer& tokenizer() const { return tokenizer_; }
+  bool has_logprobs() const { return has_logprobs_; }
+  size_t prompt_index() const { return index_ / per_prompt_; }
+
+ private:
+  void open_choice();
+  Json envelope(Json choices) const;
+  Json choice(Json members, Json finish_reason) const;
+  Json chunk(Json members) const;
+
+  Names names_;
+  std::string id_;
+  int64_t created_;
+  std::string model_;
+  Tokenizer tokenizer_;
+  bool includes_usage_;
+  bool reports_progress_;
+  size_t per_prompt_;
+  bool has_logprobs_ = false;
+  size_t count_ = 0;
+
+  size_t index_ = 0;
+  size_t position_ = 0;
+  Finish total_;
+  std::vector<ReplyToken> steps_;  // of the choice in hand, unless it streams
+  std::string choices_;  // the finished ones, as text: a tree of logprobs takes many times the memory
+};
+
+}  // namespace bramble

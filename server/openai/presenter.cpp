@@ -1,0 +1,56 @@
+#include "server/openai/presenter.h"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+#include <random>
+
+#include "engine/text/utf8.h"
+
+namespace bramble {
+namespace {
+
+// A float widens exactly, and a double prints with enough digits, so a logprob reads back to the same bits.
+Json token_json(std::string_view piece, float logprob) {
+  return {{"token", repair_utf8(piece)},
+          {"logprob", logprob},
+          {"bytes", std::vector<uint8_t>(piece.begin(), piece.end())}};
+}
+
+void add_timings(Json& timings, const std::string& prefix, size_t count, const Phase& phase) {
+  const double rate = phase.tokens_per_second();
+  timings[prefix + "_n"] = count;
+  timings[prefix + "_ms"] = phase.seconds * 1000;
+  timings[prefix + "_per_token_ms"] = rate > 0 ? 1000 / rate : 0.0;
+  timings[prefix + "_per_second"] = rate;
+}
+
+}  // namespace
+
+const char* to_string(FinishReason reason) {
+  if (reason == FinishReason::tool_calls) return "tool_calls";
+  return reason == FinishReason::length ? "length" : "stop";
+}
+
+std::string fresh_id(std::string_view prefix) {
+  std::random_device device;
+  return fmt::format("{}{:08x}{:08x}{:08x}", prefix, device(), device(), device());
+}
+
+Json logprob_json(const ReplyToken& step, const Tokenizer& tokenizer) {
+  const Logprobs& logprobs = step.logprobs.value();
+  Json entry = token_json(tokenizer.piece(step.token), logprobs.chosen);
+  Json& top = entry["top_logprobs"] = Json::array();
+  for (const auto& [token, logprob] : logprobs.top)
+    top.push_back(token_json(tokenizer.piece(token), logprob));
+  return entry;
+}
+
+Json timings_json(const Finish& finish) {
+  Json timings{{"cache_n", finish.cached_tokens}};
+  add_timings(timings, "prompt", finish.prefill.tokens, finish.prefill);
+  add_timings(timings, "predicted", finish.completion_tokens, finish.decode);
+  return timings;
+}
+
+}  // namespace bramble

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <initializer_list>
+#include <span>
+#include <string_view>
+
+#include "server/openai/field.h"
+
+namespace bramble {
+
+// A field that would change the answer. Ignoring it would pass off a wrong answer as a right one.
+struct Refusal {
+  std::string_view field;
+  std::string_view harmless = "[]";  // a JSON array of the values that change nothing
+};
+
+// Checks the model's name, those fields of any server's API that Bramble does not offer, and a route's own.
+// Throws ApiError.
+void refuse_unsupported(const Field& body, std::initializer_list<Refusal> own);
+
+}  // namespace bramble

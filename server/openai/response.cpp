@@ -1,0 +1,205 @@
+// POST /v1/responses
+#include <ctime>
+#include <nlohmann/json.hpp>
+
+#include "server/openai/chat_fields.h"
+#include "server/openai/messages.h"
+#include "server/openai/refusals.h"
+
+namespace bramble {
+namespace {
+
+// A kind of output item.
+struct ItemKind {
+  const char* type;
+  const char* id_prefix;
+  const char* text_event;  // less ".delta" or ".done"; also the type of its content part, if it has one
+};
+
+constexpr ItemKind reasoning_item{"reasoning", "rs_", "reasoning_text"};
+constexpr ItemKind message_item{"message", "msg_", "output_text"};
+constexpr ItemKind call_item{"function_call", "fc_", "function_call_arguments"};
+
+// A response tells what it was asked with.
+Json describe_request(const Field& body, const Request& request) {
+  Json fields{{"instructions", nullptr},
+              {"max_output_tokens", nullptr},
+              {"metadata", Json::object()},
+              {"parallel_tool_calls", true},
+              {"reasoning", nullptr},
+              {"temperature", request.sampling.temperature},
+              {"text", {{"format", {{"type", "text"}}}}},
+              {"tool_choice", "auto"},
+              {"tools", Json::array()},
+              {"top_p", request.sampling.top_p}};
+  for (auto& [key, value] : fields.get_ref<Json::object_t&>()) {
+    if (body[key]) value = body[key].json();
+  }
+  return fields;
+}
+
+class ResponsePresenter final : public Presenter {
+ public:
+  ResponsePresenter(const Field& body, const Request& request, const ServedModel& model)
+      : Presenter(body["stream"].boolean_or(false)),
+        tokenizer_(model.tokenizer),
+        response_{
+            {"id", fresh_id("resp_")}, {"object", "response"},          {"created_at", std::time(nullptr)},
+            {"model", model.name},     {"status", "in_progress"},       {"output", Json::array()},
+            {"error", nullptr},        {"incomplete_details", nullptr}, {"store", false},
+            {"usage", nullptr}} {
+    response_.update(describe_request(body, request));
+  }
+
+  void open() override {
+    emit("created", {{"response", response_}});
+    emit("in_progress", {{"response", response_}});
+  }
+
+  void add(ReplyToken step) override {
+    const ReplyText& text = step.text;
+    if (!text.reasoning.empty()) extend(reasoning_item, text.reasoning);
+    if (step.logprobs && !step.is_end && text.calls.empty() && (kind_ != &call_item)) {
+      unsent_logprobs_.push_back(logprob_json(step, tokenizer_));
+    }
+    if (!text.content.empty()) extend(message_item, text.content);
+    if (!text.reasoning.empty()) unsent_logprobs_.clear();
+    for (const CallDelta& call : text.calls) {
+      if (!call.name.empty())
+        open_item(call_item, {{"call_id", fresh_id("call_")}, {"name", call.name}, {"arguments", ""}});
+      if (!call.arguments.empty()) extend(call_item, call.arguments);
+    }
+  }
+
+  void finish(const Finish& finish) override {
+    const bool is_cut = finish.reason == FinishReason::length;
+    if (kind_ == nullptr || (kind_ == &reasoning_item && !is_cut)) open_item(message_item, {});
+    response_["status"] = is_cut ? "incomplete" : "completed";
+    close_item(response_["status"]);
+    if (is_cut) response_["incomplete_details"] = {{"reason", "max_output_tokens"}};
+    response_["usage"] = {
+        {"input_tokens", finish.prompt_tokens},
+        {"input_tokens_details",
+         {{"cached_tokens", finish.cached_tokens}, {"cache_write_tokens", finish.prefill.tokens}}},
+        {"output_tokens", finish.completion_tokens},
+        {"output_tokens_details", {{"reasoning_tokens", finish.reasoning_tokens}}},
+        {"total_tokens", finish.prompt_tokens + finish.completion_tokens}};
+    response_["timings"] = timings_json(finish);
+  }
+
+  std::string close() override {
+    emit(response_["status"].get<std::string>(), {{"response", response_}});
+    return streams() ? "" : print_json(response_);
+  }
+
+  void fail(const ApiError& error) override {
+    response_["status"] = "failed";
+    response_["error"] = {{"code", "server_error"}, {"message", error.what()}};
+    emit("failed", {{"response", response_}});
+  }
+
+ private:
+  void emit(const std::string& type, const Json& members) {
+    if (!streams()) return;
+    Json event{{"type", "response." + type}, {"sequence_number", sequence_number_++}};
+    event.update(members);
+    send(print_json(event), "response." + type);
+  }
+
+  // For an event within the open item.
+  void emit_within(const std::string& type, Json members) {
+    members.update({{"item_id", item_["id"]}, {"output_index", response_["output"].size()}});
+    if (kind_ != &call_item) members["content_index"] = 0;
+    emit(type, members);
+  }
+
+  Json content_part() const {
+    Json part{{"type", kind_->text_event}, {"text", text_}};
+    if (kind_ == &message_item) part.update({{"annotations", Json::array()}, {"logprobs", logprobs_}});
+    return part;
+  }
+
+  void open_item(const ItemKind& kind, const Json& members) {
+    close_item("completed");
+    kind_ = &kind;
+    item_ = {{"id", fresh_id(kind.id_prefix)}, {"type", kind.type}, {"status", "in_progress"}};
+    if (&kind == &call_item) item_.update(members);
+    if (&kind == &reasoning_item) item_["summary"] = Json::array();
+    if (&kind == &message_item) item_["role"] = "assistant";
+    if (&kind != &call_item) item_["content"] = Json::array();
+    emit("output_item.added", {{"output_index", response_["output"].size()}, {"item", item_}});
+    if (&kind != &call_item) emit_within("content_part.added", {{"part", content_part()}});
+  }
+
+  void extend(const ItemKind& kind, const std::string& delta) {
+    if (kind_ != &kind) open_item(kind, {});
+    text_ += delta;
+    Json members{{"delta", delta}};
+    if (&kind == &message_item) {
+      logprobs_.insert(logprobs_.end(), unsent_logprobs_.begin(), unsent_logprobs_.end());
+      members["logprobs"] = std::exchange(unsent_logprobs_, Json::array());
+    }
+    emit_within(std::string(kind.text_event) + ".delta", std::move(members));
+  }
+
+  void close_item(const Json& status) {
+    if (kind_ == nullptr) return;
+    const std::string done = std::string(kind_->text_event) + ".done";
+    if (kind_ == &call_item) {
+      emit_within(done, {{"name", item_["name"]}, {"arguments", text_}});
+      item_["arguments"] = text_;
+    } else {
+      emit_within(done, kind_ == &message_item ? Json{{"text", text_}, {"logprobs", logprobs_}}
+                                               : Json{{"text", text_}});
+      emit_within("content_part.done", {{"part", content_part()}});
+      item_["content"].push_back(content_part());
+    }
+    item_["status"] = status;
+    emit("output_item.done", {{"output_index", response_["output"].size()}, {"item", item_}});
+    response_["output"].push_back(std::move(item_));
+    text_.clear();
+  }
+
+  Tokenizer tokenizer_;
+  Json response_;
+  size_t sequence_number_ = 0;
+  const ItemKind* kind_ = nullptr;  // of the open item
+  Json item_;
+  std::string text_;
+  Json logprobs_ = Json::array();         // of the message
+  Json unsent_logprobs_ = Json::array();  // of tokens that have completed no text yet
+};
+
+void read_response_logprobs(const Field& body, Request& request) {
+  if (const Field top = body["top_logprobs"]) request.top_logprobs = top.integer(0, max_top_logprobs);
+  request.logprobs = request.top_logprobs > 0;
+  if (!body["include"]) return;
+  for (const Field& part : body["include"].items()) {
+    request.logprobs = request.logprobs || part.string() == "message.output_text.logprobs";
+  }
+}
+
+}  // namespace
+
+Generation read_response(std::string_view text, const ServedModel& model, const ChatFormat& format) {
+  const Json json = parse_json(text);
+  const Field body(json);
+  if (const Field previous = body["previous_response_id"]) {
+    throw unsupported(previous.name(),
+                      "Bramble stores no responses, so send all of the input; previous_response_id");
+  }
+  refuse_unsupported(body, {{"conversation"},
+                            {"prompt"},
+                            {"image"},
+                            {"background", "[false]"},
+                            {"context_management", "[[]]"},
+                            {"n", "[1]"}});
+  Generation generation;
+  Request& request =
+      generation.requests.emplace_back(read_chat_request(body, read_input_items(body), model, format));
+  read_response_logprobs(body, request);
+  generation.presenter = std::make_unique<ResponsePresenter>(body, request, model);
+  return generation;
+}
+
+}  // namespace bramble

@@ -1,0 +1,46 @@
+"""The OpenAPI document describes what the server does."""
+
+import re
+
+import jsonschema
+import openapi_spec_validator
+from api_client import call, chat_body
+
+from support.paths import ROOT
+
+TOOL = {"name": "f", "parameters": {"type": "object", "properties": {}}}
+BODIES = {
+    "/v1/chat/completions": chat_body(tools=[{"function": TOOL}], tool_choice="required", max_tokens=300),
+    "/v1/responses": {"model": "any", "input": "Hi", "tools": [TOOL], "max_output_tokens": 4},
+    "/v1/completions": {"model": "any", "prompt": [[1, 2]], "logprobs": 1},
+    "/apply-template": {"messages": chat_body()["messages"]},
+    "/tokenize": {"content": "é", "with_pieces": True},
+    "/detokenize": {"tokens": [1]},
+}
+
+
+def test_every_route_is_described_and_answers_as_described(programs, tiny_model):
+    server = programs.serve("--model", tiny_model, "--nthreads", 1, "--api-key", "secret")
+    document = call(server, "GET", "/openapi.json").json
+    openapi_spec_validator.validate(document)
+
+    def check(value: object, holder: dict) -> None:
+        schema = holder["content"]["application/json"]["schema"]
+        jsonschema.validate(value, schema | {"components": document["components"]})
+
+    for path, item in document["paths"].items():
+        method = "post" if "post" in item else "get"
+        operation, body = item[method], BODIES.get(path)
+        if body:
+            check(body, operation["requestBody"])
+        answer = call(server, method.upper(), path, body, {"Authorization": "Bearer secret"})
+        assert answer.status == 200, answer.body
+        if path != "/metrics":
+            check(answer.json, operation["responses"]["200"])
+        keyless = call(server, method.upper(), path, body)
+        assert keyless.status == (200 if operation.get("security") == [] else 401)
+        if keyless.status == 401:
+            check(keyless.json, document["components"]["responses"]["Error"])
+
+    routed = re.findall(r'\{"(?:GET|POST)", "(/[^"]+)"', (ROOT / "server/http/routes.cpp").read_text())
+    assert set(routed) ^ set(document["paths"]) == {"/v1/embeddings", "/v1/models/{id}"}

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <doctest/doctest.h>
+
+#include <array>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "engine/cluster/rank_report.h"
+#include "engine/model/evaluator.h"
+#include "tests/generate/byte_vocabulary.h"
+
+namespace bramble {
+
+using Tokens = std::vector<Token>;
+using Calls = std::vector<std::string>;
+
+// Favours the tokens of a script, one for each row of logits, and then the end token. Its second choice is
+// '?'. Its KV cache holds the tokens themselves.
+class ScriptedModel final : public Evaluator {
+ public:
+  size_t vocab_size() const override { return 260; }  // two rows more than the tokenizer has
+  size_t context() const override { return positions; }
+  size_t batch_size() const override { return 4; }
+  CacheRoom cache_room() const override { return {positions + spare_positions, resting_positions}; }
+
+  void keep(size_t sequence, size_t source, size_t count) override {
+    REQUIRE(count <= sequences.at(source).size());
+    sequences.at(sequence) = sequences[source];
+    sequences[sequence].resize(count);
+    REQUIRE(held() <= cache_room().in_all);
+  }
+
+  void select(size_t sequence) override { in_hand = sequence; }
+
+  std::span<const float> evaluate(std::span<const Token> tokens, size_t position, size_t logit_rows,
+                                  size_t /*best_logits*/) override {
+    if (before_call) before_call();
+    REQUIRE(position <= cache().size());
+    REQUIRE(position + tokens.size() <= context());
+    cache().resize(position);
+    cache().insert(cache().end(), tokens.begin(), tokens.end());
+    REQUIRE(held() <= cache_room().in_all);
+    REQUIRE(held() - cache().size() <= resting_positions);
+    calls.push_back(std::to_string(position) + "+" + std::to_string(tokens.size()) + (logit_rows ? "!" : ""));
+    totals.bytes_sent += 100 * tokens.size();
+    logits.assign(logit_rows * vocab_size(), 0);
+    if (logit_rows > 0) {
+      logits['?'] = 5;
+      logits[cursor < script.size() ? script[cursor++] : turn_end] = 9;
+    }
+    if (after_call) after_call();
+    return logits;
+  }
+
+  Tokens& cache() { return sequences.at(in_hand); }
+
+  size_t held() const {
+    size_t count = 0;
+    for (const Tokens& sequence : sequences) count += sequence.size();
+    return count;
+  }
+
+  size_t positions = 32;
+  size_t spare_positions = 0;
+  size_t resting_positions = 0;
+  Tokens script;
+  size_t cursor = 0;
+  std::array<Tokens, max_sequences> sequences;
+  size_t in_hand = 0;
+  Calls calls;  // position+count, and ! if logits were wanted
+  std::vector<float> logits;
+  StepTotals totals;
+  std::function<void()> before_call;
+  std::function<void()> after_call;
+};
+
+}  // namespace bramble

@@ -69,7 +69,7 @@ add_library(bramble_engine STATIC ${engine_sources})
 set_target_properties(bramble_engine PROPERTIES LINKER_LANGUAGE CXX)
 target_link_libraries(bramble_engine PUBLIC bramble_generate bramble_cluster)
 
-bramble_library(server server bramble_engine PkgConfig::httplib CLI11::CLI11 PkgConfig::toml)
+bramble_library(server server bramble_engine PkgConfig::httplib CLI11::CLI11 PkgConfig::toml PkgConfig::edit)
 target_compile_definitions(bramble_server PRIVATE BRAMBLE_VERSION="${PROJECT_VERSION}")
 
 include(cmake/kernel_sets.cmake)
@@ -78,6 +78,7 @@ add_executable(bramble server/main.cpp)
 target_link_libraries(bramble PRIVATE bramble_server)
 
 include(cmake/openapi.cmake)
+include(cmake/install.cmake)
 
 if(BRAMBLE_TESTS)
   enable_testing()

@@ -7,7 +7,7 @@ build_dir=${BRAMBLE_BUILD_DIR:-build}
 
 # What cmake/dependencies.cmake looks for. Of "a|b", either will do, and a is the one to install.
 libraries=(
-  libasio-dev libcli11-dev libcpp-httplib-dev 'libcurl4-openssl-dev|libcurl4-gnutls-dev' libfmt-dev
+  libasio-dev libcli11-dev libcpp-httplib-dev 'libcurl4-openssl-dev|libcurl4-gnutls-dev' libedit-dev libfmt-dev
   libpcre2-dev libspdlog-dev libssl-dev libtomlplusplus-dev libutf8proc-dev libxxhash-dev nlohmann-json3-dev
 )
 

@@ -73,6 +73,8 @@ bramble_library(server server bramble_engine PkgConfig::httplib CLI11::CLI11 Pkg
 target_compile_definitions(bramble_server PRIVATE BRAMBLE_VERSION="${PROJECT_VERSION}")
 
 include(cmake/kernel_sets.cmake)
+include(cmake/web.cmake)
+bramble_embed_web(bramble_server)
 
 add_executable(bramble server/main.cpp)
 target_link_libraries(bramble PRIVATE bramble_server)

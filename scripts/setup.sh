@@ -10,6 +10,8 @@ libraries=(
   libasio-dev libcli11-dev libcpp-httplib-dev 'libcurl4-openssl-dev|libcurl4-gnutls-dev' libedit-dev libfmt-dev
   libpcre2-dev libspdlog-dev libssl-dev libtomlplusplus-dev libutf8proc-dev libxxhash-dev nlohmann-json3-dev
 )
+# What cmake/web.cmake embeds. None of them needs Node.js.
+page_libraries=(libjs-highlight.js libjs-marked node-dompurify)
 
 # CMake reads these on a folder's first configuration only, so one that was set up by hand keeps working.
 export CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja}
@@ -62,7 +64,7 @@ prepare_to_build() {
   [[ $(getconf LONG_BIT) == 64 ]] ||
     die "Bramble needs a 64-bit system, and this one is 32-bit." \
       "On a Raspberry Pi, install the 64-bit Raspberry Pi OS."
-  install_packages g++ cmake ninja-build pkgconf ca-certificates "${libraries[@]}"
+  install_packages g++ cmake ninja-build pkgconf ca-certificates "${libraries[@]}" "${page_libraries[@]}"
 }
 
 # One compiler per core, as long as each gets 1 GiB: a Raspberry Pi that starts to swap never finishes.

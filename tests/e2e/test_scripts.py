@@ -99,6 +99,14 @@ def test_missing_packages_are_named_and_installed(machine, user, caller):
     assert install.endswith(" libasio-dev libcurl4-openssl-dev")
 
 
+def test_building_needs_the_libraries_of_the_page_and_no_browser_or_node(machine):
+    machine.stand_in("dpkg-query", "exit 1")
+    (install,) = (line for line in machine.run().stderr.splitlines() if "apt-get install" in line)
+    packages = set(install.split())
+    assert {"libjs-highlight.js", "libjs-marked", "node-dompurify"} <= packages
+    assert not {"chromium", "nodejs", "node-typescript"} & packages
+
+
 def test_a_32_bit_system_is_refused_before_anything_is_installed(machine):
     machine.stand_in("getconf", "echo 32")
     machine.stand_in("dpkg-query", "exit 1")

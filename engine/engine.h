@@ -40,6 +40,8 @@ struct EngineOptions {
   RootOptions root;
   size_t queue_depth = default_queue_depth;  // requests that may wait behind the one that runs
   std::optional<std::string> chat_template;  // Jinja source, in place of the model's
+  bool speculates = true;
+  std::optional<ModelDescription> draft_model;  // of the same vocabulary; unused unless it speculates
   // Called on the engine thread at each change. It must not call Engine::stop.
   std::function<void(const EngineStatus&)> on_status;
 };

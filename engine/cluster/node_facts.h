@@ -24,8 +24,9 @@ struct NodeInfo {
 struct NodeFacts {
   std::string name;  // "the root" or "worker HOST:PORT"
   NodeInfo info;
-  NodeSpeed speed;      // zeros unless measured
-  net::LinkSpeed link;  // likewise
+  NodeSpeed speed;           // zeros unless measured
+  net::LinkSpeed link;       // likewise
+  uint64_t draft_bytes = 0;  // of its available memory, which a draft model will take
 };
 
 }  // namespace bramble

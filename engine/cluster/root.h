@@ -22,6 +22,8 @@ namespace bramble {
 
 constexpr std::chrono::milliseconds default_worker_wait{5000};
 
+class Root;
+
 struct RootOptions {
   std::vector<net::Address> workers;   // a name stands for the workers at all of its addresses
   size_t threads = 0;                  // 0: measured, up to one per core
@@ -39,6 +41,10 @@ struct RootOptions {
   std::filesystem::path cache_dir;  // to remember the shares in; may be empty
   // Per node, for the sequences that are not in hand. None: enough for a whole context.
   std::optional<uint64_t> prefix_cache_bytes;
+  uint64_t draft_bytes = 0;  // of this machine's available memory, to leave for a draft model
+  // A root whose threads to compute on, between its steps: two pools would spin against each other. The guest
+  // logs no progress.
+  const Root* host = nullptr;
 };
 
 struct NodeReport : RankReport {

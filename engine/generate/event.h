@@ -28,7 +28,8 @@ struct Logprobs {
 struct ReplyToken {
   Token token = 0;
   bool is_end = false;
-  ReplyText text;  // valid UTF-8: what this token completes, up to any stop string
+  bool is_reasoning = false;  // or one of the markers around it
+  ReplyText text;             // valid UTF-8: what this token completes, up to any stop string
   std::optional<Logprobs> logprobs;
 };
 
@@ -43,7 +44,7 @@ struct PrefillProgress {
 // Prefill or decode. Prefill yields the reply's first token, so decode evaluates one fewer than the reply
 // has.
 struct Phase {
-  size_t tokens = 0;   // evaluated
+  size_t tokens = 0;   // evaluated, rejected drafts apart
   double seconds = 0;  // by the clock, sampling included
   StepTotals totals;
 
@@ -61,6 +62,8 @@ struct Finish {
   size_t cached_tokens = 0;  // of the prompt, found in the KV cache
   size_t completion_tokens = 0;
   size_t reasoning_tokens = 0;  // of those
+  size_t drafted_tokens = 0;    // guessed and evaluated
+  size_t accepted_tokens = 0;   // of those
   Phase prefill;
   Phase decode;
 };

@@ -33,7 +33,8 @@ std::optional<FinishReason> ReplyWriter::write(Token token, std::optional<Logpro
   const bool was_reasoning = is_reasoning();
   const std::string text = text_of(token, reason.has_value());
   step.text = reason ? parser_.finish(text) : parser_.push(text);
-  if (was_reasoning || is_reasoning() || !step.text.reasoning.empty()) ++reasoning_count_;
+  step.is_reasoning = was_reasoning || is_reasoning() || !step.text.reasoning.empty();
+  if (step.is_reasoning) ++reasoning_count_;
   has_calls_ = has_calls_ || !step.text.calls.empty();
 
   if (stops_.push(std::move(step))) reason = FinishReason::stop;

@@ -43,6 +43,8 @@ struct Settings {
   size_t max_seq_len = 0;  // 0, here and in the next two: chosen for the machine and the model
   size_t batch_size = 0;
   size_t nthreads = 0;
+  bool speculate = true;
+  std::string draft_model;
 
   std::vector<net::Address> workers;
   size_t local_workers = 0;

@@ -36,6 +36,8 @@ void run_command(Command command, const Settings& settings) {
       return run_convert(settings);
     case Command::keygen:
       return run_keygen(settings);
+    case Command::health:
+      return run_health(settings);
   }
 }
 

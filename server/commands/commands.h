@@ -21,5 +21,6 @@ void run_tokenize(const Settings& settings);
 void run_pull(const Settings& settings);
 void run_convert(const Settings& settings);
 void run_keygen(const Settings& settings);
+void run_health(const Settings& settings);
 
 }  // namespace bramble

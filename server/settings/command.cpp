@@ -26,6 +26,8 @@ constexpr auto commands = std::to_array<CommandInfo>({
     {Command::convert, "convert", "Write a model as a GGUF file",
      "bramble convert --model HuggingFaceTB/SmolLM2-135M-Instruct --quantize q4_0 --output smol.gguf"},
     {Command::keygen, "keygen", "Make a cluster key", "bramble keygen --output cluster.key"},
+    {Command::health, "health", "Check that a server is ready or a worker is up, as for a container",
+     "bramble health --url http://pi1:8080"},
 });
 
 }  // namespace

@@ -7,7 +7,19 @@
 
 namespace bramble {
 
-enum class Command { serve, worker, inference, bench, plan, perplexity, tokenize, pull, convert, keygen };
+enum class Command {
+  serve,
+  worker,
+  inference,
+  bench,
+  plan,
+  perplexity,
+  tokenize,
+  pull,
+  convert,
+  keygen,
+  health
+};
 
 class CommandSet {
  public:

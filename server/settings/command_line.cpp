@@ -50,16 +50,16 @@ Command find_command(const std::string& name) {
   if (flag.size() < argument.size() && argument[flag.size()] != '=' && find_setting(name) != nullptr) {
     throw UsageError(fmt::format("{} and its value must be two arguments, or be joined by =", flag));
   }
-  if (const Setting* other = find_setting(name); other != nullptr && !other->accepted_by(command)) {
-    throw UsageError(fmt::format("'{}' does not take {}; {}", command_name, flag, see_help));
-  }
   std::vector<std::string> known{"help", "version"};
   for (const Setting& setting : setting_table()) {
     if (setting.commands.contains(command)) known.emplace_back(setting.name);
   }
   const auto meant = nearest(name, known);
-  throw UsageError(fmt::format("unknown flag {}; {}", quote(flag),
-                               meant ? fmt::format("did you mean --{}?", *meant) : see_help));
+  const std::string advice = meant ? fmt::format("did you mean --{}?", *meant) : see_help;
+  if (const Setting* other = find_setting(name); other != nullptr && !other->accepted_by(command)) {
+    throw UsageError(fmt::format("'{}' does not take {}; {}", command_name, flag, advice));
+  }
+  throw UsageError(fmt::format("unknown flag {}; {}", quote(flag), advice));
 }
 
 CLI::Option* add_setting(CLI::App& app, const Setting& setting) {

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "engine/kernels/dispatch.h"
 #include "server/settings/table.h"
 
 namespace bramble {
@@ -24,7 +25,7 @@ std::string command_help(Command command) {
   std::string text = fmt::format("{}.\n\nUsage: bramble {}{} [FLAGS]\n\nFlags:\n", info.summary, info.name,
                                  command == Command::pull ? " OWNER/NAME[:QUANT]" : "");
   for (const Setting& setting : setting_table()) {
-    if (!setting.commands.contains(command) || setting.is_flag_only()) continue;
+    if (!setting.commands.contains(command) || !setting.has_help()) continue;
     text +=
         fmt::format("  {:<27}{}\n", fmt::format("{} {}", setting.flag(), setting.value_name), setting.help);
   }
@@ -35,7 +36,7 @@ std::string command_help(Command command) {
 }
 
 std::string version_text() {
-  return "bramble " BRAMBLE_VERSION "\n";
+  return fmt::format("bramble {} ({} kernels)\n", BRAMBLE_VERSION, kernel_set_name(default_kernel_set()));
 }
 
 }  // namespace bramble

@@ -122,8 +122,10 @@ Invocation read_invocation(const std::vector<std::string>& arguments, const Envi
   }
 
   Settings& settings = invocation.settings;
-  if (line.command == Command::worker) settings.listen.port = default_worker_port;
   assign(values, line.command, settings);
+  if ((line.command == Command::worker || settings.checks_worker) && !values.contains(find_setting("port"))) {
+    settings.listen.port = default_worker_port;
+  }
   if (line.command == Command::worker) choose_worker_host(settings, values.contains(find_setting("host")));
   if (settings.cache_dir.empty()) settings.cache_dir = default_cache_dir(environment);
   return invocation;

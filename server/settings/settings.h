@@ -64,6 +64,9 @@ struct Settings {
   std::vector<std::string> cors_origins;
   std::vector<std::string> allowed_hosts;
 
+  std::string url;  // of a running server, with no slash at the end; empty for none
+  bool checks_worker = false;
+
   std::optional<std::string> prompt;
   std::filesystem::path prompt_file;
   bool chat = false;

@@ -15,7 +15,7 @@ namespace {
 using enum Command;
 using Text = const std::string&;
 
-constexpr CommandSet all{serve, worker, inference, bench, plan, perplexity, tokenize, pull, convert};
+constexpr CommandSet all{serve, worker, inference, bench, plan, perplexity, tokenize, pull, convert, health};
 constexpr CommandSet nodes{serve, worker, inference, bench, plan, perplexity};
 constexpr CommandSet roots{serve, inference, bench, plan, perplexity};
 
@@ -96,12 +96,17 @@ constexpr auto table = std::to_array<Setting>({
     {"nodes", "NODE...", CommandSet{plan}, Origin::bramble,
      "Plan for described machines, such as 4xpi5:8gb, pi4:4gb or 20gbs/150gmacs:16gb",
      [](Settings& s, Text text) { s.described_nodes = parse_described_nodes(text); }},
-    {"host", "HOST", CommandSet{serve, worker}, Origin::both,
+    {"host", "HOST", CommandSet{serve, worker, health}, Origin::both,
      "The address to listen on; 0.0.0.0 opens it to the LAN (default: 127.0.0.1; all for a worker with a key)",
      [](Settings& s, Text text) { s.listen.host = parse_host(text); }},
-    {"port", "PORT", CommandSet{serve, worker}, Origin::both,
+    {"port", "PORT", CommandSet{serve, worker, health}, Origin::both,
      "The port; 0 picks a free one (default: 8080 for serve, 9999 for worker)",
      [](Settings& s, Text text) { s.listen.port = static_cast<uint16_t>(parse_integer(text, 0, 65535)); }},
+    {"url", "URL", CommandSet{health}, Origin::bramble,
+     "A running server, such as http://pi1:8080, with or without /v1",
+     [](Settings& s, Text text) { s.url = parse_url(text); }},
+    {"worker", "", CommandSet{health}, Origin::bramble, "Check a worker, and not a server",
+     [](Settings& s, Text text) { s.checks_worker = parse_switch(text); }},
     {"max-queue", "N", CommandSet{serve}, Origin::bramble,
      "Requests that may wait behind the running one (default: 16)",
      [](Settings& s, Text text) { s.max_queue = parse_integer(text, 0, max_queue_depth); }},

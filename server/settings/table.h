@@ -26,8 +26,9 @@ struct Setting {
 
   bool is_switch() const { return value_name.empty(); }
   bool is_list() const { return value_name.ends_with("..."); }
-  // Such a setting has no variable, key or line of help.
-  bool is_flag_only() const { return origin == Origin::distributed_llama; }
+  bool has_help() const { return !help.empty(); }
+  // Such a setting has no variable or key. As one of those, "worker" would hide a slip for "workers".
+  bool is_flag_only() const { return origin == Origin::distributed_llama || name == "worker"; }
   // Whether the command takes the flag, if only to ignore it.
   bool accepted_by(Command command) const;
 

@@ -110,6 +110,27 @@ std::string parse_host(std::string_view text) {
   return std::string(host);
 }
 
+std::string parse_url(std::string_view text) {
+  std::string_view rest = trim(text);
+  if (rest.empty()) return "";
+  // Not quoted, since these parts may hold a secret.
+  if (rest.find_first_of("@?#") != std::string_view::npos) {
+    throw std::invalid_argument("expected a URL with no user, password or query");
+  }
+  std::string scheme = "http";
+  if (const size_t size = rest.find("://"); size != std::string_view::npos) {
+    scheme = lower_case(rest.substr(0, size));
+    rest.remove_prefix(size + 3);
+  }
+  while (rest.ends_with('/')) rest.remove_suffix(1);
+  const bool is_one_word = std::ranges::none_of(rest, [](unsigned char letter) { return letter <= ' '; });
+  if ((scheme != "http" && scheme != "https") || rest.empty() || rest.starts_with('/') || !is_one_word) {
+    reject(text, "a URL such as http://pi1:8080");
+  }
+  net::parse_address(rest.substr(0, rest.find('/')), 0);
+  return fmt::format("{}://{}", scheme, rest);
+}
+
 std::vector<size_t> parse_integers(std::string_view text, uint64_t min, uint64_t max) {
   std::vector<size_t> values;
   for (const std::string& word : split_list(text)) values.push_back(parse_integer(word, min, max));

@@ -42,7 +42,9 @@ def test_every_command_has_help_with_an_example_of_its_own_flags(programs, comma
 
 
 def test_version(programs):
-    assert re.fullmatch(r"bramble \d+\.\d+\.\d+\n", programs.run("--version").stdout)
+    kernels = re.fullmatch(r"bramble \d+\.\d+\.\d+ \((\S+) kernels\)\n", programs.run("--version").stdout)[1]
+    assert f" {kernels} kernels" in programs.worker().stderr
+    assert "(scalar kernels)" in programs.run("--version", env={"BRAMBLE_ISA": "scalar"}).stdout
 
 
 def test_a_flag_overrides_a_variable_which_overrides_the_config_file(programs, tiny_model, tmp_path):
@@ -80,6 +82,11 @@ def test_a_flag_overrides_a_variable_which_overrides_the_config_file(programs, t
         (["convert"], {}, "--output"),
         (["convert", "--output", "absent/out.gguf"], {}, "absent/out.gguf"),
         (["pull"], {"BRAMBLE_MODEL": None}, "OWNER/NAME"),
+        (["serve", "--worker", "a"], {}, "did you mean --workers?"),
+        (["health", "--url", "ftp://127.0.0.1"], {}, "expected a URL such as"),
+        (["health", "--url", "http://me:secret@127.0.0.1"], {}, "--url: expected a URL with no user"),
+        (["health", "--worker", "--url", "127.0.0.1:1"], {}, "a worker has no URL"),
+        (["health", "--port", "0"], {}, "port 0"),
         (["chat"], {}, "no 'chat' command yet"),
     ],
 )

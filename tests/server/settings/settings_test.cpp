@@ -49,6 +49,8 @@ void check_refusal(const Arguments& arguments, const std::string& expected,
 TEST_CASE("defaults depend on the command") {
   CHECK(read({"serve"}).listen == net::Address{"127.0.0.1", 8080});
   CHECK(read({"worker"}).listen == net::Address{"127.0.0.1", 9999});
+  CHECK(read({"health"}).listen.port == 8080);
+  CHECK(read({"health", "--worker"}).listen.port == 9999);
   CHECK(read({"pull"}, {{"HOME", "/h"}}).cache_dir == "/h/.cache/bramble");
   CHECK(read({"pull"}, {{"HOME", "/h"}, {"XDG_CACHE_HOME", "/x"}}).cache_dir == "/x/bramble");
   CHECK(read({"pull"}, {{"HOME", "/h"}, {"XDG_CACHE_HOME", ""}}).cache_dir == "/h/.cache/bramble");

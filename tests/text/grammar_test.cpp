@@ -83,6 +83,8 @@ TEST_CASE("grammar: rules for free text agree with searching the text") {
   const Rule through = builder.text_through("aab");
   const Rule without = builder.text_without("aab");
   const Rule not_starting = builder.text_not_starting_with({"b", "aab"});
+  const Rule through_but = builder.text_through("aab", {"b", "ba"});
+  const Rule without_but = builder.text_without("aab", {"ba", "b"});
   std::vector<std::string> texts{""};
   for (size_t index = 0; texts[index].size() < 5; ++index) {
     for (const char byte : {'a', 'b', ' '}) texts.push_back(texts[index] + byte);
@@ -94,6 +96,9 @@ TEST_CASE("grammar: rules for free text agree with searching the text") {
     CHECK(matches(builder, through, text) == (found != std::string::npos && found + 3 == text.size()));
     CHECK(matches(builder, without, text) == (found == std::string::npos));
     CHECK(matches(builder, not_starting, text) == (!trimmed.starts_with("b") && !trimmed.starts_with("aab")));
+    CHECK(matches(builder, through_but, text) ==
+          (matches(builder, through, text) && !trimmed.starts_with("b")));
+    CHECK(matches(builder, without_but, text) == (found == std::string::npos && !trimmed.starts_with("b")));
   }
 }
 

@@ -7,6 +7,7 @@
 #include "engine/formats/special_tokens.h"
 #include "engine/text/chat/adaptation.h"
 #include "engine/text/chat/conversation.h"
+#include "engine/text/chat/reply_parser.h"
 
 namespace bramble {
 namespace {
@@ -55,8 +56,8 @@ ChatPrompt ChatFormat::open_turn(const Conversation& conversation) const {
 ChatPrompt ChatFormat::continue_turn(Conversation conversation) const {
   constexpr std::string_view cut = "BRAMBLE_CONTINUES_HERE";
   auto& content = conversation.messages.back()["content"].get_ref<std::string&>();
-  const bool is_reasoning =
-      may_reason_ && content.starts_with(reasoning_start) && content.find(reasoning_end) == std::string::npos;
+  ReplyParser so_far({.reasoning = may_reason_ ? Reasoning::possible : Reasoning::none});
+  so_far.push(content);
   content += cut;
   const MarkedText text =
       template_.render(conversation.messages, conversation.tools, conversation.variables, false);
@@ -65,7 +66,7 @@ ChatPrompt ChatFormat::continue_turn(Conversation conversation) const {
     throw TemplateError(TemplateError::Kind::raised,
                         "the chat template leaves out the last message, so it cannot be continued", 1, 1);
   }
-  return {text.slice(0, end), {.reasoning = is_reasoning ? Reasoning::open : Reasoning::none}};
+  return {text.slice(0, end), {.reasoning = so_far.is_reasoning() ? Reasoning::open : Reasoning::none}};
 }
 
 }  // namespace bramble

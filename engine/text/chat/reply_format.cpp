@@ -3,13 +3,18 @@
 namespace bramble {
 
 std::string_view ReplyFormat::calls_start() const {
-  if (tools.empty() || syntax == ToolSyntax::llama3) return "";
+  if (syntax == ToolSyntax::llama3) return llama3_calls_start;
   return syntax == ToolSyntax::hermes ? hermes_call_start : mistral_calls_start;
 }
 
+std::string_view ReplyFormat::content_end() const {
+  return tools.empty() || is_json || syntax == ToolSyntax::llama3 ? "" : calls_start();
+}
+
 std::vector<std::string> ReplyFormat::call_openings() const {
-  if (tools.empty() || syntax != ToolSyntax::llama3) return {};
-  std::vector<std::string> openings{std::string(llama3_calls_start)};
+  if (tools.empty() || !content_end().empty()) return {};
+  std::vector<std::string> openings{std::string(calls_start())};
+  if (is_json) return openings;
   for (const std::string& name : tools) {
     for (std::string& opening : llama3_openings(name)) openings.push_back(std::move(opening));
   }
@@ -20,7 +25,7 @@ std::vector<std::string_view> ReplyFormat::markers() const {
   std::vector<std::string_view> all;
   if (reasoning != Reasoning::none) all = {reasoning_start, reasoning_end};
   if (tools.empty()) return all;
-  all.push_back(syntax == ToolSyntax::llama3 ? llama3_calls_start : calls_start());
+  all.push_back(calls_start());
   if (syntax == ToolSyntax::hermes) all.push_back(hermes_call_end);
   return all;
 }

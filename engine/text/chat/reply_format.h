@@ -34,10 +34,13 @@ struct ReplyFormat {
   Reasoning reasoning = Reasoning::none;
   ToolSyntax syntax = ToolSyntax::hermes;
   std::vector<std::string> tools;  // names of those that it may call
+  bool is_json = false;            // the content, which may then hold any marker or look like a call
 
-  // What ends the content and begins the calls. Empty without tools, and for Llama 3.
+  // The marker before the calls.
   std::string_view calls_start() const;
-  // For Llama 3: the beginnings that make a reply a call. Other JSON is content.
+  // That marker if calls may follow content, else empty.
+  std::string_view content_end() const;
+  // If they may not: the beginnings that make a reply calls.
   std::vector<std::string> call_openings() const;
   // All the markers, which some vocabularies have as control tokens.
   std::vector<std::string_view> markers() const;

@@ -23,40 +23,56 @@ class ReplyGrammar {
     if (format_.reasoning == Reasoning::none) return rest;
     const Rule reasoned = builder_.sequence({builder_.text_through(reasoning_end), rest});
     if (format_.reasoning == Reasoning::open) return reasoned;
-    return builder_.choice({builder_.sequence({gap_, text(reasoning_start), reasoned}), rest});
+    return builder_.choice({builder_.sequence({before_reasoning(), text(reasoning_start), reasoned}), rest});
   }
 
  private:
   Rule text(std::string_view bytes) { return builder_.literal(bytes); }
 
+  bool allows_free_text() const { return !rules_.must_call && !rules_.content; }
+
+  // Free text may begin with any blanks, and the parser finds reasoning after all of those.
+  Rule before_reasoning() {
+    if (!allows_free_text()) return gap_;
+    std::vector<Rule> each;
+    for (const char blank : blanks) each.push_back(text({&blank, 1}));
+    return builder_.repeat(builder_.choice(each), 0, GrammarBuilder::unbounded);
+  }
+
+  // The beginnings that the parser does not take for content.
+  std::vector<std::string> other_openings() const {
+    std::vector<std::string> openings = format_.call_openings();
+    if (format_.reasoning == Reasoning::possible) openings.emplace_back(reasoning_start);
+    return openings;
+  }
+
   Rule answer() {
     std::vector<Rule> ways;
     if (!rules_.must_call) ways.push_back(content());
     if (!format_.tools.empty()) ways.push_back(builder_.sequence({before_calls(), calls()}));
-    return builder_.choice(std::move(ways));
+    return builder_.choice(ways);
   }
 
   Rule content() {
     if (rules_.content) return builder_.sequence({gap_, *rules_.content});
-    if (format_.syntax != ToolSyntax::llama3) return builder_.text_without(format_.calls_start());
-    std::vector<std::string> openings = format_.call_openings();
-    if (format_.reasoning == Reasoning::possible) openings.emplace_back(reasoning_start);
-    return builder_.text_not_starting_with(std::move(openings));
+    if (format_.content_end().empty()) return builder_.text_not_starting_with(other_openings());
+    return builder_.text_without(format_.content_end(), other_openings());
   }
 
   Rule before_calls() {
-    if (format_.syntax == ToolSyntax::llama3) {
-      return builder_.sequence({gap_, builder_.optional(text(llama3_calls_start))});
+    if (allows_free_text() && !format_.content_end().empty()) {
+      return builder_.text_through(format_.content_end(), other_openings());
     }
-    if (rules_.must_call || rules_.content) return builder_.sequence({gap_, text(format_.calls_start())});
-    return builder_.text_through(format_.calls_start());
+    const Rule marker = text(format_.calls_start());
+    const bool is_optional = format_.syntax == ToolSyntax::llama3 && !format_.is_json;
+    return builder_.sequence({gap_, is_optional ? builder_.optional(marker) : marker});
   }
 
   Rule calls() {
     const Rule one = call();
     const auto list = [&](Rule item, std::vector<Rule> separator) {
       separator.push_back(item);
-      const Rule more = builder_.sequence(std::move(separator));
+      const Rule more = builder_.sequence(separator);
       return builder_.sequence({item, builder_.repeat(more, 0, rules_.most_calls - 1)});
     };
     switch (format_.syntax) {
@@ -79,7 +95,7 @@ class ReplyGrammar {
     if (format_.syntax != ToolSyntax::llama3) return text('"' + name + '"');
     std::vector<Rule> openings;
     for (const std::string& spelling : llama3_openings(name)) openings.push_back(text(spelling));
-    return builder_.choice(std::move(openings));
+    return builder_.choice(openings);
   }
 
   Rule call() {
@@ -91,7 +107,7 @@ class ReplyGrammar {
     }
     std::vector<Rule> parts;
     if (!is_llama3) parts = {text("{"), space_, key("name")};
-    parts.push_back(builder_.choice(std::move(tools)));
+    parts.push_back(builder_.choice(tools));
     if (format_.syntax == ToolSyntax::mistral) {
       // Some of these models make up an id. It goes unused, but denying it would push them off their track.
       const nlohmann::ordered_json id{{"type", "string"}, {"maxLength", 9}};
@@ -99,7 +115,7 @@ class ReplyGrammar {
       parts.push_back(builder_.optional(builder_.sequence({next_key("id"), value})));
     }
     parts.insert(parts.end(), {space_, text("}")});
-    return builder_.sequence(std::move(parts));
+    return builder_.sequence(parts);
   }
 
   GrammarBuilder& builder_;

@@ -13,7 +13,7 @@ namespace bramble {
 constexpr size_t max_parallel_calls = 64;
 
 struct ReplyRules {
-  std::optional<GrammarBuilder::Rule> content;  // none: any text
+  std::optional<GrammarBuilder::Rule> content;  // given exactly if the format is JSON
   std::vector<GrammarBuilder::Rule> arguments;  // one for each of the format's tools
   bool must_call = false;
   size_t most_calls = max_parallel_calls;

@@ -76,7 +76,7 @@ void CallScanner::push_to_call(char symbol, std::vector<CallDelta>& calls) {
 
 ReplyParser::ReplyParser(const ReplyFormat& format)
     : call_openings_(format.call_openings()),
-      calls_start_(format.calls_start()),
+      content_end_(format.content_end()),
       part_(format.reasoning == Reasoning::open ? Part::reasoning : Part::before_reasoning),
       drops_blanks_(format.reasoning == Reasoning::open) {
   if (format.reasoning == Reasoning::possible) reasoning_openings_.emplace_back(reasoning_start);
@@ -101,7 +101,7 @@ ReplyText ReplyParser::parse(std::string_view text, bool is_last) {
         goes_on = read_opening(call_openings_, Part::calls, Part::content, is_last);
         break;
       case Part::content:
-        goes_on = read_until(calls_start_, Part::calls, is_last, out.content);
+        goes_on = read_until(content_end_, Part::calls, is_last, out.content);
         break;
       case Part::calls:
         for (const char symbol : std::exchange(held_, "")) scanner_.push(symbol, out.calls);

@@ -65,7 +65,7 @@ class ReplyParser {
 
   std::vector<std::string> reasoning_openings_;
   std::vector<std::string> call_openings_;
-  std::string_view calls_start_;
+  std::string_view content_end_;
   Part part_;
   bool drops_blanks_;
   std::string held_;

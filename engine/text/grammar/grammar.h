@@ -76,12 +76,12 @@ class GrammarBuilder {
   Rule optional(Rule rule);
   // At most one space, two line breaks and 64 spaces or tabs after those, so a model cannot loop on it.
   Rule whitespace();
-  // Any bytes up to and including the first occurrence of the marker.
-  Rule text_through(std::string_view marker);
-  // Any bytes, possibly none, that do not contain the marker.
-  Rule text_without(std::string_view marker);
-  // Any bytes, possibly none, that after any leading whitespace do not start with one of these.
+  // Any bytes, possibly none, that after any spaces, tabs and line breaks do not start with one of these.
   Rule text_not_starting_with(const std::vector<std::string>& openings);
+  // Such bytes, up to and including the first occurrence of the marker.
+  Rule text_through(std::string_view marker, const std::vector<std::string>& openings = {});
+  // Such bytes that do not contain the marker.
+  Rule text_without(std::string_view marker, const std::vector<std::string>& openings = {});
   // Throws GrammarError if no text matches. The builder can be used further.
   std::shared_ptr<const Grammar> build(Rule root);
 

@@ -1,6 +1,5 @@
 // GrammarBuilder's rules for whitespace and free text.
-#include <algorithm>
-#include <optional>
+#include <map>
 
 #include "engine/text/grammar/grammar.h"
 
@@ -28,6 +27,42 @@ Automaton search_for(std::string_view marker, bool accepts_at_marker, Effort& ef
   });
 }
 
+// A state for each node of the openings' trie, and one for text that has left it.
+Automaton avoid_openings(const std::vector<std::string>& openings, Effort& effort) {
+  struct TrieNode {
+    std::map<char32_t, uint32_t> next;
+    bool is_opening = false;
+  };
+  constexpr uint32_t root = 0;
+  constexpr uint32_t outside = 1;
+  std::vector<TrieNode> trie(2);
+  for (const std::string& opening : openings) {
+    effort.spend(8 * opening.size());
+    uint32_t node = root;
+    for (const unsigned char byte : opening) {
+      node = trie[node].next.try_emplace(byte, static_cast<uint32_t>(trie.size())).first->second;
+      if (node == trie.size()) trie.emplace_back();
+    }
+    trie[node].is_opening = true;
+  }
+  for (const char32_t blank : {U' ', U'\t', U'\r', U'\n'}) trie[root].next[blank] = root;
+
+  Automaton automaton;
+  for (const TrieNode& node : trie) {
+    Automaton::State& state = automaton.states.emplace_back();
+    if (node.is_opening) continue;
+    state.accepts = true;
+    char32_t first_unlisted = 0;
+    for (const auto& [byte, target] : node.next) {
+      if (first_unlisted < byte) state.edges.push_back({{first_unlisted, byte - 1}, outside});
+      state.edges.push_back({{byte, byte}, target});
+      first_unlisted = byte + 1;
+    }
+    if (first_unlisted < 256) state.edges.push_back({{first_unlisted, 255}, outside});
+  }
+  return automaton;
+}
+
 }  // namespace
 
 GrammarBuilder::Rule GrammarBuilder::whitespace() {
@@ -37,28 +72,18 @@ GrammarBuilder::Rule GrammarBuilder::whitespace() {
   });
 }
 
-GrammarBuilder::Rule GrammarBuilder::text_through(std::string_view marker) {
-  return bytes_of(search_for(marker, true, effort_));
-}
-
-GrammarBuilder::Rule GrammarBuilder::text_without(std::string_view marker) {
-  return bytes_of(search_for(marker, false, effort_));
-}
-
 GrammarBuilder::Rule GrammarBuilder::text_not_starting_with(const std::vector<std::string>& openings) {
-  using Start = std::optional<std::string>;  // the text after the whitespace, while it may become an opening
-  const auto after = [&](const Start& start, char byte) -> Start {
-    if (!start) return start;
-    if (start->empty() && std::string_view(" \t\n\r\f\v").find(byte) != std::string_view::npos) return start;
-    const std::string longer = *start + byte;
-    const auto continues = [&](const std::string& opening) { return opening.starts_with(longer); };
-    return std::any_of(openings.begin(), openings.end(), continues) ? Start(longer) : std::nullopt;
-  };
-  return bytes_of(explore(Start(""), effort_, [&](const Start& start, const auto& edge) {
-    if (start && std::find(openings.begin(), openings.end(), *start) != openings.end()) return false;
-    for (char32_t byte = 0; byte < 256; ++byte) edge({byte, byte}, after(start, static_cast<char>(byte)));
-    return true;
-  }));
+  return bytes_of(avoid_openings(openings, effort_));
+}
+
+GrammarBuilder::Rule GrammarBuilder::text_through(std::string_view marker,
+                                                  const std::vector<std::string>& openings) {
+  return bytes_of(intersect(search_for(marker, true, effort_), avoid_openings(openings, effort_), effort_));
+}
+
+GrammarBuilder::Rule GrammarBuilder::text_without(std::string_view marker,
+                                                  const std::vector<std::string>& openings) {
+  return bytes_of(intersect(search_for(marker, false, effort_), avoid_openings(openings, effort_), effort_));
 }
 
 }  // namespace bramble

@@ -14,7 +14,7 @@ is_arm_host() {
 
 set_up_tests() {
   prepare_to_build
-  install_packages ccache doctest-dev iproute2 libsimde-dev python3-venv
+  install_packages ccache curl doctest-dev iproute2 libsimde-dev python3-venv
   local pins=$root/tests/requirements.txt
   if ! cmp -s "$pins" "$venv/requirements.txt" || ! "$venv/bin/pytest" --version &>/dev/null; then
     say "Installing the Python packages of tests/requirements.txt in .venv"

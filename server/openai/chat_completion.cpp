@@ -63,15 +63,16 @@ void read_chat_logprobs(const Field& body, Request& request) {
 }  // namespace
 
 Generation read_chat_completion(std::string_view text, const ServedModel& model, const ChatFormat& format) {
-  const Json json = parse_json(text);
+  JsonParser parser;
+  const Json json = parser.parse_body(text);
   const Field body(json);
   refuse_unsupported(body, {{"echo", "[false]"}});
   auto presenter = std::make_unique<ChatPresenter>(body, model);
-  Request request = read_chat_request(body, read_messages(body["messages"]), model, format);
+  Request request = read_chat_request(body, read_messages(body["messages"], parser), model, format);
   read_chat_logprobs(body, request);
 
   Generation generation;
-  presenter->add_choices(request, generation.requests);
+  presenter->add_choices(request, model, generation.requests);
   generation.presenter = std::move(presenter);
   return generation;
 }

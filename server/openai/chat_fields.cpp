@@ -2,13 +2,13 @@
 
 #include <fmt/format.h>
 
-#include <array>
 #include <ranges>
 
 #include "engine/text/chat/chat_format.h"
 #include "engine/text/chat/conversation.h"
 #include "engine/text/chat/reply_grammar.h"
 #include "engine/text/grammar/json_schema.h"
+#include "server/openai/reasoning_fields.h"
 #include "server/openai/sampling_fields.h"
 #include "server/openai/tool_fields.h"
 
@@ -27,7 +27,7 @@ struct ContentFormat {
 struct ChatFields {
   ToolFields tools;
   ContentFormat content;
-  std::optional<size_t> max_reasoning_tokens;
+  ReasoningFields reasoning;
   Conversation conversation;
 };
 
@@ -43,29 +43,20 @@ ContentFormat read_content_format(const Field& body) {
   return format;
 }
 
-// Few templates know the levels, so they also bound the reasoning.
-void read_reasoning_effort(const Field& body, ChatFields& fields) {
-  const Field effort = body["reasoning_effort"] ? body["reasoning_effort"] : body["reasoning"]["effort"];
-  if (!effort) return;
-  constexpr std::array<size_t, 4> most_tokens{0, 256, 1024, 4096};
-  const size_t level = effort.one_of({"none", "minimal", "low", "medium", "high", "xhigh", "max"});
-  fields.conversation.variables = {{"enable_thinking", level > 0}, {"reasoning_effort", effort.string()}};
-  if (level > 0 && level < most_tokens.size()) fields.max_reasoning_tokens = most_tokens[level];
-}
-
-// A last message of the assistant's is continued, unless the request says otherwise. An empty one stands for
-// the turn to come.
-Ending read_ending(const Field& body, Json& messages) {
+// A last message of the assistant's is continued or not as the request says, else by the default. An empty
+// one stands for the turn to come.
+Ending read_ending(const Field& body, bool continues_by_default, Json& messages) {
   const Field opens_turn = body["add_generation_prompt"];
   const Field continues = body["continue_final_message"];
   const bool can_continue = messages.back()["role"] == "assistant" && !messages.back().contains("tool_calls");
-  if (!continues.boolean_or(can_continue && !opens_turn)) {
+  const bool is_placeholder = messages.back()["content"] == "" && messages.size() > 1;
+  if (!continues.boolean_or(can_continue && !opens_turn && (continues_by_default || is_placeholder))) {
     return opens_turn.boolean_or(true) ? Ending::new_turn : Ending::closed;
   }
   if (!can_continue)
     continues.must_be("false unless the last message is the assistant's, without tool calls");
   if (opens_turn.boolean_or(false)) continues.must_be("false if add_generation_prompt is true");
-  if (messages.back()["content"] != "" || messages.size() == 1) return Ending::continued;
+  if (!is_placeholder) return Ending::continued;
   messages.erase(messages.size() - 1);
   return Ending::new_turn;
 }
@@ -84,15 +75,19 @@ void show_schema(const ContentFormat& format, Json& messages) {
   content += "\n\nAnswer with JSON that follows this schema:\n" + print_json(format.schema->json());
 }
 
-ChatFields read_chat_fields(const Field& body, Json messages) {
-  ChatFields fields{read_tool_fields(body), read_content_format(body)};
+ChatFields read_chat_fields(const Field& body, History history) {
+  ChatFields fields{read_tool_fields(body), read_content_format(body), read_reasoning_fields(body)};
   Conversation& conversation = fields.conversation;
-  read_reasoning_effort(body, fields);
+  Json& messages = history.messages;
+  if (fields.reasoning.is_enabled) conversation.variables["enable_thinking"] = *fields.reasoning.is_enabled;
+  if (fields.reasoning.effort) conversation.variables["reasoning_effort"] = *fields.reasoning.effort;
   if (const Field given = body["chat_template_kwargs"]) conversation.variables.update(given.object());
-  conversation.ending = read_ending(body, messages);
-  if (conversation.ending == Ending::continued && (fields.content.is_json || fields.tools.must_call)) {
+  // The grammar of these describes a reply from its start.
+  const bool needs_whole_turn = fields.content.is_json || fields.tools.must_call;
+  conversation.ending = read_ending(body, history.is_unfinished && !needs_whole_turn, messages);
+  if (conversation.ending == Ending::continued && needs_whole_turn) {
     const std::string name = fields.content.is_json ? fields.content.field.name() : "tool_choice";
-    throw unsupported(name, fmt::format("{} with a last message of the assistant's to continue", name));
+    throw unsupported(name, fmt::format("{} with continue_final_message", name));
   }
   show_schema(fields.content, messages);
   conversation.messages = std::move(messages);
@@ -120,6 +115,7 @@ GrammarBuilder::Rule arguments_rule(GrammarBuilder& builder, const Field& functi
 void constrain(const ChatFields& fields, Request& request) {
   const ContentFormat& content = fields.content;
   if (!content.is_json && fields.tools.callable.empty()) return;
+  request.format.is_json = content.is_json;
   GrammarBuilder builder;
   ReplyRules rules{.must_call = fields.tools.must_call,
                    .most_calls = fields.tools.parallel ? max_parallel_calls : 1};
@@ -140,15 +136,15 @@ void constrain(const ChatFields& fields, Request& request) {
 
 }  // namespace
 
-Request read_chat_request(const Field& body, Json messages, const ServedModel& model,
+Request read_chat_request(const Field& body, History history, const ServedModel& model,
                           const ChatFormat& format) {
   Request request = read_sampling_fields(body, model.sampling);
-  ChatFields fields = read_chat_fields(body, std::move(messages));
+  ChatFields fields = read_chat_fields(body, std::move(history));
   if (fields.content.is_json && !request.stop.empty()) {
     throw unsupported("stop", "a stop string with a JSON format, which it could cut short,");
   }
   request.starts_text = fields.conversation.ending != Ending::continued;
-  request.max_reasoning_tokens = fields.max_reasoning_tokens;
+  request.max_reasoning_tokens = fields.reasoning.max_tokens;
   const ChatPrompt prompt = format.render(std::move(fields.conversation));
   request.format = prompt.reply;
   constrain(fields, request);
@@ -157,8 +153,8 @@ Request read_chat_request(const Field& body, Json messages, const ServedModel& m
   return request;
 }
 
-std::string read_chat_prompt(const Field& body, Json messages, const ChatFormat& format) {
-  return format.render(read_chat_fields(body, std::move(messages)).conversation).text.text();
+std::string read_chat_prompt(const Field& body, History history, const ChatFormat& format) {
+  return format.render(read_chat_fields(body, std::move(history)).conversation).text.text();
 }
 
 }  // namespace bramble

@@ -3,15 +3,16 @@
 
 #include "server/openai/field.h"
 #include "server/openai/generation.h"
+#include "server/openai/messages.h"
 
 namespace bramble {
 
 // Both throw what to_api_error turns into a 400.
 
 // Leaves out the logprobs.
-Request read_chat_request(const Field& body, Json messages, const ServedModel& model,
+Request read_chat_request(const Field& body, History history, const ServedModel& model,
                           const ChatFormat& format);
 // The text of that request's prompt.
-std::string read_chat_prompt(const Field& body, Json messages, const ChatFormat& format);
+std::string read_chat_prompt(const Field& body, History history, const ChatFormat& format);
 
 }  // namespace bramble

@@ -29,7 +29,10 @@ ChoicePresenter::ChoicePresenter(const Field& body, const ServedModel& model, Na
       reports_progress_(body["return_progress"].boolean_or(false) && streams()),
       per_prompt_(body["n"] ? body["n"].integer(1, max_choices) : 1) {}
 
-void ChoicePresenter::add_choices(const Request& request, std::vector<Request>& requests) {
+void ChoicePresenter::add_choices(const Request& request, const ServedModel& model,
+                                  std::vector<Request>& requests) {
+  // Only a valid request is small enough to copy.
+  validate(request, model.vocab_size, model.context);
   count_ += per_prompt_;
   if (count_ > max_choices) {
     throw ApiError(400, fmt::format("n times the number of prompts must be at most {}", max_choices), "n");

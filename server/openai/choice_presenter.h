@@ -22,8 +22,8 @@ class ChoicePresenter : public Presenter {
   // Reads stream, stream_options, return_progress and n.
   ChoicePresenter(const Field& body, const ServedModel& model, Names names);
 
-  // Adds the choices for one prompt to `requests`.
-  void add_choices(const Request& request, std::vector<Request>& requests);
+  // Adds the choices for one prompt to `requests`. Throws InvalidRequest or ApiError.
+  void add_choices(const Request& request, const ServedModel& model, std::vector<Request>& requests);
 
   void open() override { open_choice(); }
   void report_position(size_t requests_ahead) override;

@@ -115,7 +115,7 @@ Generation read_completion(std::string_view text, const ServedModel& model) {
   Generation generation;
   for (std::vector<Token>& prompt : prompts) {
     request.prompt = std::move(prompt);
-    presenter->add_choices(request, generation.requests);
+    presenter->add_choices(request, model, generation.requests);
   }
   generation.presenter = std::move(presenter);
   return generation;

@@ -17,6 +17,8 @@ class ChatFormat;
 struct ServedModel {
   std::string name;
   Tokenizer tokenizer;
+  size_t vocab_size = 0;
+  size_t context = 0;
   SamplingSettings sampling;  // the defaults
 };
 

@@ -18,10 +18,9 @@ size_t end_of_string(std::string_view text, size_t offset) {
   return offset;
 }
 
-// Returns the limit that the text breaks, if any. The parser has no limits of its own.
-std::string broken_limit(std::string_view text) {
+// Adds to `values`, and returns the limit that the text breaks, if any. The library has no limits of its own.
+std::string broken_limit(std::string_view text, size_t& values) {
   std::vector<size_t> members;  // so far, of each open array or object
-  size_t values = 0;
   for (size_t i = 0; i < text.size(); ++i) {
     const char symbol = text[i];
     if (symbol == '"') {
@@ -53,17 +52,31 @@ std::string_view reason_of(const Json::exception& error) {
 
 }  // namespace
 
-Json parse_json(std::string_view text, const std::string& param) {
-  const std::string subject = param.empty() ? "the body" : param;
-  if (const std::string limit = broken_limit(text); !limit.empty()) {
-    throw ApiError(400, fmt::format("{} has more than {}", subject, limit), param, "invalid_json");
+Json JsonParser::parse_body(std::string_view text) {
+  if (const std::string limit = broken_limit(text, values_); !limit.empty()) {
+    throw ApiError(400, fmt::format("the body has more than {}", limit), "", "invalid_json");
   }
   try {
     return Json::parse(text);
   } catch (const Json::exception& error) {
-    throw ApiError(400, fmt::format("{} is not valid JSON: {}", subject, reason_of(error)), param,
+    throw ApiError(400, fmt::format("the body is not valid JSON: {}", reason_of(error)), "", "invalid_json");
+  }
+}
+
+Json JsonParser::parse_or_keep(const std::string& text, const std::string& param) {
+  const std::string limit = broken_limit(text, values_);
+  if (values_ > max_json_values) {
+    throw ApiError(400, fmt::format("with the JSON in {}, the body has more than {}", param, limit), param,
                    "invalid_json");
   }
+  if (!limit.empty()) return text;
+  Json parsed = Json::parse(text, nullptr, false);
+  if (parsed.is_discarded()) return text;
+  return parsed;
+}
+
+Json parse_json(std::string_view text) {
+  return JsonParser().parse_body(text);
 }
 
 std::string print_json(const Json& value) {

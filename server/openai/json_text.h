@@ -15,8 +15,19 @@ constexpr size_t max_json_depth = 64;       // copying and printing recurse
 constexpr size_t max_json_members = 4096;   // of one object, whose lookups are linear
 constexpr size_t max_json_values = 300000;  // each takes many times its text in memory
 
-// Throws ApiError. `param` names the field that holds the text; empty for the body.
-Json parse_json(std::string_view text, const std::string& param = "");
+// Parses the texts of one request, which share max_json_values. Both methods throw ApiError.
+class JsonParser {
+ public:
+  Json parse_body(std::string_view text);
+  // For JSON within the string that `param` names. Text that cannot be parsed stays a string.
+  Json parse_or_keep(const std::string& text, const std::string& param);
+
+ private:
+  size_t values_ = 0;
+};
+
+// For a body with no JSON within its strings.
+Json parse_json(std::string_view text);
 
 // One line of valid UTF-8, whatever the strings hold.
 std::string print_json(const Json& value);

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
-
 #include "server/openai/api_error.h"
 
 namespace bramble {
@@ -37,26 +35,23 @@ std::string read_content(const Field& content) {
 
 // Templates expect an object, and would encode a string twice. Text that is not JSON, which a model may well
 // have written, stays as it is.
-Json read_arguments(const Field& arguments) {
+Json read_arguments(const Field& arguments, JsonParser& parser) {
   if (!arguments) return Json::object();
   if (arguments.json().is_object()) return arguments.json();
   const std::string& text = arguments.string();
   if (text.empty()) return Json::object();
-  try {
-    return parse_json(text, arguments.name());
-  } catch (const ApiError&) {
-    return text;
-  }
+  return parser.parse_or_keep(text, arguments.name());
 }
 
-Json read_tool_call(const Field& id, const Field& function) {
-  return {{"id", id ? id.string() : ""},
-          {"type", "function"},
-          {"function",
-           {{"name", function["name"].string()}, {"arguments", read_arguments(function["arguments"])}}}};
+Json read_tool_call(const Field& id, const Field& function, JsonParser& parser) {
+  return {
+      {"id", id ? id.string() : ""},
+      {"type", "function"},
+      {"function",
+       {{"name", function["name"].string()}, {"arguments", read_arguments(function["arguments"], parser)}}}};
 }
 
-void read_assistant_fields(const Field& message, Json& result) {
+void read_assistant_fields(const Field& message, JsonParser& parser, Json& result) {
   for (const char* key : {"function_call", "audio"}) {
     if (const Field field = message[key]) throw unsupported(field.name(), field.name());
   }
@@ -69,28 +64,28 @@ void read_assistant_fields(const Field& message, Json& result) {
     if (const Field type = call["type"]; type && type.string() != "function") {
       throw unsupported(type.name(), fmt::format("a call of type {}", quote_briefly(type.string())));
     }
-    result["tool_calls"].push_back(read_tool_call(call["id"], call["function"]));
+    result["tool_calls"].push_back(read_tool_call(call["id"], call["function"], parser));
   }
 }
 
-Json read_message(const Field& message) {
+Json read_message(const Field& message, JsonParser& parser) {
   const std::string role = read_role(message["role"]);
   if (role == "user") message["content"].json();
   Json result{{"role", role}, {"content", read_content(message["content"])}};
   for (const char* key : {"name", "tool_call_id"}) {
     if (message[key]) result[key] = message[key].string();
   }
-  if (role == "assistant") read_assistant_fields(message, result);
+  if (role == "assistant") read_assistant_fields(message, parser, result);
   return result;
 }
 
 // The Responses API lists a turn's reasoning, text and calls as items of their own, in that order.
-void add_input_item(const Field& item, Json& messages) {
+void add_input_item(const Field& item, JsonParser& parser, Json& messages) {
   const auto in_turn = [&] { return !messages.empty() && messages.back()["role"] == "assistant"; };
   const auto new_turn = [&] { messages.push_back({{"role", "assistant"}, {"content", ""}}); };
   const std::string type = item["type"] ? item["type"].string() : "message";
   if (type == "message") {
-    Json message = read_message(item);
+    Json message = read_message(item, parser);
     if (message["role"] == "assistant" && in_turn() && messages.back()["content"] == "") {
       messages.back()["content"] = std::move(message["content"]);
     } else {
@@ -101,7 +96,7 @@ void add_input_item(const Field& item, Json& messages) {
     messages.back()["reasoning_content"] = read_content(item[item["content"] ? "content" : "summary"]);
   } else if (type == "function_call") {
     if (!in_turn()) new_turn();
-    messages.back()["tool_calls"].push_back(read_tool_call(item["call_id"], item));
+    messages.back()["tool_calls"].push_back(read_tool_call(item["call_id"], item, parser));
   } else if (type == "function_call_output") {
     messages.push_back({{"role", "tool"},
                         {"content", read_content(item["output"])},
@@ -113,15 +108,16 @@ void add_input_item(const Field& item, Json& messages) {
 
 }  // namespace
 
-Json read_messages(const Field& messages) {
+History read_messages(const Field& messages, JsonParser& parser) {
   Json result = Json::array();
-  for (const Field& message : messages.items(max_messages)) result.push_back(read_message(message));
+  for (const Field& message : messages.items(max_messages)) result.push_back(read_message(message, parser));
   if (result.empty()) messages.must_be("an array of at least one message");
-  return result;
+  return {.messages = std::move(result), .is_unfinished = true};
 }
 
-Json read_input_items(const Field& body) {
-  Json messages = Json::array();
+History read_input_items(const Field& body, JsonParser& parser) {
+  History history;
+  Json& messages = history.messages;
   if (const Field instructions = body["instructions"]) {
     messages.push_back({{"role", "system"}, {"content", instructions.string()}});
   }
@@ -129,10 +125,14 @@ Json read_input_items(const Field& body) {
   if (input.json().is_string()) {
     messages.push_back({{"role", "user"}, {"content", input.string()}});
   } else {
-    for (const Field& item : input.items(max_messages)) add_input_item(item, messages);
+    for (const Field& item : input.items(max_messages)) {
+      add_input_item(item, parser, messages);
+      const Field status = item["status"];
+      history.is_unfinished = status && (status.string() == "incomplete" || status.string() == "in_progress");
+    }
   }
   if (messages.empty()) input.must_be("a string, or an array of at least one item");
-  return messages;
+  return history;
 }
 
 }  // namespace bramble

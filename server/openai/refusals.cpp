@@ -50,8 +50,12 @@ constexpr auto common_refusals = std::to_array<Refusal>({
     {"truncate_prompt_tokens"},
     {"chat_template"},
     {"documents", "[[]]"},
+    {"thinking_token_budget"},
     // OpenRouter's
     {"top_a", "[0]"},
+    // DeepSeek's and Qwen's
+    {"thinking", R"([{"type": "enabled"}])"},
+    {"thinking_budget"},
 });
 
 void apply(const Refusal& refusal, const Field& body) {

@@ -59,11 +59,12 @@ class ResponsePresenter final : public Presenter {
   void add(ReplyToken step) override {
     const ReplyText& text = step.text;
     if (!text.reasoning.empty()) extend(reasoning_item, text.reasoning);
-    if (step.logprobs && !step.is_end && text.calls.empty() && (kind_ != &call_item)) {
-      unsent_logprobs_.push_back(logprob_json(step, tokenizer_));
+    if (step.is_reasoning) {
+      has_reasoned_ = true;
+      unsent_logprobs_.clear();  // they were the start of its marker
     }
+    if (step.logprobs && may_be_of_message(step)) unsent_logprobs_.push_back(logprob_json(step, tokenizer_));
     if (!text.content.empty()) extend(message_item, text.content);
-    if (!text.reasoning.empty()) unsent_logprobs_.clear();
     for (const CallDelta& call : text.calls) {
       if (!call.name.empty())
         open_item(call_item, {{"call_id", fresh_id("call_")}, {"name", call.name}, {"arguments", ""}});
@@ -99,6 +100,15 @@ class ResponsePresenter final : public Presenter {
   }
 
  private:
+  // A token without text may be part of a character, or be held back until a later one.
+  bool may_be_of_message(const ReplyToken& step) const {
+    if (step.is_end) return false;
+    if (!step.text.content.empty()) return true;
+    if (step.is_reasoning || !step.text.calls.empty()) return false;
+    const bool drops_blanks = has_reasoned_ && kind_ != &message_item && unsent_logprobs_.empty();
+    return !drops_blanks || tokenizer_.piece(step.token).find_first_not_of(blanks) != std::string_view::npos;
+  }
+
   void emit(const std::string& type, const Json& members) {
     if (!streams()) return;
     Json event{{"type", "response." + type}, {"sequence_number", sequence_number_++}};
@@ -164,6 +174,7 @@ class ResponsePresenter final : public Presenter {
   Json response_;
   size_t sequence_number_ = 0;
   const ItemKind* kind_ = nullptr;  // of the open item
+  bool has_reasoned_ = false;
   Json item_;
   std::string text_;
   Json logprobs_ = Json::array();         // of the message
@@ -182,7 +193,8 @@ void read_response_logprobs(const Field& body, Request& request) {
 }  // namespace
 
 Generation read_response(std::string_view text, const ServedModel& model, const ChatFormat& format) {
-  const Json json = parse_json(text);
+  JsonParser parser;
+  const Json json = parser.parse_body(text);
   const Field body(json);
   if (const Field previous = body["previous_response_id"]) {
     throw unsupported(previous.name(),
@@ -195,8 +207,8 @@ Generation read_response(std::string_view text, const ServedModel& model, const 
                             {"context_management", "[[]]"},
                             {"n", "[1]"}});
   Generation generation;
-  Request& request =
-      generation.requests.emplace_back(read_chat_request(body, read_input_items(body), model, format));
+  Request& request = generation.requests.emplace_back(
+      read_chat_request(body, read_input_items(body, parser), model, format));
   read_response_logprobs(body, request);
   generation.presenter = std::make_unique<ResponsePresenter>(body, request, model);
   return generation;

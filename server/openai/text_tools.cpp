@@ -20,9 +20,10 @@ Json piece_json(std::string_view piece) {
 }  // namespace
 
 std::string answer_apply_template(std::string_view text, const ChatFormat& format) {
-  const Json json = parse_json(text);
+  JsonParser parser;
+  const Json json = parser.parse_body(text);
   const Field body(json);
-  return print_json({{"prompt", read_chat_prompt(body, read_messages(body["messages"]), format)}});
+  return print_json({{"prompt", read_chat_prompt(body, read_messages(body["messages"], parser), format)}});
 }
 
 std::string answer_tokenize(std::string_view text, const Tokenizer& tokenizer) {

@@ -152,3 +152,73 @@ def test_a_template_may_have_opened_the_reasoning(programs, tmp_path):
         assert answer["usage"]["completion_tokens_details"]["reasoning_tokens"] == 4
     unthinking = chat(server, **script, reasoning_effort="none").json["choices"][0]["message"]
     assert "reasoning_content" not in unthinking and unthinking["content"].startswith("Let me see")
+
+
+@pytest.mark.parametrize("syntax", TEMPLATES)
+def test_with_tools_and_a_json_format_a_reply_is_json_or_calls(programs, tmp_path, syntax):
+    rng, parrot = random.Random(syntax), Parrot()
+    contents = [
+        '{"name": "find", "parameters": {"text": "a"}}',
+        '{"name": "find"}',
+        '{"text": "<tool_call> or [TOOL_CALLS] or <|python_tag|>"}',
+    ]
+    calls = [("find", '{"text": "a"}')]
+    spelled = spell_calls(syntax, calls, rng)
+    if syntax == "llama3":
+        spelled = CONTROLS[syntax] + spelled.removeprefix(CONTROLS[syntax])
+    replies = {text: Parts("", text, [], "stop") for text in contents}
+    replies[spelled] = Parts("", "", calls, "tool_calls")
+    cases = [(parrot.learn(cut(text, CONTROLS.get(syntax), rng)), parts) for text, parts in replies.items()]
+    server = programs.serve(
+        "--model", parrot.write(tmp_path / "parrot.gguf", TEMPLATES[syntax]), "--nthreads", 1
+    )
+    for script, expected in cases:
+        answer = chat(server, tools=TOOLS, response_format={"type": "json_object"}, max_tokens=200, **script)
+        assert parts_of_choice(ChatCompletion.model_validate(answer.json).choices[0]) == expected
+
+
+def test_reasoning_that_reaches_its_bound_is_ended_for_the_model(programs, tmp_path):
+    parrot = Parrot()
+    # Within reasoning a call's marker is text, whatever blanks came first.
+    endless = parrot.learn(["<think>", *["so"] * 300])
+    padded = parrot.learn(["\t\n\n\n\n<think>", *["so"] * 254, "<tool_call>", *["so"] * 50])
+    server = programs.serve(
+        "--model", parrot.write(tmp_path / "parrot.gguf", TEMPLATES["hermes"]), "--nthreads", 1
+    )
+
+    def reply(script: dict, **fields) -> Parts:
+        answer = chat(server, **script, max_tokens=280, **fields)
+        assert answer.status == 200, answer.body
+        return parts_of_choice(ChatCompletion.model_validate(answer.json).choices[0])
+
+    for fields in ({}, {"tools": TOOLS}):
+        assert reply(endless, reasoning_effort="minimal", **fields).reasoning == "so" * 255
+        assert reply(padded, reasoning_effort="minimal", **fields).reasoning == "so" * 254 + "<tool_call>"
+    assert reply(endless, reasoning_effort="low").reasoning == "so" * 279
+    shaped = {"type": "json_schema", "json_schema": {"name": "x", "schema": {"const": 7}}}
+    assert reply(endless, reasoning={"max_tokens": 4}, response_format=shaped) == Parts(
+        "sososo", "7", [], "stop"
+    )
+
+
+def test_a_responses_logprobs_are_those_of_its_message(programs, tmp_path):
+    parrot, message = Parrot(), [b"\xc3", b"\xa9", b" ", b"<", b"b"]
+    reasonings = [
+        [],
+        ["<think>", "so", "\n", "</think>", "\n\n"],
+        ["\n", "<th", "ink>", "so", "</", "think", ">", "\n", "\n"],
+        ["<think>", "\n\n", "</think>", "\n\n"],
+    ]
+    calls = ["\n", "<tool_call>", '{"name": "find", "arguments": ', "{}}", "</tool_call>"]
+    scripts = [parrot.learn([*start, *message, *end]) for start in reasonings for end in ([], calls)]
+    server = programs.serve(
+        "--model", parrot.write(tmp_path / "parrot.gguf", TEMPLATES["hermes"]), "--nthreads", 1
+    )
+    tools = [{"type": "function", **function} for function in FUNCTIONS]
+    for script in scripts:
+        body = {"model": "any", "input": "Hi", "tools": tools, "top_logprobs": 1, "stream": True, **script}
+        events = validated_events(call(server, "POST", "/v1/responses", body))
+        [part] = next(item.content for item in events[-1].response.output if item.type == "message")
+        assert (part.text, [bytes(entry.bytes) for entry in part.logprobs]) == ("é <b", message)
+        deltas = [event for event in events if event.type == "response.output_text.delta"]
+        assert sum(len(event.logprobs) for event in deltas) == len(message)

@@ -194,11 +194,25 @@ def test_json_object_gives_an_object(cluster):
         assert isinstance(json.loads(choice["message"]["content"]), dict)
 
 
-def test_a_constrained_reply_is_the_same_on_one_node_and_with_all_logits(cluster, programs, tiny_model):
+@pytest.mark.parametrize("temperature", [0, 0.8])
+def test_a_constrained_reply_is_the_same_on_one_node_and_with_all_logits(
+    cluster, programs, tiny_model, temperature
+):
     alone = programs.serve("--model", tiny_model, "--nthreads", 1)
-    fields = {"tools": TOOLS, "max_tokens": 60, "seed": 1}
-    answers = [chat(cluster, **fields), chat(cluster, logprobs=True, **fields), chat(alone, **fields)]
-    assert len({answer.json["choices"][0]["message"]["content"] for answer in answers}) == 1
+
+    def same_message(**fields) -> dict:
+        fields |= {"max_tokens": 4000, "seed": 1, "temperature": temperature}
+        answers = [chat(cluster, **fields), chat(cluster, logprobs=True, **fields), chat(alone, **fields)]
+        messages = [answer.json["choices"][0]["message"] for answer in answers]
+        for message in messages:
+            message["tool_calls"] = [one["function"] for one in message.get("tool_calls", [])]
+        assert messages[0] == messages[1] == messages[2]
+        return messages[0]
+
+    [made] = same_message(tools=TOOLS[:1], tool_choice="required", parallel_tool_calls=False)["tool_calls"]
+    jsonschema.validate(json.loads(made["arguments"]), WEATHER)
+    shaped = {"type": "json_schema", "json_schema": {"name": "x", "schema": Twig.model_json_schema()}}
+    Twig.model_validate_json(same_message(response_format=shaped)["content"])
 
 
 def test_an_unsupported_keyword_is_refused_by_name(cluster):

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/text/chat/chat_format.h"
 #include "server/openai/api_error.h"
 #include "server/openai/generation.h"
 #include "server/openai/text_tools.h"
@@ -22,10 +23,18 @@ std::string body_with(const std::string& members) {
   return body.dump();
 }
 
-Generation read_body(const std::string& body) {
+ServedModel byte_model() {
   const Vocabulary vocabulary = byte_vocabulary();
-  return read_chat_completion(body, {"smol", Tokenizer(vocabulary)},
-                              {ChatTemplate(turns, vocabulary), vocabulary});
+  return {"smol", Tokenizer(vocabulary), vocabulary.tokens.size(), 1000};
+}
+
+ChatFormat format_of(const std::string& source) {
+  const Vocabulary vocabulary = byte_vocabulary();
+  return {ChatTemplate(source, vocabulary), vocabulary};
+}
+
+Generation read_body(const std::string& body) {
+  return read_chat_completion(body, byte_model(), format_of(turns));
 }
 
 Request read(const std::string& members) {
@@ -116,6 +125,11 @@ TEST_CASE("a bad or unsupported field is refused by name") {
       {R"("logprobs": true, "top_logprobs": 21)", "top_logprobs"},
       {R"("top_logprobs": 1)", "top_logprobs"},
       {R"("reasoning_effort": "great")", "reasoning_effort"},
+      {R"("think": "hard")", "think"},
+      {R"("enable_thinking": "no")", "enable_thinking"},
+      {R"("reasoning": {"max_tokens": -2})", "reasoning.max_tokens"},
+      {R"("thinking": {"type": "disabled"})", "thinking"},
+      {R"("thinking_budget": 100)", "thinking_budget"},
       {R"("chat_template_kwargs": [])", "chat_template_kwargs"},
       {R"("n": 0)", "n"},
       {R"("n": 129)", "n"},
@@ -221,8 +235,60 @@ TEST_CASE("a last message of the assistant's is continued") {
   CHECK(render(source, ending_with("a") + R"(, "add_generation_prompt": true)") == "u;a;>");
   CHECK(render(source, ending_with("a") + R"(, "continue_final_message": false)") == "u;a;>");
   CHECK(render(source, ending_with("a") + R"(, "add_generation_prompt": false)") == "u;a;");
-  CHECK(refusal_of(body_with(ending_with("{") + R"(, "response_format": {"type": "json_object"})")).param() ==
-        "response_format");
+
+  const std::string json = R"(, "response_format": {"type": "json_object"})";
+  const std::string call = R"(, "tools": [{"function": {"name": "f"}}], "tool_choice": "required")";
+  const std::string continued = R"(, "continue_final_message": true)";
+  CHECK(render(source, ending_with("a") + json) == "u;a;>");
+  CHECK(render(source, ending_with("a") + call).ends_with("u;a;>"));
+  CHECK(refusal_of(body_with(ending_with("{") + json + continued)).param() == "response_format");
+  CHECK(refusal_of(body_with(ending_with("a") + call + continued)).param() == "tool_choice");
+}
+
+TEST_CASE("a response continues only a message that is unfinished") {
+  const auto prompt_for = [](const std::string& item, const std::string& members = "") {
+    const std::string body = R"({"model": "m", "input": [{"role": "user", "content": "u"},
+        {"role": "assistant", "content": "a")" +
+                             item + "}]" + members + "}";
+    const ChatFormat format = format_of("{% for m in messages %}{{ m.content }};{% endfor %}>");
+    const ServedModel model = byte_model();
+    return model.tokenizer.decode(read_response(body, model, format).requests.at(0).prompt);
+  };
+  CHECK(prompt_for("") == "u;a;>");
+  CHECK(prompt_for(R"(, "status": "completed")") == "u;a;>");
+  CHECK(prompt_for(R"(, "status": "incomplete")") == "u;a");
+  CHECK(prompt_for(R"(, "status": "in_progress")") == "u;a");
+  CHECK(prompt_for("", R"(, "continue_final_message": true)") == "u;a");
+  CHECK(prompt_for(R"(, "status": "incomplete")", R"(, "text": {"format": {"type": "json_object"}})") ==
+        "u;a;>");
+}
+
+TEST_CASE("a continued message is within its reasoning if a reply of that text would be") {
+  const auto reasoning_after = [](const std::string& content) {
+    const std::string body =
+        body_with(R"("messages": [{"role": "assistant", "content": ")" + content + "\"}]");
+    const ChatFormat format = format_of(std::string(turns) + "{# </think> #}");
+    return read_chat_completion(body, byte_model(), format).requests.at(0).format.reasoning;
+  };
+  CHECK(reasoning_after("\\n<think>so") == Reasoning::open);
+  CHECK(reasoning_after("<think>so</think>") == Reasoning::none);
+  CHECK(reasoning_after("so <think>") == Reasoning::none);
+}
+
+TEST_CASE("other APIs' switches and bounds for reasoning are honoured") {
+  const auto thinks = [](const std::string& members) { return render("{{ enable_thinking }}", members); };
+  CHECK(thinks(R"("enable_thinking": false)") == "False");
+  CHECK(thinks(R"("enable_thinking": true)") == "True");
+  CHECK(thinks(R"("think": false)") == "False");
+  CHECK(thinks(R"("think": "low")") == "True");
+  CHECK(thinks(R"("reasoning": {"enabled": false})") == "False");
+  CHECK(thinks(R"("reasoning": {"max_tokens": 0})") == "False");
+  CHECK(thinks(R"("reasoning_effort": "high", "think": false)") == "False");
+  CHECK(thinks(R"("reasoning_effort": "none", "think": true)") == "False");
+  CHECK(thinks(R"("reasoning": {"summary": "auto"})").empty());
+  CHECK(read(R"("think": "low")").max_reasoning_tokens == 1024U);
+  CHECK(read(R"("reasoning": {"effort": "low", "max_tokens": 7})").max_reasoning_tokens == 7U);
+  CHECK_FALSE(read(R"("reasoning": {"effort": "low", "max_tokens": -1})").max_reasoning_tokens);
 }
 
 TEST_CASE("reasoning is switched off even where the template has no switch") {
@@ -231,6 +297,32 @@ TEST_CASE("reasoning is switched off even where the template has no switch") {
   CHECK(render("x{# </think> #}", off) == "x<think>\n\n</think>\n\n");
   CHECK(render("x<think></think>", off) == "x<think></think>");
   CHECK(render("x", off) == "x");
+}
+
+TEST_CASE("the JSON within arguments counts towards the body's values") {
+  const Json arguments = Json{{"a", std::vector<int>(max_json_values / 3)}}.dump();
+  const Json call{{"function", {{"name", "f"}, {"arguments", arguments}}}};
+  Json body{{"model", "m"}, {"messages", {{{"role", "assistant"}, {"tool_calls", {call, call}}}}}};
+  CHECK_NOTHROW(answer_apply_template(body.dump(), format_of("x")));
+  body["unknown"] = std::vector<int>(max_json_values / 3);
+  const ApiError error = refusal_of(body.dump());
+  CHECK(error.param() == "messages[0].tool_calls[1].function.arguments");
+  CHECK(Json::parse(error.to_json())["error"]["code"] == "invalid_json");
+}
+
+TEST_CASE("arguments that are no JSON stay text") {
+  for (const std::string& text : {std::string("{oops"), std::string(100, '[') + std::string(100, ']')}) {
+    CHECK(JsonParser().parse_or_keep(text, "arguments") == text);
+  }
+}
+
+TEST_CASE("a request is validated before it is copied for its choices") {
+  const std::string text = Json(std::string(2000, 'x')).dump();
+  CHECK_THROWS_AS(read(R"("n": 128, "messages": [{"role": "user", "content": )" + text + "}]"),
+                  ContextExceeded);
+  CHECK_THROWS_AS(read(R"("n": 128, "stop": )" + text), InvalidRequest);
+  CHECK_THROWS_AS(read_completion(body_with(R"("n": 64, "prompt": ["x", )" + text + "]"), byte_model()),
+                  ContextExceeded);
 }
 
 TEST_CASE("choices get seeds in turn") {

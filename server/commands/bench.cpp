@@ -65,9 +65,10 @@ void run_bench(const Settings& settings) {
     size_t filled = 0;
     for (const BenchCase& what : cases) {
       log_info(fmt::format("test {} of {}", report.measurements.size() + 1, cases.size()));
-      prefill(root, filled, what.depth, stop);
+      ProgressMeter meter("measuring", what.depth - filled + bench.repetitions * what.tokens);
+      prefill(root, filled, what.depth, meter, stop);
       filled = what.depth;
-      report.measurements.push_back(measure(root, what, bench.repetitions, stop));
+      report.measurements.push_back(measure(root, what, bench.repetitions, meter, stop));
       if (stop.stop_requested()) return;
     }
     report.nodes = root.nodes(true);

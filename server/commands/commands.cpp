@@ -1,7 +1,6 @@
 #include "server/commands/commands.h"
 
 #include <csignal>
-#include <cstdio>
 #include <new>
 
 #include "server/commands/process/console.h"
@@ -20,6 +19,8 @@ void run_command(Command command, const Settings& settings) {
       return run_serve(settings);
     case Command::worker:
       return run_worker(settings);
+    case Command::chat:
+      return run_chat(settings);
     case Command::inference:
       return run_inference(settings);
     case Command::bench:
@@ -43,7 +44,7 @@ void run_command(Command command, const Settings& settings) {
 
 // Not through the log, which may be turned off.
 int fail(const char* message, int status) {
-  std::fprintf(stderr, "bramble: error: %s\n", message);
+  print_aside(std::string("bramble: error: ") + message + "\n");
   return status;
 }
 

@@ -13,6 +13,7 @@ int run_program(const std::vector<std::string>& arguments);
 
 void run_serve(const Settings& settings);
 void run_worker(const Settings& settings);
+void run_chat(const Settings& settings);
 void run_inference(const Settings& settings);
 void run_bench(const Settings& settings);
 void run_plan(const Settings& settings);

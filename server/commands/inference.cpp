@@ -10,6 +10,7 @@
 #include "engine/text/tokenizer.h"
 #include "server/commands/commands.h"
 #include "server/commands/process/console.h"
+#include "server/commands/process/progress_meter.h"
 #include "server/commands/process/stop_signal.h"
 #include "server/commands/root/inputs.h"
 #include "server/commands/root/ranks.h"
@@ -55,9 +56,16 @@ std::optional<size_t> token_limit(const Settings& settings, size_t prompt_tokens
 Completion collect(Reply reply, bool stream, const std::stop_token& stop) {
   const std::stop_callback on_stop(stop, [&] { reply.cancel(); });
   Completion completion;
+  std::optional<ProgressMeter> meter;
   while (true) {
     const std::optional<Event> event = reply.next(std::chrono::seconds(1));
     if (!event) continue;
+    if (const auto* progress = std::get_if<PrefillProgress>(&*event)) {
+      if (!meter) meter.emplace("reading the prompt", progress->total);
+      if (completion.tokens.empty()) meter->update(progress->processed);
+      continue;
+    }
+    show_status("");
     const ReplyToken* step = std::get_if<ReplyToken>(&*event);
     if (step == nullptr) {
       completion.end = *event;
@@ -122,6 +130,7 @@ void run_inference(const Settings& settings) {
                     .sampling = advised_settings(settings.sampling, engine.default_sampling()),
                     .ignore_eos = settings.ignore_eos};
     request.sampling.seed = settings.seed;
+    request.reports_progress = true;
     request.starts_text = settings.chat;
     request.max_tokens = token_limit(settings, request.prompt.size());
     if (!engine.wait_until_ready(stop)) return;

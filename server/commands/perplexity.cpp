@@ -9,6 +9,7 @@
 #include "engine/text/tokenizer.h"
 #include "server/commands/commands.h"
 #include "server/commands/process/console.h"
+#include "server/commands/process/progress_meter.h"
 #include "server/commands/process/stop_signal.h"
 #include "server/commands/root/inputs.h"
 #include "server/commands/root/ranks.h"
@@ -54,7 +55,7 @@ double loss_of(std::span<const float> logits, Token actual) {
 }
 
 // Each position in the chunk's second half predicts the next token, so the last is never evaluated.
-void score_chunk(Evaluator& model, std::span<const Token> chunk, Losses& losses,
+void score_chunk(Evaluator& model, std::span<const Token> chunk, Losses& losses, ProgressMeter& meter,
                  const std::stop_token& stop) {
   const size_t first_scored = chunk.size() / 2;
   const size_t evaluated = chunk.size() - 1;
@@ -66,6 +67,7 @@ void score_chunk(Evaluator& model, std::span<const Token> chunk, Losses& losses,
     for (size_t row = 0; row < rows; ++row) {
       losses.add(loss_of(logits.subspan(row * vocab_size, vocab_size), chunk[end - rows + row + 1]));
     }
+    meter.advance(end - begin);
   }
 }
 
@@ -126,10 +128,11 @@ void run_perplexity(const Settings& settings) {
     if (!root.bring_up(stop)) return;
 
     Losses losses;
+    ProgressMeter meter("scoring", chunks * (length - 1));
     for (size_t index = 0; index < chunks; ++index) {
       const std::span<Token> chunk = std::span(tokens).subspan(index * length, length);
       if (model.vocabulary.add_bos && model.vocabulary.bos) chunk[0] = *model.vocabulary.bos;
-      score_chunk(root, chunk, losses, stop);
+      score_chunk(root, chunk, losses, meter, stop);
       if (stop.stop_requested()) return;
       if (!std::isfinite(losses.perplexity())) {
         throw std::runtime_error("the model's output is not finite, so its weights are probably damaged");

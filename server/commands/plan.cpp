@@ -108,6 +108,7 @@ void run_plan(const Settings& settings) {
   if (is_described) check_described_nodes(settings);
   run_interruptible([&](const std::stop_token& stop) {
     const ModelDescription model = open_model_or_shape(settings, stop);
+    if (!is_described) log_info("measuring the nodes");
     const std::optional<Placement> placement = is_described
                                                    ? place_on_described_nodes(settings, model)
                                                    : Root(model, Ranks(settings).options()).plan(stop);

@@ -11,6 +11,9 @@ constexpr auto commands = std::to_array<CommandInfo>({
      "bramble serve --model HuggingFaceTB/SmolLM2-135M-Instruct --quantize q8_0 --workers pi2:9999 pi3:9999"},
     {Command::worker, "worker", "Compute a share of the model for a root; needs no model file",
      "bramble worker --cluster-key-file cluster.key"},
+    {Command::chat, "chat", "Chat in the terminal, with a model or with a running server",
+     "bramble chat --model HuggingFaceTB/SmolLM2-135M-Instruct --system \"Be brief.\"\n"
+     "  git diff | bramble chat --url http://pi1:8080 --prompt \"Review this change.\""},
     {Command::inference, "inference", "Continue one prompt, and report the speed",
      "bramble inference --model model.gguf --chat --prompt \"Why is the sky blue?\" --max-tokens 128"},
     {Command::bench, "bench", "Measure prefill and decode speed, on a model or on its shape alone",

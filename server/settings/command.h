@@ -10,6 +10,7 @@ namespace bramble {
 enum class Command {
   serve,
   worker,
+  chat,
   inference,
   bench,
   plan,

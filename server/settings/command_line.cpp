@@ -25,11 +25,6 @@ Command find_command(const std::string& name) {
     if (info.name == name) return info.command;
     known.emplace_back(info.name);
   }
-  if (name == "chat") {
-    throw UsageError(
-        "there is no 'chat' command yet; use 'bramble inference --chat --prompt TEXT' for one reply, or "
-        "'bramble serve' with any OpenAI client");
-  }
   if (mentions_api_key(name)) throw UsageError("the first argument must be a command, such as 'serve'");
   const auto meant = nearest(name, known);
   throw UsageError(fmt::format("unknown command {}; {}", quote(name),

@@ -75,6 +75,9 @@ struct Settings {
   SamplingAdvice sampling;  // in place of the model's own
   std::optional<uint64_t> seed;
   bool ignore_eos = false;
+  std::string system;
+  std::string reasoning_effort;  // empty: the server's default
+  bool no_history = false;
 
   BenchSettings bench;
   std::optional<size_t> chunks;

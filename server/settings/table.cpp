@@ -15,9 +15,10 @@ namespace {
 using enum Command;
 using Text = const std::string&;
 
-constexpr CommandSet all{serve, worker, inference, bench, plan, perplexity, tokenize, pull, convert, health};
-constexpr CommandSet nodes{serve, worker, inference, bench, plan, perplexity};
-constexpr CommandSet roots{serve, inference, bench, plan, perplexity};
+constexpr CommandSet all{chat,       serve,    worker, inference, bench, plan,
+                         perplexity, tokenize, pull,   convert,   health};
+constexpr CommandSet nodes{chat, serve, worker, inference, bench, plan, perplexity};
+constexpr CommandSet roots{chat, serve, inference, bench, plan, perplexity};
 
 constexpr uint64_t max_count = std::numeric_limits<int32_t>::max();
 constexpr uint64_t max_threads = 1024;
@@ -42,24 +43,24 @@ void set_api_key(Settings& settings, std::string key) {
 }
 
 constexpr auto table = std::to_array<Setting>({
-    {"model", "MODEL", CommandSet{serve, inference, bench, plan, perplexity, tokenize, pull, convert},
+    {"model", "MODEL", CommandSet{serve, inference, bench, plan, perplexity, tokenize, pull, convert, chat},
      Origin::both,
      "A file, a folder, OWNER/NAME[:QUANT] on Hugging Face, or ollama:NAME[:TAG]",
      [](Settings& s, Text text) { s.model = parse_path(text).string(); }},
-    {"tokenizer", "FILE", CommandSet{serve, inference, bench, plan, perplexity, tokenize, convert},
+    {"tokenizer", "FILE", CommandSet{serve, inference, bench, plan, perplexity, tokenize, convert, chat},
      Origin::both,
      "A tokenizer in place of the model's own; a .m model needs its .t",
      [](Settings& s, Text text) { s.tokenizer = parse_path(text); }},
-    {"quantize", "TYPE", CommandSet{serve, inference, bench, plan, perplexity, convert},
+    {"quantize", "TYPE", CommandSet{serve, inference, bench, plan, perplexity, convert, chat},
      Origin::bramble,
      "Turn float weights into q8_0, q4_0 or f16 (default: none)",
      [](Settings& s, Text text) { s.quantize = parse_quantization(text); }},
     {"output", "FILE", CommandSet{convert, keygen}, Origin::bramble, "The file to write",
      [](Settings& s, Text text) { s.output = parse_path(text); }},
-    {"chat-template-file", "FILE", CommandSet{serve, inference}, Origin::bramble,
+    {"chat-template-file", "FILE", CommandSet{serve, inference, chat}, Origin::bramble,
      "A Jinja chat template in place of the model's own",
      [](Settings& s, Text text) { s.chat_template_file = parse_path(text); }},
-    {"max-seq-len", "N", CommandSet{serve, inference, plan, perplexity}, Origin::both,
+    {"max-seq-len", "N", CommandSet{serve, inference, plan, perplexity, chat}, Origin::both,
      "The context in tokens (default: chosen to fit in memory; 512 for perplexity)",
      [](Settings& s, Text text) { s.max_seq_len = parse_integer(text, 0, max_count); }},
     {"batch-size", "N", roots, Origin::bramble, "Prompt tokens evaluated at once (default: suits the model)",
@@ -75,7 +76,7 @@ constexpr auto table = std::to_array<Setting>({
      [](Settings& s, Text text) { s.discover = parse_switch(text); }},
     {"shares", "X...", roots, Origin::bramble, "Parts of the work: the root's, then each worker's (default: by measured speed)",
      [](Settings& s, Text text) { s.shares = parse_shares(text); }},
-    {"worker-wait", "SECONDS", CommandSet{serve, inference}, Origin::bramble,
+    {"worker-wait", "SECONDS", CommandSet{serve, inference, chat}, Origin::bramble,
      "How long to wait for a missing worker before going on without it (default: 5)",
      [](Settings& s, Text text) { s.worker_wait = parse_seconds(text); }},
     {"drain-time", "SECONDS", CommandSet{serve, worker}, Origin::bramble,
@@ -102,7 +103,7 @@ constexpr auto table = std::to_array<Setting>({
     {"port", "PORT", CommandSet{serve, worker, health}, Origin::both,
      "The port; 0 picks a free one (default: 8080 for serve, 9999 for worker)",
      [](Settings& s, Text text) { s.listen.port = static_cast<uint16_t>(parse_integer(text, 0, 65535)); }},
-    {"url", "URL", CommandSet{health}, Origin::bramble,
+    {"url", "URL", CommandSet{health, chat}, Origin::bramble,
      "A running server, such as http://pi1:8080, with or without /v1",
      [](Settings& s, Text text) { s.url = parse_url(text); }},
     {"worker", "", CommandSet{health}, Origin::bramble, "Check a worker, and not a server",
@@ -110,13 +111,13 @@ constexpr auto table = std::to_array<Setting>({
     {"max-queue", "N", CommandSet{serve}, Origin::bramble,
      "Requests that may wait behind the running one (default: 16)",
      [](Settings& s, Text text) { s.max_queue = parse_integer(text, 0, max_queue_depth); }},
-    {"prefix-cache-size", "SIZE", CommandSet{serve}, Origin::bramble,
+    {"prefix-cache-size", "SIZE", CommandSet{serve, chat}, Origin::bramble,
      "Memory per node for the conversations that are not in hand, such as 512MB, or off (default: from free memory)",
      [](Settings& s, Text text) { s.prefix_cache_bytes = parse_size(text); }},
-    {"api-key-file", "FILE", CommandSet{serve}, Origin::bramble,
-     "A file with the key that clients must send (default: none is needed)",
+    {"api-key-file", "FILE", CommandSet{serve, chat}, Origin::bramble,
+     "A file with the API key, which a server requires and its clients send (default: none)",
      [](Settings& s, Text text) { set_api_key(s, read_api_key_file(text)); }},
-    {"api-key", "KEY", CommandSet{serve}, Origin::bramble,
+    {"api-key", "KEY", CommandSet{serve, chat}, Origin::bramble,
      "That key itself; best as a variable, since other users can see flags",
      [](Settings& s, Text text) { set_api_key(s, parse_api_key(text)); }},
     {"cors-origins", "ORIGIN...", CommandSet{serve}, Origin::bramble,
@@ -126,7 +127,7 @@ constexpr auto table = std::to_array<Setting>({
      "Public names by which browsers reach this server, such as llm.example.com or *.example.com",
      [](Settings& s, Text text) { s.allowed_hosts = parse_host_patterns(text); }},
 
-    {"prompt", "TEXT", CommandSet{inference, perplexity}, Origin::both, "The text itself",
+    {"prompt", "TEXT", CommandSet{inference, perplexity, chat}, Origin::both, "The text, in place of a file or of typing it",
      [](Settings& s, Text text) { s.prompt = text; }},
     {"prompt-file", "FILE", CommandSet{inference}, Origin::bramble, "Read the prompt from a file; - is stdin",
      [](Settings& s, Text text) { s.prompt_file = parse_path(text); }},
@@ -137,23 +138,32 @@ constexpr auto table = std::to_array<Setting>({
     {"chat", "", CommandSet{inference}, Origin::bramble,
      "Send the prompt as a user's message, through the chat template",
      [](Settings& s, Text text) { s.chat = parse_switch(text); }},
-    {"max-tokens", "N", CommandSet{inference}, Origin::bramble,
+    {"system", "TEXT", CommandSet{chat}, Origin::bramble, "The system prompt (default: the template's, if any)",
+     [](Settings& s, Text text) { s.system = text; }},
+    {"reasoning-effort", "LEVEL", CommandSet{chat}, Origin::bramble,
+     "How long a model may reason: none, minimal, low, medium or high (default: no limit)",
+     [](Settings& s, Text text) {
+       s.reasoning_effort = parse_choice(text, {"none", "minimal", "low", "medium", "high", "xhigh", "max"});
+     }},
+    {"no-history", "", CommandSet{chat}, Origin::bramble, "Neither read nor save the history of what you type",
+     [](Settings& s, Text text) { s.no_history = parse_switch(text); }},
+    {"max-tokens", "N", CommandSet{inference, chat}, Origin::bramble,
      "Generate at most N tokens (default: until the reply or the context ends)",
      [](Settings& s, Text text) { s.max_tokens = parse_integer(text, 1, max_count); }},
     {"steps", "N", CommandSet{inference}, Origin::both, "Evaluate at most N positions, the prompt included",
      [](Settings& s, Text text) { s.steps = parse_integer(text, 1, max_count); }},
-    {"temperature", "X", CommandSet{inference}, Origin::both, "From 0, which always takes the likeliest token, to 2 (default: the model's, else 0.8)",
+    {"temperature", "X", CommandSet{inference, chat}, Origin::both, "From 0, which always takes the likeliest token, to 2 (default: the model's, else 0.8)",
      [](Settings& s, Text text) { s.sampling["temperature"] = parse_number(text, 0, 2); }},
-    {"top-k", "N", CommandSet{inference}, Origin::bramble,
+    {"top-k", "N", CommandSet{inference, chat}, Origin::bramble,
      "Keep the N likeliest tokens; 0 keeps all (default: the model's, else 40)",
      [](Settings& s, Text text) { s.sampling["top_k"] = static_cast<float>(parse_integer(text, 0, max_count)); }},
-    {"top-p", "X", CommandSet{inference}, Origin::bramble,
+    {"top-p", "X", CommandSet{inference, chat}, Origin::bramble,
      "Keep the likeliest tokens up to this total probability (default: the model's, else 0.95)",
      [](Settings& s, Text text) { s.sampling["top_p"] = parse_number(text, 0, 1); }},
-    {"min-p", "X", CommandSet{inference}, Origin::bramble,
+    {"min-p", "X", CommandSet{inference, chat}, Origin::bramble,
      "Drop tokens under this fraction of the top probability (default: the model's, else 0.05)",
      [](Settings& s, Text text) { s.sampling["min_p"] = parse_number(text, 0, 1); }},
-    {"seed", "N", CommandSet{inference}, Origin::both, "Makes sampling repeatable (default: a fresh one)",
+    {"seed", "N", CommandSet{inference, chat}, Origin::both, "Makes sampling repeatable (default: a fresh one)",
      [](Settings& s, Text text) {
        s.seed = parse_integer(text, 0, std::numeric_limits<uint64_t>::max());
      }},
@@ -178,7 +188,7 @@ constexpr auto table = std::to_array<Setting>({
     // Read before the others, by read_invocation.
     {"config", "FILE", all, Origin::bramble, "A TOML file of settings, keyed by the flags' names",
      ignore},
-    {"cache-dir", "DIR", all, Origin::bramble, "Where downloads and shares are kept (default: ~/.cache/bramble)",
+    {"cache-dir", "DIR", all, Origin::bramble, "Where downloads, shares and history are kept (default: ~/.cache/bramble)",
      [](Settings& s, Text text) { s.cache_dir = parse_path(text); }},
     {"log-level", "LEVEL", all, Origin::bramble, "debug, info, warn, error or off (default: info)",
      [](Settings& s, Text text) {
@@ -186,7 +196,7 @@ constexpr auto table = std::to_array<Setting>({
      }},
 
     // After top-p, which it overrides. distributed-llama reads 0 as no limit.
-    {"topp", "X", CommandSet{inference}, Origin::distributed_llama, "",
+    {"topp", "X", CommandSet{inference, chat}, Origin::distributed_llama, "",
      [](Settings& s, Text text) {
        const float top_p = parse_number(text, 0, 1);
        s.sampling["top_p"] = top_p > 0 ? top_p : 1;

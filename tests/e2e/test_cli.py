@@ -12,7 +12,20 @@ import pytest
 
 from support.programs import DEADLINE, free_port, wait_until
 
-COMMANDS = ("serve", "worker", "inference", "perplexity", "tokenize", "pull", "convert")
+COMMANDS = (
+    "serve",
+    "worker",
+    "chat",
+    "inference",
+    "bench",
+    "plan",
+    "perplexity",
+    "tokenize",
+    "pull",
+    "convert",
+    "keygen",
+    "health",
+)
 ANY_COMMAND = {"BRAMBLE_PORT": 0, "BRAMBLE_PROMPT": "some words"}
 
 
@@ -39,6 +52,12 @@ def test_every_command_has_help_with_an_example_of_its_own_flags(programs, comma
     flags, example = programs.run(command, "--help").stdout.split("Example:")
     assert f"bramble {command} " in example
     assert set(re.findall(r"--[a-z-]+", example)) <= set(re.findall(r"--[a-z-]+", flags))
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_command_suggests_its_nearest_flag(programs, command):
+    flag = re.findall(r"^  (--[a-z-]+)", programs.run(command, "--help").stdout, re.MULTILINE)[-1]
+    assert f"did you mean {flag}?" in programs.run(command, flag[:-1], check=False).stderr
 
 
 def test_version(programs):
@@ -87,7 +106,9 @@ def test_a_flag_overrides_a_variable_which_overrides_the_config_file(programs, t
         (["health", "--url", "http://me:secret@127.0.0.1"], {}, "--url: expected a URL with no user"),
         (["health", "--worker", "--url", "127.0.0.1:1"], {}, "a worker has no URL"),
         (["health", "--port", "0"], {}, "port 0"),
-        (["chat"], {}, "no 'chat' command yet"),
+        (["chat"], {}, "there is no message"),
+        (["chat"], {"BRAMBLE_MODEL": None}, "--url"),
+        (["chta"], {}, "did you mean 'chat'?"),
     ],
 )
 def test_a_mistake_gets_one_message(programs, tiny_model, args, env, expected):
@@ -149,7 +170,7 @@ def test_a_signal_stops_a_stalled_download(programs, listener, command):
         check_interruption(process, command, signal.SIGINT)
 
 
-@pytest.mark.parametrize("command", ["serve", "inference", "perplexity"])
+@pytest.mark.parametrize("command", ["serve", "chat", "inference", "perplexity"])
 def test_a_signal_stops_the_wait_for_workers(programs, tiny_model, command):
     absent = f"127.0.0.1:{free_port()}"
     process = programs.start(command, "--model", tiny_model, "--workers", absent, env=ANY_COMMAND)

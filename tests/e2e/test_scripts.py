@@ -50,6 +50,8 @@ def machine(programs, tmp_path):
         (["--quantize", "q4_0"], ["serve", *DEFAULT_MODEL, "--quantize", "q4_0"]),
         (["serve"], ["serve", *DEFAULTS]),
         (["inference", "--prompt", "a *"], ["inference", *DEFAULTS, "--prompt", "a *"]),
+        (["chat"], ["chat", *DEFAULTS]),
+        (["chat", "--url", "127.0.0.1:1"], ["chat", "--url", "127.0.0.1:1"]),
         (["worker", "--port", "0"], ["worker", "--port", "0"]),
     ],
 )

@@ -19,10 +19,12 @@ void evaluate(Root& root, size_t position, size_t count, size_t logit_rows) {
   root.evaluate(tokens, position, logit_rows, SamplingSettings().top_k);
 }
 
-void decode(Root& root, size_t first, size_t end, size_t step_tokens, const std::stop_token& stop) {
+void decode(Root& root, size_t first, size_t end, size_t step_tokens, ProgressMeter& meter,
+            const std::stop_token& stop) {
   for (size_t position = first; position < end && !stop.stop_requested(); position += step_tokens) {
     const size_t count = std::min(step_tokens, end - position);
     evaluate(root, position, count, count);
+    meter.advance(count);
   }
 }
 
@@ -42,14 +44,16 @@ double Measurement::standard_deviation() const {
   return count > 1 ? std::sqrt(squares / (count - 1)) : 0;
 }
 
-void prefill(Root& root, size_t first, size_t end, const std::stop_token& stop) {
+void prefill(Root& root, size_t first, size_t end, ProgressMeter& meter, const std::stop_token& stop) {
   for (size_t position = first; position < end && !stop.stop_requested(); position += root.batch_size()) {
     const size_t count = std::min(root.batch_size(), end - position);
     evaluate(root, position, count, position + count == end ? 1 : 0);
+    meter.advance(count);
   }
 }
 
-Measurement measure(Root& root, const BenchCase& what, size_t repetitions, const std::stop_token& stop) {
+Measurement measure(Root& root, const BenchCase& what, size_t repetitions, ProgressMeter& meter,
+                    const std::stop_token& stop) {
   evaluate(root, what.depth, 1, 1);  // wakes the threads and the workers
   Measurement result{what};
   const StageSeconds stages_before = root.profile();
@@ -57,9 +61,9 @@ Measurement measure(Root& root, const BenchCase& what, size_t repetitions, const
   for (size_t i = 0; i < repetitions; ++i) {
     const auto start = std::chrono::steady_clock::now();
     if (what.kind == BenchCase::Kind::prefill) {
-      prefill(root, what.depth, what.depth + what.tokens, stop);
+      prefill(root, what.depth, what.depth + what.tokens, meter, stop);
     } else {
-      decode(root, what.depth, what.depth + what.tokens, what.step_tokens, stop);
+      decode(root, what.depth, what.depth + what.tokens, what.step_tokens, meter, stop);
     }
     const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
     result.tokens_per_second.push_back(static_cast<double>(what.tokens) / time.count());

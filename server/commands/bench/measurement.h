@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/cluster/root.h"
+#include "server/commands/process/progress_meter.h"
 
 namespace bramble {
 
@@ -28,9 +29,10 @@ struct Measurement {
 };
 
 // Evaluates made-up tokens at positions `first` to `end`, as a prompt: only the last one gets logits.
-void prefill(Root& root, size_t first, size_t end, const std::stop_token& stop);
+void prefill(Root& root, size_t first, size_t end, ProgressMeter& meter, const std::stop_token& stop);
 
 // The KV cache must be filled to the case's depth. The result is incomplete if stopped.
-Measurement measure(Root& root, const BenchCase& what, size_t repetitions, const std::stop_token& stop);
+Measurement measure(Root& root, const BenchCase& what, size_t repetitions, ProgressMeter& meter,
+                    const std::stop_token& stop);
 
 }  // namespace bramble

@@ -11,21 +11,18 @@ class DownloadMeter {
  public:
   DownloadMeter() = default;
   DownloadMeter(const DownloadMeter&) = delete;
-  ~DownloadMeter() { end_line(); }
+  ~DownloadMeter();
 
   void update(const std::string& file, uint64_t done, uint64_t total);
 
  private:
   using Clock = std::chrono::steady_clock;
 
-  void end_line();
-
   std::string file_;
   uint64_t resumed_at_ = 0;
   Clock::time_point started_;
   Clock::time_point shown_;
   bool finished_ = false;
-  bool line_open_ = false;
 };
 
 }  // namespace bramble

@@ -25,6 +25,7 @@ std::string api_advice(const net::Address& listening, bool has_key) {
     reach += "The API is open to the network and has no authentication: use it only on a LAN you trust.\n";
   }
   return fmt::format(
+      "Chat at http://{0}/ in a browser, or with: bramble chat --url http://{0}\n"
       "The OpenAI API is at http://{0}/v1. Try it:\n\n"
       "  curl http://{0}/v1/chat/completions{1} -H 'Content-Type: application/json' -d '{2}'\n\n{3}",
       net::to_string(local_address(listening)),

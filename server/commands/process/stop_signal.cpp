@@ -5,10 +5,21 @@
 #include <atomic>
 #include <csignal>
 #include <cstdlib>
+#include <mutex>
+#include <optional>
 #include <thread>
 
 namespace bramble {
 namespace {
+
+std::mutex task_mutex;
+std::optional<std::stop_source> task_stop;  // while there is an InterruptCatcher
+
+bool stop_task() {
+  const std::lock_guard lock(task_mutex);
+  if (task_stop) task_stop->request_stop();
+  return task_stop.has_value();
+}
 
 // Threads inherit the blocked signals, so only the watcher receives them and no system call is interrupted.
 class SignalWatcher {
@@ -34,6 +45,7 @@ class SignalWatcher {
   void watch() {
     int signal = 0;
     while (sigwait(&signals_, &signal) == 0 && !finished_) {
+      if (signal == SIGINT && stop_task()) continue;
       if (received_.exchange(signal) != 0) std::_Exit(Interrupted(signal).exit_status());
       stop_.request_stop();
     }
@@ -65,6 +77,22 @@ void run_interruptible(const StoppableWork& work) {
 
 void run_until_signal(const StoppableWork& work) {
   run_watched(work);
+}
+
+InterruptCatcher::InterruptCatcher(const std::stop_token& stop)
+    : stop_(stop), on_stop_(stop, +[] { stop_task(); }) {
+  next();
+}
+
+InterruptCatcher::~InterruptCatcher() {
+  const std::lock_guard lock(task_mutex);
+  task_stop.reset();
+}
+
+std::stop_token InterruptCatcher::next() {
+  const std::lock_guard lock(task_mutex);
+  task_stop.emplace();
+  return stop_.stop_requested() ? stop_ : task_stop->get_token();
 }
 
 }  // namespace bramble

@@ -29,4 +29,19 @@ void run_interruptible(const StoppableWork& work);
 // For a service, whose normal end is a signal.
 void run_until_signal(const StoppableWork& work);
 
+// While it lives, within one of those two, SIGINT stops only the task in hand, however often it comes.
+class InterruptCatcher {
+ public:
+  // `stop` is the whole work's, and stops every task too.
+  explicit InterruptCatcher(const std::stop_token& stop);
+  ~InterruptCatcher();
+
+  // The token of a new task.
+  std::stop_token next();
+
+ private:
+  std::stop_token stop_;
+  std::stop_callback<void (*)()> on_stop_;
+};
+
 }  // namespace bramble

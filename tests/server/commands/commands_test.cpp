@@ -1,5 +1,6 @@
 #include <doctest/doctest.h>
 
+#include "server/commands/client/event_reader.h"
 #include "server/commands/process/reach.h"
 #include "server/commands/root/ranks.h"
 
@@ -24,6 +25,17 @@ TEST_CASE("a node on loopback says how to open it, and an open one warns") {
   CHECK(has(api_advice({"127.0.0.1", 1}), "--host 0.0.0.0"));
   CHECK(has(api_advice({"0.0.0.0", 1}), "no authentication"));
   CHECK(has(api_advice({"0.0.0.0", 1}), "curl http://127.0.0.1:1/v1/chat/completions"));
+}
+
+TEST_CASE("server-sent events are the same however the bytes are cut") {
+  const std::string_view stream =
+      ": ping\n\nevent: x\r\ndata: one\r\ndata:two\r\n\r\ndata:  three\n\ndata: cut";
+  for (size_t cut = 0; cut <= stream.size(); ++cut) {
+    EventReader reader;
+    std::vector<std::string> events = reader.push(stream.substr(0, cut));
+    for (const std::string& event : reader.push(stream.substr(cut))) events.push_back(event);
+    CHECK(events == std::vector<std::string>{"one\ntwo", " three"});
+  }
 }
 
 }  // namespace

@@ -256,7 +256,7 @@ TEST_CASE("distributed-llama's flags are used, or ignored with one warning") {
   CHECK(read_invocation({"worker", "--model", "x.m"}, {}).warnings.size() == 1);
   CHECK(read({"inference", "--topp", "0.5"}, {{"BRAMBLE_TOP_P", "0.1"}}).sampling.at("top_p") == 0.5F);
   CHECK(read({"inference", "--topp", "0"}).sampling.at("top_p") == 1);
-  check_refusal({"chat", "--model", "x.m"}, "no 'chat' command yet");
+  CHECK(read_invocation({"chat", "--model", "x.m", "--buffer-float-type", "q80"}, {}).warnings.size() == 1);
 }
 
 TEST_CASE("pull takes its model without a flag") {

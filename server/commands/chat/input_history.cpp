@@ -1,0 +1,74 @@
+#include "server/commands/chat/input_history.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <sys/stat.h>
+
+#include <nlohmann/json.hpp>
+#include <sstream>
+
+#include "engine/formats/file.h"
+#include "server/commands/process/console.h"
+
+namespace bramble {
+namespace {
+
+constexpr int history_version = 1;
+
+// Files made while it lives are their owner's alone from the first moment.
+class PrivateFiles {
+ public:
+  PrivateFiles() = default;
+  PrivateFiles(const PrivateFiles&) = delete;
+  ~PrivateFiles() { umask(earlier_); }
+
+ private:
+  mode_t earlier_ = umask(S_IRWXG | S_IRWXO);
+};
+
+}  // namespace
+
+std::vector<std::string> InputHistory::load() try {
+  if (!is_file(path_)) return {};
+  std::vector<std::string> lines;
+  std::istringstream text(read_whole_file(path_));
+  for (std::string line; std::getline(text, line);) lines.push_back(std::move(line));
+  // Seldom, since a line that another chat adds meanwhile is lost.
+  if (lines.size() > 2 * max_history_entries) {
+    lines.erase(lines.begin(), lines.end() - max_history_entries);
+    const PrivateFiles private_files;
+    const NewFile file(path_);
+    file.write(fmt::format("{}\n", fmt::join(lines, "\n")));
+    file.commit();
+  }
+  std::vector<std::string> entries;
+  for (const std::string& line : lines) {
+    auto entry = nlohmann::json::parse(line, nullptr, false);
+    if (entry.is_object() && entry["version"] == history_version && entry["text"].is_string()) {
+      entries.push_back(entry["text"]);
+    }
+  }
+  return entries;
+} catch (const std::runtime_error& error) {
+  give_up(error);
+  return {};
+}
+
+void InputHistory::append(const std::string& text) try {
+  if (path_.empty()) return;
+  std::filesystem::create_directories(path_.parent_path());
+  const nlohmann::ordered_json entry{{"version", history_version}, {"text", text}};
+  const PrivateFiles private_files;
+  Descriptor(path_, O_WRONLY | O_CREAT | O_APPEND).write(entry.dump() + "\n");
+} catch (const std::runtime_error& error) {
+  give_up(error);
+}
+
+void InputHistory::give_up(const std::exception& error) {
+  log_warning(fmt::format("what you type is not saved ({}); choose another --cache-dir, or add --no-history",
+                          error.what()));
+  path_.clear();
+}
+
+}  // namespace bramble

@@ -1,0 +1,27 @@
+// A model that this process runs, behind an API that only it can use, so that every chat is a client's.
+#pragma once
+
+#include <memory>
+#include <stop_token>
+#include <string>
+
+#include "server/commands/client/chat_api.h"
+#include "server/commands/root/ranks.h"
+#include "server/http/http_server.h"
+
+namespace bramble {
+
+class OwnServer {
+ public:
+  // Returns once the model is loaded, or a stop is requested.
+  OwnServer(const Settings& settings, const std::stop_token& stop);
+
+  Endpoint endpoint() const;
+
+ private:
+  Ranks ranks_;
+  std::string key_;
+  HttpServer http_;
+};
+
+}  // namespace bramble

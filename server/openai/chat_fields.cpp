@@ -49,7 +49,7 @@ Ending read_ending(const Field& body, bool continues_by_default, Json& messages)
   const Field opens_turn = body["add_generation_prompt"];
   const Field continues = body["continue_final_message"];
   const bool can_continue = messages.back()["role"] == "assistant" && !messages.back().contains("tool_calls");
-  const bool is_placeholder = messages.back()["content"] == "" && messages.size() > 1;
+  const bool is_placeholder = !has_content(messages.back()) && messages.size() > 1;
   if (!continues.boolean_or(can_continue && !opens_turn && (continues_by_default || is_placeholder))) {
     return opens_turn.boolean_or(true) ? Ending::new_turn : Ending::closed;
   }

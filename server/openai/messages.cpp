@@ -86,7 +86,7 @@ void add_input_item(const Field& item, JsonParser& parser, Json& messages) {
   const std::string type = item["type"] ? item["type"].string() : "message";
   if (type == "message") {
     Json message = read_message(item, parser);
-    if (message["role"] == "assistant" && in_turn() && messages.back()["content"] == "") {
+    if (message["role"] == "assistant" && in_turn() && !has_content(messages.back())) {
       messages.back()["content"] = std::move(message["content"]);
     } else {
       messages.push_back(std::move(message));
@@ -107,6 +107,10 @@ void add_input_item(const Field& item, JsonParser& parser, Json& messages) {
 }
 
 }  // namespace
+
+bool has_content(const Json& message) {
+  return !message["content"].get_ref<const std::string&>().empty();
+}
 
 History read_messages(const Field& messages, JsonParser& parser) {
   Json result = Json::array();

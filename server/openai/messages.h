@@ -14,6 +14,9 @@ struct History {
   bool is_unfinished = false;  // a last message of the assistant's is meant to be continued
 };
 
+// For one of a history's messages.
+bool has_content(const Json& message);
+
 // Both throw ApiError. The parser is the one that read the body.
 History read_messages(const Field& messages, JsonParser& parser);
 // The Responses API's `instructions` and `input`.

@@ -102,6 +102,7 @@ class ReplyGrammar {
     const bool is_llama3 = format_.syntax == ToolSyntax::llama3;
     const Rule arguments_key = next_key(is_llama3 ? "parameters" : "arguments");
     std::vector<Rule> tools;
+    tools.reserve(format_.tools.size());
     for (size_t i = 0; i < format_.tools.size(); ++i) {
       tools.push_back(builder_.sequence({opening(format_.tools[i]), arguments_key, rules_.arguments[i]}));
     }

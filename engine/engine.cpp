@@ -11,6 +11,7 @@
 #include <thread>
 #include <utility>
 
+#include "engine/draft_root.h"
 #include "engine/generate/generator.h"
 #include "engine/text/chat/chat_format.h"
 #include "engine/text/tokenizer.h"
@@ -36,6 +37,12 @@ void require_token_to_pick(const Request& request, const Tokenizer& tokenizer, s
   throw InvalidRequest("logit_bias", "logit_bias leaves no token to pick");
 }
 
+// The draft model is loaded first, so the root's free memory already lacks its weights.
+RootOptions leaving_room_for(const std::optional<ModelDescription>& draft, RootOptions options) {
+  if (draft) options.draft_bytes = draft_memory(*draft, options.context).later;
+  return options;
+}
+
 }  // namespace
 
 class Engine::Runner {
@@ -45,8 +52,14 @@ class Engine::Runner {
         tokenizer_(model_.vocabulary),
         default_sampling_(advised_settings(model_.sampling)),
         on_status_(std::move(options.on_status)),
-        root_(model_, std::move(options.root)),
+        speculates_(options.speculates),
+        draft_(speculates_ ? std::move(options.draft_model) : std::nullopt),
+        root_(model_, leaving_room_for(draft_, options.root)),
         queue_(options.queue_depth) {
+    if (draft_) {
+      require_same_vocabulary(model_, *draft_);
+      draft_root_.emplace(*draft_, root_, options.root.context);
+    }
     load_chat_template(options.chat_template);
     queue_.close(status_.message);
     thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
@@ -75,12 +88,12 @@ class Engine::Runner {
     try {
       Generator generator(
           root_, tokenizer_, [this] { return root_.totals(); },
-          [&](const ModelUnavailable& loss) { regroup(stop, loss.what()); });
+          [&](const ModelUnavailable& loss) { regroup(stop, loss.what()); }, load_drafter(stop));
       bring_up(stop, EngineState::starting);
       while (!stop.stop_requested()) {
         if (const std::optional<std::string> reason = reason_to_regroup()) {
+          generator.forget_cluster();
           regroup(stop, *reason);
-          generator.forget_cache();
         } else if (const std::shared_ptr<Job> job = queue_.front(idle_check_interval, stop)) {
           generator.run(*job);
         }
@@ -88,6 +101,15 @@ class Engine::Runner {
     } catch (const std::exception& error) {
       announce({EngineState::failed, error.what()}, std::current_exception());
     }
+  }
+
+  std::optional<Drafter> load_drafter(const std::stop_token& stop) {
+    if (!speculates_) return std::nullopt;
+    if (!draft_root_) return Drafter();
+    spdlog::info("loading the draft model");
+    announce({EngineState::starting, "loading the draft model"});
+    draft_root_->load(stop);
+    return Drafter(&draft_root_->model());
   }
 
   std::optional<std::string> reason_to_regroup() try {
@@ -146,7 +168,10 @@ class Engine::Runner {
   std::optional<ChatFormat> chat_format_;
   std::string template_fault_;
   std::function<void(const EngineStatus&)> on_status_;
+  const bool speculates_;
+  const std::optional<ModelDescription> draft_;
   Root root_;  // the engine thread's alone, but for its status
+  std::optional<DraftRoot> draft_root_;
   Queue queue_;
   std::atomic<size_t> context_ = 0;
   std::atomic<bool> is_draining_ = false;

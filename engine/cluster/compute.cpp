@@ -20,7 +20,8 @@ uint64_t random_id() {
 Compute::Compute(size_t threads, const KernelSet* kernel_set)
     : id(random_id()),
       kernels(kernel_set != nullptr ? *kernel_set : default_kernel_set()),
-      pool(threads > 0 ? threads : default_thread_count()),
+      own_pool(std::make_unique<ThreadPool>(threads > 0 ? threads : default_thread_count())),
+      pool(*own_pool),
       measures_threads(threads == 0) {
   if (const size_t cpus = usable_cpu_count(); threads > cpus) {
     spdlog::warn(
@@ -29,6 +30,9 @@ Compute::Compute(size_t threads, const KernelSet* kernel_set)
         threads, cpus, cpus == 1 ? "" : "s");
   }
 }
+
+Compute::Compute(const Compute* host)
+    : id(random_id()), kernels(host->kernels), pool(host->pool), measures_threads(host->measures_threads) {}
 
 NodeInfo Compute::describe() const {
   return {id, kernels.name, pool.capacity(), machine_id(), available_memory(), share.bytes(), read_health()};

@@ -1,6 +1,8 @@
 // What a process computes with, for as long as it runs.
 #pragma once
 
+#include <memory>
+
 #include "engine/cluster/loading/held_share.h"
 #include "engine/cluster/node_facts.h"
 #include "engine/cpu/thread_pool.h"
@@ -12,6 +14,8 @@ struct Compute {
   // With 0 threads there is one per core, and each model measures how many of them to use.
   // A null `kernel_set` means the default one.
   Compute(size_t threads, const KernelSet* kernel_set);
+  // For a second model in the process, which takes turns on the host's threads.
+  explicit Compute(const Compute* host);
 
   // Any thread may ask.
   NodeInfo describe() const;
@@ -21,7 +25,8 @@ struct Compute {
 
   const uint64_t id;
   const KernelSet& kernels;
-  ThreadPool pool;
+  const std::unique_ptr<ThreadPool> own_pool;  // null for a guest
+  ThreadPool& pool;
   const bool measures_threads;
   HeldShare share;
 };

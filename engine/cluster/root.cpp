@@ -35,7 +35,8 @@ struct Root::State {
       : model(description),
         options(std::move(root_options)),
         config(configure(description, options.context, options.batch_size)),
-        compute(options.threads, options.kernels),
+        compute(options.host != nullptr ? Compute(&options.host->state_->compute)
+                                        : Compute(options.threads, options.kernels)),
         muster(config, options, compute) {}
 
   void load(RootSession& attempt, Placement placement);
@@ -75,14 +76,15 @@ struct Root::State {
 };
 
 void Root::State::report(const Progress& progress) {
-  if (std::exchange(last_progress, progress.message) == progress.message) return;
+  if (options.host != nullptr || std::exchange(last_progress, progress.message) == progress.message) return;
   spdlog::info("{}", progress.message);
   if (on_progress) on_progress(progress);
 }
 
 void Root::State::load(RootSession& attempt, Placement placement) {
   if (options.link != net::LinkSpeed{}) require_one_machine(placement);
-  const std::vector<std::string> warnings = warnings_for(placement);
+  const std::vector<std::string> warnings =
+      options.host != nullptr ? std::vector<std::string>() : warnings_for(placement);
   for (const std::string& warning : warnings) spdlog::warn("{}", warning);
   const auto start = net::Clock::now();
   const uint64_t sent = attempt.load(model, std::move(placement), options, compute, [&](double done) {
@@ -92,6 +94,7 @@ void Root::State::load(RootSession& attempt, Placement placement) {
   const ModelConfig& placed = attempt.placement().config;
   context = placed.context;
   cache_room = {context + placed.spare_positions, attempt.placement().resting_positions};
+  if (options.host != nullptr) return;
   for (const NodeReport& node : nodes) log_node(node);
   spdlog::info("loaded in {:.1f} s with a context of {} tokens{}",
                std::chrono::duration<double>(net::Clock::now() - start).count(), context,

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cmath>
 #include <stdexcept>
@@ -54,12 +55,13 @@ class PhaseTimer {
 }  // namespace
 
 Generator::Generator(Evaluator& evaluator, Tokenizer tokenizer, std::function<StepTotals()> totals,
-                     Recover recover)
+                     Recover recover, std::optional<Drafter> drafter)
     : evaluator_(evaluator),
       vocabulary_(std::move(tokenizer), evaluator.vocab_size()),
       cache_(evaluator),
       totals_(std::move(totals)),
-      recover_(std::move(recover)) {}
+      recover_(std::move(recover)),
+      drafter_(std::move(drafter)) {}
 
 void Generator::run(Job& job) {
   try {
@@ -74,7 +76,15 @@ void Generator::run(Job& job) {
     job.send(Failure{FailureKind::invalid, error.what()});
   } catch (const GrammarError& error) {
     job.send(Failure{FailureKind::invalid, error.what()});
+  } catch (const std::logic_error& error) {
+    // A bug that one request has met must not cost the others their server.
+    job.send(Failure{FailureKind::internal, error.what()});
   }
+}
+
+void Generator::forget_cluster() {
+  cache_.forget();
+  if (drafter_) drafter_->forget_cluster();
 }
 
 void Generator::generate(Job& job, const Request& request) {
@@ -87,6 +97,7 @@ void Generator::generate(Job& job, const Request& request) {
   tokens_ = request.prompt;
   tokens_.reserve(request.prompt.size() + max_tokens);
   open_cache(job, request);
+  if (drafter_) drafter_->begin(request.prompt);
 
   Finish finish{.prompt_tokens = request.prompt.size(), .cached_tokens = cache_.size()};
   const auto report_progress = [&] {
@@ -94,16 +105,19 @@ void Generator::generate(Job& job, const Request& request) {
     if (!request.reports_progress) return;
     job.send(PrefillProgress{finish.prompt_tokens, finish.cached_tokens, cache_.size(), timer.seconds()});
   };
-  std::span<const float> logits = catch_up(job, picker.best_logits(), report_progress);
+  Rows rows{.logits = catch_up(job, picker.best_logits(), report_progress)};
   report_progress();
   finish.prefill = timer.lap(finish.prompt_tokens - finish.cached_tokens, totals_());
 
   while (!job.ended()) {
+    const std::span<const float> logits = rows.logits.first(vocabulary_.size());
     check_finite(logits, tokens_.size());
     if (writer.is_reasoning() && writer.reasoning_count() == request.max_reasoning_tokens) {
       picker.impose(fmt::format("\n{}", reasoning_end));
     }
     const Token token = picker.pick(logits);
+    const bool was_drafted = !rows.draft.empty() && rows.draft.front() == token;
+    finish.accepted_tokens += was_drafted ? 1 : 0;
     std::optional<Logprobs> logprobs;
     if (request.logprobs) logprobs = logprobs_of(logits, token, request.top_logprobs);
     if (const std::optional<FinishReason> reason = writer.write(token, std::move(logprobs))) {
@@ -112,11 +126,45 @@ void Generator::generate(Job& job, const Request& request) {
       finish.reasoning_tokens = writer.reasoning_count();
       finish.decode = timer.lap(writer.count() - 1, totals_());
       job.send(finish);
-      return;
+      break;
     }
+    if (!was_drafted) cache_.rewind(tokens_.size());
     tokens_.push_back(token);
-    logits = catch_up(job, picker.best_logits());
+    if (drafter_) drafter_->observe(token);
+    if (was_drafted) {
+      rows = {rows.draft.subspan(1), rows.logits.subspan(logits.size())};
+    } else {
+      rows = step(job, request, picker, max_tokens - writer.count());
+      finish.drafted_tokens += rows.draft.size();
+    }
   }
+  cache_.rewind(tokens_.size());
+}
+
+// Evaluates the latest token, and a draft of what follows it.
+Generator::Rows Generator::step(const Job& job, const Request& request, Picker& picker, size_t tokens_left) {
+  if (drafter_ && !job.ended()) {
+    require_room(tokens_.size());
+    const size_t most =
+        std::min({tokens_left - 1, evaluator_.batch_size() - 1, evaluator_.context() - tokens_.size()});
+    const auto resting = cache_.resting();
+    const std::span<const Token> draft =
+        drafter_->propose(picker, std::span(resting).first(request.cache_prompt ? resting.size() : 0), most);
+    std::array<Token, max_step_tokens> batch{tokens_.back()};
+    std::ranges::copy(draft, batch.begin() + 1);
+    const size_t count = 1 + draft.size();
+    try {
+      const StepTotals before = totals_();
+      const Rows rows{
+          draft, cache_.evaluate(std::span(batch).first(count), count, picker.best_logits(draft.size()))};
+      const StepTotals taken = totals_() - before;
+      drafter_->record_step(count, taken.compute_seconds + taken.wait_seconds);
+      return rows;
+    } catch (const ModelUnavailable& loss) {
+      recover(job, loss);
+    }
+  }
+  return {.logits = catch_up(job, picker.best_logits())};
 }
 
 // The prompt's last token is always evaluated, for its logits.
@@ -124,7 +172,6 @@ void Generator::open_cache(const Job& job, const Request& request) {
   try {
     cache_.open(request.prompt, request.cache_prompt ? request.prompt.size() - 1 : 0);
   } catch (const ModelUnavailable& loss) {
-    cache_.forget();
     recover(job, loss);
   }
 }
@@ -157,6 +204,7 @@ std::span<const float> Generator::catch_up(const Job& job, size_t best_logits,
 }
 
 void Generator::recover(const Job& job, const ModelUnavailable& loss) {
+  forget_cluster();
   recover_(loss);
   if (!job.ended()) spdlog::info("replaying the {} tokens of the request in hand", tokens_.size());
 }

@@ -1,10 +1,12 @@
-// The generation loop: reuse the cached prefix, prefill in batches, then pick and step.
+// The generation loop: reuse the cached prefix, prefill in batches, then pick, draft and step.
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <span>
 #include <vector>
 
+#include "engine/generate/draft/drafter.h"
 #include "engine/generate/picker.h"
 #include "engine/generate/prefix_cache.h"
 #include "engine/generate/queue.h"
@@ -16,19 +18,26 @@ class Generator {
   // Makes the evaluator work again, with an empty KV cache, or else ends the job.
   using Recover = std::function<void(const ModelUnavailable&)>;
 
-  // `totals` reads the evaluator's running totals.
-  Generator(Evaluator& evaluator, Tokenizer tokenizer, std::function<StepTotals()> totals, Recover recover);
+  // `totals` reads the evaluator's running totals. Without a drafter, each step takes one token.
+  Generator(Evaluator& evaluator, Tokenizer tokenizer, std::function<StepTotals()> totals, Recover recover,
+            std::optional<Drafter> drafter = {});
 
   // Runs a job of validated requests until it ends, by itself or from outside. After a recovery it
   // evaluates the tokens in hand again; as that gives the same bits, the reply goes on as if nothing had
   // happened.
   void run(Job& job);
 
-  // For when the evaluator's KV cache was lost between jobs.
-  void forget_cache() { cache_.forget(); }
+  // Call it before the nodes regroup between jobs, which empties the KV cache.
+  void forget_cluster();
 
  private:
+  struct Rows {
+    std::span<const Token> draft;
+    std::span<const float> logits;  // [1 + draft][vocab]: for the next token, then for each drafted one's
+  };
+
   void generate(Job& job, const Request& request);
+  Rows step(const Job& job, const Request& request, Picker& picker, size_t tokens_left);
   void require_room(size_t tokens) const;
   void open_cache(const Job& job, const Request& request);
   std::span<const float> catch_up(const Job& job, size_t best_logits,
@@ -40,6 +49,7 @@ class Generator {
   PrefixCache cache_;
   std::function<StepTotals()> totals_;
   Recover recover_;
+  std::optional<Drafter> drafter_;
   std::vector<Token> tokens_;  // the prompt and the reply so far
 };
 

@@ -1,11 +1,28 @@
 #include "engine/generate/picker.h"
 
+#include <algorithm>
+#include <string>
 #include <utility>
 
 #include "engine/generate/reply_writer.h"
 #include "engine/model/evaluator.h"
 
 namespace bramble {
+namespace {
+
+constexpr size_t most_forced_bytes = 48;
+
+// SentencePiece puts a space before a text; here a line break takes it, and both are then dropped.
+std::vector<Token> encode_within_text(const Tokenizer& tokenizer, std::string_view text) {
+  if (!tokenizer.adds_space_prefix()) return tokenizer.encode(text, SpecialTokens::parse);
+  std::vector<Token> tokens = tokenizer.encode("\n" + std::string(text), SpecialTokens::parse);
+  const auto line_break = std::ranges::find_if(
+      tokens, [&](Token token) { return tokenizer.piece(token).find('\n') != std::string_view::npos; });
+  if (line_break != tokens.end()) tokens.erase(tokens.begin(), line_break + 1);
+  return tokens;
+}
+
+}  // namespace
 
 PickerVocabulary::PickerVocabulary(Tokenizer tokenizer, size_t size)
     : tokenizer_(std::move(tokenizer)), size_(size) {
@@ -30,16 +47,22 @@ Picker::Picker(const Request& request, PickerVocabulary& vocabulary, size_t max_
                                              request.starts_text && tokenizer.adds_space_prefix());
 }
 
-size_t Picker::best_logits() {
-  if (request_.logprobs) return 0;
+size_t Picker::best_logits(size_t drafted) {
+  if (request_.logprobs || (constraint_ && drafted > 0)) return 0;
+  // Penalties may lower each drafted token too.
   return sampler_.deciding_logits(max_best_logits,
-                                  constraint_ ? vocabulary_.size() - constraint_->allowed().count : 0);
+                                  constraint_ ? vocabulary_.size() - constraint_->allowed().count : drafted);
+}
+
+std::span<const uint64_t> Picker::allowed() {
+  return constraint_ ? constraint_->allowed().bits : std::span<const uint64_t>();
 }
 
 Token Picker::pick(std::span<const float> logits) {
+  if (!imposed_.empty() && !allows(imposed_.front())) imposed_.clear();
   Token token = 0;
   if (imposed_.empty()) {
-    token = sampler_.sample(logits, constraint_ ? constraint_->allowed().bits : std::span<const uint64_t>());
+    token = sampler_.sample(logits, allowed());
   } else {
     token = imposed_.front();
     imposed_.pop_front();
@@ -50,8 +73,27 @@ Token Picker::pick(std::span<const float> logits) {
 }
 
 void Picker::impose(std::string_view text) {
-  const std::vector<Token> tokens = vocabulary_.tokenizer().encode(text, SpecialTokens::parse);
+  const std::vector<Token> tokens = encode_within_text(tokenizer(), text);
   imposed_.insert(imposed_.end(), tokens.begin(), tokens.end());
+}
+
+std::vector<Token> Picker::forced_tokens() {
+  const std::string text = constraint_ ? constraint_->forced_text(most_forced_bytes) : "";
+  return text.empty() ? std::vector<Token>() : encode_within_text(tokenizer(), text);
+}
+
+void Picker::suppose(Token token) {
+  if (constraint_) {
+    if (supposed_ == 0) constraint_->mark();
+    constraint_->accept(token);
+  }
+  sampler_.force(token);
+  ++supposed_;
+}
+
+void Picker::take_back() {
+  if (constraint_ && supposed_ > 0) constraint_->return_to_mark();
+  for (; supposed_ > 0; --supposed_) sampler_.take_back();
 }
 
 }  // namespace bramble

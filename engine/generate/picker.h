@@ -36,18 +36,32 @@ class Picker {
  public:
   Picker(const Request& request, PickerVocabulary& vocabulary, size_t max_tokens);
 
-  // See Evaluator::evaluate.
-  size_t best_logits();
+  const Tokenizer& tokenizer() const { return vocabulary_.tokenizer(); }
+
+  // Enough for the next pick and `drafted` more. See Evaluator::evaluate.
+  size_t best_logits(size_t drafted = 0);
   Token pick(std::span<const float> logits);
-  // The next picks spell this text, which the grammar must allow.
+  // The next picks spell this text, as far as the grammar allows.
   void impose(std::string_view text);
 
+  // For drafting, after the first pick. These look at what follows the picks and the supposed tokens.
+  bool allows(Token token) { return !constraint_ || constraint_->allows(token); }
+  // The usual spelling of the text that the grammar forces.
+  std::vector<Token> forced_tokens();
+  std::optional<Token> preview(std::span<const float> logits) { return sampler_.preview(logits, allowed()); }
+  // Goes on as if this allowed token had been picked, until take_back.
+  void suppose(Token token);
+  void take_back();
+
  private:
+  std::span<const uint64_t> allowed();
+
   const Request& request_;
   const PickerVocabulary& vocabulary_;
   Sampler sampler_;
   std::unique_ptr<Constraint> constraint_;
   std::deque<Token> imposed_;
+  size_t supposed_ = 0;
 };
 
 }  // namespace bramble

@@ -1,6 +1,7 @@
 #include "engine/generate/prefix_cache.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "engine/model/plan.h"
 
@@ -15,6 +16,7 @@ constexpr size_t opening_tokens = 8;
 }  // namespace
 
 void PrefixCache::open(std::span<const Token> prompt, size_t reusable) {
+  if (std::exchange(is_rewound_, false)) evaluator_.keep(in_hand_, in_hand_, size());
   size_t source = in_hand_;
   size_t shared = 0;
   for (size_t index = 0; index < max_sequences; ++index) {
@@ -43,6 +45,21 @@ void PrefixCache::open(std::span<const Token> prompt, size_t reusable) {
 
 void PrefixCache::forget() {
   for (Sequence& sequence : sequences_) sequence.tokens.clear();
+  is_rewound_ = false;
+}
+
+void PrefixCache::rewind(size_t tokens) {
+  if (tokens >= size()) return;
+  sequences_[in_hand_].tokens.resize(tokens);
+  is_rewound_ = true;
+}
+
+std::array<std::span<const Token>, max_sequences> PrefixCache::resting() const {
+  std::array<std::span<const Token>, max_sequences> texts;
+  for (size_t index = 0; index < max_sequences; ++index) {
+    if (index != in_hand_) texts[index] = sequences_[index].tokens;
+  }
+  return texts;
 }
 
 // Whether to copy the shared prefix, rather than overwrite what follows it. A prompt that has all of the

@@ -22,6 +22,11 @@ class PrefixCache {
   size_t size() const { return sequences_[in_hand_].tokens.size(); }
   // Adds tokens to it, if need be at the cost of the ends of the others. See Evaluator::evaluate.
   std::span<const float> evaluate(std::span<const Token> tokens, size_t logit_rows, size_t best_logits);
+  // Drops all but its first tokens, as when a draft was wrong.
+  void rewind(size_t tokens);
+
+  // The tokens of the other sequences, by their numbers; valid until the next change.
+  std::array<std::span<const Token>, max_sequences> resting() const;
 
   // For when the evaluator's KV cache was lost.
   void forget();
@@ -42,6 +47,7 @@ class PrefixCache {
   Evaluator& evaluator_;
   std::array<Sequence, max_sequences> sequences_;
   size_t in_hand_ = 0;
+  bool is_rewound_ = false;  // so the evaluator holds more of the sequence in hand than its tokens
   uint64_t uses_ = 0;
 };
 

@@ -60,7 +60,7 @@ Sampler::Sampler(SamplingSettings settings, size_t vocab_size, std::span<const T
       seed_(settings_.seed ? *settings_.seed : fresh_seed()),
       history_(prompt.begin(), prompt.end()),
       reply_counts_(vocab_size),
-      penalized_at_(vocab_size, std::numeric_limits<uint32_t>::max()),
+      penalized_in_(vocab_size),
       scores_(vocab_size),
       band_weights_(bands) {
   history_.reserve(prompt.size() + max_tokens);
@@ -84,22 +84,32 @@ Sampler::Sampler(SamplingSettings settings, size_t vocab_size, std::span<const T
 }
 
 Token Sampler::sample(std::span<const float> logits, std::span<const uint64_t> allowed) {
-  adjust_scores(logits);
-  rule_out(allowed);
-  select_best(scores_, settings_.top_k, candidates_);
-  if (candidates_.empty()) {
+  const std::optional<Token> token = preview(logits, allowed);
+  if (!token) {
     throw InvalidRequest(
         "logit_bias",
         "no token can continue the reply in its format: logit_bias bans them all, or the model has none");
   }
-  const Token token = candidates_.size() == 1 ? candidates_.front().token : draw();
-  force(token);
-  return token;
+  force(*token);
+  return *token;
+}
+
+std::optional<Token> Sampler::preview(std::span<const float> logits, std::span<const uint64_t> allowed) {
+  adjust_scores(logits);
+  rule_out(allowed);
+  select_best(scores_, settings_.top_k, candidates_);
+  if (candidates_.empty()) return std::nullopt;
+  return candidates_.size() == 1 ? candidates_.front().token : draw();
 }
 
 void Sampler::force(Token token) {
   history_.push_back(token);
   if (reply_counts_[token]++ == 0) reply_tokens_.push_back(token);
+}
+
+void Sampler::take_back() {
+  if (--reply_counts_[history_.back()] == 0) reply_tokens_.pop_back();
+  history_.pop_back();
 }
 
 void Sampler::rule_out(std::span<const uint64_t> allowed) {
@@ -145,10 +155,10 @@ void Sampler::adjust_scores(std::span<const float> logits) {
 }
 
 void Sampler::penalize_repeats() {
-  const auto position = static_cast<uint32_t>(history_.size());
+  ++round_;
   for (const Token token : std::span(history_).last(repeat_window())) {
     float& score = scores_[token];
-    if (std::exchange(penalized_at_[token], position) == position || score == -infinity) continue;
+    if (std::exchange(penalized_in_[token], round_) == round_ || score == -infinity) continue;
     score = score > 0 ? score / settings_.repeat_penalty : score * settings_.repeat_penalty;
     score = std::clamp(score, -largest, largest);
   }

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -22,8 +23,12 @@ class Sampler {
   // Picks the token that follows the prompt and all earlier picks. `logits` [vocab_size] must be finite.
   // `allowed` has a bit for each token, or is empty for all. Throws InvalidRequest if none is left to pick.
   Token sample(std::span<const float> logits, std::span<const uint64_t> allowed = {});
+  // What sample would pick, if anything.
+  std::optional<Token> preview(std::span<const float> logits, std::span<const uint64_t> allowed = {});
   // Takes this token for the next pick.
   void force(Token token);
+  // Undoes the latest pick.
+  void take_back();
 
   // How many of the largest logits decide the next pick, whatever the others are; 0 if more than `most` may.
   size_t deciding_logits(size_t most, size_t disallowed = 0) const;
@@ -47,7 +52,8 @@ class Sampler {
   std::vector<Token> history_;          // prompt, then reply
   std::vector<Token> reply_tokens_;     // distinct
   std::vector<uint32_t> reply_counts_;  // [vocab]
-  std::vector<uint32_t> penalized_at_;  // [vocab] the position at which repeat_penalty last hit a token
+  std::vector<uint32_t> penalized_in_;  // [vocab] the round in which repeat_penalty last hit a token
+  uint32_t round_ = 0;
   std::vector<float> scores_;           // [vocab] logits after bias and penalties
   std::vector<Candidate> candidates_;   // unsorted
   std::vector<float> terms_;            // [candidates] probabilities, relative to the best one's

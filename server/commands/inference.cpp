@@ -94,7 +94,8 @@ void print_json(const Completion& completion, const Finish& finish, const Ranks&
                        {"tokens", completion.tokens},
                        {"prompt_tokens", finish.prompt_tokens},
                        {"kernels", std::string(ranks.kernel_name())},
-
+                       {"drafted_tokens", finish.drafted_tokens},
+                       {"accepted_tokens", finish.accepted_tokens},
                        {"prefill", phase_json(finish.prefill)},
                        {"decode", phase_json(finish.decode)}};
   print_result(result.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n");
@@ -114,6 +115,10 @@ std::string phase_line(std::string_view name, const Phase& phase) {
 void print_timings(const Finish& finish) {
   std::fprintf(stderr, "\n%s%s", phase_line("prefill", finish.prefill).c_str(),
                phase_line("decode", finish.decode).c_str());
+  if (finish.drafted_tokens > 0) {
+    std::fprintf(stderr, "drafted %5zu tokens, of which %zu were right\n", finish.drafted_tokens,
+                 finish.accepted_tokens);
+  }
 }
 
 }  // namespace
@@ -124,8 +129,11 @@ void run_inference(const Settings& settings) {
   const std::optional<std::string> chat_template = read_chat_template(settings);
   run_interruptible([&](const std::stop_token& stop) {
     const Ranks ranks(settings);
-    Engine engine(open_chosen_model(settings, stop),
-                  {.root = ranks.options(), .chat_template = chat_template, .on_status = status_logger()});
+    Engine engine(open_chosen_model(settings, stop), {.root = ranks.options(),
+                                                      .chat_template = chat_template,
+                                                      .speculates = settings.speculate,
+                                                      .draft_model = open_draft_model(settings, stop),
+                                                      .on_status = status_logger()});
     Request request{.prompt = encode_prompt(engine, prompt, settings.chat),
                     .sampling = advised_settings(settings.sampling, engine.default_sampling()),
                     .ignore_eos = settings.ignore_eos};

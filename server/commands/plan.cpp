@@ -5,6 +5,7 @@
 
 #include "engine/cluster/planning/forecast.h"
 #include "engine/cluster/planning/memory_budget.h"
+#include "engine/draft_root.h"
 #include "server/commands/commands.h"
 #include "server/commands/process/console.h"
 #include "server/commands/process/stop_signal.h"
@@ -29,9 +30,31 @@ void check_described_nodes(const Settings& settings) {
   }
 }
 
-Placement place_on_described_nodes(const Settings& settings, const ModelDescription& model) {
+uint64_t draft_bytes_for(const Settings& settings, const ModelDescription& model,
+                         const std::stop_token& stop) {
+  if (!settings.shape.empty() && !settings.draft_model.empty()) {
+    throw UsageError("--draft-model needs a --model of the same vocabulary, and a --shape has none");
+  }
+  const std::optional<ModelDescription> draft = open_draft_model(settings, stop);
+  if (!draft) return 0;
+  require_same_vocabulary(model, *draft);
+  const DraftMemory memory = draft_memory(*draft, settings.max_seq_len);
+  return memory.loaded + memory.later;
+}
+
+std::optional<Placement> place_on_real_nodes(const Settings& settings, const ModelDescription& model,
+                                             uint64_t draft_bytes, const std::stop_token& stop) {
+  const Ranks ranks(settings);
+  RootOptions options = ranks.options();
+  options.draft_bytes = draft_bytes;
+  return Root(model, options).plan(stop);
+}
+
+Placement place_on_described_nodes(const Settings& settings, const ModelDescription& model,
+                                   uint64_t draft_bytes) {
   Placement placement{configure(model, settings.max_seq_len, settings.batch_size), settings.described_nodes};
   auto& [config, nodes, portions, resting_positions] = placement;
+  nodes[0].draft_bytes = draft_bytes;
   for (NodeFacts& node : nodes) {
     node.link =
         settings.link == net::LinkSpeed{} ? net::parse_link_speed(default_described_link) : settings.link;
@@ -43,7 +66,10 @@ Placement place_on_described_nodes(const Settings& settings, const ModelDescript
 }
 
 MemoryNeed need_of(const Placement& placement, size_t rank) {
-  return memory_need(placement.config, make_plan(placement.config.hyper, placement.portions)[rank]);
+  MemoryNeed need =
+      memory_need(placement.config, make_plan(placement.config.hyper, placement.portions)[rank]);
+  need.working += placement.nodes[rank].draft_bytes;
+  return need;
 }
 
 std::string name_of(const NodeFacts& node) {
@@ -70,6 +96,10 @@ std::string plan_as_table(const std::string& model, const Placement& placement, 
   const Forecast speed = forecast(placement.config, placement.nodes, placement.portions);
   text += fmt::format("\nPredicted: prefill {:.1f} tokens/s, decode {:.1f} tokens/s\n", speed.prefill,
                       speed.decode);
+  if (const uint64_t bytes = placement.nodes[0].draft_bytes; bytes > 0) {
+    text += fmt::format("The draft model takes {} MB of the root's need. What it gains is not predicted.\n",
+                        bytes / 1'000'000);
+  }
   for (const std::string& warning : warnings_for(placement)) text += fmt::format("Warning: {}\n", warning);
   return text;
 }
@@ -94,6 +124,7 @@ std::string plan_as_json(const std::string& model, const Placement& placement, b
                     {"context", placement.config.context},
                     {"described", is_described},
                     {"nodes", nodes},
+                    {"draft_memory_bytes", placement.nodes[0].draft_bytes},
                     {"prefill_tokens_per_second", speed.prefill},
                     {"decode_tokens_per_second", speed.decode},
                     {"warnings", warnings_for(placement)}};
@@ -109,9 +140,10 @@ void run_plan(const Settings& settings) {
   run_interruptible([&](const std::stop_token& stop) {
     const ModelDescription model = open_model_or_shape(settings, stop);
     if (!is_described) log_info("measuring the nodes");
+    const uint64_t draft_bytes = draft_bytes_for(settings, model, stop);
     const std::optional<Placement> placement = is_described
-                                                   ? place_on_described_nodes(settings, model)
-                                                   : Root(model, Ranks(settings).options()).plan(stop);
+                                                   ? place_on_described_nodes(settings, model, draft_bytes)
+                                                   : place_on_real_nodes(settings, model, draft_bytes, stop);
     if (placement)
       print_result((settings.json ? plan_as_json : plan_as_table)(model.name, *placement, is_described));
   });

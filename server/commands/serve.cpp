@@ -51,11 +51,13 @@ void run_serve(const Settings& settings) {
     RootOptions root = ranks.options();
     root.is_elastic = true;
     root.prefix_cache_bytes = settings.prefix_cache_bytes;
-    const auto engine = std::make_shared<Engine>(open_chosen_model(settings, stop),
-                                                 EngineOptions{.root = root,
-                                                               .queue_depth = settings.max_queue,
-                                                               .chat_template = chat_template,
-                                                               .on_status = status_logger()});
+    const auto engine = std::make_shared<Engine>(
+        open_chosen_model(settings, stop), EngineOptions{.root = root,
+                                                         .queue_depth = settings.max_queue,
+                                                         .chat_template = chat_template,
+                                                         .speculates = settings.speculate,
+                                                         .draft_model = open_draft_model(settings, stop),
+                                                         .on_status = status_logger()});
     http.attach(engine);
     if (engine->wait_until_ready(stop)) {
       announce(ready_banner(*engine, http.address(), has_key));

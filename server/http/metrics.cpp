@@ -105,6 +105,8 @@ void Metrics::record_reply(const Finish& finish) {
   prompt_tokens_ += finish.prompt_tokens;
   cached_tokens_ += finish.cached_tokens;
   decode_tokens_ += finish.decode.tokens;
+  drafted_tokens_ += finish.drafted_tokens;
+  accepted_tokens_ += finish.accepted_tokens;
   prefill_seconds_ += finish.prefill.seconds;
   decode_seconds_ += finish.decode.seconds;
 }
@@ -126,6 +128,8 @@ std::string Metrics::text() const {
   out.family("prefill_seconds_total", "Time spent on the other prompt tokens.").sample(prefill_seconds_);
   out.family("decode_tokens_total", "Tokens of finished replies after the first.").sample(decode_tokens_);
   out.family("decode_seconds_total", "Time spent on those tokens.").sample(decode_seconds_);
+  out.family("draft_tokens_total", "Tokens drafted for finished replies.").sample(drafted_tokens_);
+  out.family("draft_accepted_tokens_total", "Those drafted tokens that were right.").sample(accepted_tokens_);
   return out.text();
 }
 

@@ -50,6 +50,8 @@ class Metrics {
   uint64_t prompt_tokens_ = 0;
   uint64_t cached_tokens_ = 0;
   uint64_t decode_tokens_ = 0;
+  uint64_t drafted_tokens_ = 0;
+  uint64_t accepted_tokens_ = 0;
   double prefill_seconds_ = 0;
   double decode_seconds_ = 0;
 };

@@ -88,6 +88,8 @@ void ChoicePresenter::finish(const Finish& finish) {
   }
   total_.completion_tokens += finish.completion_tokens;
   total_.reasoning_tokens += finish.reasoning_tokens;
+  total_.drafted_tokens += finish.drafted_tokens;
+  total_.accepted_tokens += finish.accepted_tokens;
   total_.prefill = total_.prefill + finish.prefill;
   total_.decode = total_.decode + finish.decode;
 

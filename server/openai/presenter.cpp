@@ -50,6 +50,8 @@ Json timings_json(const Finish& finish) {
   Json timings{{"cache_n", finish.cached_tokens}};
   add_timings(timings, "prompt", finish.prefill.tokens, finish.prefill);
   add_timings(timings, "predicted", finish.completion_tokens, finish.decode);
+  timings["draft_n"] = finish.drafted_tokens;
+  timings["draft_n_accepted"] = finish.accepted_tokens;
   return timings;
 }
 

@@ -65,6 +65,12 @@ constexpr auto table = std::to_array<Setting>({
      [](Settings& s, Text text) { s.max_seq_len = parse_integer(text, 0, max_count); }},
     {"batch-size", "N", roots, Origin::bramble, "Prompt tokens evaluated at once (default: suits the model)",
      [](Settings& s, Text text) { s.batch_size = parse_integer(text, 1, max_batch_size); }},
+    {"speculate", "MODE", CommandSet{serve, inference, plan}, Origin::bramble,
+     "auto guesses tokens ahead where that pays, with the same text; or off (default: auto)",
+     [](Settings& s, Text text) { s.speculate = parse_choice(text, {"auto", "off"}) == "auto"; }},
+    {"draft-model", "MODEL", CommandSet{serve, inference, plan}, Origin::bramble,
+     "A small model of the same vocabulary, run on the root, to guess with (default: none)",
+     [](Settings& s, Text text) { s.draft_model = parse_path(text).string(); }},
     {"nthreads", "N", nodes, Origin::both, "Compute threads per process (default: measured, up to one per physical core)",
      [](Settings& s, Text text) { s.nthreads = parse_integer(text, 1, max_threads); }},
 

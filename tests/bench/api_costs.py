@@ -90,7 +90,7 @@ def main() -> None:
     if len(sys.argv) < 2 or sys.argv[1] in ("-h", "--help"):
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as folder, Programs(Path(folder)) as programs:
-        server = programs.serve(*sys.argv[1:], cwd=Path.cwd())
+        server = programs.serve(*sys.argv[1:], "--speculate", "off", cwd=Path.cwd())
         measure_schema(server)
         measure_prefix_cache(server)
 

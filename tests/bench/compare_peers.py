@@ -105,7 +105,9 @@ class Bramble:
                     bandwidth = sum(node["read_bytes_per_second"] for node in report["nodes"])
                     speeds[f"{prefix}decode of read"] = test["bytes_read_per_second"] / bandwidth
         if "http" in tests:
-            speeds["http"] = http_speed([self.program, "serve", *common, "--max-seq-len", 2048])
+            speeds["http"] = http_speed(
+                [self.program, "serve", *common, "--max-seq-len", 2048, "--speculate", "off"]
+            )
         return speeds
 
 

@@ -59,27 +59,33 @@ int find_index(const int *values, int count, int wanted) {
 }
 """
 
-NOTICE = """The allotment gates will be locked at dusk from the first of November, and the water suply will be turned \
-off a week later to protect the pipes from frost. Please empty your hoses and bring home any tools that you want to \
-keep dry. The commitee has ordered two loads of compost, which will be left beside the north hedge; take no more than \
-four barrows for each plot. Bonfires are allowed only on Saturdays, and never when the wind blows towards the school. \
-Rents for next year are due by the end of January and can be paid at the hut on any Sunday morning."""
+NOTICE = """\
+The allotment gates will be locked at dusk from the first of November, and the water suply will be \
+turned off a week later to protect the pipes from frost. Please empty your hoses and bring home any \
+tools that you want to keep dry. The commitee has ordered two loads of compost, which will be left \
+beside the north hedge; take no more than four barrows for each plot. Bonfires are allowed only on \
+Saturdays, and never when the wind blows towards the school. Rents for next year are due by the end of \
+January and can be paid at the hut on any Sunday morning."""
 
-FERRY = """The island ferry runs all year between the town quay and the lighthouse pier. From April to September there \
-are six crossings a day, and the last boat back leaves the island at a quarter past seven. In winter there are only \
-two crossings, and none on Sundays. Bicycles travel free of charge, but they must be stowed on the lower deck and \
-cannot be carried when the wind is above force six. Dogs are welcome if they are kept on a lead and stay out of the \
-saloon. If a crossing is cancelled because of the weather, passengers may either use their ticket on any day within \
-the next three months or ask for a full refund at the harbour office. Passengers who use a wheelchair should ring the \
-day before, because the ramp at the lighthouse pier cannot be used within an hour of low tide."""
+FERRY = """\
+The island ferry runs all year between the town quay and the lighthouse pier. From April to September \
+there are six crossings a day, and the last boat back leaves the island at a quarter past seven. In \
+winter there are only two crossings, and none on Sundays. Bicycles travel free of charge, but they must \
+be stowed on the lower deck and cannot be carried when the wind is above force six. Dogs are welcome if \
+they are kept on a lead and stay out of the saloon. If a crossing is cancelled because of the weather, \
+passengers may either use their ticket on any day within the next three months or ask for a full refund \
+at the harbour office. Passengers who use a wheelchair should ring the day before, because the ramp at \
+the lighthouse pier cannot be used within an hour of low tide."""
 
-ORDER = """Order 58213, placed on 14 March by the Riverside Bakery, is to be delivered to 7 Mill Lane before nine in \
-the morning. It is for 12 sacks of strong white flour at 18.50 each, 4 boxes of dried yeast at 6.20 each, and 3 tubs \
-of clear honey at 11.75 each. The driver should use the side entrance."""
+ORDER = """\
+Order 58213, placed on 14 March by the Riverside Bakery, is to be delivered to 7 Mill Lane before nine \
+in the morning. It is for 12 sacks of strong white flour at 18.50 each, 4 boxes of dried yeast at 6.20 \
+each, and 3 tubs of clear honey at 11.75 each. The driver should use the side entrance."""
 
-STATIONS = """At noon the station at North Ridge reported 4 degrees, a westerly wind and light snow. Harbour Point had \
-9 degrees, a southerly wind and steady rain. At Long Meadow it was 7 degrees with a northerly wind and thick fog, and \
-Quarry Hill measured 5 degrees, an easterly wind and a clear sky."""
+STATIONS = """\
+At noon the station at North Ridge reported 4 degrees, a westerly wind and light snow. Harbour Point had \
+9 degrees, a southerly wind and steady rain. At Long Meadow it was 7 degrees with a northerly wind and \
+thick fog, and Quarry Hill measured 5 degrees, an easterly wind and a clear sky."""
 
 
 def ask(text: str, **fields: object) -> dict:

@@ -60,6 +60,15 @@ TEST_CASE("weights that a node already holds count as available, and an earlier 
   CHECK(context_for({{"root", "a", 5'000'000'000}}, 0, 32768) == 5120);
 }
 
+TEST_CASE("what a draft model will take is not available") {
+  std::vector<NodeFacts> nodes = facts_of({{"root", "a", 7'000'000'000}});
+  nodes[0].draft_bytes = 2'000'000'000;
+  CHECK(fit_context(llama_8b(), nodes, {1}) == context_for({{"root", "a", 5'000'000'000}}));
+  nodes[0].draft_bytes = 6'000'000'000;
+  CHECK_THROWS_WITH(fit_context(llama_8b(), nodes, {1}),
+                    doctest::Contains("1.0 GB available beside the draft model"));
+}
+
 TEST_CASE("work moves off a machine that lacks the memory for its share") {
   const ModelConfig config = llama_8b();
   const std::vector<NodeFacts> nodes =

@@ -8,64 +8,10 @@
 #include <string>
 #include <vector>
 
-#include "tests/generate/scripted_model.h"
+#include "tests/generate/generator_fixture.h"
 
 namespace bramble {
 namespace {
-
-struct Outcome {
-  std::vector<ReplyToken> steps;
-  std::string text;
-  std::vector<size_t> processed;
-  std::optional<Finish> finish;
-  std::optional<Failure> failure;
-};
-
-struct Fixture {
-  Outcome run(Request request, const Tokens& script) {
-    request.sampling.temperature = 0;
-    model.script = script;
-    model.cursor = 0;
-    model.calls.clear();
-    job = std::make_shared<Job>(std::vector{std::move(request)});
-    generator.run(*job);
-
-    Outcome outcome;
-    while (std::optional<Event> event = job->receive({})) {
-      if (const auto* step = std::get_if<ReplyToken>(&*event)) outcome.steps.push_back(*step);
-      if (const auto* progress = std::get_if<PrefillProgress>(&*event))
-        outcome.processed.push_back(progress->processed);
-      if (const auto* finish = std::get_if<Finish>(&*event)) outcome.finish = *finish;
-      if (const auto* failure = std::get_if<Failure>(&*event)) outcome.failure = *failure;
-    }
-    for (const ReplyToken& step : outcome.steps) outcome.text += step.text.content;
-    REQUIRE(outcome.finish.has_value() != outcome.failure.has_value());
-    return outcome;
-  }
-
-  Outcome run(Request request, const std::string& script) {
-    return run(std::move(request), byte_tokens(script));
-  }
-
-  void cancel_after(size_t calls) {
-    model.after_call = [this, calls] {
-      if (model.calls.size() == calls) Reply(job).cancel();
-    };
-  }
-
-  ScriptedModel model;
-  Tokenizer tokenizer{byte_vocabulary()};
-  Generator generator{model, tokenizer, [this] { return model.totals; },
-                      [this](const ModelUnavailable&) {
-                        model.sequences = {};
-                        model.calls.emplace_back("recovered");
-                      }};
-  std::shared_ptr<Job> job;
-};
-
-Request ask(const std::string& prompt) {
-  return {.prompt = byte_tokens(prompt)};
-}
 
 TEST_CASE_FIXTURE(Fixture, "prefills in batches, then steps until the end token, which counts") {
   model.totals.bytes_sent = 77;
@@ -212,6 +158,15 @@ TEST_CASE_FIXTURE(Fixture,
   CHECK(run(request, "xyxx").text == "x?x");
   request.sampling.logit_bias = {{'x', banning_bias}, {'?', banning_bias}};
   CHECK(run(request, "x").failure.value().kind == FailureKind::invalid);
+}
+
+TEST_CASE_FIXTURE(Fixture, "an end of reasoning that the grammar forbids is not imposed") {
+  GrammarBuilder builder;
+  Request request = ask("a");
+  request.format.reasoning = Reasoning::open;
+  request.max_reasoning_tokens = 1;
+  request.grammar = builder.build(builder.literal("xyz"));
+  CHECK(run(request, "xyz").finish.value().completion_tokens == 4);
 }
 
 TEST_CASE_FIXTURE(Fixture, "cancelling stops decoding") {

@@ -2,8 +2,10 @@
 
 #include <doctest/doctest.h>
 
+#include <algorithm>
 #include <array>
 #include <functional>
+#include <limits>
 #include <string>
 #include <vector>
 
@@ -17,12 +19,12 @@ using Tokens = std::vector<Token>;
 using Calls = std::vector<std::string>;
 
 // Favours the tokens of a script, one for each row of logits, and then the end token. Its second choice is
-// '?'. Its KV cache holds the tokens themselves.
+// '?'. With a `writer`, that gives each row instead. Its KV cache holds the tokens themselves.
 class ScriptedModel final : public Evaluator {
  public:
   size_t vocab_size() const override { return 260; }  // two rows more than the tokenizer has
   size_t context() const override { return positions; }
-  size_t batch_size() const override { return 4; }
+  size_t batch_size() const override { return batch; }
   CacheRoom cache_room() const override { return {positions + spare_positions, resting_positions}; }
 
   void keep(size_t sequence, size_t source, size_t count) override {
@@ -35,8 +37,9 @@ class ScriptedModel final : public Evaluator {
   void select(size_t sequence) override { in_hand = sequence; }
 
   std::span<const float> evaluate(std::span<const Token> tokens, size_t position, size_t logit_rows,
-                                  size_t /*best_logits*/) override {
+                                  size_t best_logits) override {
     if (before_call) before_call();
+    REQUIRE(logit_rows <= batch);
     REQUIRE(position <= cache().size());
     REQUIRE(position + tokens.size() <= context());
     cache().resize(position);
@@ -45,13 +48,27 @@ class ScriptedModel final : public Evaluator {
     REQUIRE(held() - cache().size() <= resting_positions);
     calls.push_back(std::to_string(position) + "+" + std::to_string(tokens.size()) + (logit_rows ? "!" : ""));
     totals.bytes_sent += 100 * tokens.size();
+    totals.compute_seconds += seconds(tokens.size());
     logits.assign(logit_rows * vocab_size(), 0);
-    if (logit_rows > 0) {
-      logits['?'] = 5;
-      logits[cursor < script.size() ? script[cursor++] : turn_end] = 9;
+    for (size_t row = 0; row < logit_rows; ++row) {
+      const std::span scores = std::span(logits).subspan(row * vocab_size(), vocab_size());
+      if (writer) {
+        writer(std::span(cache()).first(cache().size() - logit_rows + row + 1), scores);
+        if (best_logits > 0) hide_all_but(best_logits, scores);
+      } else {
+        scores['?'] = 5;
+        scores[cursor < script.size() ? script[cursor++] : turn_end] = 9;
+      }
     }
     if (after_call) after_call();
     return logits;
+  }
+
+  static void hide_all_but(size_t best, std::span<float> scores) {
+    std::vector<float> sorted(scores.begin(), scores.end());
+    const auto bar = sorted.begin() + static_cast<ptrdiff_t>(std::min(best, sorted.size()) - 1);
+    std::ranges::nth_element(sorted, bar, std::greater());
+    for (float& score : scores) score = score < *bar ? std::numeric_limits<float>::lowest() : score;
   }
 
   Tokens& cache() { return sequences.at(in_hand); }
@@ -62,6 +79,7 @@ class ScriptedModel final : public Evaluator {
     return count;
   }
 
+  size_t batch = 4;
   size_t positions = 32;
   size_t spare_positions = 0;
   size_t resting_positions = 0;
@@ -72,6 +90,10 @@ class ScriptedModel final : public Evaluator {
   Calls calls;  // position+count, and ! if logits were wanted
   std::vector<float> logits;
   StepTotals totals;
+  std::function<void(std::span<const Token> text, std::span<float> logits)> writer;
+  std::function<double(size_t tokens)> seconds = [](size_t tokens) {
+    return 0.9 + 0.1 * static_cast<double>(tokens);
+  };
   std::function<void()> before_call;
   std::function<void()> after_call;
 };

@@ -26,9 +26,13 @@ struct Machine {
   std::string name;  // of its first rank
   uint64_t free = 0;
   uint64_t held = 0;
+  uint64_t draft = 0;
   MemoryNeed need;
 
-  uint64_t available() const { return free + std::min(held, UINT64_MAX - free); }
+  uint64_t available() const {
+    const uint64_t all = free + std::min(held, UINT64_MAX - free);
+    return all - std::min(all, draft);
+  }
   bool holds(size_t context) const { return need.with_context(context) <= available(); }
   size_t positions_that_fit() const {
     return holds(0) ? (available() - need.with_context(0)) / std::max<uint64_t>(need.per_position, 1) : 0;
@@ -51,6 +55,7 @@ std::map<std::string, Machine> machines_of(const ModelConfig& config, std::span<
     const MemoryNeed need = memory_need(config, plan[rank]);
     machine.free = std::min(machine.free, info.available_memory);
     machine.held += info.held_memory;
+    machine.draft += nodes[rank].draft_bytes;
     machine.need.weights += need.weights;
     machine.need.working += need.working;
     machine.need.per_position += need.per_position;
@@ -63,10 +68,12 @@ std::map<std::string, Machine> machines_of(const ModelConfig& config, std::span<
   const size_t fitting = machine.positions_that_fit();
   throw DoesNotFit(fmt::format(
       "the model does not fit in memory: the machine of {} needs {} ({} of weights, {} for a context of {} "
-      "tokens, {} to work in) and has {} available. {}dd --workers on other machines, use a smaller model or "
+      "tokens, {} to work in) and has {} available{}. {}dd --workers on other machines, use a smaller model "
+      "or "
       "quantisation (--quantize q4_0 for float weights), or free some memory",
       machine.name, amount(need.with_context(context)), amount(need.weights),
       amount(need.per_position * context), context, amount(need.working), amount(machine.available()),
+      machine.draft > 0 ? " beside the draft model" : "",
       fitting > 0 ? fmt::format("Set --max-seq-len to {} or less, a", fitting) : "A"));
 }
 

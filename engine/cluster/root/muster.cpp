@@ -76,6 +76,7 @@ Placement Muster::place(RootSession& session, const Census& census, bool needs_s
   Placement placement{config_, survey_.facts(session.roster(), compute_, config_.type_of({Role::gate}),
                                              by_speed || needs_speeds)};
   std::vector<NodeFacts>& nodes = placement.nodes;
+  nodes[0].draft_bytes = options_.draft_bytes;
   if (options_.link != net::LinkSpeed{}) {
     for (NodeFacts& node : nodes) node.link = options_.link;
   }

@@ -22,7 +22,8 @@ Constraint::Constraint(std::shared_ptr<const Grammar> grammar, const TokenTrie& 
     : trie_(&trie),
       visible_(std::move(visible)),
       recognizer_(std::move(grammar)),
-      path_(TokenTrie::max_token_bytes + 1, recognizer_.start()),
+      path_(TokenTrie::max_token_bytes + 2, recognizer_.start()),
+      mark_(path_[0]),
       drops_space_(drops_leading_space),
       is_complete_(recognizer_.outlook(path_[0]).is_complete) {
   std::erase_if(visible_, [&](Token token) {
@@ -32,7 +33,9 @@ Constraint::Constraint(std::shared_ptr<const Grammar> grammar, const TokenTrie& 
 
 void Constraint::make_room(size_t depth) {
   if (!recognizer_.is_full()) return;
-  recognizer_.forget_all_but(std::span(path_).first(depth + 1));
+  path_[depth + 1] = mark_;
+  recognizer_.forget_all_but(std::span(path_).first(depth + 2));
+  mark_ = path_[depth + 1];
   masks_.clear();
 }
 
@@ -100,15 +103,27 @@ Constraint::Allowed Constraint::allowed() {
   return {found->second.bits, found->second.count};
 }
 
-void Constraint::accept(Token token) {
+Constraint::State Constraint::state_after(Token token) {
   const Tokenizer& tokenizer = trie_->tokenizer();
-  if (tokenizer.is_end(token) && is_complete_) return;
+  if (tokenizer.is_end(token) && is_complete_) return path_[0];
   const bool is_hidden = tokenizer.is_control(token) && std::ranges::find(visible_, token) == visible_.end();
   const bool is_text =
       static_cast<size_t>(token) < trie_->vocab_size() && !tokenizer.is_end(token) && !is_hidden;
-  const State state = is_text ? state_after(tokenizer.piece(token)) : Recognizer::dead;
+  return is_text ? state_after(tokenizer.piece(token)) : Recognizer::dead;
+}
+
+bool Constraint::allows(Token token) {
+  return state_after(token) != Recognizer::dead;
+}
+
+void Constraint::accept(Token token) {
+  const State state = state_after(token);
   if (state == Recognizer::dead)
     throw std::logic_error(fmt::format("the grammar does not allow token {}", token));
+  move_to(state);
+}
+
+void Constraint::move_to(State state) {
   path_[0] = state;
   if (drops_space_) masks_.clear();  // the first mask holds only for the first token
   drops_space_ = false;

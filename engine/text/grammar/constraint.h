@@ -30,12 +30,16 @@ class Constraint {
 
   // Valid until the next call of any method.
   Allowed allowed();
+  bool allows(Token token);
   // Throws std::logic_error, and changes nothing, if the token is not allowed. An end token adds no text.
   void accept(Token token);
   // Whether the text so far matches; more may still be allowed.
   bool is_complete() const { return is_complete_; }
   // Bytes that must follow whatever is chosen. They may end within a character.
   std::string forced_text(size_t most_bytes);
+  // For trying tokens out, once the first is accepted.
+  void mark() { mark_ = path_[0]; }
+  void return_to_mark() { move_to(mark_); }
 
  private:
   using State = Recognizer::State;
@@ -48,13 +52,16 @@ class Constraint {
   void allow_from(std::span<const TokenTrie::Node> nodes, uint64_t* bits);
   State step(size_t depth, uint8_t byte);
   State state_after(std::string_view piece);
+  State state_after(Token token);
+  void move_to(State state);
   void make_room(size_t depth);
 
   const TokenTrie* trie_;
   std::vector<Token> visible_;
   Recognizer recognizer_;
-  // The state after the text so far, then after each byte being tried: all that outlives `make_room`.
+  // The state after the text so far, then after each byte being tried. Only these outlive `make_room`.
   std::vector<State> path_;
+  State mark_;
   std::unordered_map<State, Mask> masks_;
   bool drops_space_;  // until the first token
   bool is_complete_;

@@ -42,6 +42,25 @@ ModelDescription open_chosen_model(const Settings& settings, const std::stop_tok
   return model;
 }
 
+std::optional<ModelDescription> open_draft_model(const Settings& settings, const std::stop_token& stop) {
+  if (settings.draft_model.empty()) return std::nullopt;
+  if (!settings.speculate) {
+    log_warning("--draft-model is not used, since --speculate is off");
+    return std::nullopt;
+  }
+  ModelSource source = model_source(settings, stop);
+  source.model = settings.draft_model;
+  // Any other file's own vocabulary is what shows whether it matches.
+  if (!source.model.ends_with(".m")) source.tokenizer.clear();
+  try {
+    ModelDescription draft = open_model(source);
+    if (settings.quantize) quantize_on_read(draft, *settings.quantize);
+    return draft;
+  } catch (const ModelError& error) {
+    throw ModelError(fmt::format("--draft-model: {}", error.what()));
+  }
+}
+
 void require_model_or_shape(const Settings& settings) {
   if (settings.shape.empty() && settings.model.empty())
     throw UsageError("give --model, or a --shape such as llama-8b");

@@ -20,6 +20,9 @@ ModelSource model_source(const Settings& settings, const std::stop_token& stop);
 // Downloads it if need be, and applies --quantize.
 ModelDescription open_chosen_model(const Settings& settings, const std::stop_token& stop);
 
+// Likewise --draft-model, unless there is none or --speculate is off.
+std::optional<ModelDescription> open_draft_model(const Settings& settings, const std::stop_token& stop);
+
 // For commands that also take a --shape.
 void require_model_or_shape(const Settings& settings);
 ModelDescription open_model_or_shape(const Settings& settings, const std::stop_token& stop);

@@ -57,7 +57,8 @@ TEST_CASE_FIXTURE(Answer, "a whole response") {
   CHECK(whole["usage"] == usage);
   CHECK(whole["timings"] == Json::parse(R"({"cache_n": 6,
       "prompt_n": 4, "prompt_ms": 500, "prompt_per_token_ms": 125, "prompt_per_second": 8,
-      "predicted_n": 3, "predicted_ms": 125, "predicted_per_token_ms": 62.5, "predicted_per_second": 16})"));
+      "predicted_n": 3, "predicted_ms": 125, "predicted_per_token_ms": 62.5, "predicted_per_second": 16,
+      "draft_n": 0, "draft_n_accepted": 0})"));
 
   Json& logprobs = choice["logprobs"]["content"];
   REQUIRE(logprobs.size() == 2);

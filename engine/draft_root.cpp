@@ -1,0 +1,69 @@
+#include "engine/draft_root.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "engine/cluster/planning/memory_budget.h"
+#include "engine/text/tokenizer.h"
+
+namespace bramble {
+namespace {
+
+// Deeper than this, a small model's attention costs most of what it could save.
+constexpr size_t default_draft_context = 8192;
+
+size_t draft_context(const ModelDescription& draft, size_t context) {
+  return std::min({context > 0 ? context : default_draft_context, draft.hyper.trained_context, max_context});
+}
+
+bool is_ordinary(const Vocabulary& vocabulary, size_t token) {
+  return token < vocabulary.kinds.size() &&
+         (vocabulary.kinds[token] == TokenKind::normal || vocabulary.kinds[token] == TokenKind::byte);
+}
+
+// Without control characters or broken UTF-8, which a token may hold.
+std::string quoted_piece(std::string_view piece) {
+  if (piece.empty()) return "missing";
+  std::string text;
+  for (const unsigned char byte : piece) {
+    text +=
+        byte >= ' ' && byte < 127 ? std::string(1, static_cast<char>(byte)) : fmt::format("\\x{:02x}", byte);
+  }
+  return "'" + text + "'";
+}
+
+}  // namespace
+
+void require_same_vocabulary(const ModelDescription& model, const ModelDescription& draft) {
+  const Tokenizer large(model.vocabulary);
+  const Tokenizer small(draft.vocabulary);
+  for (size_t id = 0; id < std::max(large.size(), small.size()); ++id) {
+    const auto token = static_cast<Token>(id);
+    if (large.piece(token) == small.piece(token)) continue;
+    if (!is_ordinary(model.vocabulary, id) && !is_ordinary(draft.vocabulary, id)) continue;
+    throw ModelError(fmt::format(
+        "the draft model has another vocabulary than the model: token {} is {} in {} and {} in {}; choose a "
+        "smaller model of the same family, or leave out --draft-model",
+        token, quoted_piece(small.piece(token)), draft.name, quoted_piece(large.piece(token)), model.name));
+  }
+}
+
+DraftMemory draft_memory(const ModelDescription& draft, size_t context) {
+  const ModelConfig config = configure(draft, draft_context(draft, context), 0);
+  const MemoryNeed need = memory_need(config, make_plan(config.hyper, {1})[0]);
+  return {need.with_context(0), need.per_position * config.context};
+}
+
+DraftRoot::DraftRoot(const ModelDescription& draft, const Root& host, size_t context)
+    : root_(draft, {.context = draft_context(draft, context), .prefix_cache_bytes = 0, .host = &host}),
+      model_(root_, [this] { return root_.totals(); }, host.vocab_size()) {}
+
+void DraftRoot::load(const std::stop_token& stop) try { root_.bring_up(stop); } catch (const DoesNotFit&) {
+  throw std::runtime_error(
+      "the draft model does not fit in the root's memory; choose a smaller one, lower --max-seq-len or leave "
+      "out "
+      "--draft-model");
+}
+
+}  // namespace bramble

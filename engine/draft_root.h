@@ -1,0 +1,34 @@
+// The draft model's place in a cluster: whole, on the root's machine and threads.
+#pragma once
+
+#include "engine/cluster/root.h"
+#include "engine/generate/draft/draft_model.h"
+
+namespace bramble {
+
+// Throws ModelError, naming a token that differs. Padding and added tokens may differ.
+void require_same_vocabulary(const ModelDescription& model, const ModelDescription& draft);
+
+struct DraftMemory {
+  uint64_t loaded = 0;  // bytes, once it is loaded
+  uint64_t later = 0;   // and as its context fills
+};
+
+// `context` is the large model's, or 0 if that is still to be chosen.
+DraftMemory draft_memory(const ModelDescription& draft, size_t context);
+
+class DraftRoot {
+ public:
+  // `draft` and `host` must outlive it.
+  DraftRoot(const ModelDescription& draft, const Root& host, size_t context);
+
+  // Throws std::runtime_error.
+  void load(const std::stop_token& stop);
+  DraftModel& model() { return model_; }
+
+ private:
+  Root root_;
+  DraftModel model_;
+};
+
+}  // namespace bramble

@@ -1,0 +1,46 @@
+#include "engine/generate/draft/draft_model.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <utility>
+
+namespace bramble {
+
+DraftModel::DraftModel(Evaluator& evaluator, std::function<StepTotals()> totals, size_t vocab_size)
+    : evaluator_(evaluator),
+      totals_(std::move(totals)),
+      logits_(vocab_size, std::numeric_limits<float>::lowest()) {}
+
+size_t DraftModel::backlog(std::span<const Token> text) const {
+  return text.end() - std::ranges::mismatch(text.first(text.size() - 1), read_).in1;
+}
+
+std::span<const float> DraftModel::read(std::span<const Token> text) {
+  const std::span<const Token> unread = text.last(backlog(text));
+  const std::span<const Token> tokens = unread.first(std::min(unread.size(), evaluator_.batch_size()));
+  read_.resize(text.size() - unread.size());
+  // The large model may have a few added tokens more.
+  batch_.assign(tokens.begin(), tokens.end());
+  std::ranges::replace_if(
+      batch_, [&](Token token) { return std::cmp_greater_equal(token, evaluator_.vocab_size()); }, 0);
+
+  const StepTotals before = totals_();
+  const std::span<const float> logits =
+      evaluator_.evaluate(batch_, read_.size(), tokens.size() == unread.size() ? 1 : 0, 0);
+  costs_.record(tokens.size(), (totals_() - before).compute_seconds);
+  read_.insert(read_.end(), tokens.begin(), tokens.end());
+
+  if (logits.empty()) return {};
+  // A damaged model then merely guesses badly.
+  std::ranges::transform(logits.first(std::min(logits.size(), logits_.size())), logits_.begin(),
+                         [](float logit) { return std::isfinite(logit) ? logit : 0; });
+  return logits_;
+}
+
+void DraftModel::forget() {
+  if (!read_.empty()) evaluator_.keep(0, 0, 0);
+  read_.clear();
+}
+
+}  // namespace bramble

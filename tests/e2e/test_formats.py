@@ -12,7 +12,7 @@ import pytest
 import safetensors.numpy
 from gguf import GGMLQuantizationType as Type
 
-from support.random_model import add_gguf_metadata, hf_tensors, write_hf
+from support.random_model import add_gguf_metadata, add_usual_gguf_vocabulary, hf_tensors, write_hf
 from support.shapes import SHAPES, RopeScaling, Tensor, tensors
 
 TINY = SHAPES["tiny"]
@@ -36,6 +36,7 @@ def write_gguf(path, arch="llama", edit=None, extra=(), **options):
     """The tiny Q4_0 model, with a change."""
     out = gguf.GGUFWriter(path, arch, **options)
     add_gguf_metadata(out, TINY)
+    add_usual_gguf_vocabulary(out, TINY)
     if edit:
         edit(out)
     for tensor in [*tensors(TINY, "q4_0"), *extra]:

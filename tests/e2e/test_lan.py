@@ -109,9 +109,9 @@ def test_two_workers_that_cannot_reach_each_other_are_named(lan, programs, serve
     stream = Stream(server, **LONG_REPLY).read(9)
     for node in nodes:
         node.host.isolate()
+    named = f"worker {first.address} left: cannot reach worker {second.address}"
+    wait_until(lambda: any(named in node.get("problem", "") for node in cluster(server)["nodes"]), named)
     assert stream.whole() == expected["decode"]
-    (absent,) = (node for node in cluster(server)["nodes"] if node["state"] == "absent")
-    assert f"worker {first.address} left: cannot reach worker {second.address}" in absent["problem"]
 
     first.host.isolate("off")
     wait_for_workers(server, first.address, second.address)

@@ -69,12 +69,16 @@ def add_gguf_vocabulary(
     out.add_chat_template(template)
 
 
+def add_usual_gguf_vocabulary(out: gguf.GGUFWriter, shape: Shape) -> None:
+    specials = range(shape.vocab - len(vocabulary.SPECIALS), shape.vocab)
+    add_gguf_vocabulary(out, shape, vocabulary.tokens(shape.vocab), specials, vocabulary.TEMPLATE)
+
+
 def write_gguf(path: Path, shape: Shape, recipe: str) -> Path:
     out = gguf.GGUFWriter(path, "llama" if shape.is_llama else shape.arch)
     out.add_name(path.stem)
     add_gguf_metadata(out, shape)
-    specials = range(shape.vocab - len(vocabulary.SPECIALS), shape.vocab)
-    add_gguf_vocabulary(out, shape, vocabulary.tokens(shape.vocab), specials, vocabulary.TEMPLATE)
+    add_usual_gguf_vocabulary(out, shape)
     for name, kind, dims in tensors(shape, recipe):
         per_block, size = gguf.GGML_QUANT_SIZES[kind]
         out.add_tensor_info(name, dims, np.dtype(np.float32), math.prod(dims) // per_block * size, kind)

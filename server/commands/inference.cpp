@@ -14,7 +14,7 @@
 #include "server/commands/process/stop_signal.h"
 #include "server/commands/root/inputs.h"
 #include "server/commands/root/ranks.h"
-#include "server/commands/root/status_log.h"
+#include "server/commands/root/start_engine.h"
 
 namespace bramble {
 namespace {
@@ -129,21 +129,17 @@ void run_inference(const Settings& settings) {
   const std::optional<std::string> chat_template = read_chat_template(settings);
   run_interruptible([&](const std::stop_token& stop) {
     const Ranks ranks(settings);
-    Engine engine(open_chosen_model(settings, stop), {.root = ranks.options(),
-                                                      .chat_template = chat_template,
-                                                      .speculates = settings.speculate,
-                                                      .draft_model = open_draft_model(settings, stop),
-                                                      .on_status = status_logger()});
-    Request request{.prompt = encode_prompt(engine, prompt, settings.chat),
-                    .sampling = advised_settings(settings.sampling, engine.default_sampling()),
+    const auto engine = start_engine(settings, ranks.options(), Membership::fixed, chat_template, stop);
+    Request request{.prompt = encode_prompt(*engine, prompt, settings.chat),
+                    .sampling = advised_settings(settings.sampling, engine->default_sampling()),
                     .ignore_eos = settings.ignore_eos};
     request.sampling.seed = settings.seed;
     request.reports_progress = true;
     request.starts_text = settings.chat;
     request.max_tokens = token_limit(settings, request.prompt.size());
-    if (!engine.wait_until_ready(stop)) return;
+    if (!engine->wait_until_ready(stop)) return;
 
-    const Completion completion = collect(engine.submit({std::move(request)}), !settings.json, stop);
+    const Completion completion = collect(engine->submit({std::move(request)}), !settings.json, stop);
     if (const auto* failure = std::get_if<Failure>(&completion.end))
       throw std::runtime_error(failure->message);
     const auto& finish = std::get<Finish>(completion.end);

@@ -10,7 +10,7 @@
 #include "server/commands/process/stop_signal.h"
 #include "server/commands/root/inputs.h"
 #include "server/commands/root/ranks.h"
-#include "server/commands/root/status_log.h"
+#include "server/commands/root/start_engine.h"
 #include "server/http/http_server.h"
 
 namespace bramble {
@@ -48,16 +48,7 @@ void run_serve(const Settings& settings) {
     const bool has_key = !settings.api_key.empty();
     if (!has_key) warn_if_open(settings);
 
-    RootOptions root = ranks.options();
-    root.is_elastic = true;
-    root.prefix_cache_bytes = settings.prefix_cache_bytes;
-    const auto engine = std::make_shared<Engine>(
-        open_chosen_model(settings, stop), EngineOptions{.root = root,
-                                                         .queue_depth = settings.max_queue,
-                                                         .chat_template = chat_template,
-                                                         .speculates = settings.speculate,
-                                                         .draft_model = open_draft_model(settings, stop),
-                                                         .on_status = status_logger()});
+    const auto engine = start_engine(settings, ranks.options(), Membership::elastic, chat_template, stop);
     http.attach(engine);
     if (engine->wait_until_ready(stop)) {
       announce(ready_banner(*engine, http.address(), has_key));

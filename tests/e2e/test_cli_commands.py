@@ -40,7 +40,9 @@ def test_inference_streams_the_text_that_json_reports(programs, tiny_model):
     plain = programs.run("inference", "--model", tiny_model, *args)
     assert plain.stdout == result["text"] + "\n"
     figures = r".* tokens/s; per token: compute .* ms, wait .* ms, sent [1-9]\d* B, received [1-9]\d* B\n"
-    assert re.search(rf"\nprefill +5 tokens,{figures}decode +7 tokens,{figures}(drafted .*\n)?\Z", plain.stderr)
+    assert re.search(
+        rf"\nprefill +5 tokens,{figures}decode +7 tokens,{figures}(drafted .*\n)?\Z", plain.stderr
+    )
 
 
 def test_a_seed_repeats_a_sample(programs, tiny_model):

@@ -1,0 +1,36 @@
+#include "server/commands/root/start_engine.h"
+
+#include <utility>
+
+#include "server/commands/process/console.h"
+#include "server/commands/root/inputs.h"
+
+namespace bramble {
+namespace {
+
+// The root logs how loading goes, and a failure is reported by whoever catches it. That leaves the changes.
+auto status_logger() {
+  return [was_ready = false](const EngineStatus& status) mutable {
+    if (status.state == EngineState::ready) log_info("ready");
+    if (status.state == EngineState::regrouping && was_ready) log_warning(status.message);
+    was_ready = status.state == EngineState::ready;
+  };
+}
+
+}  // namespace
+
+std::shared_ptr<Engine> start_engine(const Settings& settings, RootOptions root, Membership membership,
+                                     std::optional<std::string> chat_template, const std::stop_token& stop) {
+  root.is_elastic = membership == Membership::elastic;
+  root.prefix_cache_bytes = settings.prefix_cache_bytes;
+  ModelDescription model = open_chosen_model(settings, stop);
+  return std::make_shared<Engine>(std::move(model),
+                                  EngineOptions{.root = std::move(root),
+                                                .queue_depth = settings.max_queue,
+                                                .chat_template = std::move(chat_template),
+                                                .speculates = settings.speculate,
+                                                .draft_model = open_draft_model(settings, stop),
+                                                .on_status = status_logger()});
+}
+
+}  // namespace bramble

@@ -317,7 +317,7 @@ def test_a_full_context_says_how_to_go_on(terminal, thinker):
     screen.enter("a" * 80)
     screen.enter("b")
     shown = screen.enter("c" * 100)
-    assert "256 tokens" in shown and "/trim" in shown
+    assert "maximum context length is 256" in shown and "/trim" in shown
     assert "oldest 1 of your 3" in screen.enter("/trim")
     assert "Grüße, 世界" in screen.enter("/retry")
 

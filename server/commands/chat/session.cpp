@@ -1,6 +1,7 @@
 #include "server/commands/chat/session.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -11,9 +12,11 @@
 #include "server/commands/chat/keyboard.h"
 #include "server/commands/chat/line_editor.h"
 #include "server/commands/chat/reply_view.h"
+#include "server/commands/chat/word_wrapper.h"
 #include "server/commands/chat/wording.h"
 #include "server/commands/process/console.h"
 #include "server/commands/process/stop_signal.h"
+#include "server/commands/process/terminal.h"
 #include "server/settings/nearest.h"
 #include "server/settings/settings.h"
 
@@ -29,8 +32,8 @@ constexpr std::string_view keys_help = R"(
 
 constexpr std::string_view making_room = "/trim forgets the older half of the chat, and /clear all of it";
 
-void remark(std::string_view text) {
-  print_aside(fmt::format("{}\n", text), Tone::dim);
+void remark(std::string_view text, Tone tone = Tone::dim) {
+  print_aside(WordWrapper(terminal_columns(STDERR_FILENO)).push(fmt::format("{}\n", text)), tone);
 }
 
 // A path such as /etc/hosts may start a message.
@@ -119,8 +122,7 @@ class ChatSession {
   }
 
   void report(const std::exception& error) const {
-    print_aside(fmt::format("error: {}\n", explain_failure(error, !settings_.api_key.empty())),
-                Tone::alarming);
+    remark(fmt::format("error: {}", explain_failure(error, !settings_.api_key.empty())), Tone::alarming);
     if (!is_context_full(error)) return remark("The chat is kept. /retry sends your message again.");
     remark(dialogue_.turns() > 1
                ? fmt::format("{}. After /trim, /retry sends your message again.", making_room)
@@ -175,7 +177,7 @@ class ChatSession {
 void converse(ChatApi& api, const Settings& settings, const std::stop_token& stop) {
   ChatSession session(api, settings, stop);
   LineEditor editor(settings.no_history ? "" : settings.cache_dir / "chat-history.jsonl", stop);
-  print_aside(fmt::format("Chatting with {}. /help lists the commands, and Ctrl-D ends.\n\n", api.model()));
+  remark(fmt::format("Chatting with {}. /help lists the commands; Ctrl-D ends.\n", api.model()), Tone::plain);
   while (!session.is_over()) {
     const std::optional<std::string> line = editor.read();
     if (!line) return;

@@ -1,9 +1,11 @@
 """`bramble chat`, and how the other commands treat a terminal: on a pseudo-terminal and through pipes."""
 
+import http.client
 import json
 import re
 import signal
 import textwrap
+from pathlib import Path
 
 import pytest
 from scripted_api import HOLD, ScriptedApi, delta
@@ -88,6 +90,21 @@ def test_without_colour_words_set_the_reasoning_apart(terminal, thinker, env):
     assert "[reasoning]\nLet me see.\n[end of reasoning]\n\nGrüße, 世界\n" in screen.enter("Hi")
     leave(screen)
     assert not STYLE.search(screen.text)
+
+
+def test_nobody_else_can_use_a_chats_own_model(terminal, thinker):
+    screen = terminal("chat", *thinker)
+    screen.prompt()
+    folder = Path(f"/proc/{screen.process.pid}")
+    sockets = {link.resolve().name for link in (folder / "fd").iterdir()}
+    rows = [line.split() for line in (folder / "net/tcp").read_text().splitlines()[1:]]
+    (listening,) = [row[1] for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in sockets]
+    host, port = listening.split(":")
+    assert host == "0100007F"
+    connection = http.client.HTTPConnection("127.0.0.1", int(port, 16), timeout=DEADLINE)
+    connection.request("GET", "/v1/models")
+    assert connection.getresponse().status == 401
+    connection.close()
 
 
 def test_piped_input_gets_the_reply_alone_on_stdout(programs, thinker):

@@ -2,9 +2,8 @@
 //
 //   a probe           root: Greeting; worker: Verdict, NodeInfo. It leaves the worker free.
 //   control channel   the same; then root: Instructions, the last one to take an Assignment; worker: Notices
-//   mesh links        each rank dials those after it with a Greeting; the weights follow (see
-//   loading/transfer.h) mesh links        the root broadcasts orders (see Rank): a step for every batch, and
-//   a report now and then
+//   mesh links        each rank dials those after it with a Greeting; weights follow (loading/transfer.h)
+//   mesh links        the root broadcasts orders (see Rank): a step for every batch, now and then a report
 //
 // The session ends when either side closes the channel or its heartbeats stop.
 #pragma once
@@ -85,6 +84,9 @@ struct Assignment {
   ModelId model;
   net::LinkSpeed emulated_link;
 };
+
+// For a worker. Throws std::invalid_argument.
+void validate(const Assignment& assignment);
 
 namespace wire {
 

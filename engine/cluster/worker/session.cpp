@@ -84,19 +84,8 @@ Assignment WorkerSession::await_assignment() {
 
 // The root has checked all this, but a worker takes no peer's word for what it allocates or indexes.
 void WorkerSession::check(const Assignment& assignment) const {
-  const size_t ranks = assignment.peers.size();
-  if (ranks > max_ranks || assignment.rank == 0 || assignment.rank >= ranks) {
-    throw std::invalid_argument("the assigned rank is out of range");
-  }
-  if (assignment.portions.size() != ranks || std::ranges::max(assignment.portions) == 0) {
-    throw std::invalid_argument("the shares do not match the ranks");
-  }
-  const auto [rate, delay] = assignment.emulated_link;
-  if (!((rate == 0 || rate >= 1e5) && delay >= 0 && delay <= 1)) {
-    throw std::invalid_argument("the link to emulate is out of range");
-  }
+  validate(assignment);
   const ModelConfig& config = assignment.config;
-  validate(config);
   const MemoryNeed need = memory_need(config, make_plan(config.hyper, assignment.portions)[assignment.rank]);
   const uint64_t available = available_memory();
   const uint64_t bytes = need.with_context(config.context + config.spare_positions);

@@ -1,0 +1,129 @@
+// Files go through open_model, as a user's would. Inputs hold only headers: zeros stand in for the weights.
+#include <array>
+#include <filesystem>
+#include <fstream>
+#include <vector>
+
+#include "engine/formats/llamafile.h"
+#include "engine/formats/open_model.h"
+#include "engine/model/config.h"
+#include "engine/text/tokenizer.h"
+#include "tests/fuzz/targets.h"
+
+namespace bramble::fuzz {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr uint64_t room_for_weights = 1 << 20;
+
+class ScratchFolder {
+ public:
+  ScratchFolder() {
+    std::string pattern = fs::temp_directory_path() / "bramble-fuzz-XXXXXX";
+    expect(mkdtemp(pattern.data()) != nullptr, "a temporary folder can be made");
+    path_ = pattern;
+  }
+  ~ScratchFolder() { fs::remove_all(path_); }
+
+  const fs::path& path() const { return path_; }
+
+  fs::path write(std::string_view name, std::string_view bytes, uint64_t zeros = 0) const {
+    const fs::path file = path_ / name;
+    std::ofstream(file, std::ios::binary) << bytes;
+    fs::resize_file(file, bytes.size() + zeros);
+    return file;
+  }
+
+ private:
+  fs::path path_;
+};
+
+void use_vocabulary(const Vocabulary& vocabulary, std::string_view text) {
+  const Tokenizer tokenizer(vocabulary);
+  for (const SpecialTokens special : {SpecialTokens::as_text, SpecialTokens::parse}) {
+    std::vector<Token> tokens = tokenizer.encode(text, special);
+    tokenizer.add_bos(tokens);
+    for (const Token token : tokens)
+      expect(static_cast<size_t>(token) < tokenizer.size(), "each token is in the vocabulary");
+    tokenizer.decode(tokens);
+  }
+}
+
+constexpr std::string_view sample_text = "<|im_start|>the 1234 caf\xC3\xA9s\r\n\xFF";
+
+bool use_model(const ModelSource& source) try {
+  const ModelDescription model = open_model(source);
+  ModelConfig config = config_of(model);
+  config.context = config.batch_size = 1;
+  validate(config);  // or a worker would refuse what its root has accepted
+  std::vector<std::byte> row;
+  for (const auto& [id, tensor] : model.tensors) {
+    expect(tensor.shape == shape_of(model.hyper, id.role), "each tensor has the shape of its role");
+    row.resize(file_bytes(tensor.type, tensor.shape.columns));
+    tensor.read_rows(tensor.shape.rows - 1, 1, row.data());
+  }
+  expect(model.vocabulary.tokens.size() <= model.hyper.vocab_size, "each token has an embedding");
+  use_vocabulary(model.vocabulary, sample_text);
+  return true;
+} catch (const ModelError&) {
+  return false;
+}
+
+}  // namespace
+
+bool gguf(std::string_view input) {
+  const ScratchFolder folder;
+  return use_model({.model = folder.write("model.gguf", input, room_for_weights)});
+}
+
+// The parts are the files of a Hugging Face folder, in this order. An empty one is missing.
+bool safetensors(std::string_view input) {
+  const ScratchFolder folder;
+  for (const std::string_view name : {"config.json", "model.safetensors", "model.safetensors.index.json",
+                                      "generation_config.json", "tokenizer_config.json", "tokenizer.json"}) {
+    const std::string_view part = take_part(input);
+    if (part.empty()) continue;
+    const uint64_t size = part.size();
+    if (name.ends_with(".json")) {
+      folder.write(name, part);
+    } else {
+      folder.write(name, std::string(reinterpret_cast<const char*>(&size), sizeof size).append(part),
+                   room_for_weights);
+    }
+  }
+  return use_model({.model = folder.path()});
+}
+
+// Three bytes give the size of the .m file and one that of its header; then come that header and the .t file.
+bool dllama(std::string_view input) {
+  uint64_t size = 0;
+  for (int byte = 0; byte < 3; ++byte) size = size << 8 | take_byte(input);
+  const size_t header_size = take_byte(input);
+  const std::string_view header = input.substr(0, header_size);
+  const ScratchFolder folder;
+  return use_model({.model = folder.write("model.m", header, size - std::min<uint64_t>(size, header.size())),
+                    .tokenizer = folder.write("model.t", input.substr(header.size()))});
+}
+
+bool llamafile(std::string_view input) try {
+  const auto read = [&](uint64_t offset, size_t most) {
+    return std::string(input.substr(std::min<uint64_t>(offset, input.size()), most));
+  };
+  find_gguf_in_llamafile(input.size(), read);
+  return true;
+} catch (const std::invalid_argument&) {
+  return false;
+}
+
+// A text, then a tokenizer.json, a .t file or a GGUF vocabulary.
+bool tokenizer(std::string_view input) try {
+  const std::string_view text = take_part(input);
+  const ScratchFolder folder;
+  use_vocabulary(open_vocabulary({.model = folder.write("tokenizer", input)}), text);
+  return true;
+} catch (const ModelError&) {
+  return false;
+}
+
+}  // namespace bramble::fuzz

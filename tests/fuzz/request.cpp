@@ -1,0 +1,63 @@
+#include <nlohmann/json.hpp>
+
+#include "engine/text/chat/chat_format.h"
+#include "server/openai/api_error.h"
+#include "server/openai/generation.h"
+#include "tests/fuzz/targets.h"
+#include "tests/generate/byte_vocabulary.h"
+
+namespace bramble::fuzz {
+namespace {
+
+Generation read_generation(unsigned route, std::string_view body) {
+  static const Vocabulary vocabulary = byte_vocabulary();
+  static const ServedModel model{"fuzz", Tokenizer(vocabulary), vocabulary.tokens.size(), 4096};
+  static const ChatFormat format(
+      ChatTemplate(
+          "{# </think> #}{% for m in messages %}<|start|>{{ m.role }}:{{ m.content }}<|end|>{% endfor %}"
+          "{% if add_generation_prompt %}<|start|>assistant:{% endif %}",
+          vocabulary),
+      vocabulary);
+  Generation generation = route == 0   ? read_chat_completion(body, model, format)
+                          : route == 1 ? read_response(body, model, format)
+                                       : read_completion(body, model);
+  for (const Request& request : generation.requests) validate(request, model.vocab_size, model.context);
+  return generation;
+}
+
+void answer(const Generation& generation) {
+  Presenter& presenter = *generation.presenter;
+  presenter.open();
+  for (const Request& request : generation.requests) {
+    ReplyToken step{.token = 'a', .text = {.content = "a"}};
+    if (request.logprobs) step.logprobs.emplace();
+    presenter.add(step);
+    presenter.finish({.prompt_tokens = request.prompt.size(), .completion_tokens = 1});
+  }
+  const std::string whole = presenter.close();
+  expect(presenter.streams() || Json::accept(whole), "an answer is JSON");
+  for (const ServerEvent& event : presenter.take_events()) {
+    expect(event.data == "[DONE]" || Json::accept(event.data), "an event is JSON");
+    expect(event.data.find_first_of("\r\n") == std::string::npos, "an event is one line");
+  }
+}
+
+}  // namespace
+
+// A byte picks the route.
+bool request(std::string_view input) {
+  const unsigned route = take_byte(input) % 3;
+  Generation generation;
+  try {
+    generation = read_generation(route, input);
+  } catch (const std::exception& error) {
+    const ApiError refusal = to_api_error(error);
+    expect(refusal.status() / 100 == 4, refusal.what());
+    expect(Json::accept(refusal.to_json()), "a refusal is JSON");
+    return false;
+  }
+  answer(generation);
+  return true;
+}
+
+}  // namespace bramble::fuzz

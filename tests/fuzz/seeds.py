@@ -1,0 +1,226 @@
+"""Small valid inputs for each fuzz target, in the forms that the targets' comments give.
+
+PYTHONPATH=tests .venv/bin/python tests/fuzz/seeds.py FOLDER
+"""
+
+import io
+import json
+import struct
+import sys
+import tempfile
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+
+import gguf
+
+from support import vocabulary
+from support.random_model import write_model
+from support.shapes import RopeScaling, Shape
+from support.tool_templates import TEMPLATES
+
+LEAST = Shape("llama", 32, 64, 1, 2, 1, 16, 262, context=64)
+SCALED = replace(LEAST, rope_scaling=RopeScaling("llama3", 8, 16))
+MIXTURE = replace(LEAST, arch="qwen3moe", experts=2, experts_used=1)
+SHAPES = [SCALED, MIXTURE, replace(LEAST, arch="qwen2", tied=True, rope_scaling=RopeScaling("yarn", 4, 16))]
+
+SCHEMAS = [
+    {
+        "type": "object",
+        "properties": {"a": {"enum": [1, "x", None]}, "b": {"anyOf": [{"$ref": "#"}, {"const": True}]}},
+        "required": ["a"],
+        "additionalProperties": False,
+    },
+    {
+        "type": "array",
+        "prefixItems": [{"type": "integer", "minimum": -7, "maximum": 90}],
+        "minItems": 1,
+        "maxItems": 3,
+    },
+    {"type": ["string", "null"], "pattern": r"^[a-f\d]{2,4}(-\w+|é)?$", "maxLength": 9},
+    {"$defs": {"d": {"type": "string", "format": "date-time"}}, "allOf": [{"$ref": "#/$defs/d"}]},
+    {"type": "number", "exclusiveMinimum": 0.25, "exclusiveMaximum": 1e3},
+    {"type": "integer", "multipleOf": 5},
+]
+JINJA = [
+    "{% macro f(a, b=2) %}{{ a * b // 3 % 5 ** 2 }}{% endmacro %}{{ f(7) ~ 'x' * 3 }}{{ '%s' % 1.5 }}",
+    "{% set n = namespace(v=[]) %}{% for m in messages[1:][::-1] if m.role != 'x' %}"
+    "{% set n.v = n.v + [loop.index] %}{% if loop.last %}{% break %}{% endif %}{% else %}-{% endfor %}"
+    "{{ n.v | join(',') | upper | indent(2) }}",
+    "{{ messages | selectattr('role', 'in', ['user']) | map(attribute='content') | list | tojson }}",
+    "{%- set s %} a b {% endset -%}{{ s.strip().split(' ')[-1].replace('b', 'cc') | default(1) | length }}"
+    "{% for k, v in {'a': range(1, 9, 2) | list}.items() %}{{ v | sort | first is odd }}{% endfor %}",
+    "{{ strftime_now('%d %b %Y') }}{{ '{} {}'.format(1, none) }}{{ 2.5 | int if tools is defined else 0 }}",
+]
+CALL = '{"name": "f", "arguments": {"s": "}\\\\"}}'
+REPLIES = [
+    f"\n<think>\nso\n</think>\n\nOn it.\n<tool_call>\n{CALL}\n</tool_call>",
+    '<|python_tag|>{"name": "go", "parameters": {}}; {"name": "f", "parameters": {"n": [1]}}',
+    f"[TOOL_CALLS] [{CALL}, {CALL}]",
+]
+
+
+def text(value: object) -> bytes:
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False).encode()
+
+
+def gguf_header(path: Path) -> bytes:
+    return path.read_bytes()[: gguf.GGUFReader(path).data_offset]
+
+
+def hugging_face(folder: Path) -> bytes:
+    def compact(name: str) -> bytes:
+        return text(json.loads((folder / name).read_text()))
+
+    weights = (folder / "model.safetensors").read_bytes()
+    header = weights[8 : 8 + int.from_bytes(weights[:8], "little")]
+    index = {"weight_map": dict.fromkeys(json.loads(header).keys() - {"__metadata__"}, "model.safetensors")}
+    advice = {"eos_token_id": [261], "do_sample": True, "temperature": 0.6, "top_k": 20}
+    parts = [compact("config.json"), header, text(index), text(advice)]
+    return b"\0".join([*parts, compact("tokenizer_config.json"), compact("tokenizer.json")])
+
+
+def dllama(path: Path) -> bytes:
+    model = path.read_bytes()
+    header = model[: model[4]]
+    return len(model).to_bytes(3, "big") + bytes([len(header)]) + header + path.with_suffix(".t").read_bytes()
+
+
+def llamafile(is_zip64: bool) -> bytes:
+    out = io.BytesIO(b"MZqFpD='\n")
+    with zipfile.ZipFile(out, "a") as archive:
+        archive.writestr(".args", "-m\nmodel.gguf\n")
+        with archive.open("model.gguf", "w", force_zip64=is_zip64) as member:
+            member.write(b"GGUF" + bytes(20))
+    return out.getvalue()
+
+
+def sentencepiece() -> dict:
+    pieces = ["<unk>", "<s>", *(f"<0x{byte:02X}>" for byte in range(256)), "▁", "t", "h", "▁t", "▁th"]
+    return {
+        "added_tokens": [{"id": 1, "content": "<s>", "special": True}],
+        "pre_tokenizer": {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "first", "split": False},
+        "model": {
+            "type": "BPE",
+            "byte_fallback": True,
+            "unk_token": "<unk>",
+            "vocab": {piece: index for index, piece in enumerate(pieces)},
+            "merges": [["▁", "t"], ["▁t", "h"]],
+        },
+    }
+
+
+def requests() -> list[bytes]:
+    function = {"name": "f", "description": "Does.", "parameters": SCHEMAS[0], "strict": True}
+    call = {"id": "c", "type": "function", "function": {"name": "f", "arguments": '{"a": 1}'}}
+    user = {"role": "user", "content": [{"type": "text", "text": "hi"}]}
+    history = [
+        user,
+        {"role": "assistant", "content": None, "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "c", "content": "2"},
+    ]
+    form = {"name": "x", "schema": SCHEMAS[1]}
+    sampling = {"temperature": 0.5, "top_p": 0.9, "seed": 3, "stop": ["x"], "logit_bias": {"7": -3}, "n": 2}
+    items = [
+        {"role": "user", "content": [{"type": "input_text", "text": "hi"}]},
+        {"type": "function_call", "call_id": "c", "name": "f", "arguments": "{}"},
+        {"type": "function_call_output", "call_id": "c", "output": "2"},
+    ]
+    bodies = [
+        (
+            0,
+            {
+                "messages": history,
+                "tools": [{"type": "function", "function": function}],
+                "tool_choice": "required",
+            },
+        ),
+        (
+            0,
+            {
+                "messages": [user],
+                "response_format": {"type": "json_schema", "json_schema": form},
+                "reasoning_effort": "low",
+            },
+        ),
+        (
+            0,
+            {
+                "messages": [user, {"role": "assistant", "content": "So"}],
+                "stream": True,
+                "logprobs": True,
+                **sampling,
+            },
+        ),
+        (
+            1,
+            {
+                "input": items,
+                "instructions": "Be brief.",
+                "tools": [{"type": "function", **function}],
+                "stream": True,
+            },
+        ),
+        (1, {"input": "hi", "text": {"format": {"type": "json_schema", **form}}, "max_output_tokens": 20}),
+        (2, {"prompt": ["a", "b"], "max_tokens": 3, "logprobs": 2, **sampling}),
+        (2, {"prompt": [1, 2], "stream": True, "stream_options": {"include_usage": True}}),
+    ]
+    return [bytes([route]) + text({"model": "m", **body}) for route, body in bodies]
+
+
+def assignment(ranks: int, experts: int, weight_type: int) -> bytes:
+    """With a step of three tokens, in which the peers send only zeros."""
+
+    def sequence(form: str, values: list) -> bytes:
+        return struct.pack(f"<I{len(values)}{form}", len(values), *values)
+
+    sizes = struct.pack("<10Q", 64, 96, 1, 4, 2, 16, 70, 64, experts, experts // 2)
+    hyper = (
+        sizes
+        + struct.pack("<???fI", True, not experts, experts, 1e-5, 1)
+        + sequence("f", [0.5] * 8)
+        + struct.pack("<f", 1)
+    )
+    matrices = {0, 2, 4, 5, 6, 12, 15, 16, 17}
+    types = sequence("I", [weight_type if role in matrices else 0 for role in range(18)])
+    peers = struct.pack("<I", ranks) + ranks * (sequence("B", list(b"pi")) * 2 + struct.pack("<H", 9999))
+    message = (
+        hyper + types + struct.pack("<4Q", 64, 4, 64, 1) + peers + sequence("I", [1] * ranks) + bytes(33)
+    )
+    keep, step = struct.pack("<7Q", 1, 0, 0, 0, 0, 2, 0), struct.pack("<7Q", 0, 5, 3, 2, 4, 1, 0)
+    return len(message).to_bytes(2, "big") + message + keep + step
+
+
+def seeds(scratch: Path) -> dict[str, list[bytes]]:
+    def models(suffix: str, recipe: str, shapes: list[Shape]) -> list[Path]:
+        return [write_model(scratch / f"{shape.arch}{suffix}", shape, recipe) for shape in shapes]
+
+    # A GGUF keeps Llama 3's scaling in a tensor, and zeros would not do there.
+    headers = [gguf_header(path) for path in models(".gguf", "q4_0", [LEAST, *SHAPES[1:]])]
+    pairs = models(".m", "q4_0", [SCALED, MIXTURE])
+    tokenizers = [text(vocabulary.tokenizer_json(262, is_llama)) for is_llama in (False, True)]
+    tokenizers += [text(sentencepiece()), pairs[0].with_suffix(".t").read_bytes(), headers[0]]
+    return {
+        "gguf": headers,
+        "safetensors": [hugging_face(folder) for folder in models("", "bf16", SHAPES)],
+        "dllama": [dllama(path) for path in pairs],
+        "llamafile": [llamafile(False), llamafile(True)],
+        "tokenizer": ["<s> the 12345 e\u0301's\r\n<|im_end|>\0".encode() + file for file in tokenizers],
+        "jinja": [source.encode() for source in [*TEMPLATES.values(), *JINJA]],
+        "schema": [b"\0" + text(schema) for schema in SCHEMAS],
+        "reply": [bytes([1 + 3 * syntax]) + reply.encode() for syntax, reply in enumerate(REPLIES)],
+        "request": requests(),
+        "protocol": [assignment(2, 0, 2), assignment(3, 4, 1)],
+    }
+
+
+def write_seeds(folder: Path) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        for target, inputs in seeds(Path(scratch)).items():
+            (folder / target).mkdir(parents=True, exist_ok=True)
+            for number, seed in enumerate(inputs):
+                (folder / target / f"seed-{number}").write_bytes(seed)
+
+
+if __name__ == "__main__":
+    write_seeds(Path(sys.argv[1]))

@@ -51,14 +51,13 @@ std::vector<Entry> plan_entries(const ModelDescription& model) {
 }
 
 void write_entry(const Entry& entry, size_t head_size, const NewFile& out,
-                 const std::function<void()>& check_stop) {
+                 const std::function<void(size_t bytes)>& on_written) {
   const size_t step = entry.interleaved ? head_size : 128;  // rows
   uint64_t written = 0;
   std::string rows;
   for (const Tensor& tensor : entry.parts) {
     const size_t row_bytes = file_bytes(tensor.type, tensor.shape.columns);
     for (size_t first = 0; first < tensor.shape.rows; first += step) {
-      check_stop();
       const size_t count = std::min(step, tensor.shape.rows - first);
       rows.resize(count * row_bytes);
       auto* bytes = reinterpret_cast<std::byte*>(rows.data());
@@ -71,6 +70,7 @@ void write_entry(const Entry& entry, size_t head_size, const NewFile& out,
       }
       out.write(rows);
       written += rows.size();
+      on_written(rows.size());
     }
   }
   out.write(GgufBuilder::padding(written));
@@ -79,7 +79,7 @@ void write_entry(const Entry& entry, size_t head_size, const NewFile& out,
 }  // namespace
 
 void write_gguf(const ModelDescription& model, const std::filesystem::path& path,
-                const std::stop_token& stop) {
+                const WriteProgress& on_progress, const std::stop_token& stop) {
   std::error_code absent;
   for (const auto& [id, tensor] : model.tensors) {
     if (id.expert == 0 && std::filesystem::equivalent(tensor.file->path(), path, absent)) {
@@ -89,15 +89,21 @@ void write_gguf(const ModelDescription& model, const std::filesystem::path& path
   GgufBuilder builder;
   naming_file(path, [&] { set_gguf_keys(model, builder); });
   const std::vector<Entry> entries = plan_entries(model);
-  for (const Entry& entry : entries) builder.add_tensor(entry.name, entry.parts[0].type, entry.dimensions);
+  uint64_t total = 0;
+  for (const Entry& entry : entries) {
+    builder.add_tensor(entry.name, entry.parts[0].type, entry.dimensions);
+    total += stored_bytes(entry.name, {entry.parts[0].type, entry.dimensions});
+  }
   const std::vector<float>& divisors = model.rope.divisors;
   if (!divisors.empty()) builder.add_tensor("rope_freqs.weight", WeightType::f32, {divisors.size()});
 
   const NewFile out(path);
   out.write(builder.header());
+  uint64_t done = 0;
   for (const Entry& entry : entries) {
-    write_entry(entry, model.hyper.head_size, out, [&] {
+    write_entry(entry, model.hyper.head_size, out, [&](size_t bytes) {
       if (stop.stop_requested()) throw_file_error(path, "stopped before it was written");
+      on_progress(done += bytes, total);
     });
   }
   out.write({reinterpret_cast<const char*>(divisors.data()), divisors.size() * sizeof(float)});

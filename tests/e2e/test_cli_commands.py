@@ -128,7 +128,7 @@ def test_convert_writes_what_quantize_runs(programs, random_model, tmp_path):
     assert outcome(infer(programs, output, "--prompt", "hello", *GREEDY)) == outcome(at_load)
 
     refused = programs.run("convert", "--model", output, "--output", output, check=False)
-    assert refused.returncode == 2 and "the model itself" in refused.stderr
+    assert refused.returncode == 1 and "the model being read" in refused.stderr
 
 
 TEXT = "".join(f"Line {number} of the text <|im_end|>\n" for number in range(40))

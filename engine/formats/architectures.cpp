@@ -1,7 +1,8 @@
 #include "engine/formats/architectures.h"
 
+#include <fmt/ranges.h>
+
 #include <array>
-#include <string>
 #include <vector>
 
 #include "engine/formats/parsing.h"
@@ -25,9 +26,7 @@ const Architecture& find_by(std::string_view Architecture::* field, std::string_
     if (supported.empty() || supported.back() != architecture.*field)
       supported.push_back(architecture.*field);
   }
-  std::string list;
-  for (const std::string_view name : supported) list.append(list.empty() ? "" : ", ").append(name);
-  refuse("the architecture {} is not supported; supported: {}", quote(wanted), list);
+  refuse("the architecture {} is not supported; supported: {}", quote(wanted), fmt::join(supported, ", "));
 }
 
 }  // namespace

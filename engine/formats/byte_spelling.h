@@ -6,7 +6,10 @@
 
 namespace bramble {
 
-// Appends the bytes that GPT-2's printable alphabet spells. Other characters stand for themselves.
+// In GPT-2's printable alphabet, as UTF-8.
+std::string spell_bytes(std::string_view bytes);
+
+// Appends the bytes that this alphabet spells. Other characters stand for themselves.
 void append_unspelled(std::string& bytes, std::string_view spelling);
 
 }  // namespace bramble

@@ -7,6 +7,7 @@
 #include <map>
 #include <unordered_set>
 
+#include "engine/formats/byte_spelling.h"
 #include "engine/formats/parsing.h"
 
 namespace bramble {
@@ -75,24 +76,6 @@ void set_rope(const ModelDescription& model, GgufBuilder& out) {
   out.set(prefix + "scaling.yarn_beta_slow", rope.beta_slow);
   out.set(prefix + "scaling.yarn_truncate", rope.truncate);
   spdlog::warn("this model has an unusual YaRN ramp; llama.cpp may ignore that setting");
-}
-
-// GPT-2 spells the bytes that do not print as U+0100 and up, in order, and the others as in Latin-1.
-std::string spell_bytes(std::string_view bytes) {
-  std::string spelled;
-  for (const char letter : bytes) {
-    unsigned code = static_cast<unsigned char>(letter);
-    if (code <= 32) {
-      code += 256;
-    } else if (code >= 127 && code <= 160) {
-      code += 256 + 33 - 127;
-    } else if (code == 173) {
-      code = 256 + 67;
-    }
-    if (code >= 0x80) spelled += static_cast<char>(0xC0 | code >> 6);
-    spelled += static_cast<char>(code < 0x80 ? code : 0x80 | (code & 0x3F));
-  }
-  return spelled;
 }
 
 // GGUF has no merging of bytes by score. The same merges as a list are every way to split each token in two

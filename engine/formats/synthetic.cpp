@@ -7,6 +7,7 @@
 #include <map>
 #include <random>
 
+#include "engine/formats/parsing.h"
 #include "engine/kernels/convert.h"
 
 namespace bramble {
@@ -51,12 +52,10 @@ const std::vector<std::byte>& pattern(WeightType type) {
 }
 
 const KnownShape& find_shape(std::string_view name) {
-  std::string known;
-  for (const KnownShape& shape : shapes) {
-    if (shape.name == name) return shape;
-    known += fmt::format("{}{}", known.empty() ? "" : ", ", shape.name);
-  }
-  throw ModelError(fmt::format("there is no shape {:?}; choose from {}", name, known));
+  const auto found = std::ranges::find(shapes, name, &KnownShape::name);
+  if (found != shapes.end()) return *found;
+  throw ModelError(fmt::format("there is no shape {}; choose from {}", quote(name),
+                               list_names(shapes, &KnownShape::name)));
 }
 
 }  // namespace

@@ -8,8 +8,7 @@
 
 namespace bramble {
 
-// `type` is F16, Q8_0 or Q4_0. There is no vocabulary. Throws ModelError, listing the shapes, for an unknown
-// one.
+// `type` is F16, Q8_0 or Q4_0. There is no vocabulary. An unknown shape throws ModelError, listing them all.
 ModelDescription synthetic_model(std::string_view shape, WeightType type);
 
 // What Tensor::read_rows yields for a tensor without a file.

@@ -36,12 +36,10 @@ std::string worker_advice(const net::Address& listening, bool has_key) {
   if (has_key) return "Only a root with the same cluster key can use it.\n";
   if (net::is_loopback(listening.host)) {
     return "Only a root on this machine can connect. To open this worker to the LAN, give every node a key "
-           "from "
-           "'bramble keygen' in BRAMBLE_CLUSTER_KEY, or add --insecure.\n";
+           "from 'bramble keygen' in BRAMBLE_CLUSTER_KEY, or add --insecure.\n";
   }
   return "Warning: without a cluster key, links have no authentication or encryption. Anyone who can reach "
-         "this port "
-         "can use this worker, so run it only on a LAN you trust.\n";
+         "this port can use this worker, so run it only on a LAN you trust.\n";
 }
 
 }  // namespace bramble

@@ -11,8 +11,7 @@
 
 namespace bramble {
 
-// --nthreads if given, else an equal part of the cores for each local rank; 0, to be measured, for a lone
-// one.
+// --nthreads if given, else an equal part of the cores for each local rank. A lone rank gets 0: it measures.
 size_t threads_per_rank(const Settings& settings, size_t cores);
 
 // Must outlive the Root or Engine that uses its options.

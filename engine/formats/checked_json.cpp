@@ -4,6 +4,7 @@
 
 #include "engine/formats/file.h"
 #include "engine/formats/parsing.h"
+#include "engine/formats/saved_file.h"
 
 namespace bramble {
 namespace {
@@ -92,7 +93,8 @@ CheckedJson::CheckedJson(std::shared_ptr<const json> value, std::string name)
 
 CheckedJson CheckedJson::parse(std::string_view text, const Sinks& sinks) {
   const size_t first = text.find_first_not_of(" \t\r\n\xEF\xBB\xBF");
-  if (first == std::string_view::npos || (text[first] != '{' && text[first] != '[')) {
+  if (first == std::string_view::npos || (text[first] != '{' && text[first] != '[') ||
+      !failed_download(text).empty()) {
     refuse_content("JSON", text);
   }
   TreeBuilder builder(sinks);

@@ -19,7 +19,12 @@ namespace fs = std::filesystem;
 namespace {
 
 [[noreturn]] void throw_errno(const fs::path& path, std::string_view action) {
-  const std::string reason = std::generic_category().message(errno);
+  const int error = errno;
+  std::string reason = std::generic_category().message(error);
+  std::error_code not_a_link;
+  if (const fs::path target = fs::read_symlink(path, not_a_link); error == ENOENT && !not_a_link) {
+    reason = fmt::format("it is a link to {}, which is not there", target.string());
+  }
   throw_file_error(path, fmt::format("cannot {} it: {}", action, reason));
 }
 
@@ -30,6 +35,8 @@ int64_t nanoseconds(const timespec& time) {
 fs::path temporary_beside(const fs::path& target) {
   std::error_code ignored;
   if (fs::exists(target, ignored) && !is_file(target)) throw_file_error(target, "it is not a regular file");
+  // Checked first, so that the message names the file that the user asked for.
+  if (::access((target.parent_path() / ".").c_str(), W_OK) != 0) throw_errno(target, "create");
   return fmt::format("{}.{:08x}.partial", target.string(), std::random_device{}());
 }
 
@@ -126,7 +133,9 @@ bool is_contained_path(std::string_view path) {
 
 std::string environment(const char* name) {
   const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
+  std::string text = value == nullptr ? "" : value;
+  if (text.ends_with('\r')) text.pop_back();  // from an environment file saved on Windows
+  return text;
 }
 
 void throw_file_error(const fs::path& path, std::string_view cause) {

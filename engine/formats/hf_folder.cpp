@@ -7,6 +7,7 @@
 #include "engine/formats/hf_tokenizer.h"
 #include "engine/formats/parsing.h"
 #include "engine/formats/safetensors.h"
+#include "engine/formats/saved_file.h"
 #include "engine/formats/special_tokens.h"
 
 namespace bramble {
@@ -14,10 +15,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// A broken link or a file in a closed folder is not absent: opening it says what is wrong.
+bool is_absent(const fs::path& path) {
+  std::error_code ignored;
+  return fs::symlink_status(path, ignored).type() == fs::file_type::not_found;
+}
+
 std::set<std::string> weight_files(const fs::path& folder) {
-  if (is_file(folder / hf_weights_file)) return {hf_weights_file};
-  const fs::path index = folder / hf_index_file;
-  if (is_file(index)) return naming_file(index, [&] { return safetensors_shards(CheckedJson::load(index)); });
+  if (!is_absent(folder / hf_weights_file)) return {hf_weights_file};
+  if (!is_absent(folder / hf_index_file)) return read_hf_shards(folder / hf_index_file);
   throw_file_error(folder,
                    fmt::format("expected {} or {}, found neither (PyTorch's .bin files are not supported)",
                                hf_weights_file, hf_index_file));
@@ -26,7 +32,7 @@ std::set<std::string> weight_files(const fs::path& folder) {
 NamedTensors gather_tensors(const fs::path& folder) {
   NamedTensors tensors;
   for (const std::string& name : weight_files(folder)) {
-    if (!is_file(folder / name)) throw_file_error(folder / name, "this shard is missing; download it too");
+    if (is_absent(folder / name)) throw_file_error(folder / name, "this shard is missing; download it too");
     const auto file = std::make_shared<const File>(folder / name);
     naming_file(file->path(), [&] {
       const uint64_t data_offset = safetensors_data_offset(file->read_up_to(0, 64));
@@ -85,10 +91,26 @@ SamplingAdvice read_generation_config(const CheckedJson& config) {
   return advice;
 }
 
+std::string parse_template_file(std::string_view bytes) {
+  if (bytes.empty() || !failed_download(bytes).empty()) refuse_content("a chat template", bytes);
+  return plain_text(bytes);
+}
+
 }  // namespace
+
+std::set<std::string> read_hf_shards(const fs::path& index) {
+  return naming_file(index, [&] { return safetensors_shards(CheckedJson::load(index)); });
+}
 
 ModelDescription read_hf_model(const fs::path& folder) {
   const fs::path config_path = folder / "config.json";
+  if (is_absent(config_path)) {
+    if (!is_absent(folder / hf_weights_file) || !is_absent(folder / hf_index_file)) {
+      throw_file_error(config_path, "this file is missing; download it too");
+    }
+    throw_file_error(folder,
+                     "the folder holds no model as safetensors or as a .gguf; name any other file itself");
+  }
   const CheckedJson config = CheckedJson::load(config_path);
   ModelDescription model = naming_file(config_path, [&] { return describe_hf_config(config); });
   const NamedTensors tensors = gather_tensors(folder);
@@ -102,14 +124,14 @@ ModelDescription read_hf_model(const fs::path& folder) {
       refuse("the tensor 'lm_head.weight' is missing, and config.json does not tie it to the embedding");
     }
   });
-  if (const fs::path path = folder / "generation_config.json"; is_file(path)) {
+  if (const fs::path path = folder / "generation_config.json"; !is_absent(path)) {
     model.sampling = naming_file(path, [&] { return read_generation_config(CheckedJson::load(path)); });
   }
   return model;
 }
 
 Vocabulary read_hf_vocabulary(const fs::path& tokenizer_json) {
-  if (!is_file(tokenizer_json)) {
+  if (is_absent(tokenizer_json)) {
     throw_file_error(tokenizer_json,
                      "this file is missing; download it too, or name another with --tokenizer");
   }
@@ -118,15 +140,13 @@ Vocabulary read_hf_vocabulary(const fs::path& tokenizer_json) {
   const fs::path folder = tokenizer_json.parent_path();
   const auto apply_file = [&](const char* name, void (*apply)(const CheckedJson&, Vocabulary&)) {
     const fs::path path = folder / name;
-    if (is_file(path)) naming_file(path, [&] { apply(CheckedJson::load(path), vocabulary); });
+    if (!is_absent(path)) naming_file(path, [&] { apply(CheckedJson::load(path), vocabulary); });
   };
   apply_file("generation_config.json", apply_token_ids);
   apply_file("config.json", apply_token_ids);
   apply_file("tokenizer_config.json", apply_tokenizer_config);
-  if (const fs::path path = folder / "chat_template.jinja"; is_file(path)) {
-    constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-    const std::string text = read_whole_file(path);
-    vocabulary.chat_template = text.substr(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
+  if (const fs::path path = folder / "chat_template.jinja"; !is_absent(path)) {
+    vocabulary.chat_template = naming_file(path, [&] { return parse_template_file(read_whole_file(path)); });
   }
   complete_end_tokens(vocabulary);
   return vocabulary;

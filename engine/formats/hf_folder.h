@@ -2,6 +2,8 @@
 #pragma once
 
 #include <filesystem>
+#include <set>
+#include <string>
 
 #include "engine/formats/model_description.h"
 
@@ -9,6 +11,9 @@ namespace bramble {
 
 inline constexpr const char* hf_weights_file = "model.safetensors";
 inline constexpr const char* hf_index_file = "model.safetensors.index.json";
+
+// The files that an index names.
+std::set<std::string> read_hf_shards(const std::filesystem::path& index);
 
 // Leaves the name and the vocabulary empty.
 ModelDescription read_hf_model(const std::filesystem::path& folder);

@@ -44,7 +44,10 @@ fs::path blob_path(const fs::path& store, const CheckedJson& layer) {
   if (!digest.starts_with(prefix) || !hub::is_hex(digest.substr(prefix.size()), 64)) {
     refuse("expected a digest of 64 hex digits, found {}", quote(digest));
   }
-  return store / "blobs" / ("sha256-" + digest.substr(prefix.size()));
+  fs::path blob = store / "blobs" / ("sha256-" + digest.substr(prefix.size()));
+  if (!fs::exists(blob))
+    refuse("its blob {} is missing; run `ollama pull` for this model again", blob.string());
+  return blob;
 }
 
 OllamaModel read_manifest(const fs::path& store, const CheckedJson& manifest) {

@@ -1,7 +1,5 @@
 #include "engine/formats/open_model.h"
 
-#include <spdlog/spdlog.h>
-
 #include <algorithm>
 #include <set>
 
@@ -44,7 +42,9 @@ fs::path look_into(const fs::path& path) {
   std::set<std::string> models;
   for (const fs::directory_entry& entry : fs::directory_iterator(path)) {
     const std::string name = entry.path().filename();
-    if (name.ends_with(".gguf") && !name.starts_with("mmproj")) models.insert(gguf_part_names(name).front());
+    // macOS leaves a "._" file beside each one that it copies to a stick or a share.
+    if (name.ends_with(".gguf") && !name.starts_with("mmproj") && !name.starts_with("._"))
+      models.insert(gguf_part_names(name).front());
   }
   if (models.size() > 1) {
     throw_file_error(path, fmt::format("the folder has {} GGUF models; name one, such as {}", models.size(),
@@ -64,7 +64,7 @@ std::string name_of(const fs::path& path) {
 Location locate(const ModelSource& source, hub::Need need) {
   const std::string& model = source.model;
   std::error_code failure;
-  if (fs::exists(model, failure)) {
+  if (fs::exists(fs::symlink_status(model, failure))) {
     const fs::path path = look_into(model);
     return {path, name_of(path)};
   }
@@ -76,7 +76,8 @@ Location locate(const ModelSource& source, hub::Need need) {
   // A mistyped path, such as models/llama.gguf, is not taken for a name on the hub.
   const std::optional<hub::Name> name = hub::parse_name(model);
   if (name && !has_model_extension(model)) return {hub::fetch(*name, need, source), model};
-  if (failure) throw_file_error(model, "cannot open it: " + failure.message());
+  if (failure != std::errc::no_such_file_or_directory)
+    throw_file_error(model, "cannot open it: " + failure.message());
   throw_file_error(model,
                    "no such file or folder; a model is a path, OWNER/NAME[:QUANT] or ollama:NAME[:TAG]");
 }
@@ -104,9 +105,6 @@ Vocabulary read_vocabulary(const fs::path& path) {
 }
 
 ModelDescription read_folder(const fs::path& folder, bool with_vocabulary) {
-  if (!is_file(folder / "config.json")) {
-    throw_file_error(folder, "the folder holds no model: expected config.json with safetensors, or a GGUF");
-  }
   ModelDescription model = read_hf_model(folder);
   if (with_vocabulary) model.vocabulary = read_vocabulary(folder);
   return model;
@@ -117,7 +115,9 @@ ModelDescription read_model(const fs::path& path, bool with_vocabulary) {
   const auto file = std::make_shared<const File>(path);
   const std::string head = file->read_up_to(0, dllama_largest_header);
   return naming_file(path, [&] {
-    if (is_safetensors(head)) refuse("a safetensors file is only part of a model; name its folder instead");
+    if (is_safetensors(head) || (path.extension() == ".json" && head.starts_with('{'))) {
+      refuse("this file is only part of a model; name its folder instead");
+    }
     if (const auto start = find_gguf(*file, head)) return read_gguf_model(file, *start, with_vocabulary);
     if (is_dllama_tokenizer(head)) refuse("expected a model, found a .t tokenizer; give it to --tokenizer");
     if (!is_dllama_model(head)) refuse_content("a GGUF, a llamafile or a .m model", head);
@@ -204,20 +204,12 @@ void quantize_on_read(ModelDescription& model, WeightType type) {
   if (type != WeightType::f16 && type != WeightType::q8_0 && type != WeightType::q4_0) {
     throw ModelError(fmt::format("cannot quantise to {}; supported: F16, Q8_0, Q4_0", type_info(type).name));
   }
-  size_t already_quantized = 0;
   for (auto& [id, tensor] : model.tensors) {
-    if (is_vector(id.role) || id.role == Role::router) continue;
+    if (is_vector(id.role) || id.role == Role::router || is_quantized(tensor.stored_type)) continue;
     // These two lose the most accuracy at four bits.
     const bool sensitive = id.role == Role::embedding || id.role == Role::output;
     const WeightType wanted = sensitive && type == WeightType::q4_0 ? WeightType::q8_0 : type;
-    if (is_quantized(tensor.stored_type)) {
-      ++already_quantized;
-    } else if (tensor.shape.columns % type_info(wanted).block_weights == 0) {
-      tensor.type = wanted;
-    }
-  }
-  if (already_quantized > 0) {
-    spdlog::info("{} matrices are already quantised and stay as they are", already_quantized);
+    if (tensor.shape.columns % type_info(wanted).block_weights == 0) tensor.type = wanted;
   }
 }
 

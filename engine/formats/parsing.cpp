@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "engine/formats/saved_file.h"
+
 namespace bramble {
 
 std::string quote(std::string_view text) {
@@ -17,13 +19,15 @@ std::string quote(std::string_view text) {
 void refuse_content(std::string_view expected, std::string_view head) {
   const auto found = [&](std::string_view what) { refuse("expected {}, found {}", expected, what); };
   if (head.empty()) found("an empty file; download or copy it again");
-  if (head.starts_with("version https://git-lfs")) {
-    found("a Git LFS pointer; run `git lfs pull` in its repository to fetch the file itself");
+  if (const std::string_view leftover = failed_download(head); !leftover.empty()) found(leftover);
+  if (head.substr(0, 64).find_first_not_of('\0') == std::string_view::npos) {
+    found("zeros, as in a download that has not finished");
   }
-  const std::string_view text = head.substr(std::min(head.find_first_not_of(" \t\r\n"), head.size()));
-  if (text.starts_with("<!") || text.starts_with("<html") || text.starts_with("<HTML")) {
-    found("an HTML page; download the file itself (on Hugging Face, /resolve/ in place of /blob/)");
+  if (head.starts_with("\x1F\x8B") || head.starts_with("\x28\xB5\x2F\xFD") || head.starts_with("\3757zXZ")) {
+    found("a compressed file; unpack it first");
   }
+  if (head.starts_with("\xFF\xFE") || head.starts_with("\xFE\xFF"))
+    found("text in UTF-16, where only UTF-8 is read");
   if (head.starts_with("lmgg") || head.starts_with("fmgg") || head.starts_with("tjgg")) {
     found("a GGML file, the format before GGUF; download the model as GGUF");
   }

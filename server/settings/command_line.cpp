@@ -49,7 +49,7 @@ Command find_command(const std::string& name) {
   for (const Setting& setting : setting_table()) {
     if (setting.commands.contains(command)) known.emplace_back(setting.name);
   }
-  const auto meant = nearest(name, known);
+  const auto meant = nearest_setting(name, known);
   const std::string advice = meant ? fmt::format("did you mean --{}?", *meant) : see_help;
   if (const Setting* other = find_setting(name); other != nullptr && !other->accepted_by(command)) {
     throw UsageError(fmt::format("'{}' does not take {}; {}", command_name, flag, advice));

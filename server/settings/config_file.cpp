@@ -34,15 +34,17 @@ std::string line_of(const std::string& text, size_t number) {
 toml::table parse_file(const std::filesystem::path& path) {
   std::string text;
   try {
-    text = read_text_file(path, "the config file");
+    text = read_settings_file(path, "the config file");
     return toml::parse(text);
   } catch (const toml::parse_error& error) {
+    const std::string line = line_of(text, error.source().begin.line);
     // The parser's description may quote the value.
-    const bool may_show_key = mentions_api_key(line_of(text, error.source().begin.line));
+    const std::string_view cause =
+        mentions_api_key(line) ? "set it once, with the value in quotes" : error.description();
     throw UsageError(
-        fmt::format("{}: not valid TOML: {}", place(path, error.source()),
-                    may_show_key ? "set it once, with the value in quotes" : error.description()));
-  } catch (const std::runtime_error& error) {
+        fmt::format("{}: not valid TOML: {}; a line reads like port = 8080 or model = 'my model.gguf'",
+                    place(path, error.source()), cause));
+  } catch (const UnreadableFile& error) {
     throw UsageError(error.what());
   }
 }
@@ -56,7 +58,7 @@ const Setting& setting_for(std::string_view key, const std::string& where) {
   for (const Setting& setting : setting_table()) {
     if (is_key(setting)) known.emplace_back(setting.name);
   }
-  const auto meant = nearest(name, known);
+  const auto meant = nearest_setting(name, known);
   throw UsageError(fmt::format("{}: unknown key {}; {}", where, quote(key),
                                meant ? fmt::format("did you mean '{}'?", *meant)
                                      : "keys are named as the flags in 'bramble serve --help'"));

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <set>
 
 #include "engine/cluster/worker.h"
 #include "engine/formats/parsing.h"
@@ -20,10 +21,12 @@ namespace {
 
 constexpr std::string_view variable_prefix = "BRAMBLE_";
 
-// An empty variable counts as unset.
+// An empty variable counts as unset. An environment file saved on Windows adds a carriage return.
 std::string lookup(const Environment& environment, const std::string& name) {
   const auto found = environment.find(name);
-  return found == environment.end() ? std::string() : found->second;
+  std::string text = found == environment.end() ? "" : found->second;
+  if (text.ends_with('\r')) text.pop_back();
+  return text;
 }
 
 std::filesystem::path default_cache_dir(const Environment& environment) {
@@ -45,19 +48,21 @@ GivenValues read_variables(const Environment& environment) {
   return values;
 }
 
-// Scripts have BRAMBLE_* variables of their own, so only what looks like a slip is worth a word.
-void warn_of_misspelt_variables(const Environment& environment, std::vector<std::string>& warnings) {
-  std::vector<std::string> known{"ISA"};
+// Not an error, since scripts and Kubernetes set BRAMBLE_* variables of their own.
+void warn_of_unknown_variables(const Environment& environment, std::vector<std::string>& warnings) {
+  std::vector<std::string> names;
+  std::set<std::string> variables{"BRAMBLE_ISA"};
   for (const Setting& setting : setting_table()) {
-    if (!setting.is_flag_only()) known.push_back(setting.variable().substr(variable_prefix.size()));
+    if (setting.is_flag_only()) continue;
+    names.emplace_back(setting.name);
+    variables.insert(setting.variable());
   }
   for (const auto& [variable, text] : environment) {
-    if (!variable.starts_with(variable_prefix)) continue;
-    const std::string name = variable.substr(variable_prefix.size());
-    if (const auto meant = nearest(name, known); meant && *meant != name) {
-      warnings.push_back(
-          fmt::format("unknown variable {}; did you mean {}{}?", quote(variable), variable_prefix, *meant));
-    }
+    if (!variable.starts_with(variable_prefix) || variables.contains(variable)) continue;
+    const auto meant = nearest_setting(variable.substr(variable_prefix.size()), names);
+    warnings.push_back(fmt::format(
+        "unknown variable {}; {}", quote(variable),
+        meant ? fmt::format("did you mean {}?", find_setting(*meant)->variable()) : "it has no effect"));
   }
 }
 
@@ -88,8 +93,7 @@ void choose_worker_host(Settings& settings, bool is_given) {
   } else if (!net::is_loopback(settings.listen.host)) {
     throw UsageError(
         "a worker listens beyond loopback only with a cluster key: make one with 'bramble keygen' and give "
-        "it to every "
-        "node in BRAMBLE_CLUSTER_KEY, or add --insecure on a LAN you trust");
+        "it to every node in BRAMBLE_CLUSTER_KEY, or add --insecure on a LAN you trust");
   }
 }
 
@@ -111,7 +115,7 @@ Invocation read_invocation(const std::vector<std::string>& arguments, const Envi
   Invocation invocation{.answer = line.answer, .command = line.command};
   if (!line.answer.empty()) return invocation;
   warn_of_ignored_flags(line, invocation.warnings);
-  warn_of_misspelt_variables(environment, invocation.warnings);
+  warn_of_unknown_variables(environment, invocation.warnings);
 
   // A merge keeps what is already there, so a value that is overridden is never read.
   GivenValues values = line.values;

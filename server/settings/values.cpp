@@ -175,12 +175,16 @@ uint64_t parse_size(std::string_view text) {
 }
 
 net::ClusterKey parse_key(std::string_view text) {
-  return net::ClusterKey(trim(text));
+  const std::string_view key = trim(text);
+  if (key.find_first_of("\r\n") != std::string_view::npos) {
+    throw std::invalid_argument("a cluster key is one line, and this has more; 'bramble keygen' makes one");
+  }
+  return net::ClusterKey(key);
 }
 
 net::ClusterKey read_key_file(std::string_view path) try {
-  return path.empty() ? net::ClusterKey() : parse_key(read_text_file(parse_path(path), "the key file"));
-} catch (const std::runtime_error& error) {
+  return path.empty() ? net::ClusterKey() : parse_key(read_settings_file(parse_path(path), "the key file"));
+} catch (const UnreadableFile& error) {
   throw std::invalid_argument(error.what());
 }
 
@@ -198,10 +202,9 @@ std::string parse_api_key(std::string_view text) {
 }
 
 std::string read_api_key_file(std::string_view path) try {
-  return parse_api_key(read_text_file(parse_path(path), "the file"));
-} catch (const std::runtime_error& error) {
-  const std::string_view message = error.what();
-  throw std::invalid_argument(fmt::format("cannot read the file{}", message.substr(message.rfind(": "))));
+  return parse_api_key(read_settings_file(parse_path(path), "the file"));
+} catch (const UnreadableFile& error) {
+  throw std::invalid_argument("cannot read the file: " + error.cause());
 }
 
 bool mentions_api_key(std::string_view text) {

@@ -1,5 +1,6 @@
 """Every source of a model yields what the plain GGUF does, and a bad file is refused by name."""
 
+import gzip
 import hashlib
 import json
 import shutil
@@ -168,6 +169,9 @@ def test_the_files_beside_tokenizer_json(programs, tmp_path):
         (b"", "an empty file"),
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 5\n", "Git LFS pointer"),
         (b"\n<!doctype html><title>Sign in</title>", "HTML page"),
+        (b"Entry not found", "a server's error message"),
+        (bytes(4096), "a download that has not finished"),
+        (gzip.compress(b"GGUF", mtime=0), "a compressed file"),
         (b"\x1b[2J something else", r"starts with '\x1b[2J"),
     ],
 )

@@ -239,6 +239,14 @@ def test_history_outlasts_a_chat_and_is_private(programs, chat, api):
     assert path.read_text() == before
 
 
+def test_a_history_that_was_edited_and_cut_loses_nothing_more(chat, api, tmp_path):
+    saved = '{"version": 1, "text": "whole"}\r\n{"version": 1, "te'
+    (tmp_path / "chat-history.jsonl").write_bytes(saved.encode("utf-8-sig"))
+    chat("--cache-dir", tmp_path).enter(UP + "\x05 again")
+    chat("--cache-dir", tmp_path).enter(UP)
+    assert api.said() == ["whole again"]
+
+
 def test_a_history_that_cannot_be_saved_is_reported_once(chat, tmp_path):
     (tmp_path / "file").touch()
     screen = chat("--cache-dir", tmp_path / "file")

@@ -10,7 +10,6 @@
 #include "engine/formats/hub/checksum.h"
 #include "engine/formats/hub/model_cache.h"
 #include "engine/formats/parsing.h"
-#include "engine/formats/safetensors.h"
 
 namespace bramble::hub {
 namespace {
@@ -33,10 +32,6 @@ bool is_offline() {
   return std::ranges::any_of(
       std::initializer_list<const char*>{"1", "true", "True", "TRUE", "yes", "YES", "on", "ON"},
       [&](const char* word) { return value == word; });
-}
-
-std::set<std::string> read_shards(const fs::path& index) {
-  return naming_file(index, [&] { return safetensors_shards(CheckedJson::load(index)); });
 }
 
 // Chooses the files of one model and puts them in the cache.
@@ -111,7 +106,7 @@ class Download {
 
     store(*weights);
     if (weights->path == hf_index_file) {
-      for (const std::string& shard : read_shards(snapshot() / hf_index_file)) add(shard);
+      for (const std::string& shard : read_hf_shards(snapshot() / hf_index_file)) add(shard);
     }
     return true;
   }
@@ -171,7 +166,7 @@ std::optional<fs::path> find_shared(const Name& name, Need need) {
     if (need == Need::vocabulary) return snapshot;
     const bool has_weights =
         has(hf_weights_file) ||
-        (has(hf_index_file) && std::ranges::all_of(read_shards(snapshot / hf_index_file), has));
+        (has(hf_index_file) && std::ranges::all_of(read_hf_shards(snapshot / hf_index_file), has));
     if (has_weights && has("config.json")) return snapshot;
   }
   std::vector<std::string> files;

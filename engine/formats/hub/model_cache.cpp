@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <spdlog/spdlog.h>
 #include <sys/file.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <chrono>
@@ -55,8 +56,15 @@ std::optional<fs::path> ModelCache::find(const std::string& ref) const {
 }
 
 std::unique_ptr<Descriptor> ModelCache::lock(const std::stop_token& stop) const {
-  fs::create_directories(folder_ / "refs");
-  fs::create_directories(folder_ / "snapshots");
+  for (const fs::path& path : {folder_ / "refs", folder_ / "snapshots"}) {
+    std::error_code failure;
+    fs::create_directories(path, failure);
+    if (!failure && ::access(path.c_str(), W_OK) != 0) failure.assign(errno, std::generic_category());
+    if (failure) {
+      throw Unavailable(fmt::format("cannot download to {}: {}; choose another --cache-dir", folder_.string(),
+                                    failure.message()));
+    }
+  }
   auto file = std::make_unique<Descriptor>(folder_ / "lock", O_RDWR | O_CREAT);
   for (bool first = true; ::flock(file->number(), LOCK_EX | LOCK_NB) != 0; first = false) {
     if (errno != EWOULDBLOCK) throw_file_error(file->path(), "cannot lock it; choose a local --cache-dir");

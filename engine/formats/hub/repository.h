@@ -12,7 +12,7 @@
 
 namespace bramble::hub {
 
-// The hub did not answer, or would not show the model.
+// The hub did not answer or would not show the model, or the cache cannot take it.
 class Unavailable : public ModelError {
  public:
   using ModelError::ModelError;

@@ -7,6 +7,7 @@
 
 #include <nlohmann/json.hpp>
 #include <sstream>
+#include <utility>
 
 #include "engine/formats/file.h"
 #include "server/commands/process/console.h"
@@ -32,7 +33,9 @@ class PrivateFiles {
 std::vector<std::string> InputHistory::load() try {
   if (!is_file(path_)) return {};
   std::vector<std::string> lines;
-  std::istringstream text(read_whole_file(path_));
+  const std::string saved = read_whole_file(path_);
+  ends_within_line_ = !saved.empty() && !saved.ends_with('\n');
+  std::istringstream text(saved);
   for (std::string line; std::getline(text, line);) lines.push_back(std::move(line));
   // Seldom, since a line that another chat adds meanwhile is lost.
   if (lines.size() > 2 * max_history_entries) {
@@ -41,6 +44,7 @@ std::vector<std::string> InputHistory::load() try {
     const NewFile file(path_);
     file.write(fmt::format("{}\n", fmt::join(lines, "\n")));
     file.commit();
+    ends_within_line_ = false;
   }
   std::vector<std::string> entries;
   for (const std::string& line : lines) {
@@ -60,7 +64,8 @@ void InputHistory::append(const std::string& text) try {
   std::filesystem::create_directories(path_.parent_path());
   const nlohmann::ordered_json entry{{"version", history_version}, {"text", text}};
   const PrivateFiles private_files;
-  Descriptor(path_, O_WRONLY | O_CREAT | O_APPEND).write(entry.dump() + "\n");
+  const std::string lead = std::exchange(ends_within_line_, false) ? "\n" : "";
+  Descriptor(path_, O_WRONLY | O_CREAT | O_APPEND).write(lead + entry.dump() + "\n");
 } catch (const std::runtime_error& error) {
   give_up(error);
 }

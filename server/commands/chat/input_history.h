@@ -24,6 +24,7 @@ class InputHistory {
   void give_up(const std::exception& error);
 
   std::filesystem::path path_;
+  bool ends_within_line_ = false;  // after a power cut or an editor
 };
 
 }  // namespace bramble

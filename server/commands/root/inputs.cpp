@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "engine/formats/saved_file.h"
 #include "engine/formats/synthetic.h"
 #include "engine/text/chat_template.h"
 #include "server/commands/process/console.h"
@@ -73,14 +74,19 @@ ModelDescription open_model_or_shape(const Settings& settings, const std::stop_t
 
 std::optional<std::string> read_chat_template(const Settings& settings) {
   if (settings.chat_template_file.empty()) return std::nullopt;
-  const std::string source = read_text_file(settings.chat_template_file, "the chat template");
+  const std::string source = read_settings_file(settings.chat_template_file, "the chat template");
   const std::string name = settings.chat_template_file.string();
-  if (source.empty()) throw std::runtime_error(fmt::format("the chat template '{}' is empty", name));
   try {
-    return ChatTemplate(source, "", "").source();
+    const ChatTemplate parsed(source, "", "");
   } catch (const TemplateError& error) {
     throw std::runtime_error(fmt::format("the chat template '{}' is faulty at {}", name, error.what()));
   }
+  // Any text without tags is a template that gives every chat the same prompt.
+  if (source.find("{{") == std::string::npos && source.find("{%") == std::string::npos) {
+    throw std::runtime_error(
+        fmt::format("the chat template '{}' is empty or plain text; it must be Jinja", name));
+  }
+  return source;
 }
 
 std::string read_prompt(const Settings& settings, std::string_view file_flag) {
@@ -90,6 +96,10 @@ std::string read_prompt(const Settings& settings, std::string_view file_flag) {
   }
   if (settings.prompt) return *settings.prompt;
   std::string text = read_text_file(settings.prompt_file, "the text");
+  // Only a warning, since a web page or an error message may well be the text that is meant.
+  if (const std::string_view leftover = failed_download(text); !leftover.empty()) {
+    log_warning(fmt::format("the text in {} looks like {}", file_flag, leftover));
+  }
   if (text.ends_with('\n')) text.pop_back();
   return text;
 }

@@ -6,7 +6,6 @@
 #include <fstream>
 #include <set>
 
-#include "server/settings/nearest.h"
 #include "server/settings/table.h"
 #include "server/settings/text_file.h"
 
@@ -197,17 +196,26 @@ TEST_CASE("an unknown name comes with the nearest known one") {
   check_refusal({"serve", "--xyzzy"}, "see 'bramble serve --help'");
   check_refusal({"serve", "model.gguf"}, "unexpected argument 'model.gguf'");
   check_refusal({"worker", "--quantize", "q8_0"}, "'worker' does not take --quantize");
-  CHECK(nearest("temp", {"top-p", "temperature"}) == "temperature");
+  check_refusal({"inference", "--temp", "1"}, "did you mean --temperature?");
+  check_refusal({"serve", "--model-path", "m"}, "did you mean --model?");
+  check_refusal({"serve", "--ctx-size", "1"}, "did you mean --max-seq-len?");
+  check_refusal({"serve", "-m", "m"}, "did you mean --model?");
+  check_refusal({"worker", "-c", "1"}, "see 'bramble worker --help'");
 
   const auto warnings =
-      read_invocation({"serve"}, {{"BRAMBLE_PROT", "1"}, {"BRAMBLE_BUILD_DIR", "b"}, {"BRAMBLE_ISA", "x"}})
+      read_invocation(
+          {"serve"},
+          {{"BRAMBLE_PROT", "1"}, {"BRAMBLE_BUILD_DIR", "b"}, {"BRAMBLE_ISA", "x"}, {"BRAMBLE_host", "h"}})
           .warnings;
-  CHECK(warnings == Arguments{"unknown variable 'BRAMBLE_PROT'; did you mean BRAMBLE_PORT?"});
+  CHECK(warnings == Arguments{"unknown variable 'BRAMBLE_BUILD_DIR'; it has no effect",
+                              "unknown variable 'BRAMBLE_PROT'; did you mean BRAMBLE_PORT?",
+                              "unknown variable 'BRAMBLE_host'; did you mean BRAMBLE_HOST?"});
 }
 
 TEST_CASE("a faulty config file is refused with its line") {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"\nnthread = 2", "line 2: unknown key 'nthread'; did you mean 'nthreads'?"},
+      {"BRAMBLE_NTHREADS = 2", "did you mean 'nthreads'?"},
       {"config = 'other.toml'", "unknown key 'config'"},
       {"\n\nhost = localhost", "line 3: not valid TOML"},
       {"[server]\nport = 1", "unknown section 'server'"},

@@ -48,9 +48,10 @@ void run_chat(const Settings& settings) {
     throw UsageError("give --model to run a model here, or the --url of a running server");
   }
   const std::optional<std::string> message = only_message(settings);
-  run_interruptible([&](const std::stop_token& stop) {
+  run_interruptible([&](const std::stop_token& signal) {
     std::optional<OwnServer> own;
-    if (settings.url.empty()) own.emplace(settings, stop);
+    if (settings.url.empty()) own.emplace(settings, signal);
+    const std::stop_token stop = own ? own->stop_token() : signal;
     quieten_log();
     try {
       ReplyView view;
@@ -58,8 +59,10 @@ void run_chat(const Settings& settings) {
                   stop);
       message ? answer_once(api, settings, *message, view, stop) : converse(api, settings, stop);
     } catch (const std::runtime_error& error) {
+      if (own) own->rethrow_failure();
       throw std::runtime_error(explain_failure(error, !settings.api_key.empty()));
     }
+    if (own) own->rethrow_failure();
   });
 }
 

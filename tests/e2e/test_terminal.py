@@ -204,6 +204,33 @@ def test_a_long_paste_is_edited_as_a_label_and_sent_and_saved_whole(chat, api):
     assert api.said() == [f"[{text}]!"]
 
 
+def test_a_backspace_into_a_label_loses_nothing(chat, api):
+    text = "\n".join(f"line {number}" for number in range(30))
+    chat().enter(f"\x1b[200~{text}\x1b[201~\x7f\x7f!")
+    assert api.said() == [f"{text}!"]
+
+
+def test_a_warning_gets_a_line_of_its_own_and_the_typed_text_returns(programs, terminal, thinker):
+    worker = programs.worker()
+    screen = terminal("chat", *thinker, "--workers", worker.address, "--worker-wait", 600)
+    screen.prompt()
+    screen.type("half typed")
+    screen.expect("half typed")
+    worker.kill()
+    screen.expect(r"\n[\d:]+ .*warning.*\n\r?> half typed")
+
+
+def test_a_chat_ends_when_its_own_model_fails_for_good(terminal, thinker, tmp_path):
+    model = tmp_path / "model.gguf"
+    model.write_bytes(thinker[1].read_bytes())
+    screen = terminal("chat", "--model", model, *thinker[2:])
+    screen.prompt()
+    model.write_bytes(b"")
+    screen.type("Hi" + ENTER)
+    assert screen.wait() == 1
+    assert re.search(r"bramble: error: .*model\.gguf", screen.text)
+
+
 def test_prose_wraps_between_words_but_code_and_pipes_do_not(programs, terminal, api):
     prose = " ".join("é" * (1 + number % 9) for number in range(80))
     text = f"{prose}\n```\n  {prose}\n```\n{prose}"
@@ -286,6 +313,15 @@ def test_ctrl_c_stops_the_reply_and_keeps_what_came(chat, api):
     assert "Ctrl-D" in screen.prompt()
     screen.enter("b")
     assert api.said() == ["a", "so far ", "b"]
+
+
+def test_a_message_that_replaces_an_unanswered_one_says_so(chat, api):
+    api.answers = [[delta("stop")]]
+    screen = chat()
+    assert "replaces" not in screen.enter("a")
+    assert "replaces your last message" in screen.enter("b")
+    assert api.said() == ["b"]
+    assert "\x1b[?2004h" in screen.enter("c")  # a shell may have turned it off meanwhile
 
 
 def test_keys_typed_during_a_reply_wait_unseen_for_the_prompt(chat, api):

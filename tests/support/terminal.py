@@ -56,7 +56,7 @@ class Terminal:
 
     def prompt(self) -> str:
         """Waits until a chat reads keys, and returns what it has shown until then."""
-        shown = self.expect(r"\n(\x1b\[0m)?> ")
+        shown = self.expect(r"\n(\x1b\[0m)?(\x1b\[\?2004h)?> ")
         deadline = time.monotonic() + DEADLINE
         while termios.tcgetattr(self._device)[3] & termios.ISIG:
             assert time.monotonic() < deadline, "the line editor did not take the terminal"

@@ -12,7 +12,7 @@ namespace bramble {
 Dialogue::Dialogue(const Settings& settings) : settings_(settings), system_(settings.system) {}
 
 void Dialogue::ask(std::string message) {
-  if (!turns_.empty() && turns_.back().reply.empty()) turns_.pop_back();
+  if (is_unanswered()) turns_.pop_back();
   turns_.push_back({std::move(message)});
 }
 

@@ -22,7 +22,8 @@ class Dialogue {
   // Messages of the user's, each with any reply.
   size_t turns() const { return turns_.size(); }
 
-  // It takes the place of a last message that got no reply.
+  bool is_unanswered() const { return !turns_.empty() && turns_.back().reply.empty(); }
+  // It takes the place of a last message that is unanswered.
   void ask(std::string message);
   // A chat completion's messages and sampling fields, which ask for a new reply to the last message.
   Json request() const;

@@ -20,12 +20,15 @@ std::wstring FoldedTexts::fold(const std::wstring& text) {
 std::wstring FoldedTexts::unfold(const std::wstring& line) const {
   std::wstring text;
   for (size_t i = 0; i < line.size();) {
-    const auto found = line[i] == '[' ? texts_.find(line.substr(i, line.find(']', i) - i + 1)) : texts_.end();
+    const std::wstring_view rest = std::wstring_view(line).substr(i);
+    const auto found = std::ranges::find_if(texts_, [&](const auto& entry) {
+      return rest.starts_with(std::wstring_view(entry.first).substr(0, entry.first.find(':') + 1));
+    });
     if (found == texts_.end()) {
       text += line[i++];
     } else {
       text += found->second;
-      i += found->first.size();
+      i += std::ranges::mismatch(rest, found->first).in1 - rest.begin();
     }
   }
   return text;

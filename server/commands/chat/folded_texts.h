@@ -11,6 +11,7 @@ class FoldedTexts {
  public:
   // A short text stays as it is. A long one becomes its first words and a label for the rest.
   std::wstring fold(const std::wstring& text);
+  // A label counts for as long as its number is there, so that a stray Backspace loses nothing.
   std::wstring unfold(const std::wstring& line) const;
 
  private:

@@ -9,9 +9,10 @@
 
 namespace bramble {
 
-std::optional<char32_t> read_key(const std::stop_token& stop) {
+std::optional<char32_t> read_key(const std::stop_token& stop, const std::function<void()>& meanwhile) {
   constexpr int stop_check_milliseconds = 200;
   for (std::string bytes; !stop.stop_requested();) {
+    if (meanwhile) meanwhile();
     pollfd wait{STDIN_FILENO, POLLIN, 0};
     if (poll(&wait, 1, stop_check_milliseconds) <= 0) continue;
     char byte = 0;

@@ -78,7 +78,6 @@ class LineEditor::Impl {
     bind_usual_keys();
     el_source(editor_.get(), nullptr);
     bind_own_keys();
-    mark_pastes(true);
   }
 
   Impl(const Impl&) = delete;
@@ -86,8 +85,11 @@ class LineEditor::Impl {
 
   std::optional<std::string> read() {
     is_abandoned_ = false;
+    mark_pastes(true);  // each time, as a shell turns it off when the chat is suspended
     int count = 0;
+    set_prompt_open(true);
     const wchar_t* line = el_wgets(editor_.get(), &count);
+    set_prompt_open(false);
     std::fflush(screen_);
     if (line == nullptr || has_ended_) {
       std::fputc('\n', screen_);
@@ -127,7 +129,9 @@ class LineEditor::Impl {
 
   static int next_key(EditLine* editor, wchar_t* key) {
     Impl& self = of(editor);
-    const std::optional<char32_t> code = read_key(self.stop_);
+    const std::optional<char32_t> code = read_key(self.stop_, [&] {
+      if (!set_prompt_open(true)) self.set(EL_REFRESH);
+    });
     if (const size_t now = terminal_columns(STDIN_FILENO); std::exchange(self.columns_, now) != now) {
       el_resize(editor);
     }

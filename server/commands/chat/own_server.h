@@ -4,6 +4,7 @@
 #include <memory>
 #include <stop_token>
 #include <string>
+#include <thread>
 
 #include "server/commands/client/chat_api.h"
 #include "server/commands/root/ranks.h"
@@ -17,11 +18,18 @@ class OwnServer {
   OwnServer(const Settings& settings, const std::stop_token& stop);
 
   Endpoint endpoint() const;
+  // Requested with the constructor's, and when the engine fails for good.
+  std::stop_token stop_token() const { return ended_.get_token(); }
+  // Throws the cause, if it has.
+  void rethrow_failure() const;
 
  private:
   Ranks ranks_;
   std::string key_;
   HttpServer http_;
+  std::shared_ptr<Engine> engine_;
+  std::stop_source ended_;
+  std::jthread watcher_;
 };
 
 }  // namespace bramble

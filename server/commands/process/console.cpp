@@ -10,6 +10,7 @@
 #include <cstdio>
 #include <mutex>
 #include <system_error>
+#include <utility>
 
 #include "engine/text/utf8.h"
 #include "server/commands/process/terminal.h"
@@ -20,6 +21,7 @@ namespace {
 std::atomic<bool> wants_progress = false;
 std::mutex status_mutex;
 std::string status_line;
+bool is_prompt_open = false;
 
 // Spaces erase the old line, so that progress is plain text. It has no more columns than bytes.
 void redraw_status(const std::string& old_line, const std::string& line) {
@@ -39,6 +41,7 @@ class LogSink : public spdlog::sinks::stderr_color_sink_mt {
     spdlog::details::log_msg harmless = message;
     harmless.payload = text;
     const std::lock_guard lock(status_mutex);
+    if (std::exchange(is_prompt_open, false)) std::fputc('\n', stderr);
     redraw_status(status_line, "");
     spdlog::sinks::stderr_color_sink_mt::log(harmless);
     redraw_status("", status_line);
@@ -88,6 +91,12 @@ void print_aside(std::string_view text, Tone tone) {
     shown = fmt::format("\x1b[{}m{}\x1b[0m", tone == Tone::dim ? 2 : 31, shown);
   }
   std::fputs(shown.c_str(), stderr);
+}
+
+bool set_prompt_open(bool is_open) {
+  if (isatty(STDERR_FILENO) == 0) return is_open;
+  const std::lock_guard lock(status_mutex);
+  return std::exchange(is_prompt_open, is_open);
 }
 
 bool can_draw_progress() {

@@ -25,6 +25,9 @@ enum class Tone { plain, dim, alarming };
 // Writes to stderr, whatever the log level.
 void print_aside(std::string_view text, Tone tone = Tone::plain);
 
+// While a prompt is open, a log message ends its line first, which closes it. Returns whether it was open.
+bool set_prompt_open(bool is_open);
+
 // Whether stderr is a terminal that can redraw a line, and the log level lets progress be shown.
 bool can_draw_progress();
 

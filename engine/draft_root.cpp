@@ -59,7 +59,9 @@ DraftRoot::DraftRoot(const ModelDescription& draft, const Root& host, size_t con
     : root_(draft, {.context = draft_context(draft, context), .prefix_cache_bytes = 0, .host = &host}),
       model_(root_, [this] { return root_.totals(); }, host.vocab_size()) {}
 
-void DraftRoot::load(const std::stop_token& stop) try { root_.bring_up(stop); } catch (const DoesNotFit&) {
+void DraftRoot::load(const std::stop_token& stop) try {
+  if (root_.bring_up(stop)) model_.measure();
+} catch (const DoesNotFit&) {
   throw std::runtime_error(
       "the draft model does not fit in the root's memory; choose a smaller one, lower --max-seq-len or leave "
       "out "

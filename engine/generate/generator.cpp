@@ -170,7 +170,7 @@ Generator::Rows Generator::step(const Job& job, const Request& request, Picker& 
 // The prompt's last token is always evaluated, for its logits.
 void Generator::open_cache(const Job& job, const Request& request) {
   try {
-    cache_.open(request.prompt, request.cache_prompt ? request.prompt.size() - 1 : 0);
+    cache_.open(request.prompt, request.cache_prompt ? request.prompt.size() - 1 : 0, request.cache_salt);
   } catch (const ModelUnavailable& loss) {
     recover(job, loss);
   }

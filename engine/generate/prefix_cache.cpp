@@ -15,11 +15,12 @@ constexpr size_t opening_tokens = 8;
 
 }  // namespace
 
-void PrefixCache::open(std::span<const Token> prompt, size_t reusable) {
+void PrefixCache::open(std::span<const Token> prompt, size_t reusable, const std::string& salt) {
   if (std::exchange(is_rewound_, false)) evaluator_.keep(in_hand_, in_hand_, size());
   size_t source = in_hand_;
   size_t shared = 0;
   for (size_t index = 0; index < max_sequences; ++index) {
+    if (sequences_[index].salt != salt) continue;
     const std::vector<Token>& held = sequences_[index].tokens;
     const size_t count = std::ranges::mismatch(held, prompt.first(reusable)).in1 - held.begin();
     if (count > shared || (count == shared && count > 0 && held.size() < sequences_[source].tokens.size())) {
@@ -37,6 +38,7 @@ void PrefixCache::open(std::span<const Token> prompt, size_t reusable) {
     in_hand_ = least_recent(shared > 0 ? source : in_hand_);
   }
   evaluator_.select(in_hand_);
+  sequences_[in_hand_].salt = salt;
   sequences_[in_hand_].prompt_size = prompt.size();
   sequences_[in_hand_].last_use = ++uses_;
   make_room(shared, source);
@@ -57,7 +59,8 @@ void PrefixCache::rewind(size_t tokens) {
 std::array<std::span<const Token>, max_sequences> PrefixCache::resting() const {
   std::array<std::span<const Token>, max_sequences> texts;
   for (size_t index = 0; index < max_sequences; ++index) {
-    if (index != in_hand_) texts[index] = sequences_[index].tokens;
+    if (index != in_hand_ && sequences_[index].salt == sequences_[in_hand_].salt)
+      texts[index] = sequences_[index].tokens;
   }
   return texts;
 }

@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdint>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "engine/model/evaluator.h"
@@ -16,8 +17,9 @@ class PrefixCache {
  public:
   explicit PrefixCache(Evaluator& evaluator) : evaluator_(evaluator) {}
 
-  // Takes a sequence in hand that holds as many of the prompt's first `reusable` tokens as can be had.
-  void open(std::span<const Token> prompt, size_t reusable);
+  // Takes a sequence in hand that holds as many of the prompt's first `reusable` tokens as can be had from
+  // those with the same salt.
+  void open(std::span<const Token> prompt, size_t reusable, const std::string& salt = "");
   // Of the sequence in hand.
   size_t size() const { return sequences_[in_hand_].tokens.size(); }
   // Adds tokens to it, if need be at the cost of the ends of the others. See Evaluator::evaluate.
@@ -25,7 +27,7 @@ class PrefixCache {
   // Drops all but its first tokens, as when a draft was wrong.
   void rewind(size_t tokens);
 
-  // The tokens of the other sequences, by their numbers; valid until the next change.
+  // The tokens of the other sequences with its salt, by their numbers; valid until the next change.
   std::array<std::span<const Token>, max_sequences> resting() const;
 
   // For when the evaluator's KV cache was lost.
@@ -34,6 +36,7 @@ class PrefixCache {
  private:
   struct Sequence {
     std::vector<Token> tokens;
+    std::string salt;
     size_t prompt_size = 0;  // of its latest request
     uint64_t last_use = 0;
   };

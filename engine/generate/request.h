@@ -22,6 +22,7 @@ class Grammar;
 constexpr size_t max_top_logprobs = 20;
 constexpr size_t max_stop_strings = 64;
 constexpr size_t max_stop_bytes = 1024;
+constexpr size_t max_cache_salt_bytes = 1024;
 constexpr float banning_bias = -100;
 
 // Applied in this order: bias, penalties, top_k, top_p, min_p, temperature.
@@ -45,6 +46,7 @@ struct Request {
   std::vector<std::string> stop;     // these end the content, but not reasoning or a call
   bool ignore_eos = false;           // bans the end tokens
   bool cache_prompt = true;
+  std::string cache_salt;    // only requests with the same one reuse, or draft from, each other's tokens
   bool starts_text = false;  // the reply is a text of its own, so SentencePiece's leading space is dropped
   bool logprobs = false;
   size_t top_logprobs = 0;

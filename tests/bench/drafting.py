@@ -7,10 +7,10 @@ The servers take each prompt in turn, and must give the same text. Run nothing e
 
 import argparse
 import tempfile
-from collections import Counter, defaultdict
+from collections import Counter
 from pathlib import Path
 
-from api_client import CHAT, receive, send
+from api_client import receive, send
 from draft_prompts import PROMPTS
 
 from support.programs import Process, Programs
@@ -20,35 +20,29 @@ def ask(server: Process, body: dict) -> dict:
     connection = send(server, body)
     connection.sock.settimeout(3600)
     answer = receive(connection)
-    assert answer.status == 200, f"{CHAT}: {answer.body!r}"
+    assert answer.status == 200, answer.body
     return answer.json
 
 
-def measure(servers: dict[str, Process], prompts: list[dict], fields: dict, rounds: int) -> None:
-    timings = defaultdict(lambda: [Counter() for _ in range(rounds)])
-    order = list(servers)
-    for number in range(rounds):
-        for prompt in prompts:
-            # Without the cache, no reply can be copied from an earlier round's.
-            body = {"model": "any", "cache_prompt": False, "seed": number, **prompt, **fields}
-            order.reverse()
-            replies = {name: ask(servers[name], body) for name in order}
-            for name, reply in replies.items():
-                assert reply["choices"] == replies["off"]["choices"], f"{name} changed the text"
-                timings[name][number].update(reply["timings"])
+def measure(servers: dict[str, Process], body: dict) -> tuple[str, dict[str, Counter]]:
+    """Returns the text, and each server's timings."""
+    replies = {name: ask(server, body) for name, server in servers.items()}
+    for name, reply in replies.items():
+        assert reply["choices"] == replies["off"]["choices"], f"{name} changed the text"
+    timings = {name: Counter(reply["timings"]) for name, reply in replies.items()}
+    return replies["off"]["choices"][0]["message"]["content"], timings
 
-    for name in servers:
-        total = sum(timings[name], Counter())
-        plain = sum(timings["off"], Counter())
-        pairs = zip(timings["off"], timings[name], strict=True)
-        ratios = [off["predicted_ms"] / own["predicted_ms"] for off, own in pairs]
-        tokens, milliseconds = total["predicted_n"], total["predicted_ms"]
-        print(
-            f"  {name:12}{tokens:6} tokens, {1000 * tokens / milliseconds:6.1f}/s, "
-            f"{plain['predicted_ms'] / milliseconds:.2f} times ({min(ratios):.2f} to {max(ratios):.2f}); "
-            f"{total['draft_n_accepted']} of {total['draft_n']} drafted were right",
-            flush=True,
-        )
+
+def report(name: str, runs: list[dict[str, Counter]]) -> str:
+    """The range is that of single replies."""
+    plain, total = (sum((run[mode] for run in runs), Counter()) for mode in ("off", name))
+    ratios = [run["off"]["predicted_ms"] / run[name]["predicted_ms"] for run in runs]
+    tokens, milliseconds = total["predicted_n"], total["predicted_ms"]
+    return (
+        f"  {name:12}{tokens:6} tokens, {1000 * tokens / milliseconds:6.1f}/s, "
+        f"{plain['predicted_ms'] / milliseconds:.2f} times ({min(ratios):.2f} to {max(ratios):.2f}); "
+        f"{total['draft_n_accepted']} of {total['draft_n']} drafted were right"
+    )
 
 
 def main() -> None:
@@ -56,21 +50,41 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter, allow_abbrev=False
     )
     parser.add_argument("--draft-model", help="also measure a server with this draft model")
-    parser.add_argument("--kinds", nargs="+", choices=PROMPTS, default=list(PROMPTS))
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument(
+        "--kinds", nargs="+", choices=PROMPTS, default=["editing", "prose", "document", "json"]
+    )
+    parser.add_argument("--rounds", type=int, default=1)
     parser.add_argument("--temperature", type=float, default=0)
-    parser.add_argument("--max-tokens", type=int, default=160)
+    parser.add_argument("--max-tokens", type=int, default=200)
+    parser.add_argument(
+        "--show", action="store_true", help="print the replies, to see that they do what was asked"
+    )
     options, flags = parser.parse_known_args()
     modes = {"off": ["--speculate", "off"], "auto": []}
     if options.draft_model:
         modes["draft model"] = ["--draft-model", options.draft_model]
+    # Without the cache, no reply can be copied from an earlier round's.
+    fields = {
+        "model": "any",
+        "cache_prompt": False,
+        "temperature": options.temperature,
+        "max_tokens": options.max_tokens,
+    }
 
+    runs: dict[str, list] = {kind: [] for kind in options.kinds}
     with tempfile.TemporaryDirectory() as folder, Programs(Path(folder)) as programs:
         servers = {name: programs.serve(*flags, *own, cwd=Path.cwd()) for name, own in modes.items()}
-        for kind in options.kinds:
-            print(kind)
-            fields = {"temperature": options.temperature, "max_tokens": options.max_tokens}
-            measure(servers, PROMPTS[kind], fields, options.rounds)
+        # Kinds alternate, so that what a server has learned from one can mislead it on the next.
+        for seed in range(options.rounds):
+            for kind in options.kinds:
+                for prompt in PROMPTS[kind]:
+                    servers = dict(reversed(servers.items()))
+                    text, timings = measure(servers, {"seed": seed, **fields, **prompt})
+                    runs[kind].append(timings)
+                    if options.show:
+                        print(text, *(report(name, [timings]) for name in modes), sep="\n", flush=True)
+    for kind in options.kinds:
+        print(kind, *(report(name, runs[kind]) for name in modes), sep="\n")
 
 
 if __name__ == "__main__":

@@ -96,6 +96,24 @@ def test_a_stream_with_drafts_survives_the_loss_of_a_worker(programs, tiny_model
     workers[1].kill()
     assert stream.whole() == expected
     assert replays(server) == 1
+    assert re.search(
+        r"\nbramble_draft_accepted_tokens_total [1-9]", call(server, "GET", "/metrics").body.decode()
+    )
+
+
+def test_only_requests_with_the_same_salt_learn_of_each_other(programs, tiny_model):
+    server = programs.serve("--model", tiny_model, "--nthreads", 1)
+
+    def timings(**fields: object) -> dict:
+        return chat(server, "The code for the door is 7391.", **fields).json["timings"]
+
+    assert [timings(cache_salt=salt)["cache_n"] > 0 for salt in ("a", "b", None, "a")] == [
+        False,
+        False,
+        False,
+        True,
+    ]
+    assert chat(server, cache_salt="x" * 1025).error["param"] == "cache_salt"
 
 
 def test_a_real_model_copies_a_text_from_drafts(programs, real_model):

@@ -48,6 +48,14 @@ struct Pair {
     }
     small.batch = 96;
     small.seconds = [](size_t tokens) { return 0.09 + 0.01 * static_cast<double>(tokens); };
+    measure_draft_model();
+  }
+
+  // As when it is loaded.
+  void measure_draft_model() {
+    draft_model.measure();
+    small.calls.clear();
+    small.totals = {};
   }
 
   // Returns the drafting run, after checking that it changed nothing.
@@ -176,6 +184,7 @@ TEST_CASE("a draft model is used as far as it pays") {
   }
   SUBCASE("as slow as the large one") {
     pair.small.seconds = pair.plain.model.seconds;
+    pair.measure_draft_model();
   }
   SUBCASE("broken") {
     pair.small.writer = [](Text, std::span<float> logits) {
@@ -188,9 +197,7 @@ TEST_CASE("a draft model is used as far as it pays") {
 
 TEST_CASE("a draft model does not read a long prompt for a short reply") {
   Pair pair(copier(0), true);
-  pair.run(greedy("abc", 50));
-  pair.small.calls.clear();
-  pair.run(greedy(std::string(1500, '-'), 5));
+  for (int number = 0; number < 20; ++number) pair.run(greedy(std::string(1500, '-'), 8));
   CHECK(pair.small.calls.empty());
   CHECK(pair.run(greedy(std::string(1500, '-'), 200)).accepted_tokens > 100);
 }
@@ -205,16 +212,20 @@ TEST_CASE("tokens that a grammar forces are drafted, even the first time") {
   CHECK(finish.accepted_tokens == finish.drafted_tokens);
 }
 
-TEST_CASE("cached conversations are copied from, unless the request does without the cache") {
+TEST_CASE(
+    "cached conversations are copied from, unless the request does without the cache or has another salt") {
   const std::string poem = "the quick brown fox jumps over a lazy dog";
   Pair pair([&](Text text, std::span<float> logits) { logits[poem[(text.size() - 1) % poem.size()]] = 9; });
   for (ScriptedModel* model : {&pair.plain.model, &pair.drafting.model})
     model->spare_positions = model->resting_positions = 1024;
   CHECK(pair.run(greedy("1", 40)).accepted_tokens == 0);
-  CHECK(pair.run(greedy("2", 40)).accepted_tokens > 25);
+  CHECK(pair.run(greedy("2", 40)).accepted_tokens > 20);
   Request alone = greedy("3", 40);
   alone.cache_prompt = false;
   CHECK(pair.run(alone).accepted_tokens == 0);
+  Request salted = greedy("4", 40);
+  salted.cache_salt = "secret";
+  CHECK(pair.run(salted).accepted_tokens == 0);
 }
 
 TEST_CASE("a conversation at rest takes no memory for the draft that its reply cut off") {
@@ -250,19 +261,48 @@ TEST_CASE("a node may be lost, or the client leave, at any step") {
   }
 }
 
+TEST_CASE("drafts keep within a small batch, and a context that shrinks") {
+  Pair pair(copier(1));
+  ScriptedModel& model = pair.drafting.model;
+  model.batch = 3;
+  CHECK(pair.run(greedy("abcdefghijkabcdefghijk", 60)).accepted_tokens > 30);
+
+  model.batch = 16;
+  model.before_call = [&] {
+    if (model.calls.size() == 2 && std::exchange(model.positions, 50) != 50) throw ModelUnavailable("lost");
+  };
+  const Outcome cut = pair.drafting.run(greedy("abcdefghijkabcdefghijk", 60));
+  CHECK(cut.steps.size() == 50 - 22 + 1);
+  CHECK(cut.failure.value().kind == FailureKind::unavailable);
+}
+
+TEST_CASE("a draft model that fails is left out") {
+  Pair pair(copier(0), true);
+  size_t failures = 0;
+  pair.small.before_call = [&] {
+    if (pair.small.calls.size() < 5) return;
+    ++failures;
+    throw std::runtime_error("its file is gone");
+  };
+  pair.run(greedy("abc", 100));
+  CHECK(failures == 1);
+}
+
 TEST_CASE("a match is the longest, then the latest, unless a copy resumes") {
-  const Tokens other = byte_tokens("..xab1..b2..");
+  const Tokens other = byte_tokens("stuvwxyz!");
   const auto match_for = [&](const std::string& text, std::optional<TextPlace> copied_to = {}) {
     const Tokens own = byte_tokens(text);
     return find_match(std::array<Text, 2>{own, other}, copied_to);
   };
   CHECK(!match_for("q"));
-  CHECK(match_for("b3ab").value().next == '1');
-  CHECK(match_for("b3ab").value().length == 2);
-  CHECK(!match_for("b3ab").value().is_contested);
+  CHECK(match_for("ab1b3ab").value().next == '1');
+  CHECK(match_for("ab1b3ab").value().length == 2);
+  CHECK(!match_for("ab1b3ab").value().is_contested);
+  CHECK(match_for("stuvwxyz").value().next == '!');
+  CHECK(!match_for("tuvwxyz"));
   CHECK(match_for("b3b4qb").value().next == '4');
   CHECK(match_for("b3b4qb").value().is_contested);
-  CHECK(match_for("b3b4qb", TextPlace{1, 7}).value().next == '2');
+  CHECK(match_for("b3b4qb", TextPlace{0, 0}).value().next == '3');
   CHECK(match_for(std::string(99, 'q')).value().length == max_match_length);
 }
 

@@ -159,6 +159,21 @@ TEST_CASE("grammar: forced text stops at a choice, and moves nothing") {
   CHECK(allowed_by(constraint) == TokenSet{'n'});
 }
 
+TEST_CASE("grammar: a mark outlasts more states than are remembered") {
+  GrammarBuilder builder;
+  const Rule many = builder.repeat(builder.literal("a"), 20'000, 20'000);
+  Constraint constraint(builder.build(builder.sequence({builder.literal("xy"), many})), byte_trie(), {},
+                        false);
+  constraint.accept('x');
+  constraint.mark();
+  constraint.accept('y');
+  for (int count = 0; count < 20'000; ++count) constraint.accept('a');
+  CHECK(constraint.is_complete());
+  constraint.return_to_mark();
+  CHECK(!constraint.is_complete());
+  CHECK(allowed_by(constraint) == TokenSet{'y'});
+}
+
 TEST_CASE("grammar: strings are valid Unicode, and numbers finite") {
   for (const char* text : {"\"\xC2\x80\"", "\"\xED\x9F\xBF\"", "\"\xF4\x8F\xBF\xBF\"", R"("\ud83d\uDE00")",
                            R"("\u00e9")", R"("\/")", "-0.5E+99"}) {

@@ -1,6 +1,9 @@
 #include "engine/generate/draft/draft_model.h"
 
+#include <spdlog/spdlog.h>
+
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <utility>
@@ -16,7 +19,14 @@ size_t DraftModel::backlog(std::span<const Token> text) const {
   return text.end() - std::ranges::mismatch(text.first(text.size() - 1), read_).in1;
 }
 
-std::span<const float> DraftModel::read(std::span<const Token> text) {
+void DraftModel::measure() {
+  const std::array<Token, 1> text{};
+  read(text);  // slow, as it touches its memory for the first time
+  costs_ = StepCosts();
+  for (int step = 0; step < 3; ++step) read(text);
+}
+
+std::span<const float> DraftModel::read(std::span<const Token> text) try {
   const std::span<const Token> unread = text.last(backlog(text));
   const std::span<const Token> tokens = unread.first(std::min(unread.size(), evaluator_.batch_size()));
   read_.resize(text.size() - unread.size());
@@ -36,6 +46,9 @@ std::span<const float> DraftModel::read(std::span<const Token> text) {
   std::ranges::transform(logits.first(std::min(logits.size(), logits_.size())), logits_.begin(),
                          [](float logit) { return std::isfinite(logit) ? logit : 0; });
   return logits_;
+} catch (const std::runtime_error& error) {
+  if (!std::exchange(has_failed_, true)) spdlog::warn("going on without the draft model: {}", error.what());
+  return {};
 }
 
 void DraftModel::forget() {

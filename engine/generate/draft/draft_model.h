@@ -16,11 +16,16 @@ class DraftModel {
   // `totals` reads the evaluator's running totals. `vocab_size` is the large model's.
   DraftModel(Evaluator& evaluator, std::function<StepTotals()> totals, size_t vocab_size);
 
-  bool has_room_for(std::span<const Token> text) const { return text.size() <= evaluator_.context(); }
+  // Times a few steps. Call it once the evaluator is loaded.
+  void measure();
+
+  bool can_read(std::span<const Token> text) const {
+    return !has_failed_ && text.size() <= evaluator_.context();
+  }
   // How many of the text's tokens it has yet to read; at least the last.
   size_t backlog(std::span<const Token> text) const;
   // Reads one batch of the backlog. Returns the next token's logits [vocab_size], valid until the next call;
-  // or nothing, if more is left.
+  // or nothing, if more is left. A failure is logged, and ends its reading for good.
   std::span<const float> read(std::span<const Token> text);
   // Frees its KV cache.
   void forget();
@@ -34,6 +39,7 @@ class DraftModel {
   std::vector<Token> read_;  // what its KV cache holds
   std::vector<Token> batch_;
   std::vector<float> logits_;
+  bool has_failed_ = false;
 };
 
 }  // namespace bramble

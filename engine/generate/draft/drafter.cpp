@@ -99,7 +99,7 @@ std::span<const Token> Drafter::propose(Picker& picker, std::span<const std::spa
   first_position_ = text_.size();
   guessed_to_ = copied_to_;
   spent_ = 0;
-  may_ask_model_ = model_ != nullptr;
+  may_ask_model_ = model_ != nullptr && costs_.is_measured();
 
   for (double reach = 1; guesses_.size() < most && reach > hopeless_chance; reach *= chances_.back()) {
     const Guess guess = guess_next(picker, most);
@@ -118,7 +118,7 @@ std::span<const Token> Drafter::propose(Picker& picker, std::span<const std::spa
 Drafter::Guess Drafter::guess_next(Picker& picker, size_t most) {
   const Guess free_guess =
       std::ranges::max({guess_by_lookup(picker), guess_by_grammar(picker)}, {}, &Guess::chance);
-  if (!may_ask_model_ || !model_->has_room_for(text_)) return free_guess;
+  if (!may_ask_model_ || !model_->can_read(text_)) return free_guess;
   return std::ranges::max(guess_by_model(picker, free_guess, most), free_guess, {}, &Guess::chance);
 }
 
@@ -147,7 +147,8 @@ Drafter::Guess Drafter::guess_by_model(Picker& picker, Guess other, size_t most)
   // Catching up, as on a long prompt, is lost work if the reply soon ends. So it waits until staying behind
   // has cost as much, which at worst doubles the price.
   const double lag = static_cast<double>(model_->backlog(text_)) - 2;
-  const bool is_due = lag * cost * costs.relative(max_step_tokens) / max_step_tokens <= forgone_ + gain;
+  const double seconds_per_token = costs.seconds() * costs.relative(max_step_tokens) / max_step_tokens;
+  const bool is_due = lag * seconds_per_token / costs_.seconds() <= forgone_ + gain;
   const std::span<const float> logits = is_due ? model_->read(text_) : std::span<const float>();
   if (logits.empty()) {
     forgone_ += gain;

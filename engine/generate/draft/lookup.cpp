@@ -6,6 +6,8 @@ namespace bramble {
 namespace {
 
 constexpr size_t longest_edit = 12;  // tokens that a resumed copy may skip
+// Other texts may be other clients', who could be read out by probing with a few words of theirs.
+constexpr size_t shortest_match_elsewhere = 8;
 
 // Visits the first text last, and each from its start.
 template <class Visit>
@@ -17,7 +19,9 @@ void for_each_match(std::span<const std::span<const Token>> texts, const Visit& 
       if (text[offset - 1] != ending.back()) continue;
       const std::span<const Token> before = text.first(offset);
       const auto end = std::mismatch(ending.rbegin(), ending.rend(), before.rbegin(), before.rend()).first;
-      visit(Match{text[offset], {index, offset}, static_cast<size_t>(end - ending.rbegin())});
+      const auto length = static_cast<size_t>(end - ending.rbegin());
+      if (index == 0 || length >= shortest_match_elsewhere)
+        visit(Match{text[offset], {index, offset}, length});
     }
   }
 }

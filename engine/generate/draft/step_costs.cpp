@@ -38,6 +38,7 @@ StepCosts::StepCosts() : mean_{}, covariance_{} {
 
 void StepCosts::record(size_t tokens, double seconds) {
   if (tokens > max_step_tokens || seconds <= 0) return;
+  is_measured_ = true;
   const auto level_plus_ratio = [&](const Vector& values) {
     return values[0] + (tokens > 1 ? values[tokens - 1] : 0);
   };
@@ -77,7 +78,7 @@ double StepCosts::seconds() const {
 }
 
 double StepCosts::low_seconds() const {
-  return std::exp(mean_[0] - std::sqrt(covariance_[0][0]) / 2);
+  return seconds() * std::max(0.5, std::exp(-std::sqrt(covariance_[0][0]) / 2));
 }
 
 double StepCosts::relative(size_t tokens) const {

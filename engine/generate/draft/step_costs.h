@@ -21,9 +21,10 @@ class StepCosts {
   // For when the level may have jumped, as between requests.
   void doubt_level();
 
+  bool is_measured() const { return is_measured_; }
   // Of a step of one token.
   double seconds() const;
-  // Less, by the doubt about it.
+  // Less, by the doubt about it; at least half.
   double low_seconds() const;
   // What a step of 1 to max_step_tokens costs, in steps of one token.
   double relative(size_t tokens) const;
@@ -33,6 +34,7 @@ class StepCosts {
 
   Vector mean_;
   std::array<Vector, max_step_tokens> covariance_;
+  bool is_measured_ = false;
 };
 
 }  // namespace bramble

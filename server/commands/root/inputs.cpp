@@ -74,7 +74,7 @@ ModelDescription open_model_or_shape(const Settings& settings, const std::stop_t
 
 std::optional<std::string> read_chat_template(const Settings& settings) {
   if (settings.chat_template_file.empty()) return std::nullopt;
-  const std::string source = read_settings_file(settings.chat_template_file, "the chat template");
+  std::string source = read_settings_file(settings.chat_template_file, "the chat template");
   const std::string name = settings.chat_template_file.string();
   try {
     const ChatTemplate parsed(source, "", "");

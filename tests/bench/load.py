@@ -12,7 +12,6 @@ import contextlib
 import json
 import multiprocessing
 import random
-import re
 import statistics
 import tempfile
 import time
@@ -21,6 +20,7 @@ from pathlib import Path
 
 from support.programs import Process, Programs
 from support.random_model import write_model
+from support.usage import holdings
 
 REPORTS = 10
 
@@ -62,13 +62,6 @@ def time_health(server: Process) -> float:
     start = time.perf_counter()
     assert server.health() == 200
     return (time.perf_counter() - start) * 1000
-
-
-def holdings(server: Process) -> tuple[float, int, int]:
-    """Resident MB, threads and descriptors."""
-    folder = Path(f"/proc/{server.pid}")
-    status = dict(re.findall(r"(\w+):\s+(\d+)", (folder / "status").read_text()))
-    return int(status["VmRSS"]) * 1024 / 1e6, int(status["Threads"]), len(list((folder / "fd").iterdir()))
 
 
 def measure(server: Process, options: argparse.Namespace) -> None:

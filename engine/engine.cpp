@@ -252,12 +252,12 @@ size_t Engine::context() const {
   return runner_->context_;
 }
 
-Reply Engine::submit(std::vector<Request> requests) {
+Reply Engine::submit(RequestSeries requests) {
   if (const EngineStatus now = status(); !now.takes_requests()) throw ModelUnavailable(now.message);
-  for (const Request& request : requests) {
-    validate(request, model().hyper.vocab_size, context());
-    require_token_to_pick(request, tokenizer(), model().hyper.vocab_size);
+  for (size_t i = 0; i < requests.size(); i += requests.choices_per_prompt) {
+    validate(requests.at(i), model().hyper.vocab_size, context());
   }
+  require_token_to_pick(requests.first, tokenizer(), model().hyper.vocab_size);
   return runner_->queue_.submit(std::move(requests));
 }
 

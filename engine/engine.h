@@ -77,7 +77,7 @@ class Engine {
 
   // The requests take one place in the queue, and their events come in turn.
   // Throws InvalidRequest (ContextExceeded is one), QueueFull, or ModelUnavailable unless it takes requests.
-  Reply submit(std::vector<Request> requests);
+  Reply submit(RequestSeries requests);
   // How many others are before it in the queue.
   size_t position_of(const Reply& reply) const;
 

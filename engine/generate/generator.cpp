@@ -65,9 +65,7 @@ Generator::Generator(Evaluator& evaluator, Tokenizer tokenizer, std::function<St
 
 void Generator::run(Job& job) {
   try {
-    for (const Request& request : job.requests()) {
-      if (!job.ended()) generate(job, request);
-    }
+    for (size_t i = 0; i < job.requests().size() && !job.ended(); ++i) generate(job, job.requests().at(i));
   } catch (const NonFiniteLogit& error) {
     job.send(Failure{FailureKind::internal, error.what()});
   } catch (const ModelUnavailable& error) {

@@ -9,6 +9,19 @@
 
 namespace bramble {
 
+Request RequestSeries::at(size_t index) const {
+  const size_t prompt = index / choices_per_prompt;
+  const size_t choice = index % choices_per_prompt;
+  Request request = first;
+  if (prompt > 0) request.prompt = later_prompts.at(prompt - 1);
+  if (request.sampling.seed) *request.sampling.seed += choice;
+  if (choice > 0) {
+    request.reports_progress = false;
+    request.cache_prompt = true;
+  }
+  return request;
+}
+
 void Job::send(Event event) {
   const std::lock_guard lock(mutex_);
   if (ended_) return;
@@ -30,7 +43,7 @@ void Reply::cancel() {
   if (job_) job_->send(Failure{FailureKind::cancelled, "the request was cancelled"});
 }
 
-Reply Queue::submit(std::vector<Request> requests) {
+Reply Queue::submit(RequestSeries requests) {
   const std::lock_guard lock(mutex_);
   if (closed_reason_) throw ModelUnavailable(*closed_reason_);
   drop_ended_jobs();

@@ -24,13 +24,24 @@ class QueueFull : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// Requests that share a place in the queue and run in turn, and the channel for their events. Thread-safe;
-// sending never waits for the receiver.
+// Requests that share a place in the queue and run in turn: some choices for each prompt. They differ in
+// little else, so each is made only when it is needed.
+struct RequestSeries {
+  Request first;
+  std::vector<std::vector<Token>> later_prompts;
+  size_t choices_per_prompt = 1;
+
+  size_t size() const { return (1 + later_prompts.size()) * choices_per_prompt; }
+  // A prompt's choices take seeds in turn, and find the prompt in the cache.
+  Request at(size_t index) const;
+};
+
+// A series, and the channel for its events. Thread-safe; sending never waits for the receiver.
 class Job {
  public:
-  explicit Job(std::vector<Request> requests) : requests_(std::move(requests)) {}
+  explicit Job(RequestSeries requests) : requests_(std::move(requests)) {}
 
-  const std::vector<Request>& requests() const { return requests_; }
+  const RequestSeries& requests() const { return requests_; }
 
   // A Failure or the last request's Finish ends the job; whatever is sent later is dropped.
   void send(Event event);
@@ -39,7 +50,7 @@ class Job {
   std::optional<Event> receive(std::chrono::milliseconds timeout);
 
  private:
-  const std::vector<Request> requests_;
+  const RequestSeries requests_;
   std::mutex mutex_;
   std::condition_variable arrived_;
   std::deque<Event> events_;
@@ -79,7 +90,7 @@ class Queue {
   explicit Queue(size_t depth) : depth_(depth) {}
 
   // Throws QueueFull, or ModelUnavailable while closed.
-  Reply submit(std::vector<Request> requests);
+  Reply submit(RequestSeries requests);
   // How many jobs are before this one.
   size_t position_of(const Reply& reply);
 

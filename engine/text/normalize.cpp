@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <array>
-#include <list>
+#include <map>
 #include <vector>
 
 #include "engine/text/utf8.h"
@@ -38,9 +38,9 @@ void order_accents(Codes& codes) {
   for (auto begin = codes.begin(); begin != codes.end();) {
     const auto end = std::find_if(begin, codes.end(), [](auto code) { return combining_class(code) == 0; });
     if (end - begin > 1) {
-      std::list<utf8proc_int32_t> run(begin, end);
-      run.sort([](auto a, auto b) { return combining_class(a) < combining_class(b); });
-      std::copy(run.begin(), run.end(), begin);
+      std::map<int, Codes> by_class;
+      std::for_each(begin, end, [&](auto code) { by_class[combining_class(code)].push_back(code); });
+      for (const auto& entry : by_class) begin = std::ranges::copy(entry.second, begin).out;
     }
     begin = end == codes.end() ? end : end + 1;
   }

@@ -14,6 +14,9 @@
 namespace bramble {
 namespace {
 
+// Merging takes some 50 bytes for each symbol. Only a run such as "aaaa..." is ever cut by this.
+constexpr size_t max_stretch_symbols = size_t{1} << 18;
+
 constexpr auto merges_later = [](const WordEncoder::Candidate& a, const WordEncoder::Candidate& b) {
   return a.cost != b.cost ? a.cost > b.cost : a.left > b.left;
 };
@@ -40,9 +43,13 @@ WordEncoder::WordEncoder(const Vocabulary& vocabulary, const PieceTable& pieces,
   }
   for (size_t i = 0; i < vocabulary.kinds.size(); ++i) {
     const auto token = static_cast<Token>(i);
+    const std::string_view piece = pieces.piece(token);
+    for (size_t at = 1; at < piece.size(); ++at) {
+      follows_[static_cast<unsigned char>(piece[at - 1])].set(static_cast<unsigned char>(piece[at]));
+    }
     if (vocabulary.kinds[i] == TokenKind::unknown && unknown_ == no_token) unknown_ = token;
-    if (vocabulary.kinds[i] != TokenKind::byte || pieces.piece(token).size() != 1) continue;
-    Token& byte_token = byte_tokens_[static_cast<unsigned char>(pieces.piece(token)[0])];
+    if (vocabulary.kinds[i] != TokenKind::byte || piece.size() != 1) continue;
+    Token& byte_token = byte_tokens_[static_cast<unsigned char>(piece[0])];
     if (byte_token == no_token) byte_token = token;
   }
 }
@@ -76,8 +83,27 @@ void WordEncoder::read_merges(const Vocabulary& vocabulary) {
 }
 
 void WordEncoder::encode(std::string_view word, Scratch& scratch, std::vector<Token>& tokens) const {
+  bool after_unknown = false;
+  for (size_t begin = 0; begin < word.size();) {
+    begin = cut(word, begin, scratch.symbols);
+    merge(word, scratch);
+    for (const Symbol& symbol : scratch.symbols) {
+      if (symbol.size == 0) continue;
+      if (symbol.token != no_token) {
+        tokens.push_back(symbol.token);
+      } else {
+        spell_out(word.substr(symbol.begin, symbol.size), tokens);
+      }
+      // SentencePiece gives one unknown token for a run of unknown characters.
+      const bool unknown = symbol.token == no_token && unknown_ != no_token && tokens.back() == unknown_;
+      if (unknown && after_unknown && algorithm_ == TokenizerAlgorithm::sentencepiece) tokens.pop_back();
+      after_unknown = unknown;
+    }
+  }
+}
+
+void WordEncoder::merge(std::string_view word, Scratch& scratch) const {
   auto& [symbols, heap] = scratch;
-  cut(word, symbols);
   for (size_t i = 0; i < symbols.size(); ++i) offer_pair(word, static_cast<int32_t>(i), scratch);
 
   while (!heap.empty()) {
@@ -95,39 +121,34 @@ void WordEncoder::encode(std::string_view word, Scratch& scratch, std::vector<To
     offer_pair(word, left.previous, scratch);
     offer_pair(word, best.left, scratch);
   }
-
-  bool after_unknown = false;
-  for (const Symbol& symbol : symbols) {
-    if (symbol.size == 0) continue;
-    if (symbol.token != no_token) {
-      tokens.push_back(symbol.token);
-    } else {
-      spell_out(word.substr(symbol.begin, symbol.size), tokens);
-    }
-    // SentencePiece gives one unknown token for a run of unknown characters.
-    const bool unknown = symbol.token == no_token && unknown_ != no_token && tokens.back() == unknown_;
-    if (unknown && after_unknown && algorithm_ == TokenizerAlgorithm::sentencepiece) tokens.pop_back();
-    after_unknown = unknown;
-  }
 }
 
-void WordEncoder::cut(std::string_view word, std::vector<Symbol>& symbols) const {
+// Makes symbols of one stretch, and returns its end: two bytes that no token has side by side, so that no
+// merge could cross it. To SentencePiece a whole text is one word.
+size_t WordEncoder::cut(std::string_view word, size_t begin, std::vector<Symbol>& symbols) const {
+  const auto byte_at = [&](size_t offset) { return static_cast<unsigned char>(word[offset]); };
   symbols.clear();
-  for (size_t begin = 0, size = 0; begin < word.size(); begin += size) {
+  for (size_t size = 0; begin < word.size() && symbols.size() < max_stretch_symbols; begin += size) {
     size = start_from_characters_ ? read_utf8(word, begin).size : 1;
     Token token = start_from_characters_ ? pieces_.find(word.substr(begin, size)) : no_token;
     if (token == no_token && algorithm_ != TokenizerAlgorithm::sentencepiece) {
       size = 1;
-      token = byte_tokens_[static_cast<unsigned char>(word[begin])];
+      token = byte_tokens_[byte_at(begin)];
     }
     // Hugging Face drops a byte that has no token before it merges, so the byte's neighbours may join.
-    if (token == no_token && algorithm_ == TokenizerAlgorithm::byte_level_bpe && unknown_ == no_token)
+    if (token == no_token && algorithm_ == TokenizerAlgorithm::byte_level_bpe && unknown_ == no_token) {
       continue;
+    }
+    if (!symbols.empty() &&
+        !follows_[byte_at(symbols.back().begin + symbols.back().size - 1)][byte_at(begin)]) {
+      break;
+    }
     const auto index = static_cast<int32_t>(symbols.size());
     symbols.push_back(
         {static_cast<uint32_t>(begin), static_cast<uint32_t>(size), token, index - 1, index + 1});
   }
   if (!symbols.empty()) symbols.back().next = -1;
+  return begin;
 }
 
 void WordEncoder::offer_pair(std::string_view word, int32_t left, Scratch& scratch) const {

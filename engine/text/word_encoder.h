@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <bitset>
 #include <cstdint>
 #include <string_view>
 #include <vector>
@@ -48,7 +49,8 @@ class WordEncoder {
   };
 
   void read_merges(const Vocabulary& vocabulary);
-  void cut(std::string_view word, std::vector<Symbol>& symbols) const;
+  size_t cut(std::string_view word, size_t begin, std::vector<Symbol>& symbols) const;
+  void merge(std::string_view word, Scratch& scratch) const;
   void offer_pair(std::string_view word, int32_t left, Scratch& scratch) const;
   void spell_out(std::string_view bytes, std::vector<Token>& tokens) const;
 
@@ -59,6 +61,7 @@ class WordEncoder {
   std::vector<Merge> merges_;          // sorted by left, right and rank
   std::vector<uint32_t> first_merge_;  // by left token, with one more at the end
   std::array<Token, 256> byte_tokens_{};
+  std::array<std::bitset<256>, 256> follows_;  // [byte][next byte]: whether any token has that pair
   Token unknown_ = no_token;
 };
 

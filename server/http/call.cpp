@@ -103,9 +103,10 @@ void Call::set_header(const std::string& name, const std::string& value) {
   response_.set_header(name, value);
 }
 
-void Call::answer(const std::string& body, const char* content_type) {
+void Call::answer(std::string body, const char* content_type) {
   begin_answer(200);
-  response_.set_content(body, content_type);
+  set_header("Content-Type", content_type);
+  response_.body = std::move(body);
 }
 
 void Call::fail(const ApiError& error) {
@@ -162,8 +163,7 @@ void Call::begin_answer(int status) {
   connection_.close_after_answer();
 }
 
-// The message of a 4xx may quote the body or the path, unless it is about the connection or the page's
-// origin.
+// A 4xx's message may quote the body or the path, unless it is about the connection or the origin.
 void Call::note_error(const ApiError& error) {
   const int status = error.status();
   if (status >= 499 || status == 403 || status == 408 || status == 431 || request_.path.empty()) {

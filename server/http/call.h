@@ -64,7 +64,7 @@ class Call : public std::enable_shared_from_this<Call> {
   bool client_has_left() const;
 
   void set_header(const std::string& name, const std::string& value);
-  void answer(const std::string& body, const char* content_type = "application/json");
+  void answer(std::string body, const char* content_type = "application/json");
   // These two have no body.
   void answer_no_content() { begin_answer(204); }
   void answer_not_modified() { begin_answer(304); }

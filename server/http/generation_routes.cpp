@@ -109,12 +109,13 @@ using Read = Generation (*)(std::string_view body, const ServedModel& model, con
 
 std::shared_ptr<Relay> submit(Call& call, const Service& service, const char* prompt_field, Read read) try {
   const std::string body = call.read_body();
+  const auto turn = service.wait_for_turn();
   const std::shared_ptr<Engine> engine = service.engine();
   // A request is checked against the context, which a cluster that is starting does not know.
-  if (const EngineStatus status = engine->status(); !status.takes_requests())
+  if (const EngineStatus status = engine->status(); !status.takes_requests()) {
     throw unavailable(status.message);
-  const ServedModel model{engine->model().name, engine->tokenizer(), engine->model().hyper.vocab_size,
-                          engine->context(), engine->default_sampling()};
+  }
+  const ServedModel model{engine->model().name, engine->tokenizer(), engine->default_sampling()};
   return std::make_shared<Relay>(read(body, model, *engine), engine, call, service);
 } catch (const std::exception& error) {
   throw to_api_error(error, prompt_field);

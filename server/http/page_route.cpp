@@ -37,7 +37,6 @@ void serve_page_file(Call& call, std::string_view name) {
   call.set_header("Cache-Control", "no-cache");  // or an upgrade could mix old and new modules
   call.set_header("Content-Security-Policy", page_policy);
   call.set_header("Referrer-Policy", "same-origin");
-  if (name != "index.html") call.log_only_when_debugging();
   // The header may be a list, and a proxy that compresses puts W/ before the tag.
   if (call.header("If-None-Match").find(tag) != std::string::npos) {
     call.answer_not_modified();
@@ -49,6 +48,7 @@ void serve_page_file(Call& call, std::string_view name) {
 }  // namespace
 
 void serve_page(Call& call, const Service& /*service*/) {
+  call.log_only_when_debugging();
   call.set_header("X-Content-Type-Options", "nosniff");
   if (call.path() != "/") {
     serve_page_file(call, std::string_view(call.path()).substr(std::string_view("/page/").size()));

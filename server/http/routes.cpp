@@ -43,11 +43,6 @@ void metrics(Call& call, const Service& service) {
   call.answer(service.metrics().text() + state, "text/plain; version=0.0.4; charset=utf-8");
 }
 
-void page(Call& call, const Service& service) {
-  call.log_only_when_debugging();
-  serve_page(call, service);
-}
-
 void models(Call& call, const Service& service) {
   call.answer(model_list(service.engine()->model().name, service.start_time()));
 }
@@ -68,16 +63,19 @@ void embeddings(Call& /*call*/, const Service& /*service*/) {
 
 void apply_template(Call& call, const Service& service) {
   const std::string body = call.read_body();
+  const auto turn = service.wait_for_turn();
   call.answer(answer_apply_template(body, service.engine()->chat_format()));
 }
 
 void tokenize(Call& call, const Service& service) {
   const std::string body = call.read_body();
+  const auto turn = service.wait_for_turn();
   call.answer(answer_tokenize(body, service.engine()->tokenizer()));
 }
 
 void detokenize(Call& call, const Service& service) {
   const std::string body = call.read_body();
+  const auto turn = service.wait_for_turn();
   const std::shared_ptr<Engine> engine = service.engine();
   call.answer(answer_detokenize(body, engine->tokenizer(), engine->model().hyper.vocab_size));
 }
@@ -92,8 +90,8 @@ struct Route {
 };
 
 constexpr auto routes = std::to_array<Route>({
-    {"GET", "/", page, Entry::open},
-    {"GET", page_path, page, Entry::open},
+    {"GET", "/", serve_page, Entry::open},
+    {"GET", page_path, serve_page, Entry::open},
     {"GET", "/health", health, Entry::open},
     {"GET", "/openapi.json", openapi, Entry::open},
     {"GET", "/metrics", metrics},

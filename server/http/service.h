@@ -29,6 +29,10 @@ class Service {
   std::shared_ptr<Engine> engine() const;
   void check_not_shutting_down() const;
 
+  // Hold this while a body becomes a prompt and a grammar. That can take a thousand times the body's size in
+  // memory, so requests take turns.
+  std::unique_lock<std::mutex> wait_for_turn() const { return std::unique_lock(turn_); }
+
   // Null while there is none.
   std::shared_ptr<Engine> engine_if_any() const;
 
@@ -42,7 +46,8 @@ class Service {
   Metrics metrics_;
   const int64_t start_time_ = std::time(nullptr);
   std::atomic<bool> shutting_down_ = false;
-  mutable std::mutex mutex_;
+  mutable std::mutex turn_;
+  mutable std::mutex mutex_;  // guards the next two
   std::string startup_status_ = "starting";
   std::shared_ptr<Engine> engine_;
 };

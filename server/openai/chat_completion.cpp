@@ -70,11 +70,8 @@ Generation read_chat_completion(std::string_view text, const ServedModel& model,
   auto presenter = std::make_unique<ChatPresenter>(body, model);
   Request request = read_chat_request(body, read_messages(body["messages"], parser), model, format);
   read_chat_logprobs(body, request);
-
-  Generation generation;
-  presenter->add_choices(request, model, generation.requests);
-  generation.presenter = std::move(presenter);
-  return generation;
+  RequestSeries requests = presenter->plan_choices(std::move(request));
+  return {std::move(requests), std::move(presenter)};
 }
 
 }  // namespace bramble

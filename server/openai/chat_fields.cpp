@@ -53,8 +53,9 @@ Ending read_ending(const Field& body, bool continues_by_default, Json& messages)
   if (!continues.boolean_or(can_continue && !opens_turn && (continues_by_default || is_placeholder))) {
     return opens_turn.boolean_or(true) ? Ending::new_turn : Ending::closed;
   }
-  if (!can_continue)
+  if (!can_continue) {
     continues.must_be("false unless the last message is the assistant's, without tool calls");
+  }
   if (opens_turn.boolean_or(false)) continues.must_be("false if add_generation_prompt is true");
   if (!is_placeholder) return Ending::continued;
   messages.erase(messages.size() - 1);

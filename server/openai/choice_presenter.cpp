@@ -29,21 +29,15 @@ ChoicePresenter::ChoicePresenter(const Field& body, const ServedModel& model, Na
       reports_progress_(body["return_progress"].boolean_or(false) && streams()),
       per_prompt_(body["n"] ? body["n"].integer(1, max_choices) : 1) {}
 
-void ChoicePresenter::add_choices(const Request& request, const ServedModel& model,
-                                  std::vector<Request>& requests) {
-  // Only a valid request is small enough to copy.
-  validate(request, model.vocab_size, model.context);
-  count_ += per_prompt_;
+RequestSeries ChoicePresenter::plan_choices(Request first, std::vector<std::vector<Token>> later_prompts) {
+  has_logprobs_ = first.logprobs;
+  first.reports_progress = reports_progress_;
+  RequestSeries requests{std::move(first), std::move(later_prompts), per_prompt_};
+  count_ = requests.size();
   if (count_ > max_choices) {
     throw ApiError(400, fmt::format("n times the number of prompts must be at most {}", max_choices), "n");
   }
-  has_logprobs_ = request.logprobs;
-  for (size_t i = 0; i < per_prompt_; ++i) {
-    Request& added = requests.emplace_back(request);
-    added.reports_progress = reports_progress_ && i == 0;
-    added.cache_prompt = added.cache_prompt || i > 0;
-    if (added.sampling.seed) *added.sampling.seed += i;
-  }
+  return requests;
 }
 
 void ChoicePresenter::open_choice() {
@@ -96,7 +90,7 @@ void ChoicePresenter::finish(const Finish& finish) {
   Json finished = choice(members_of(std::exchange(steps_, {})), to_string(finish.reason));
   const bool is_last = ++index_ == count_;
   if (!streams()) {
-    choices_ += print_json(finished) + (is_last ? "" : ",");
+    choices_.push_back(printed(finished));
     return;
   }
   Json event = envelope(Json::array({std::move(finished)}));
@@ -109,15 +103,13 @@ std::string ChoicePresenter::close() {
   Json last = envelope(Json::array());
   last["usage"] = usage_json(total_);
   last["timings"] = timings_json(total_);
-  if (streams()) {
-    if (includes_usage_) send(print_json(last));
-    send("[DONE]");
-    return "";
+  if (!streams()) {
+    last["choices"] = std::move(choices_);  // last, because an object that grows copies its members
+    return print_json(last);
   }
-  last.erase("choices");
-  std::string whole = print_json(last);
-  whole.pop_back();
-  return whole + R"(,"choices":[)" + choices_ + "]}";
+  if (includes_usage_) send(print_json(last));
+  send("[DONE]");
+  return "";
 }
 
 Json ChoicePresenter::envelope(Json choices) const {

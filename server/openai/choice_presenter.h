@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <nlohmann/json.hpp>
 #include <span>
 
 #include "server/openai/field.h"
@@ -22,8 +23,8 @@ class ChoicePresenter : public Presenter {
   // Reads stream, stream_options, return_progress and n.
   ChoicePresenter(const Field& body, const ServedModel& model, Names names);
 
-  // Adds the choices for one prompt to `requests`. Throws InvalidRequest or ApiError.
-  void add_choices(const Request& request, const ServedModel& model, std::vector<Request>& requests);
+  // The choices to ask for, and later to present. Call it once. Throws ApiError.
+  RequestSeries plan_choices(Request first, std::vector<std::vector<Token>> later_prompts = {});
 
   void open() override { open_choice(); }
   void report_position(size_t requests_ahead) override;
@@ -63,7 +64,7 @@ class ChoicePresenter : public Presenter {
   size_t position_ = 0;
   Finish total_;
   std::vector<ReplyToken> steps_;  // of the choice in hand, unless it streams
-  std::string choices_;  // the finished ones, as text: a tree of logprobs takes many times the memory
+  Json choices_ = Json::array();   // the finished ones, `printed`
 };
 
 }  // namespace bramble

@@ -112,13 +112,10 @@ Generation read_completion(std::string_view text, const ServedModel& model) {
   }
 
   auto presenter = std::make_unique<CompletionPresenter>(body, model, std::move(texts));
-  Generation generation;
-  for (std::vector<Token>& prompt : prompts) {
-    request.prompt = std::move(prompt);
-    presenter->add_choices(request, model, generation.requests);
-  }
-  generation.presenter = std::move(presenter);
-  return generation;
+  request.prompt = std::move(prompts.front());
+  prompts.erase(prompts.begin());
+  RequestSeries requests = presenter->plan_choices(std::move(request), std::move(prompts));
+  return {std::move(requests), std::move(presenter)};
 }
 
 }  // namespace bramble

@@ -4,9 +4,8 @@
 #include <memory>
 #include <string>
 #include <string_view>
-#include <vector>
 
-#include "engine/generate/request.h"
+#include "engine/generate/queue.h"
 #include "engine/text/tokenizer.h"
 #include "server/openai/presenter.h"
 
@@ -17,17 +16,16 @@ class ChatFormat;
 struct ServedModel {
   std::string name;
   Tokenizer tokenizer;
-  size_t vocab_size = 0;
-  size_t context = 0;
   SamplingSettings sampling;  // the defaults
 };
 
 struct Generation {
-  std::vector<Request> requests;  // one for each choice
+  RequestSeries requests;  // one for each choice
   std::unique_ptr<Presenter> presenter;
 };
 
-// Each parses, validates, renders and tokenizes a body. They throw what to_api_error turns into a 400.
+// Each parses, renders and tokenizes a body, and throws what to_api_error turns into a 400. What depends on
+// the model's sizes is left for the engine to check.
 Generation read_chat_completion(std::string_view text, const ServedModel& model, const ChatFormat& format);
 Generation read_response(std::string_view text, const ServedModel& model, const ChatFormat& format);
 Generation read_completion(std::string_view text, const ServedModel& model);

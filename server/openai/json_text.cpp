@@ -2,46 +2,15 @@
 
 #include <fmt/format.h>
 
+#include <map>
 #include <nlohmann/json.hpp>
+#include <utility>
 #include <vector>
 
 #include "server/openai/api_error.h"
 
 namespace bramble {
 namespace {
-
-// The offset of the quote that closes the string opened at `offset`, or one past the text.
-size_t end_of_string(std::string_view text, size_t offset) {
-  for (++offset; offset < text.size() && text[offset] != '"'; ++offset) {
-    if (text[offset] == '\\') ++offset;
-  }
-  return offset;
-}
-
-// Adds to `values`, and returns the limit that the text breaks, if any. The library has no limits of its own.
-std::string broken_limit(std::string_view text, size_t& values) {
-  std::vector<size_t> members;  // so far, of each open array or object
-  for (size_t i = 0; i < text.size(); ++i) {
-    const char symbol = text[i];
-    if (symbol == '"') {
-      i = end_of_string(text, i);
-    } else if (symbol == '[' || symbol == '{') {
-      members.push_back(0);
-      ++values;
-      if (members.size() > max_json_depth) return fmt::format("{} levels of nesting", max_json_depth);
-    } else if (symbol == ',') {
-      ++values;
-    } else if (members.empty()) {
-      continue;
-    } else if (symbol == ']' || symbol == '}') {
-      members.pop_back();
-    } else if (symbol == ':' && ++members.back() > max_json_members) {
-      return fmt::format("{} keys in one object", max_json_members);
-    }
-    if (values > max_json_values) return fmt::format("{} values", max_json_values);
-  }
-  return "";
-}
 
 // The library's message, less its own error number and any long quotation of the input.
 std::string_view reason_of(const Json::exception& error) {
@@ -50,29 +19,119 @@ std::string_view reason_of(const Json::exception& error) {
   return reason.substr(0, reason.find("; last read")).substr(0, 300);
 }
 
-}  // namespace
+// Takes the library's SAX events. Its own builder has no limits, searches an ordered object for each new key,
+// and copies all of the members whenever one grows.
+class TreeBuilder {
+ public:
+  explicit TreeBuilder(size_t& values) : values_(values) {}
 
-Json JsonParser::parse_body(std::string_view text) {
-  if (const std::string limit = broken_limit(text, values_); !limit.empty()) {
-    throw ApiError(400, fmt::format("the body has more than {}", limit), "", "invalid_json");
+  Json take_tree() { return std::move(open_.front().values.front()); }
+  // Why parsing has stopped; it reads on from "the body".
+  const std::string& fault() const { return fault_; }
+
+  bool null() { return add(nullptr); }
+  bool boolean(bool value) { return add(value); }
+  bool number_integer(int64_t value) { return add(value); }
+  bool number_unsigned(uint64_t value) { return add(value); }
+  bool number_float(double value, const std::string& /*text*/) { return add(value); }
+  bool string(const std::string& value) { return add(value); }
+  bool binary(const Json::binary_t& /*value*/) { return add(nullptr); }  // JSON text has none
+  bool start_array(size_t /*size*/) { return open(); }
+  bool start_object(size_t /*size*/) { return open(); }
+  bool end_array() { return add(close().values); }
+
+  bool key(const std::string& name) {
+    open_.back().keys.push_back(name);
+    return within(open_.back().keys.size(), max_json_members, "keys in one object");
   }
-  try {
-    return Json::parse(text);
-  } catch (const Json::exception& error) {
-    throw ApiError(400, fmt::format("the body is not valid JSON: {}", reason_of(error)), "", "invalid_json");
+
+  // A repeated key keeps its first place and its last value.
+  bool end_object() {
+    auto [keys, values] = close();
+    Json::object_t members;
+    members.reserve(keys.size());
+    std::map<std::string_view, Json*> places;
+    for (size_t i = 0; i < keys.size(); ++i) {
+      Json*& place = places[keys[i]];
+      if (place == nullptr) place = &members.emplace_back(keys[i], nullptr).second;
+      *place = std::move(values[i]);
+    }
+    return add(std::move(members));
+  }
+
+  bool parse_error(size_t /*offset*/, const std::string& /*token*/, const Json::exception& error) {
+    fault_ = fmt::format("is not valid JSON: {}", reason_of(error));
+    return false;
+  }
+
+ private:
+  struct Container {
+    std::vector<std::string> keys;
+    Json::array_t values;
+  };
+
+  bool within(size_t count, size_t most, std::string_view what) {
+    if (count > most) fault_ = fmt::format("has more than {} {}", most, what);
+    return count <= most;
+  }
+
+  bool add(Json value) {
+    open_.back().values.push_back(std::move(value));
+    return within(++values_, max_json_values, "values");
+  }
+
+  bool open() {
+    open_.emplace_back();
+    return within(open_.size() - 1, max_json_depth, "levels of nesting");
+  }
+
+  Container close() {
+    Container closed = std::move(open_.back());
+    open_.pop_back();
+    return closed;
+  }
+
+  size_t& values_;
+  std::vector<Container> open_ = std::vector<Container>(1);  // the first is for the whole tree
+  std::string fault_;
+};
+
+std::string dump(const Json& value) {
+  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+// A binary value holds printed text.
+void append_json(const Json& value, std::string& text) {
+  if (value.is_binary()) {
+    text.append(reinterpret_cast<const char*>(value.get_binary().data()), value.get_binary().size());
+  } else if (value.is_structured()) {
+    text += value.is_array() ? '[' : '{';
+    for (auto item = value.begin(); item != value.end(); ++item) {
+      if (item != value.begin()) text += ',';
+      if (value.is_object()) text.append(dump(item.key())).push_back(':');
+      append_json(*item, text);
+    }
+    text += value.is_array() ? ']' : '}';
+  } else {
+    text += dump(value);
   }
 }
 
+}  // namespace
+
+Json JsonParser::parse_body(std::string_view text) {
+  TreeBuilder builder(values_);
+  if (!Json::sax_parse(text, &builder))
+    throw ApiError(400, "the body " + builder.fault(), "", "invalid_json");
+  return builder.take_tree();
+}
+
 Json JsonParser::parse_or_keep(const std::string& text, const std::string& param) {
-  const std::string limit = broken_limit(text, values_);
-  if (values_ > max_json_values) {
-    throw ApiError(400, fmt::format("with the JSON in {}, the body has more than {}", param, limit), param,
-                   "invalid_json");
-  }
-  if (!limit.empty()) return text;
-  Json parsed = Json::parse(text, nullptr, false);
-  if (parsed.is_discarded()) return text;
-  return parsed;
+  TreeBuilder builder(values_);
+  if (Json::sax_parse(std::string_view(text), &builder)) return builder.take_tree();
+  if (values_ <= max_json_values) return text;
+  throw ApiError(400, fmt::format("with the JSON in {}, the body {}", param, builder.fault()), param,
+                 "invalid_json");
 }
 
 Json parse_json(std::string_view text) {
@@ -80,7 +139,14 @@ Json parse_json(std::string_view text) {
 }
 
 std::string print_json(const Json& value) {
-  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+  std::string text;
+  append_json(value, text);
+  return text;
+}
+
+Json printed(const Json& value) {
+  const std::string text = print_json(value);
+  return Json::binary(std::vector<uint8_t>(text.begin(), text.end()));
 }
 
 std::string quote_briefly(std::string_view text) {

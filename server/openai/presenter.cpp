@@ -41,9 +41,10 @@ Json logprob_json(const ReplyToken& step, const Tokenizer& tokenizer) {
   const Logprobs& logprobs = step.logprobs.value();
   Json entry = token_json(tokenizer.piece(step.token), logprobs.chosen);
   Json& top = entry["top_logprobs"] = Json::array();
-  for (const auto& [token, logprob] : logprobs.top)
+  for (const auto& [token, logprob] : logprobs.top) {
     top.push_back(token_json(tokenizer.piece(token), logprob));
-  return entry;
+  }
+  return printed(entry);
 }
 
 Json timings_json(const Finish& finish) {

@@ -53,7 +53,7 @@ const char* to_string(FinishReason reason);
 
 // Parts that the APIs share.
 std::string fresh_id(std::string_view prefix);
-Json logprob_json(const ReplyToken& step, const Tokenizer& tokenizer);
+Json logprob_json(const ReplyToken& step, const Tokenizer& tokenizer);  // already `printed`
 Json timings_json(const Finish& finish);
 
 }  // namespace bramble

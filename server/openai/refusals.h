@@ -14,8 +14,8 @@ struct Refusal {
   std::string_view harmless = "[]";  // a JSON array of the values that change nothing
 };
 
-// Checks the model's name, those fields of any server's API that Bramble does not offer, and a route's own.
-// Throws ApiError.
+// Throws ApiError for a missing model's name, a field of any server's API that Bramble does not offer, or one
+// of the route's `own`.
 void refuse_unsupported(const Field& body, std::initializer_list<Refusal> own);
 
 }  // namespace bramble

@@ -206,12 +206,10 @@ Generation read_response(std::string_view text, const ServedModel& model, const 
                             {"background", "[false]"},
                             {"context_management", "[[]]"},
                             {"n", "[1]"}});
-  Generation generation;
-  Request& request = generation.requests.emplace_back(
-      read_chat_request(body, read_input_items(body, parser), model, format));
+  Request request = read_chat_request(body, read_input_items(body, parser), model, format);
   read_response_logprobs(body, request);
-  generation.presenter = std::make_unique<ResponsePresenter>(body, request, model);
-  return generation;
+  auto presenter = std::make_unique<ResponsePresenter>(body, request, model);
+  return {{std::move(request)}, std::move(presenter)};
 }
 
 }  // namespace bramble

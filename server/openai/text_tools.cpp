@@ -1,5 +1,8 @@
 #include "server/openai/text_tools.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <cstdint>
 #include <nlohmann/json.hpp>
 #include <utility>
@@ -33,15 +36,17 @@ std::string answer_tokenize(std::string_view text, const Tokenizer& tokenizer) {
       body["parse_special"].boolean_or(true) ? SpecialTokens::parse : SpecialTokens::as_text;
   std::vector<Token> tokens = tokenizer.encode(body["content"].string(), special);
   if (body["add_special"].boolean_or(false)) tokenizer.add_bos(tokens);
-  if (!body["with_pieces"].boolean_or(false)) return print_json({{"tokens", tokens}});
-
-  // Printed one by one: as a tree, a long text's pieces would take a hundred times its size.
-  std::string pieces;
-  for (const Token token : tokens) {
-    if (!pieces.empty()) pieces += ',';
-    pieces += print_json({{"id", token}, {"piece", piece_json(tokenizer.piece(token))}});
+  const Field with_pieces = body["with_pieces"];
+  // A tree of millions of tokens would take many times the memory of their text.
+  if (!with_pieces.boolean_or(false)) return fmt::format(R"({{"tokens":[{}]}})", fmt::join(tokens, ","));
+  if (tokens.size() > max_json_values) {
+    with_pieces.must_be(fmt::format("false for a text of more than {} tokens", max_json_values));
   }
-  return R"({"tokens":[)" + std::move(pieces) + "]}";
+  Json pieces = Json::array();
+  for (const Token token : tokens) {
+    pieces.push_back(printed({{"id", token}, {"piece", piece_json(tokenizer.piece(token))}}));
+  }
+  return print_json({{"tokens", std::move(pieces)}});
 }
 
 std::string answer_detokenize(std::string_view text, const Tokenizer& tokenizer, size_t vocab_size) {

@@ -1,5 +1,4 @@
-// POST /apply-template, /tokenize and /detokenize, as llama-server has them. Each takes and returns JSON
-// text.
+// POST /apply-template, /tokenize and /detokenize, as llama-server has them: JSON text in and out.
 #pragma once
 
 #include <string>

@@ -59,7 +59,9 @@ void apply_tool_choice(const Field& choice, const Functions& functions, ToolFiel
     tools.must_call = allowed["mode"].one_of({"auto", "required"}) == 1;
     tools.callable.clear();
     for (const Field& tool : allowed["tools"].items(max_tools)) {
-      tools.callable.push_back(find_function(tool, functions));
+      Field function = find_function(tool, functions);
+      if (std::ranges::count(tools.callable, function.name(), &Field::name) > 0) continue;
+      tools.callable.push_back(std::move(function));
     }
   } else {
     tools.callable = {find_function(choice, functions)};

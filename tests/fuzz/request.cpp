@@ -11,7 +11,7 @@ namespace {
 
 Generation read_generation(unsigned route, std::string_view body) {
   static const Vocabulary vocabulary = byte_vocabulary();
-  static const ServedModel model{"fuzz", Tokenizer(vocabulary), vocabulary.tokens.size(), 4096};
+  static const ServedModel model{"fuzz", Tokenizer(vocabulary)};
   static const ChatFormat format(
       ChatTemplate(
           "{# </think> #}{% for m in messages %}<|start|>{{ m.role }}:{{ m.content }}<|end|>{% endfor %}"
@@ -21,14 +21,17 @@ Generation read_generation(unsigned route, std::string_view body) {
   Generation generation = route == 0   ? read_chat_completion(body, model, format)
                           : route == 1 ? read_response(body, model, format)
                                        : read_completion(body, model);
-  for (const Request& request : generation.requests) validate(request, model.vocab_size, model.context);
+  for (size_t i = 0; i < generation.requests.size(); ++i) {
+    validate(generation.requests.at(i), vocabulary.tokens.size(), 4096);
+  }
   return generation;
 }
 
 void answer(const Generation& generation) {
   Presenter& presenter = *generation.presenter;
   presenter.open();
-  for (const Request& request : generation.requests) {
+  for (size_t i = 0; i < generation.requests.size(); ++i) {
+    const Request request = generation.requests.at(i);
     ReplyToken step{.token = 'a', .text = {.content = "a"}};
     if (request.logprobs) step.logprobs.emplace();
     presenter.add(step);

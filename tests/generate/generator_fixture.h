@@ -21,7 +21,7 @@ struct Outcome {
 struct Fixture {
   Outcome run(Request request) {
     model.calls.clear();
-    job = std::make_shared<Job>(std::vector{std::move(request)});
+    job = std::make_shared<Job>(RequestSeries{std::move(request)});
     generator.run(*job);
 
     Outcome outcome;

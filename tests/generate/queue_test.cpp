@@ -12,14 +12,14 @@ namespace {
 constexpr std::chrono::milliseconds no_wait{0};
 constexpr std::chrono::hours long_wait{1};
 
-std::vector<Request> numbered(Token number) {
+RequestSeries numbered(Token number) {
   return {{.prompt = {number}}};
 }
 
 Token finish_front(Queue& queue) {
   const std::shared_ptr<Job> job = queue.front(no_wait, {});
   job->send(Finish{});
-  return job->requests()[0].prompt[0];
+  return job->requests().first.prompt[0];
 }
 
 TEST_CASE("jobs run in order of arrival, and the queue holds its depth behind the one that runs") {
@@ -44,7 +44,7 @@ TEST_CASE("jobs run in order of arrival, and the queue holds its depth behind th
 
 TEST_CASE("a job of several requests keeps its place until the last has finished") {
   Queue queue(1);
-  const Reply first = queue.submit({{.prompt = {1}}, {.prompt = {1}}});
+  const Reply first = queue.submit({.first = {.prompt = {1}}, .choices_per_prompt = 2});
   const Reply second = queue.submit(numbered(2));
   CHECK(finish_front(queue) == 1);
   CHECK(finish_front(queue) == 1);
@@ -86,7 +86,7 @@ TEST_CASE("a submission, an event and a stop each wake the thread that waits") {
   Queue queue(0);
   const std::jthread server([&](const std::stop_token& stop) {
     while (const std::shared_ptr<Job> job = queue.front(long_wait, stop)) {
-      job->send(Finish{.prompt_tokens = job->requests()[0].prompt.size()});
+      job->send(Finish{.prompt_tokens = job->requests().first.prompt.size()});
     }
   });
   for (size_t size = 1; size < 50; ++size) {

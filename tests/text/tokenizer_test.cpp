@@ -118,6 +118,19 @@ TEST_CASE("long runs hit no limit of the pattern matcher") {
   }
 }
 
+TEST_CASE("a long word is merged in stretches, between bytes that no token joins") {
+  // "b " is in no token. A cut after any power of two would part a " ab" here.
+  Vocabulary vocabulary{.algorithm = TokenizerAlgorithm::scored_bytes,
+                        .tokens = {"a", "b", " ", "ab", " ab"}};
+  vocabulary.kinds.assign(vocabulary.tokens.size(), TokenKind::normal);
+  vocabulary.scores.assign(vocabulary.tokens.size(), 0);
+  vocabulary.space_prefix = SpacePrefix::none;
+  constexpr size_t count = 100'000;
+  std::string text;
+  for (size_t i = 0; i < count; ++i) text += " ab";
+  CHECK(Tokenizer(vocabulary).encode(text, SpecialTokens::parse) == Tokens(count, 4));
+}
+
 TEST_CASE("a faulty vocabulary is refused") {
   Vocabulary vocabulary = small_vocabulary();
   std::string expected;

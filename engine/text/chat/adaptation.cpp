@@ -109,8 +109,7 @@ Json separate_calls(Json messages) {
   return separated;
 }
 
-// Mistral's templates insist on nine letters or digits. Numbering them keeps a prefix the same from turn to
-// turn.
+// Mistral's templates insist on nine letters or digits. Numbering keeps a prefix the same in later turns.
 void shorten_call_ids(Json& messages) {
   std::map<Json, size_t> numbers;
   const auto shorten = [&](Json& id) {

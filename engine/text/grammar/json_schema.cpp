@@ -104,8 +104,9 @@ class SchemaCompiler {
     if ((types & json_type::boolean) != 0) {
       options.insert(options.end(), {syntax_.constant(true), syntax_.constant(false)});
     }
-    if ((types & json_type::number) != 0)
+    if ((types & json_type::number) != 0) {
       options.push_back(number_rule(schemas, (types & json_type::fraction) == 0));
+    }
     if ((types & json_type::string) != 0) options.push_back(StringShape(document_, schemas, builder_).rule());
     if ((types & json_type::array) != 0) options.push_back(array_rule(schemas));
     if ((types & json_type::object) != 0) options.push_back(object_rule(schemas));
@@ -228,8 +229,9 @@ class SchemaCompiler {
     static const Json any_string = {{"type", "string"}};
     Schemas names{&any_string};
     for (const Json* schema : schemas) {
-      if (const Json* name = document_.find(*schema, "propertyNames", Form::schema))
+      if (const Json* name = document_.find(*schema, "propertyNames", Form::schema)) {
         names.insert(names.begin(), name);
+      }
     }
     // A name may be written twice, so no more than one is certain.
     refuse_counts(schemas, 1, 0);

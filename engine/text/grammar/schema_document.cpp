@@ -177,8 +177,9 @@ const Json* SchemaDocument::referent(const Json& schema) {
       entry->second = nullptr;
     }
   }
-  if (entry->second == nullptr)
+  if (entry->second == nullptr) {
     refuse(schema, "$ref", "must be # and a JSON pointer to a part of this schema");
+  }
   return entry->second;
 }
 

@@ -105,6 +105,7 @@ GrammarBuilder::Rule StringShape::rule() {
 }
 
 bool StringShape::contains(std::string_view text) {
+  builder_.effort().spend(text.size() / 4);
   compile();
   const auto starts_character = [](char byte) { return (static_cast<uint8_t>(byte) & 0xC0) != 0x80; };
   const auto length = static_cast<size_t>(std::count_if(text.begin(), text.end(), starts_character));

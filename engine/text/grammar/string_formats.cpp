@@ -38,8 +38,9 @@ std::string ipv6_pattern() {
                        least == 0 ? "?" : "");
   };
   std::string pattern = groups(8, 8);
-  for (int before = 0; before <= 7; ++before)
+  for (int before = 0; before <= 7; ++before) {
     pattern += "|" + groups(before, before) + "::" + groups(0, 7 - before);
+  }
   return "(" + pattern + ")";
 }
 

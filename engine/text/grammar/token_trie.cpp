@@ -73,8 +73,9 @@ TokenTrie::TokenTrie(const Tokenizer& tokenizer, size_t vocab_size)
     (length ? plain : others).push_back({piece, id});
     if (length) plain_masks_[*length * words + id / 64] |= uint64_t{1} << id % 64;
   }
-  for (size_t word = words; word < plain_masks_.size(); ++word)
+  for (size_t word = words; word < plain_masks_.size(); ++word) {
     plain_masks_[word] |= plain_masks_[word - words];
+  }
   plain_nodes_ = trie_of(plain, static_cast<uint32_t>(words * 64));
   other_nodes_ = trie_of(others, static_cast<uint32_t>(words * 64));
 }

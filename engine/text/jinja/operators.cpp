@@ -128,14 +128,17 @@ Value apply_binary(std::string_view sign, const Value& a, const Value& b) {
   if (sign == "+" && a.is_list() && b.is_list()) {
     List items;
     items.reserve(a.as_list().size() + b.as_list().size());
-    for (const Value* part : {&a, &b})
+    for (const Value* part : {&a, &b}) {
       items.insert(items.end(), part->as_list().begin(), part->as_list().end());
+    }
     return Value::list(std::move(items), a.list_kind());
   }
-  if (sign == "*" && (a.is_string() || a.is_list()) && b.is_integral())
+  if (sign == "*" && (a.is_string() || a.is_list()) && b.is_integral()) {
     return repeat_sequence(a, b.as_integer());
-  if (sign == "*" && (b.is_string() || b.is_list()) && a.is_integral())
+  }
+  if (sign == "*" && (b.is_string() || b.is_list()) && a.is_integral()) {
     return repeat_sequence(b, a.as_integer());
+  }
   a.require_defined();
   b.require_defined();
   throw Fault("cannot apply " + std::string(sign) + " to " + a.type_name() + " and " + b.type_name());

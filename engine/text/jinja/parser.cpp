@@ -140,8 +140,9 @@ class Parser {
     statement.name = "caller";
     if (input_.sees("(")) read_parameters(statement);
     statement.expressions.push_back(input_.expression());
-    if (statement.expressions[0].kind != Expression::Kind::call)
+    if (statement.expressions[0].kind != Expression::Kind::call) {
       input_.fail("expected a call", statement.place);
+    }
     read_closed_body(statement, "endcall");
   }
 

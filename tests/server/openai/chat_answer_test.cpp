@@ -16,7 +16,7 @@ struct Answer {
     const std::string body =
         R"({"model": "m", "messages": [{"role": "user", "content": "hi"}], )" + members + "}";
     const std::unique_ptr<Presenter> presenter =
-        read_chat_completion(body, {"smol", Tokenizer(vocabulary), vocabulary.tokens.size(), 100},
+        read_chat_completion(body, {"smol", Tokenizer(vocabulary)},
                              {ChatTemplate("x", vocabulary), vocabulary})
             .presenter;
     presenter->open();

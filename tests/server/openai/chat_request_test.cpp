@@ -24,8 +24,7 @@ std::string body_with(const std::string& members) {
 }
 
 ServedModel byte_model() {
-  const Vocabulary vocabulary = byte_vocabulary();
-  return {"smol", Tokenizer(vocabulary), vocabulary.tokens.size(), 1000};
+  return {"smol", Tokenizer(byte_vocabulary())};
 }
 
 ChatFormat format_of(const std::string& source) {
@@ -316,20 +315,33 @@ TEST_CASE("arguments that are no JSON stay text") {
   }
 }
 
-TEST_CASE("a request is validated before it is copied for its choices") {
-  const std::string text = Json(std::string(2000, 'x')).dump();
-  CHECK_THROWS_AS(read(R"("n": 128, "messages": [{"role": "user", "content": )" + text + "}]"),
-                  ContextExceeded);
-  CHECK_THROWS_AS(read(R"("n": 128, "stop": )" + text), InvalidRequest);
-  CHECK_THROWS_AS(read_completion(body_with(R"("n": 64, "prompt": ["x", )" + text + "]"), byte_model()),
-                  ContextExceeded);
+TEST_CASE("a body is parsed and printed as the library would") {
+  for (const char* text :
+       {R"({"b": 1, "a": [-2, 0.5, 18446744073709551615, null, true, {}, []], "b": {"\n": "é"}})",
+        "[[], [[]]]", "\"text\"", "7"}) {
+    const Json expected = Json::parse(text);
+    CHECK(parse_json(text) == expected);
+    CHECK(print_json(expected) == expected.dump());
+    CHECK(print_json({1, printed(expected)}) == Json{1, expected}.dump());
+  }
 }
 
-TEST_CASE("choices get seeds in turn") {
-  const std::vector<Request> requests = read_body(body_with(R"("n": 3, "seed": 7)")).requests;
-  REQUIRE(requests.size() == 3);
-  CHECK(requests[0].sampling.seed == 7U);
-  CHECK(requests[2].sampling.seed == 9U);
+TEST_CASE("each prompt's choices get seeds in turn") {
+  const std::string body = body_with(R"("n": 3, "seed": 7, "prompt": [[1], [2, 3]], "cache_prompt": false)");
+  const RequestSeries requests = read_completion(body, byte_model()).requests;
+  REQUIRE(requests.size() == 6);
+  for (size_t i = 0; i < requests.size(); ++i) {
+    const Request request = requests.at(i);
+    CHECK(request.prompt == (i < 3 ? std::vector<Token>{1} : std::vector<Token>{2, 3}));
+    CHECK(request.sampling.seed == 7 + i % 3);
+    CHECK(request.cache_prompt == (i % 3 > 0));
+  }
+}
+
+TEST_CASE("a tool that is allowed twice is compiled once") {
+  const Request request = read(R"("tools": [{"name": "f"}, {"name": "g"}], "tool_choice":
+      {"type": "allowed_tools", "mode": "auto", "tools": [{"name": "g"}, {"name": "f"}, {"name": "g"}]})");
+  CHECK(request.format.tools == std::vector<std::string>{"g", "f"});
 }
 
 }  // namespace

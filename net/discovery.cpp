@@ -26,6 +26,10 @@ struct Datagram {
   ClusterKey::Signature signed_as(std::string_view purpose, const ClusterKey& key) const {
     return key.sign(purpose, std::as_bytes(std::span(this, 1)).first(offsetof(Datagram, signature)));
   }
+
+  bool is_signed_as(std::string_view purpose, const ClusterKey& key) const {
+    return CRYPTO_memcmp(signed_as(purpose, key).data(), signature.data(), signature.size()) == 0;
+  }
 };
 
 Link open_socket(int option) {
@@ -44,8 +48,7 @@ void send_to(const Link& link, const sockaddr_in& target, Datagram datagram, std
          reinterpret_cast<const sockaddr*>(&target), sizeof target);
 }
 
-std::optional<Datagram> receive_from(const Link& link, sockaddr_in& sender, Milliseconds timeout,
-                                     std::string_view purpose, const ClusterKey& key) {
+std::optional<Datagram> receive_from(const Link& link, sockaddr_in& sender, Milliseconds timeout) {
   link.wait_until_readable(timeout);
   Datagram datagram;
   socklen_t size = sizeof sender;
@@ -53,9 +56,12 @@ std::optional<Datagram> receive_from(const Link& link, sockaddr_in& sender, Mill
                reinterpret_cast<sockaddr*>(&sender), &size) != sizeof datagram) {
     return std::nullopt;
   }
-  const ClusterKey::Signature expected = datagram.signed_as(purpose, key);
-  if (CRYPTO_memcmp(expected.data(), datagram.signature.data(), expected.size()) != 0) return std::nullopt;
   return datagram;
+}
+
+std::string host_of(const sockaddr_in& sender) {
+  char host[INET_ADDRSTRLEN];
+  return inet_ntop(AF_INET, &sender.sin_addr, host, sizeof host);
 }
 
 std::vector<sockaddr_in> broadcast_addresses() {
@@ -91,13 +97,10 @@ std::vector<Address> discover(const ClusterKey& key, Milliseconds time) {
     const auto end = Clock::now() + time / questions;
     for (auto now = Clock::now(); now < end && found.size() < max_answers; now = Clock::now()) {
       sockaddr_in sender{};
-      const auto answer =
-          receive_from(link, sender, std::chrono::ceil<Milliseconds>(end - now), "answer", key);
-      if (!answer || answer->nonce != question.nonce) continue;
+      const auto answer = receive_from(link, sender, std::chrono::ceil<Milliseconds>(end - now));
+      if (!answer || !answer->is_signed_as("answer", key) || answer->nonce != question.nonce) continue;
       if (answer->host != 0) sender.sin_addr.s_addr = answer->host;
-      char host[INET_ADDRSTRLEN];
-      found.insert(
-          {inet_ntop(AF_INET, &sender.sin_addr, host, sizeof host), static_cast<uint16_t>(answer->port)});
+      found.insert({host_of(sender), static_cast<uint16_t>(answer->port)});
     }
   }
   return {found.begin(), found.end()};
@@ -111,13 +114,15 @@ Beacon::Beacon(ClusterKey key, const Address& service)
   }
 }
 
-void Beacon::answer(Milliseconds timeout) const {
+std::optional<std::string> Beacon::answer(Milliseconds timeout) const {
   sockaddr_in sender{};
-  const auto question = receive_from(socket_, sender, timeout, "question", key_);
-  if (!question) return;
+  const auto question = receive_from(socket_, sender, timeout);
+  if (!question) return std::nullopt;
+  if (!question->is_signed_as("question", key_)) return host_of(sender);
   Datagram answer{.nonce = question->nonce, .port = service_.port};
   inet_pton(AF_INET, service_.host.c_str(), &answer.host);
   send_to(socket_, sender, answer, "answer", key_);
+  return std::nullopt;
 }
 
 }  // namespace bramble::net

@@ -2,6 +2,8 @@
 // shows itself to no one else.
 #pragma once
 
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "net/address.h"
@@ -21,8 +23,8 @@ class Beacon {
   // `service` is numeric. Several beacons can share a machine. Throws std::system_error.
   Beacon(ClusterKey key, const Address& service);
 
-  // Answers at most one question.
-  void answer(Milliseconds timeout) const;
+  // Answers at most one question. Returns the sender of one that is not signed with the key.
+  std::optional<std::string> answer(Milliseconds timeout) const;
 
  private:
   ClusterKey key_;

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include <optional>
+#include <set>
 #include <system_error>
 #include <utility>
 
@@ -15,12 +16,20 @@ namespace {
 
 // Long enough for a root to wait for a lost worker, or to be restarted.
 constexpr std::chrono::seconds share_keeping_time{60};
+// A datagram's sender can be forged, and must not fill the log.
+constexpr size_t most_strangers_named = 16;
 
 std::jthread answer_discovery(const net::ClusterKey& key, const net::Address& address) {
   if (!key || net::is_loopback(address.host)) return {};
   try {
     return std::jthread([beacon = net::Beacon(key, address)](const std::stop_token& stop) {
-      while (!stop.stop_requested()) beacon.answer(net::stop_check_interval);
+      std::set<std::string> strangers;
+      while (!stop.stop_requested()) {
+        const std::optional<std::string> host = beacon.answer(net::stop_check_interval);
+        if (!host || strangers.size() == most_strangers_named || !strangers.insert(*host).second) continue;
+        spdlog::warn("the root at {} has another cluster key; to join it, give every node the same key",
+                     *host);
+      }
     });
   } catch (const std::system_error& error) {
     spdlog::warn("{}; a root must name this worker in --workers", error.what());

@@ -164,6 +164,8 @@ def test_discovery_finds_the_workers_with_the_key_then_and_later(lan, programs, 
     wait_for_workers(server, first.address, beside.address, later.address)
     assert answer(server) == expected["load"]
     assert stranger.address not in states(server)
+    assert stranger.process.stderr.count(f"the root at {lan[0].ip} has another cluster key") == 1
+    assert "another cluster key" not in first.process.stderr
 
 
 def test_a_name_stands_for_all_its_addresses_as_they_change(lan, programs, tiny_model, tmp_path, expected):

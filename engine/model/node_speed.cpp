@@ -31,6 +31,13 @@ double runs_per_second(Milliseconds spell, const Work& work) {
   return rates[1];
 }
 
+// Well beyond the CPU's cache, but never enough to have a small container killed before it can be planned
+// for.
+size_t trial_memory_bytes() {
+  const size_t wanted = std::clamp<size_t>(4 * largest_cache_bytes(), 32 << 20, 128 << 20);
+  return std::clamp<size_t>(available_memory() / 2, 4 << 20, wanted);
+}
+
 class Trials {
  public:
   Trials(WeightType type, const KernelSet& kernels, ThreadPool& pool)
@@ -38,7 +45,7 @@ class Trials {
         kernels_(kernels),
         pool_(pool),
         strip_bytes_(strip_bytes(type, trial_columns)),
-        memory_(std::clamp<size_t>(4 * largest_cache_bytes(), 32 << 20, 128 << 20), Pages::Size::huge),
+        memory_(trial_memory_bytes(), Pages::Size::huge),
         blocks_(trial_tokens * block_stride),
         floats_(trial_tokens * float_stride) {
     std::memset(memory_.data(), 0x11, memory_.size());  // small, normal numbers in every type

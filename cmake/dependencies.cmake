@@ -6,9 +6,19 @@ find_package(spdlog REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(CLI11 REQUIRED)
 
-# cpp-httplib's pkg-config flags change its class layouts, so they must be used as given.
-pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
-pkg_check_modules(toml REQUIRED IMPORTED_TARGET tomlplusplus)
+# Debian builds these two as libraries, with pkg-config files. Elsewhere they are headers, with CMake packages.
+function(bramble_find_either name module package)
+  pkg_check_modules(${name} QUIET IMPORTED_TARGET ${module})
+  if(NOT ${name}_FOUND)
+    unset(${name}_FOUND CACHE)  # a package of that name would take it for its own answer
+    find_package(${package} REQUIRED)
+    add_library(PkgConfig::${name} ALIAS ${package}::${package})
+  endif()
+endfunction()
+
+# cpp-httplib's flags change its class layouts, so they must be used as given.
+bramble_find_either(httplib cpp-httplib httplib)
+bramble_find_either(toml tomlplusplus tomlplusplus)
 pkg_check_modules(edit REQUIRED IMPORTED_TARGET libedit)
 pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)
 pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)

@@ -27,6 +27,13 @@ die() {
   exit 1
 }
 
+# Prints the comment at the top of the script, and exits.
+usage() {
+  sed -n '2,/^set /s/^# \{0,1\}//p' "$0"
+  [[ $* == --help || $* == -h ]] && exit 0
+  exit 2
+}
+
 have() {
   command -v "$1" >/dev/null
 }
@@ -67,15 +74,20 @@ prepare_to_build() {
   install_packages g++ cmake ninja-build pkgconf ca-certificates "${libraries[@]}" "${page_libraries[@]}"
 }
 
-# One compiler per core, as long as each gets 1 GiB: a Raspberry Pi that starts to swap never finishes.
-job_count() {
-  local free_kib limit jobs cores
+free_gibibytes() {
+  local free_kib limit
   free_kib=$(awk '/^MemAvailable:/ { print $2 }' /proc/meminfo)
   limit=$(cat /sys/fs/cgroup/memory.max 2>/dev/null || true)
   if [[ $limit =~ ^[0-9]+$ ]] && ((limit / 1024 < free_kib)); then
     free_kib=$((limit / 1024))
   fi
-  jobs=$((free_kib / 1024 / 1024))
+  echo $((free_kib / 1024 / 1024))
+}
+
+# One compiler per core, as long as each gets 1 GiB: a Raspberry Pi that starts to swap never finishes.
+job_count() {
+  local jobs cores
+  jobs=$(free_gibibytes)
   cores=$(nproc)
   echo $((jobs < 1 ? 1 : jobs < cores ? jobs : cores))
 }

@@ -39,6 +39,18 @@ def free_port() -> int:
         return probe.getsockname()[1]
 
 
+def health_status(address: str) -> int:
+    """The status of GET /health, or 0 when nothing answers."""
+    connection = http.client.HTTPConnection(address, timeout=10)
+    try:
+        connection.request("GET", "/health")
+        return connection.getresponse().status
+    except (OSError, http.client.HTTPException):
+        return 0
+    finally:
+        connection.close()
+
+
 def decode(output: bytes) -> str:
     return output.decode(errors="replace")
 
@@ -108,15 +120,7 @@ class Process:
         self.port = int(match[2])
 
     def health(self) -> int:
-        """The status of GET /health, or 0 when nothing answers."""
-        connection = http.client.HTTPConnection(self.address, timeout=10)
-        try:
-            connection.request("GET", "/health")
-            return connection.getresponse().status
-        except (OSError, http.client.HTTPException):
-            return 0
-        finally:
-            connection.close()
+        return health_status(self.address)
 
     def wait_ready(self, timeout: float = DEADLINE) -> None:
         self._wait_while_running(lambda: self.health() == 200, "/health to answer 200", timeout)

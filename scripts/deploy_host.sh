@@ -37,6 +37,8 @@ load_image() {
   if ! command -v docker >/dev/null; then
     echo "Installing Docker"
     apt_install docker.io docker-compose
+    # Debian 13 only recommends the client.
+    command -v docker >/dev/null || apt_install docker-cli
   fi
   docker tag "$(docker load --quiet --input "$sent/image.tar.gz" | sed -n '$s/^Loaded image[^:]*: //p')" localhost/bramble
 }

@@ -134,8 +134,9 @@ class Process:
 
     def stop(self, timeout: float = 30) -> int:
         """Asks it to end, even if a test has frozen it, and returns its exit status."""
-        self.send_signal(signal.SIGTERM)
+        # In this order: at exit LeakSanitizer stops each thread, and hangs if a SIGCONT cancels that.
         self.send_signal(signal.SIGCONT)
+        self.send_signal(signal.SIGTERM)
         return self.wait(timeout)
 
     def _wait_while_running(self, condition: Callable[[], T], what: str, timeout: float) -> T:

@@ -110,7 +110,7 @@ def test_two_workers_that_cannot_reach_each_other_are_named(lan, programs, serve
     for node in nodes:
         node.host.isolate()
     named = f"worker {first.address} left: cannot reach worker {second.address}"
-    wait_until(lambda: any(named in node.get("problem", "") for node in cluster(server)["nodes"]), named)
+    wait_until(lambda: any(named in (node["problem"] or "") for node in cluster(server)["nodes"]), named)
     assert stream.whole() == expected["decode"]
 
     first.host.isolate("off")

@@ -41,6 +41,8 @@ std::wstring without_trailing_space(std::wstring text) {
   return text;
 }
 
+}  // namespace
+
 // Models speak UTF-8, and a container or an SSH session often has no locale that says so.
 class Utf8Locale {
  public:
@@ -55,8 +57,6 @@ class Utf8Locale {
   locale_t locale_ = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
   locale_t earlier_ = uselocale(locale_);
 };
-
-}  // namespace
 
 class LineEditor::Impl {
  public:

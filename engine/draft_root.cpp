@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "engine/cluster/planning/memory_budget.h"
+#include "engine/formats/io/parsing.h"
 #include "engine/text/tokenizer.h"
 
 namespace bramble {
@@ -22,21 +23,14 @@ bool is_ordinary(const Vocabulary& vocabulary, size_t token) {
          (vocabulary.kinds[token] == TokenKind::normal || vocabulary.kinds[token] == TokenKind::byte);
 }
 
-// Without control characters or broken UTF-8, which a token may hold.
-std::string quoted_piece(std::string_view piece) {
-  if (piece.empty()) return "missing";
-  std::string text;
-  for (const unsigned char byte : piece) {
-    text +=
-        byte >= ' ' && byte < 127 ? std::string(1, static_cast<char>(byte)) : fmt::format("\\x{:02x}", byte);
-  }
-  return "'" + text + "'";
+std::string shown_piece(std::string_view piece) {
+  return piece.empty() ? "missing" : quote(piece);
 }
 
 }  // namespace
 
-void require_same_vocabulary(const ModelDescription& model, const ModelDescription& draft) {
-  const Tokenizer large(model.vocabulary);
+void require_same_vocabulary(const ModelDescription& model, const Tokenizer& large,
+                             const ModelDescription& draft) {
   const Tokenizer small(draft.vocabulary);
   for (size_t id = 0; id < std::max(large.size(), small.size()); ++id) {
     const auto token = static_cast<Token>(id);
@@ -45,7 +39,7 @@ void require_same_vocabulary(const ModelDescription& model, const ModelDescripti
     throw ModelError(fmt::format(
         "the draft model has another vocabulary than the model: token {} is {} in {} and {} in {}; choose a "
         "smaller model of the same family, or leave out --draft-model",
-        token, quoted_piece(small.piece(token)), draft.name, quoted_piece(large.piece(token)), model.name));
+        token, shown_piece(small.piece(token)), draft.name, shown_piece(large.piece(token)), model.name));
   }
 }
 
@@ -63,9 +57,8 @@ void DraftRoot::load(const std::stop_token& stop) try {
   if (root_.bring_up(stop)) model_.measure();
 } catch (const DoesNotFit&) {
   throw std::runtime_error(
-      "the draft model does not fit in the root's memory; choose a smaller one, lower --max-seq-len or leave "
-      "out "
-      "--draft-model");
+      "the draft model does not fit in the root's memory; choose a smaller one, lower --max-seq-len or "
+      "leave out --draft-model");
 }
 
 }  // namespace bramble

@@ -3,11 +3,14 @@
 
 #include "engine/cluster/root.h"
 #include "engine/generate/draft/draft_model.h"
+#include "engine/text/tokenizer.h"
 
 namespace bramble {
 
-// Throws ModelError, naming a token that differs. Padding and added tokens may differ.
-void require_same_vocabulary(const ModelDescription& model, const ModelDescription& draft);
+// `large` is the model's. Throws ModelError, naming a token that differs. Padding and added tokens may
+// differ.
+void require_same_vocabulary(const ModelDescription& model, const Tokenizer& large,
+                             const ModelDescription& draft);
 
 struct DraftMemory {
   uint64_t loaded = 0;  // bytes, once it is loaded

@@ -57,7 +57,7 @@ class Engine::Runner {
         root_(model_, leaving_room_for(draft_, options.root)),
         queue_(options.queue_depth) {
     if (draft_) {
-      require_same_vocabulary(model_, *draft_);
+      require_same_vocabulary(model_, tokenizer_, *draft_);
       draft_root_.emplace(*draft_, root_, options.root.context);
     }
     load_chat_template(options.chat_template);

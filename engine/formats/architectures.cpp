@@ -5,7 +5,7 @@
 #include <array>
 #include <vector>
 
-#include "engine/formats/parsing.h"
+#include "engine/formats/io/parsing.h"
 
 namespace bramble {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "engine/formats/parsing.h"
+#include "engine/formats/io/parsing.h"
 
 namespace bramble {
 namespace {

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "engine/formats/file.h"
+#include "engine/formats/io/file.h"
 #include "engine/formats/synthetic.h"
 #include "engine/kernels/convert.h"
 

@@ -5,11 +5,11 @@
 
 #include <set>
 
-#include "engine/formats/checked_json.h"
-#include "engine/formats/file.h"
 #include "engine/formats/hub/checksum.h"
+#include "engine/formats/io/checked_json.h"
+#include "engine/formats/io/file.h"
+#include "engine/formats/io/parsing.h"
 #include "engine/formats/model_description.h"
-#include "engine/formats/parsing.h"
 
 namespace bramble {
 namespace {

@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <set>
 
-#include "engine/formats/dllama.h"
-#include "engine/formats/file.h"
-#include "engine/formats/gguf_model.h"
-#include "engine/formats/hf_folder.h"
+#include "engine/formats/dllama/files.h"
+#include "engine/formats/gguf/model.h"
 #include "engine/formats/hub/fetch.h"
+#include "engine/formats/hugging_face/folder.h"
+#include "engine/formats/hugging_face/safetensors.h"
+#include "engine/formats/io/file.h"
+#include "engine/formats/io/parsing.h"
 #include "engine/formats/llamafile.h"
 #include "engine/formats/ollama.h"
-#include "engine/formats/parsing.h"
-#include "engine/formats/safetensors.h"
 #include "engine/formats/special_tokens.h"
 
 namespace bramble {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "engine/formats/parsing.h"
+#include "engine/formats/io/parsing.h"
 #include "engine/kernels/portable_math.h"
 
 namespace bramble {

@@ -1,6 +1,12 @@
 #include "engine/text/utf8.h"
 
+#include <algorithm>
+
 namespace bramble {
+
+size_t count_characters(std::string_view text) {
+  return std::ranges::count_if(text, starts_character);
+}
 
 Utf8Character read_utf8(std::string_view text, size_t offset) {
   using State = Utf8Character::State;

@@ -17,6 +17,13 @@ struct Utf8Character {
   State state = State::invalid;
 };
 
+constexpr bool starts_character(char byte) {
+  return (byte & 0xC0) != 0x80;
+}
+
+// Of valid text.
+size_t count_characters(std::string_view text);
+
 // The character that starts at `offset`, which is less than text.size().
 Utf8Character read_utf8(std::string_view text, size_t offset);
 void append_utf8(std::string& text, char32_t code);

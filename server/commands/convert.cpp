@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "engine/formats/gguf_writer.h"
+#include "engine/formats/gguf/writer.h"
 #include "server/commands/commands.h"
 #include "server/commands/process/console.h"
 #include "server/commands/process/progress_meter.h"

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/engine.h"
+#include "engine/formats/io/json_line.h"
 #include "engine/text/chat/chat_format.h"
 #include "engine/text/chat/conversation.h"
 #include "engine/text/tokenizer.h"
@@ -98,7 +99,7 @@ void print_json(const Completion& completion, const Finish& finish, const Ranks&
                        {"accepted_tokens", finish.accepted_tokens},
                        {"prefill", phase_json(finish.prefill)},
                        {"decode", phase_json(finish.decode)}};
-  print_result(result.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n");
+  print_result(json_line(result) + "\n");
 }
 
 std::string phase_line(std::string_view name, const Phase& phase) {

@@ -6,6 +6,7 @@
 #include "engine/cluster/planning/forecast.h"
 #include "engine/cluster/planning/memory_budget.h"
 #include "engine/draft_root.h"
+#include "engine/formats/io/json_line.h"
 #include "server/commands/commands.h"
 #include "server/commands/process/console.h"
 #include "server/commands/process/stop_signal.h"
@@ -37,7 +38,7 @@ uint64_t draft_bytes_for(const Settings& settings, const ModelDescription& model
   }
   const std::optional<ModelDescription> draft = open_draft_model(settings, stop);
   if (!draft) return 0;
-  require_same_vocabulary(model, *draft);
+  require_same_vocabulary(model, Tokenizer(model.vocabulary), *draft);
   const DraftMemory memory = draft_memory(*draft, settings.max_seq_len);
   return memory.loaded + memory.later;
 }
@@ -128,7 +129,7 @@ std::string plan_as_json(const std::string& model, const Placement& placement, b
                     {"prefill_tokens_per_second", speed.prefill},
                     {"decode_tokens_per_second", speed.decode},
                     {"warnings", warnings_for(placement)}};
-  return result.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
+  return json_line(result) + "\n";
 }
 
 }  // namespace

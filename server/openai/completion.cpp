@@ -17,10 +17,6 @@ struct RawPrompt {
   std::string text;
 };
 
-size_t characters_in(std::string_view text) {
-  return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
-}
-
 class CompletionPresenter final : public ChoicePresenter {
  public:
   CompletionPresenter(const Field& body, const ServedModel& model, std::vector<std::string> prompts)
@@ -46,11 +42,11 @@ class CompletionPresenter final : public ChoicePresenter {
         logprobs[key] = Json::array();
       }
     }
-    size_t& offset = offset_ ? *offset_ : offset_.emplace(characters_in(prompts_[prompt_index()]));
+    size_t& offset = offset_ ? *offset_ : offset_.emplace(count_characters(prompts_[prompt_index()]));
     for (const ReplyToken& step : steps) {
       if (step.logprobs) add_logprobs(step.token, *step.logprobs, offset, logprobs);
       text += step.text.content;
-      offset += characters_in(step.text.content);
+      offset += count_characters(step.text.content);
     }
     return {{"text", std::move(text)}, {"logprobs", std::move(logprobs)}};
   }

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "engine/formats/io/json_line.h"
 #include "server/openai/api_error.h"
 
 namespace bramble {
@@ -96,10 +97,6 @@ class TreeBuilder {
   std::string fault_;
 };
 
-std::string dump(const Json& value) {
-  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
 // A binary value holds printed text.
 void append_json(const Json& value, std::string& text) {
   if (value.is_binary()) {
@@ -108,12 +105,12 @@ void append_json(const Json& value, std::string& text) {
     text += value.is_array() ? '[' : '{';
     for (auto item = value.begin(); item != value.end(); ++item) {
       if (item != value.begin()) text += ',';
-      if (value.is_object()) text.append(dump(item.key())).push_back(':');
+      if (value.is_object()) text.append(json_line(Json(item.key()))).push_back(':');
       append_json(*item, text);
     }
     text += value.is_array() ? ']' : '}';
   } else {
-    text += dump(value);
+    text += json_line(value);
   }
 }
 

@@ -57,7 +57,7 @@ def test_includes_run_one_way():
     ("source", "line"),
     [
         ("net/link.cpp", '#include "engine/cpu/machine.h"'),
-        ("engine/kernels/sets/neon.cpp", '#include "engine/formats/gguf.h"'),
+        ("engine/kernels/sets/neon.cpp", '#include "engine/formats/gguf/container.h"'),
         ("engine/generate/queue.h", '#  include "engine/engine.h"'),
         ("engine/engine.cpp", "#include <server/http.h>"),
         ("engine/cpu/pool.cpp", '#include "engine/cpu/../model/weights.h"'),

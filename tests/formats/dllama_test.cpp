@@ -1,4 +1,4 @@
-#include "engine/formats/dllama.h"
+#include "engine/formats/dllama/files.h"
 
 #include "tests/formats/refusal.h"
 

@@ -1,6 +1,6 @@
-#include "engine/formats/gguf_builder.h"
-#include "engine/formats/gguf_model.h"
-#include "engine/formats/parsing.h"
+#include "engine/formats/gguf/builder.h"
+#include "engine/formats/gguf/model.h"
+#include "engine/formats/io/parsing.h"
 #include "tests/formats/refusal.h"
 
 namespace bramble {

@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
-#include "engine/formats/hf_config.h"
-#include "engine/formats/hf_tokenizer.h"
-#include "engine/formats/safetensors.h"
+#include "engine/formats/hugging_face/config.h"
+#include "engine/formats/hugging_face/safetensors.h"
+#include "engine/formats/hugging_face/tokenizer.h"
 #include "tests/formats/refusal.h"
 
 namespace bramble {

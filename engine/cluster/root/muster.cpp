@@ -9,6 +9,7 @@
 #include "engine/cluster/planning/forecast.h"
 #include "engine/cluster/planning/memory_budget.h"
 #include "engine/cluster/planning/steady_portions.h"
+#include "engine/cpu/sleep.h"
 
 namespace bramble {
 namespace {
@@ -17,12 +18,6 @@ constexpr net::Milliseconds retry_interval{250};
 constexpr size_t most_faults = 3;
 // A smaller model runs from the CPUs' caches, where the measured speeds say little.
 constexpr size_t least_bytes_worth_measuring = 32 << 20;
-
-void sleep_unless_stopped(const std::stop_token& stop, net::Milliseconds time) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_for(lock, stop, time, [] { return false; });
-}
 
 const Sighting* find(const std::vector<Sighting>& sightings, const net::Address& address) {
   const auto found =
@@ -133,7 +128,7 @@ std::unique_ptr<RootSession> Muster::gather(const std::stop_token& stop, const R
                                             bool needs_speeds) {
   scout_.rest();
   bool was_stuck = false;
-  for (auto start = net::Clock::now(); !stop.stop_requested(); sleep_unless_stopped(stop, retry_interval)) {
+  for (auto start = net::Clock::now(); !stop.stop_requested(); sleep_unless_stopped(retry_interval, stop)) {
     compute_.share.release_unless_complete();
     const Census census = scout_.look();
     const std::vector<AbsentWorker> absent = absent_from(census);

@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "engine/formats/file.h"
+#include "engine/formats/io/file.h"
 
 struct evp_md_ctx_st;
 

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
-#include "engine/formats/gguf.h"
-#include "engine/formats/hf_config.h"
-#include "engine/formats/hf_folder.h"
+#include "engine/formats/gguf/container.h"
 #include "engine/formats/hub/checksum.h"
 #include "engine/formats/hub/model_cache.h"
-#include "engine/formats/parsing.h"
+#include "engine/formats/hugging_face/config.h"
+#include "engine/formats/hugging_face/folder.h"
+#include "engine/formats/io/parsing.h"
 
 namespace bramble::hub {
 namespace {

@@ -11,9 +11,9 @@
 #include <string>
 #include <vector>
 
-#include "engine/formats/file.h"
 #include "engine/formats/hub/name.h"
 #include "engine/formats/hub/repository.h"
+#include "engine/formats/io/file.h"
 
 namespace bramble::hub {
 

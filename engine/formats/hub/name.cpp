@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "engine/formats/gguf.h"
+#include "engine/formats/gguf/container.h"
 
 namespace bramble::hub {
 namespace {

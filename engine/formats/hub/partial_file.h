@@ -6,9 +6,9 @@
 #include <stop_token>
 #include <string_view>
 
-#include "engine/formats/file.h"
 #include "engine/formats/hub/checksum.h"
 #include "engine/formats/hub/repository.h"
+#include "engine/formats/io/file.h"
 
 namespace bramble::hub {
 

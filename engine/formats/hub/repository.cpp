@@ -6,12 +6,12 @@
 #include <cctype>
 #include <charconv>
 #include <chrono>
-#include <thread>
 #include <utility>
 
-#include "engine/formats/checked_json.h"
+#include "engine/cpu/sleep.h"
 #include "engine/formats/hub/partial_file.h"
-#include "engine/formats/parsing.h"
+#include "engine/formats/io/checked_json.h"
+#include "engine/formats/io/parsing.h"
 
 namespace bramble::hub {
 namespace {
@@ -64,18 +64,18 @@ std::optional<uint64_t> number_after(std::string_view text, std::string_view pre
   return result.ec == std::errc() ? std::optional(number) : std::nullopt;
 }
 
-bool is_transient(const Response& response) {
+bool is_transient(const HttpResponse& response) {
   return !response.failure.empty() || response.status == 408 || response.status == 429 ||
          response.status >= 500;
 }
 
-bool is_redirect_within_hub(const Response& response) {
+bool is_redirect_within_hub(const HttpResponse& response) {
   const std::string location = response.header("location");
   return response.status / 100 == 3 && location.starts_with('/') && !location.starts_with("//");
 }
 
 // Large files redirect to a CDN; the X-Linked headers describe what lies there.
-RemoteFile describe(const std::string& path, const Response& response) {
+RemoteFile describe(const std::string& path, const HttpResponse& response) {
   RemoteFile file{path, response.header("x-linked-etag"), number_after(response.header("x-linked-size"))};
   if (file.etag.empty()) file.etag = response.header("etag");
   if (file.etag.starts_with("W/")) file.etag.erase(0, 2);
@@ -84,7 +84,7 @@ RemoteFile describe(const std::string& path, const Response& response) {
   return file;
 }
 
-std::string next_page(const Response& response) {
+std::string next_page(const HttpResponse& response) {
   const std::string links = response.header("link");
   const size_t end = links.find(">; rel=\"next\"");
   const size_t start = links.rfind('<', end);
@@ -100,14 +100,14 @@ fs::path hugging_face_home() {
   return (cache.empty() ? fs::path(environment("HOME")) / ".cache" : cache) / "huggingface";
 }
 
-Repository::Repository(std::string name, const std::stop_token& stop)
-    : name_(std::move(name)), endpoint_(find_endpoint()), stop_(stop), http_(find_token(), stop) {}
+Repository::Repository(std::string name, std::stop_token stop)
+    : name_(std::move(name)), endpoint_(find_endpoint()), token_(find_token()), stop_(std::move(stop)) {}
 
 std::string Repository::url_of(const std::string& path) const {
   return fmt::format("{}/{}/resolve/{}/{}", endpoint_, name_, revision_, percent_encode(path));
 }
 
-void Repository::explain(const Response& response, const std::string& url) const {
+void Repository::explain(const HttpResponse& response, const std::string& url) const {
   const std::string code = response.header("x-error-code");
   if (!response.failure.empty()) {
     throw Unavailable(
@@ -128,7 +128,7 @@ void Repository::explain(const Response& response, const std::string& url) const
                                 is_transient(response) ? "; try again later" : ""));
 }
 
-void Repository::wait_to_retry(const Response& response, const std::string& url, int failures) const {
+void Repository::wait_to_retry(const HttpResponse& response, const std::string& url, int failures) const {
   throw_if_stopped(stop_);
   const uint64_t seconds = response.status != 429
                                ? 0
@@ -140,17 +140,20 @@ void Repository::wait_to_retry(const Response& response, const std::string& url,
     explain(response, url);
   }
   if (seconds > 0) spdlog::warn("the hub limits the rate of requests; waiting {} s", seconds);
-  const milliseconds step(50);
-  for (auto left = std::max(milliseconds(seconds * 1000), milliseconds(100 << failures)); left.count() > 0;
-       left -= step) {
-    std::this_thread::sleep_for(step);
-    throw_if_stopped(stop_);
-  }
+  sleep_unless_stopped(std::max(milliseconds(seconds * 1000), milliseconds(100 << failures)), stop_);
+  throw_if_stopped(stop_);
 }
 
-Response Repository::head_with_retries(const std::string& url) {
+HttpResponse Repository::send(HttpRequest request) {
+  request.token = token_;
+  request.follows_redirects = !request.is_head;  // a redirect's own headers describe the file
+  request.stall_time = std::chrono::seconds(30);
+  return http_.send(request, stop_);
+}
+
+HttpResponse Repository::head_with_retries(const std::string& url) {
   for (int failures = 1;; ++failures) {
-    Response response = http_.head(url);
+    HttpResponse response = send({.url = url, .is_head = true});
     has_answered_ = has_answered_ || response.status != 0;
     if (!is_transient(response)) return response;
     wait_to_retry(response, url, failures);
@@ -160,10 +163,10 @@ Response Repository::head_with_retries(const std::string& url) {
 std::optional<RemoteFile> Repository::find(const std::string& path) {
   const std::string url = url_of(path);
   const std::string origin = endpoint_.substr(0, endpoint_.find('/', endpoint_.find("//") + 2));
-  Response response = head_with_retries(url);
+  HttpResponse response = head_with_retries(url);
   for (int hops = 0; is_redirect_within_hub(response); ++hops) {
     if (hops == 10) explain(response, url);
-    Response next = head_with_retries(origin + response.header("location"));
+    HttpResponse next = head_with_retries(origin + response.header("location"));
     for (const char* kept : {"x-repo-commit", "x-linked-etag"})
       next.headers.emplace(kept, response.header(kept));
     response = std::move(next);
@@ -190,12 +193,10 @@ std::vector<std::string> Repository::list() {
   // A page elsewhere would be sent the token.
   for (int page = 0; page < 100 && url.starts_with(endpoint_ + "/"); ++page) {
     try {
-      std::string body;
-      const Response response = http_.get(url, 0, [&](const Response&, std::string_view bytes) {
-        if (body.append(bytes).size() > size_t{16} << 20) refuse("the list is too long");
-      });
+      const HttpResponse response = send({.url = url});
       throw_if_stopped(stop_);
-      for (const CheckedJson& entry : CheckedJson::parse(body).items()) {
+      if (response.status / 100 != 2) return {};
+      for (const CheckedJson& entry : CheckedJson::parse(response.body).items()) {
         const std::string path = entry["path"].string();
         if (entry["type"].string() == "file" && is_contained_path(path)) files.push_back(path);
       }
@@ -214,15 +215,17 @@ void Repository::download(const RemoteFile& file, const fs::path& target,
   uint64_t furthest = partial.size();
   for (int failures = 0, mismatches = 0;;) {
     bool started = false;
-    const auto receive = [&](const Response& response, std::string_view bytes) {
-      if (!std::exchange(started, true) && response.status != 206) partial.restart();
+    const auto receive = [&](int status, std::string_view bytes) {
+      if (!std::exchange(started, true) && status != 206) partial.restart();
       partial.append(bytes);
       const bool last = partial.size() == file.size;  // reported once it is verified
       if (on_progress && !last) on_progress(file.path, partial.size(), file.size.value_or(0));
     };
-    Response response{.status = 200};
+    HttpResponse response{.status = 200};
     if (!file.size) partial.restart();
-    if (partial.size() != file.size) response = http_.get(url, partial.size(), receive);
+    if (partial.size() != file.size) {
+      response = send({.url = url, .first_byte = partial.size(), .on_bytes = receive});
+    }
     if (response.status / 100 == 2 && response.failure.empty()) {
       if (partial.size() < file.size) {
         response.failure = fmt::format("expected {} bytes, found {}", *file.size, partial.size());

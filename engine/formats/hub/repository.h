@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/formats/hub/http.h"
+#include "engine/formats/io/http_client.h"
 #include "engine/formats/open_model.h"
 
 namespace bramble::hub {
@@ -29,7 +29,7 @@ std::filesystem::path hugging_face_home();
 
 class Repository {
  public:
-  Repository(std::string name, const std::stop_token& stop);
+  Repository(std::string name, std::stop_token stop);
 
   // The first file found pins all later requests to its commit. Until then this is "main".
   const std::string& revision() const { return revision_; }
@@ -43,13 +43,15 @@ class Repository {
 
  private:
   std::string url_of(const std::string& path) const;
-  Response head_with_retries(const std::string& url);
+  HttpResponse send(HttpRequest request);
+  HttpResponse head_with_retries(const std::string& url);
   // Waits if another attempt could succeed, and throws if not.
-  void wait_to_retry(const Response& response, const std::string& url, int failures) const;
-  [[noreturn]] void explain(const Response& response, const std::string& url) const;
+  void wait_to_retry(const HttpResponse& response, const std::string& url, int failures) const;
+  [[noreturn]] void explain(const HttpResponse& response, const std::string& url) const;
 
   std::string name_;
   std::string endpoint_;
+  std::string token_;
   std::string revision_ = "main";
   std::stop_token stop_;
   HttpClient http_;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 #include <nlohmann/json.hpp>
+#include "engine/formats/io/json_line.h"
 
 namespace bramble {
 namespace {
@@ -33,10 +34,6 @@ Json new_message(std::string_view role, std::string content = "") {
   return {{"role", role}, {"content", std::move(content)}};
 }
 
-std::string one_line(const Json& value) {
-  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
 // Those at the start always become one: templates treat only the very first as special.
 Json merge_systems(Json messages, bool keep_later_ones) {
   Json merged = Json::array();
@@ -54,7 +51,7 @@ Json merge_systems(Json messages, bool keep_later_ones) {
 
 void describe_tools(Json& messages, const Json& tools) {
   std::string lines;
-  for (const Json& tool : tools) lines += one_line(tool["function"]) + "\n";
+  for (const Json& tool : tools) lines += json_line(tool["function"]) + "\n";
   if (!has_role(messages[0], "system")) messages.insert(messages.begin(), new_message("system"));
   add_paragraph(content_of(messages[0]), fmt::format(tool_instructions, lines));
 }
@@ -72,8 +69,8 @@ Json spell_out_calls(Json messages) {
       for (const Json& call : message.value("tool_calls", Json::array())) {
         add_paragraph(content_of(message),
                       fmt::format("{}\n{{\"name\": {}, \"arguments\": {}}}\n{}", hermes_call_start,
-                                  one_line(call["function"]["name"]), one_line(call["function"]["arguments"]),
-                                  hermes_call_end),
+                                  json_line(call["function"]["name"]),
+                                  json_line(call["function"]["arguments"]), hermes_call_end),
                       "\n");
       }
       message.erase("tool_calls");

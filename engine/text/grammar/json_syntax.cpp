@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "engine/formats/io/json_line.h"
 #include "engine/text/grammar/regex.h"
 #include "engine/text/utf8.h"
 
@@ -22,10 +23,6 @@ constexpr std::string_view any_escape =
 
 SymbolSet escaped_characters() {
   return {{0, 0x1F}, {'"', '"'}, {'\\', '\\'}};
-}
-
-std::string scalar_text(const Json& value) {
-  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 std::string bound_name(const std::optional<NumberRange::Bound>& bound) {
@@ -55,7 +52,7 @@ Rule JsonSyntax::constant(const Json& value) {
     for (const auto& [name, item] : value.items()) members.push_back({name, constant(item), true});
     return object(members);
   }
-  if (!value.is_array()) return builder_.literal(scalar_text(value));
+  if (!value.is_array()) return builder_.literal(json_line(value));
   std::vector<Rule> items;
   for (const Json& item : value) items.push_back(constant(item));
   return array(std::move(items), GrammarBuilder::impossible(), value.size(), value.size());
@@ -105,7 +102,7 @@ Rule JsonSyntax::character(const SymbolSet& characters) {
     std::vector<Rule> escapes;
     for (const SymbolSet::Range range : escaped.ranges()) {
       for (char32_t code = range.first; code <= range.last; ++code) {
-        const std::string quoted = scalar_text(std::string(1, static_cast<char>(code)));
+        const std::string quoted = json_line(std::string(1, static_cast<char>(code)));
         escapes.push_back(builder_.literal(quoted.substr(2, quoted.size() - 3)));
       }
     }
@@ -194,7 +191,7 @@ Rule JsonSyntax::object(const std::vector<Member>& members) {
     const Member& item = members[index];
     const Rule more = builder_.sequence({comma(), quote, later});
     const Rule from_here =
-        builder_.sequence({member(builder_.literal(scalar_text(item.name).substr(1)), item.value),
+        builder_.sequence({member(builder_.literal(json_line(item.name).substr(1)), item.value),
                            may_stop ? builder_.optional(more) : more});
     later = item.is_required ? from_here : builder_.choice({from_here, later});
     may_stop = may_stop && !item.is_required;

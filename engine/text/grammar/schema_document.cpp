@@ -6,6 +6,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <set>
+#include "engine/formats/io/json_line.h"
 
 namespace bramble {
 namespace {
@@ -85,7 +86,7 @@ std::string identity_of(const Json& value) {
   if (value.is_number_float() && type_of(value) == json_type::integer) {
     return fmt::format("{:.0f}", value.get<double>() + 0.0);  // adding zero turns -0 into 0
   }
-  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+  return json_line(value);
 }
 
 JsonTypes types_described(const Schemas& schemas) {

@@ -9,6 +9,7 @@
 #include "engine/text/grammar/json_syntax.h"
 #include "engine/text/grammar/regex.h"
 #include "engine/text/grammar/string_formats.h"
+#include "engine/text/utf8.h"
 
 namespace bramble {
 namespace {
@@ -107,8 +108,7 @@ GrammarBuilder::Rule StringShape::rule() {
 bool StringShape::contains(std::string_view text) {
   builder_.effort().spend(text.size() / 4);
   compile();
-  const auto starts_character = [](char byte) { return (static_cast<uint8_t>(byte) & 0xC0) != 0x80; };
-  const auto length = static_cast<size_t>(std::count_if(text.begin(), text.end(), starts_character));
+  const size_t length = count_characters(text);
   return length >= length_.least && length <= length_.most && (!automaton_ || automaton_->accepts(text));
 }
 

@@ -14,12 +14,11 @@ struct Spelling {
 };
 
 std::optional<size_t> plain_length(std::string_view piece) {
-  size_t characters = 0;
   for (const char symbol : piece) {
     const auto byte = static_cast<uint8_t>(symbol);
     if (byte < ' ' || byte == '"' || byte == '\\') return std::nullopt;
-    if ((byte & 0xC0) != 0x80) ++characters;
   }
+  const size_t characters = count_characters(piece);
   if (characters > TokenTrie::max_plain_characters || !is_valid_utf8(piece)) return std::nullopt;
   return characters;
 }

@@ -67,7 +67,7 @@ class Lexer {
     for (; counted_ < offset; ++counted_) {
       if (source_[counted_] == '\n') {
         place_ = {place_.line + 1, 1};
-      } else if ((source_[counted_] & 0xC0) != 0x80) {
+      } else if (starts_character(source_[counted_])) {
         ++place_.column;
       }
     }

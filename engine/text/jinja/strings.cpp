@@ -13,10 +13,6 @@ namespace {
 
 constexpr size_t npos = std::string_view::npos;
 
-bool starts_character(char byte) {
-  return (byte & 0xC0) != 0x80;
-}
-
 // The bytes that the characters at one end take, for as long as `matches` holds.
 template <class Predicate>
 size_t run_length(std::string_view text, Side side, Predicate matches) {
@@ -108,7 +104,7 @@ size_t trailing_space(std::string_view text) {
 
 size_t count_characters(std::string_view text) {
   spend_on_bytes(text.size());
-  return static_cast<size_t>(std::count_if(text.begin(), text.end(), starts_character));
+  return bramble::count_characters(text);
 }
 
 size_t offset_of_character(std::string_view text, size_t index) {

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 #include <optional>
+#include "engine/formats/io/json_line.h"
 
 namespace bramble {
 namespace {
@@ -151,7 +152,7 @@ std::string as_json(const BenchReport& report) {
                     {"emulated_link", link ? Json(*link) : Json()},
                     {"nodes", nodes},
                     {"tests", tests}};
-  return result.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
+  return json_line(result) + "\n";
 }
 
 }  // namespace bramble

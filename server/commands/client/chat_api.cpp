@@ -3,12 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <condition_variable>
-#include <mutex>
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <utility>
 
+#include "engine/cpu/sleep.h"
 #include "server/commands/client/event_reader.h"
 #include "server/commands/client/http_request.h"
 
@@ -47,9 +46,7 @@ auto once_available(const Attempt& attempt, ReplyListener& listener, const std::
       if (error.status() != 503 || error.code() != "model_unavailable") throw;
       listener.on_unavailable(error.what());
     }
-    std::mutex mutex;
-    std::unique_lock lock(mutex);
-    std::condition_variable_any().wait_for(lock, stop, retry_interval, [] { return false; });
+    sleep_unless_stopped(retry_interval, stop);
   }
 }
 
@@ -133,7 +130,7 @@ Json ChatApi::find_models(const std::stop_token& stop) {
   for (const std::string& base : bases) {
     try {
       const Json answer = json_or_null(
-          fetch({.url = base + "/models", .api_key = endpoint_.api_key, .timeout = lookup_timeout}, stop));
+          fetch({.url = base + "/models", .token = endpoint_.api_key, .timeout = lookup_timeout}, stop));
       if (!member_of(answer, "data").is_array()) continue;
       endpoint_.url = base;
       return answer["data"];
@@ -167,9 +164,9 @@ ReplySummary ChatApi::complete(Json body, ReplyListener& listener, const std::st
   EventReader events;
   ChunkReader chunks(listener);
   const HttpRequest request{.url = endpoint_.url + "/chat/completions",
-                            .api_key = endpoint_.api_key,
-                            .body = print_json(body),
-                            .on_bytes = [&](std::string_view bytes) {
+                            .token = endpoint_.api_key,
+                            .json = print_json(body),
+                            .on_bytes = [&](int /*status*/, std::string_view bytes) {
                               for (const std::string& data : events.push(bytes)) chunks.read(data);
                             }};
   once_available([&] { return fetch(request, stop); }, listener, stop);
@@ -182,8 +179,7 @@ ReplySummary ChatApi::complete(Json body, ReplyListener& listener, const std::st
 void ChatApi::refresh_context(const std::stop_token& stop) try {
   if (owner_ != "bramble" || !endpoint_.url.ends_with("/v1")) return;
   const std::string url = endpoint_.url.substr(0, endpoint_.url.rfind('/')) + "/cluster";
-  const std::string report =
-      fetch({.url = url, .api_key = endpoint_.api_key, .timeout = lookup_timeout}, stop);
+  const std::string report = fetch({.url = url, .token = endpoint_.api_key, .timeout = lookup_timeout}, stop);
   context_ = count_of(json_or_null(report), "context");
 } catch (const std::runtime_error&) {
   context_ = 0;

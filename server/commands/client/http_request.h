@@ -1,13 +1,12 @@
-// One request to a running server, through libcurl.
+// One request to a running server, with its failures as exceptions.
 #pragma once
 
-#include <chrono>
-#include <functional>
 #include <stdexcept>
 #include <stop_token>
 #include <string>
 #include <string_view>
 
+#include "engine/formats/io/http_client.h"
 #include "server/openai/api_error.h"
 
 namespace bramble {
@@ -18,18 +17,7 @@ class ConnectionError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-struct HttpRequest {
-  std::string url;
-  std::string api_key;                  // empty: none is sent
-  std::string body;                     // JSON to post; empty for a GET
-  std::chrono::milliseconds timeout{};  // for the whole exchange; 0 for none
-  bool may_use_proxy = true;            // the environment's; loopback never does
-  // Takes the body of a 200 as it arrives, in place of the result.
-  std::function<void(std::string_view)> on_bytes;
-};
-
-// Returns the body of a 200, and follows no redirects. Throws ApiError for any other status, ConnectionError,
-// and whatever on_bytes throws.
+// Returns the body of a 200. Throws ApiError for any other status, ConnectionError, and what on_bytes throws.
 std::string fetch(const HttpRequest& request, const std::stop_token& stop = {});
 
 // From OpenAI's error object, or the looser forms of other servers.

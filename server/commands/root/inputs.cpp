@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "engine/formats/saved_file.h"
+#include "engine/formats/io/saved_file.h"
 #include "engine/formats/synthetic.h"
 #include "engine/text/chat_template.h"
 #include "server/commands/process/console.h"

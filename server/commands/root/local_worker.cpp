@@ -8,14 +8,13 @@
 
 #include <array>
 #include <cerrno>
-#include <condition_variable>
 #include <csignal>
 #include <filesystem>
 #include <future>
-#include <mutex>
 #include <optional>
 #include <system_error>
 
+#include "engine/cpu/sleep.h"
 #include "server/commands/process/console.h"
 #include "server/settings/settings.h"
 
@@ -129,9 +128,7 @@ void supervise(const std::stop_token& stop, std::vector<std::string> arguments,
       if (!address) return listening.set_exception(std::current_exception());
       log_warning(error.what());
     }
-    std::mutex mutex;
-    std::unique_lock lock(mutex);
-    std::condition_variable_any().wait_for(lock, stop, restart_delay, [] { return false; });
+    sleep_unless_stopped(restart_delay, stop);
     if (stop.stop_requested()) return;
     log_warning(fmt::format("local worker {} ended; starting it again", net::to_string(*address)));
   }

@@ -1,10 +1,11 @@
-#include "engine/formats/checked_json.h"
+#include "engine/formats/io/checked_json.h"
 
 #include <nlohmann/json.hpp>
 
-#include "engine/formats/file.h"
-#include "engine/formats/parsing.h"
-#include "engine/formats/saved_file.h"
+#include "engine/formats/io/file.h"
+#include "engine/formats/io/json_line.h"
+#include "engine/formats/io/parsing.h"
+#include "engine/formats/io/saved_file.h"
 
 namespace bramble {
 namespace {
@@ -173,7 +174,7 @@ bool CheckedJson::boolean(bool fallback) const {
 }
 
 std::string CheckedJson::dump() const {
-  return is_null() ? "null" : value_->dump(-1, ' ', false, json::error_handler_t::replace);
+  return is_null() ? "null" : json_line(*value_);
 }
 
 void CheckedJson::refuse_type(std::string_view expected) const {

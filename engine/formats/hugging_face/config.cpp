@@ -1,9 +1,9 @@
-#include "engine/formats/hf_config.h"
+#include "engine/formats/hugging_face/config.h"
 
 #include <algorithm>
 
 #include "engine/formats/architectures.h"
-#include "engine/formats/parsing.h"
+#include "engine/formats/io/parsing.h"
 
 namespace bramble {
 namespace {

@@ -1,10 +1,10 @@
-#include "engine/formats/gguf_model.h"
+#include "engine/formats/gguf/model.h"
 
 #include <algorithm>
 
 #include "engine/formats/architectures.h"
-#include "engine/formats/file.h"
-#include "engine/formats/parsing.h"
+#include "engine/formats/io/file.h"
+#include "engine/formats/io/parsing.h"
 
 namespace bramble {
 namespace {

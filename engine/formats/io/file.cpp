@@ -1,4 +1,4 @@
-#include "engine/formats/file.h"
+#include "engine/formats/io/file.h"
 
 #include <fcntl.h>
 #include <fmt/format.h>

@@ -5,8 +5,8 @@
 #include <map>
 #include <optional>
 
-#include "engine/formats/dllama.h"
-#include "engine/formats/parsing.h"
+#include "engine/formats/dllama/files.h"
+#include "engine/formats/io/parsing.h"
 
 namespace bramble {
 

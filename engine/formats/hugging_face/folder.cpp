@@ -1,13 +1,13 @@
-#include "engine/formats/hf_folder.h"
+#include "engine/formats/hugging_face/folder.h"
 
 #include <algorithm>
 
-#include "engine/formats/file.h"
-#include "engine/formats/hf_config.h"
-#include "engine/formats/hf_tokenizer.h"
-#include "engine/formats/parsing.h"
-#include "engine/formats/safetensors.h"
-#include "engine/formats/saved_file.h"
+#include "engine/formats/hugging_face/config.h"
+#include "engine/formats/hugging_face/safetensors.h"
+#include "engine/formats/hugging_face/tokenizer.h"
+#include "engine/formats/io/file.h"
+#include "engine/formats/io/parsing.h"
+#include "engine/formats/io/saved_file.h"
 #include "engine/formats/special_tokens.h"
 
 namespace bramble {

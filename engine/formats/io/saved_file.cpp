@@ -1,4 +1,4 @@
-#include "engine/formats/saved_file.h"
+#include "engine/formats/io/saved_file.h"
 
 #include <algorithm>
 #include <array>

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "engine/formats/checked_json.h"
+#include "engine/formats/io/checked_json.h"
 #include "engine/formats/named_tensors.h"
 
 namespace bramble {

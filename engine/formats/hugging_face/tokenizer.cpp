@@ -1,11 +1,11 @@
-#include "engine/formats/hf_tokenizer.h"
+#include "engine/formats/hugging_face/tokenizer.h"
 
 #include <algorithm>
 #include <array>
 #include <unordered_map>
 
-#include "engine/formats/checked_json.h"
-#include "engine/formats/parsing.h"
+#include "engine/formats/io/checked_json.h"
+#include "engine/formats/io/parsing.h"
 #include "engine/formats/special_tokens.h"
 
 namespace bramble {

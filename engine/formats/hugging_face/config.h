@@ -1,7 +1,7 @@
 // What a Hugging Face config.json means.
 #pragma once
 
-#include "engine/formats/checked_json.h"
+#include "engine/formats/io/checked_json.h"
 #include "engine/formats/model_description.h"
 
 namespace bramble {

@@ -7,7 +7,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "engine/formats/gguf.h"
+#include "engine/formats/gguf/container.h"
 
 namespace bramble {
 

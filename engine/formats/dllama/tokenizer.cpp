@@ -2,7 +2,7 @@
 #include <array>
 
 #include "engine/formats/byte_spelling.h"
-#include "engine/formats/dllama_header.h"
+#include "engine/formats/dllama/header.h"
 #include "engine/formats/special_tokens.h"
 
 namespace bramble {

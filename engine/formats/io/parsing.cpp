@@ -1,8 +1,8 @@
-#include "engine/formats/parsing.h"
+#include "engine/formats/io/parsing.h"
 
 #include <algorithm>
 
-#include "engine/formats/saved_file.h"
+#include "engine/formats/io/saved_file.h"
 
 namespace bramble {
 

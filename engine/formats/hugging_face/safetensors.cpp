@@ -1,7 +1,7 @@
-#include "engine/formats/safetensors.h"
+#include "engine/formats/hugging_face/safetensors.h"
 
-#include "engine/formats/file.h"
-#include "engine/formats/parsing.h"
+#include "engine/formats/io/file.h"
+#include "engine/formats/io/parsing.h"
 
 namespace bramble {
 namespace {

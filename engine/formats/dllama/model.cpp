@@ -2,7 +2,7 @@
 #include <array>
 
 #include "engine/formats/architectures.h"
-#include "engine/formats/dllama_header.h"
+#include "engine/formats/dllama/header.h"
 
 namespace bramble {
 namespace {

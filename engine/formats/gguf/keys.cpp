@@ -1,4 +1,4 @@
-#include "engine/formats/gguf_keys.h"
+#include "engine/formats/gguf/keys.h"
 
 #include <spdlog/spdlog.h>
 
@@ -8,7 +8,7 @@
 #include <unordered_set>
 
 #include "engine/formats/byte_spelling.h"
-#include "engine/formats/parsing.h"
+#include "engine/formats/io/parsing.h"
 
 namespace bramble {
 namespace {

@@ -1,4 +1,4 @@
-#include "engine/formats/gguf_builder.h"
+#include "engine/formats/gguf/builder.h"
 
 namespace bramble {
 

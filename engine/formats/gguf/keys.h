@@ -1,7 +1,7 @@
 // A model's settings and vocabulary as the GGUF keys that llama.cpp reads.
 #pragma once
 
-#include "engine/formats/gguf_builder.h"
+#include "engine/formats/gguf/builder.h"
 #include "engine/formats/model_description.h"
 
 namespace bramble {

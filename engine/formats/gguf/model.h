@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "engine/formats/gguf.h"
+#include "engine/formats/gguf/container.h"
 #include "engine/formats/model_description.h"
 
 namespace bramble {

@@ -1,11 +1,11 @@
-#include "engine/formats/gguf_writer.h"
+#include "engine/formats/gguf/writer.h"
 
 #include <algorithm>
 #include <functional>
 
 #include "engine/formats/architectures.h"
-#include "engine/formats/file.h"
-#include "engine/formats/gguf_keys.h"
+#include "engine/formats/gguf/keys.h"
+#include "engine/formats/io/file.h"
 
 namespace bramble {
 namespace {

@@ -1,4 +1,4 @@
-#include "engine/formats/gguf.h"
+#include "engine/formats/gguf/container.h"
 
 #include <algorithm>
 #include <array>
@@ -6,7 +6,7 @@
 #include <cmath>
 #include <utility>
 
-#include "engine/formats/parsing.h"
+#include "engine/formats/io/parsing.h"
 
 namespace bramble {
 namespace {

@@ -1,5 +1,5 @@
-#include "engine/formats/gguf_model.h"
-#include "engine/formats/parsing.h"
+#include "engine/formats/gguf/model.h"
+#include "engine/formats/io/parsing.h"
 #include "engine/formats/special_tokens.h"
 
 namespace bramble {

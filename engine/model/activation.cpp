@@ -32,9 +32,8 @@ Activation::Activation(const Node& node, Range Share::* part, size_t unit, size_
       slices_(slices_of(node.plan, part, unit)),
       columns_(slices_.back().end),
       blocks_(columns_ / block_size),
-      // Padded, so that the rows of a tile do not share cache sets.
-      float_stride_(round_up(columns_, 16) + 16),
-      block_stride_(blocks_ + 4),
+      float_stride_(float_stride(columns_)),
+      block_stride_(block_stride(columns_)),
       record_columns_(unit == 1 || unit % block_size == 0 ? block_size : unit),
       floats_(max_rows * float_stride_ * sizeof(float)),
       quantized_(max_rows * block_stride_ * sizeof(InputBlock)),

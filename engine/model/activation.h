@@ -31,6 +31,10 @@ class Activation {
   // Rank r writes the columns `plan[r].*part` times `unit`.
   Activation(const Node& node, Range Share::* part, size_t unit, size_t max_rows, Norm norm = Norm::none);
 
+  // Of a row: padded, so that the rows of a tile do not share cache sets.
+  static size_t float_stride(size_t columns) { return round_up(columns, 16) + 16; }
+  static size_t block_stride(size_t columns) { return columns / block_size + 4; }
+
   // Starts anew with `rows` rows for these matrices. A matrix without columns is ignored.
   void begin(size_t rows, Readers readers);
   size_t rows() const { return rows_; }

@@ -4,7 +4,7 @@
 #include <chrono>
 #include <limits>
 
-#include "engine/model/activation.h"
+#include "engine/model/trial_product.h"
 
 namespace bramble {
 namespace {
@@ -43,43 +43,29 @@ std::vector<ThreadTrial> time_on_each_count(ThreadPool& pool, const Work& work) 
   return trials;
 }
 
-// Multiplies the strips of the gate and up matrices in turn, so that no trial finds the last one's in a
-// cache.
-class TrialProducts {
+// Goes round the strips of the gate and up matrices, so that no trial finds its own in a cache.
+class WeightTrials {
  public:
-  TrialProducts(const Weights& weights, const KernelSet& kernels)
-      : layers_(weights.layers),
-        kernels_(kernels),
-        zero_blocks_(sample().columns / block_size),
-        zeros_(sample().columns) {}
+  WeightTrials(const Weights& weights, const KernelSet& kernels)
+      : layers_(weights.layers), product_(kernels, sample().columns, prefill_tokens) {}
 
   const Matrix& sample() const { return layers_[0].experts[0].gate; }
 
   void run(ThreadPool& pool, size_t tokens, size_t bytes) {
-    const std::vector<const InputBlock*> blocks(tokens, zero_blocks_.data());
-    const std::vector<const float*> floats(tokens, zeros_.data());
     const size_t count = std::max(bytes / sample().strip_bytes, 4 * pool.capacity());
     pool.for_each(count, [&](size_t i) {
       const size_t index = (next_ + i) / sample().strips();
       const std::vector<Expert>& experts = layers_[index / 2 % layers_.size()].experts;
       const Expert& expert = experts[index / 2 / layers_.size() % experts.size()];
       const Matrix& matrix = index % 2 == 0 ? expert.gate : expert.up;
-      const std::byte* strip = matrix.strip((next_ + i) % matrix.strips());
-      StripOutput out;
-      if (is_quantized(matrix.type)) {
-        kernels_.multiply_quantized(matrix.type, strip, matrix.columns, blocks.data(), tokens, out.rows[0]);
-      } else {
-        kernels_.multiply_floats(matrix.type, strip, matrix.columns, floats.data(), tokens, out.rows[0]);
-      }
+      product_.run(matrix.type, matrix.strip((next_ + i) % matrix.strips()), tokens);
     });
     next_ += count;
   }
 
  private:
   const std::vector<Layer>& layers_;
-  const KernelSet& kernels_;
-  std::vector<InputBlock> zero_blocks_;
-  std::vector<float> zeros_;
+  TrialProduct product_;
   size_t next_ = 0;
 };
 
@@ -94,11 +80,11 @@ size_t best_thread_count(std::span<const ThreadTrial> trials) {
 }
 
 ThreadCounts measure_thread_counts(const Weights& weights, const KernelSet& kernels, ThreadPool& pool) {
-  TrialProducts products(weights, kernels);
-  if (pool.capacity() == 1 || products.sample().strips() == 0) return {pool.capacity(), pool.capacity()};
+  WeightTrials trials(weights, kernels);
+  if (pool.capacity() == 1 || trials.sample().strips() == 0) return {pool.capacity(), pool.capacity()};
   const auto best = [&](size_t tokens, size_t bytes) {
     return best_thread_count(
-        time_on_each_count(pool, [&] { products.run(pool, tokens, bytes * pool.capacity()); }));
+        time_on_each_count(pool, [&] { trials.run(pool, tokens, bytes * pool.capacity()); }));
   };
   return {best(prefill_tokens, prefill_trial_bytes), best(1, decode_trial_bytes)};
 }

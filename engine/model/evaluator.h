@@ -9,8 +9,7 @@
 
 namespace bramble {
 
-// The model cannot compute until it is brought up again, as when a worker is lost. The message names the
-// node.
+// The model must be brought up again, as when a worker is lost. The message names the node.
 class ModelUnavailable : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

@@ -1,5 +1,4 @@
-// The gated feed-forward block. A dense model is a mixture of one expert that takes every token with
-// weight 1.
+// The gated feed-forward block. A dense model is a mixture of one expert, which takes every token.
 #pragma once
 
 #include <vector>

@@ -7,7 +7,7 @@
 
 #include "engine/cpu/machine.h"
 #include "engine/kernels/repack.h"
-#include "engine/model/activation.h"
+#include "engine/model/trial_product.h"
 
 namespace bramble {
 namespace {
@@ -31,8 +31,7 @@ double runs_per_second(Milliseconds spell, const Work& work) {
   return rates[1];
 }
 
-// Well beyond the CPU's cache, but never enough to have a small container killed before it can be planned
-// for.
+// Well beyond the CPU's cache, but never enough to have a small container killed.
 size_t trial_memory_bytes() {
   const size_t wanted = std::clamp<size_t>(4 * largest_cache_bytes(), 32 << 20, 128 << 20);
   return std::clamp<size_t>(available_memory() / 2, 4 << 20, wanted);
@@ -46,13 +45,8 @@ class Trials {
         pool_(pool),
         strip_bytes_(strip_bytes(type, trial_columns)),
         memory_(trial_memory_bytes(), Pages::Size::huge),
-        blocks_(trial_tokens * block_stride),
-        floats_(trial_tokens * float_stride) {
+        product_(kernels, trial_columns, trial_tokens) {
     std::memset(memory_.data(), 0x11, memory_.size());  // small, normal numbers in every type
-    for (size_t token = 0; token < trial_tokens; ++token) {
-      block_rows_[token] = &blocks_[token * block_stride];
-      float_rows_[token] = &floats_[token * float_stride];
-    }
   }
 
   // Strips per second, going round `bytes` of memory.
@@ -60,7 +54,9 @@ class Trials {
     const size_t strips = std::max<size_t>(1, std::min(bytes, memory_.size()) / strip_bytes_);
     const size_t count = pool_.size() * (tokens == 1 ? 32 : 4);
     return static_cast<double>(count) * runs_per_second(spell, [&] {
-             pool_.for_each(count, [&](size_t i) { multiply((next_ + i) % strips, tokens); });
+             pool_.for_each(count, [&](size_t i) {
+               product_.run(type_, memory_.data() + (next_ + i) % strips * strip_bytes_, tokens);
+             });
              next_ += count;
            });
   }
@@ -74,7 +70,7 @@ class Trials {
     const auto attend = [&](size_t /*index*/) {
       float out[max_attention_queries][head_size];
       AttentionQuery queries[max_attention_queries];
-      for (size_t i = 0; i < max_attention_queries; ++i) queries[i] = {float_rows_[i], positions, out[i]};
+      for (size_t i = 0; i < max_attention_queries; ++i) queries[i] = {product_.zeros(i), positions, out[i]};
       kernels_.attend(cache, queries, max_attention_queries);
     };
     return static_cast<double>(count * max_attention_queries * 2 * head_size * positions) *
@@ -82,29 +78,12 @@ class Trials {
   }
 
  private:
-  // Padded as an Activation's rows are.
-  static constexpr size_t block_stride = trial_columns / block_size + 4;
-  static constexpr size_t float_stride = trial_columns + 16;
-
-  void multiply(size_t strip, size_t tokens) const {
-    const std::byte* weights = memory_.data() + strip * strip_bytes_;
-    StripOutput out;
-    if (is_quantized(type_)) {
-      kernels_.multiply_quantized(type_, weights, trial_columns, block_rows_.data(), tokens, out.rows[0]);
-    } else {
-      kernels_.multiply_floats(type_, weights, trial_columns, float_rows_.data(), tokens, out.rows[0]);
-    }
-  }
-
   WeightType type_;
   const KernelSet& kernels_;
   ThreadPool& pool_;
   size_t strip_bytes_;
   Pages memory_;
-  std::vector<InputBlock> blocks_;
-  std::vector<float> floats_;
-  std::array<const InputBlock*, trial_tokens> block_rows_{};
-  std::array<const float*, trial_tokens> float_rows_{};
+  TrialProduct product_;
   size_t next_ = 0;
 };
 

@@ -40,8 +40,7 @@ struct Share {
 // One share per rank, in rank order.
 using Plan = std::vector<Share>;
 
-// Each rank's part of the work, relative to the others'. Whole numbers, so that every rank makes the same
-// plan.
+// Each rank's relative part of the work. Whole numbers, so that every rank makes the same plan.
 using Portions = std::vector<uint32_t>;
 
 // At least one portion must be above zero.

@@ -11,14 +11,11 @@ namespace bramble {
 namespace {
 
 constexpr double mean_prompt_position = 256;
-// Per exchange: a call to send and one to receive for each peer, and the slowest rank's lag behind its
-// average.
+// Per exchange: a call to send and one to receive for each peer, and the slowest rank's lag.
 constexpr double socket_call_seconds = 5e-6;
 constexpr double straggle_seconds = 15e-6;
 // Shares suit a mix of both phases: this many tokens of prompt for each one of reply.
 constexpr double prompt_tokens_per_reply_token = 2;
-// Speeds closer than this cannot be told apart by a short measurement.
-constexpr double speed_tolerance = 0.15;
 // Too much work costs more time on a slow node than on a fast one, so the error is kept on the safe side.
 constexpr double slow_node_margin = 0.9;
 

@@ -9,6 +9,9 @@
 
 namespace bramble {
 
+// Speeds closer than this cannot be told apart by a short measurement.
+constexpr double speed_tolerance = 0.15;
+
 // In tokens per second.
 struct Forecast {
   double prefill = 0;  // of 512 tokens

@@ -69,8 +69,7 @@ std::map<std::string, Machine> machines_of(const ModelConfig& config, std::span<
   throw DoesNotFit(fmt::format(
       "the model does not fit in memory: the machine of {} needs {} ({} of weights, {} for a context of {} "
       "tokens, {} to work in) and has {} available{}. {}dd --workers on other machines, use a smaller model "
-      "or "
-      "quantisation (--quantize q4_0 for float weights), or free some memory",
+      "or quantisation (--quantize q4_0 for float weights), or free some memory",
       machine.name, amount(need.with_context(context)), amount(need.weights),
       amount(need.per_position * context), context, amount(need.working), amount(machine.available()),
       machine.draft > 0 ? " beside the draft model" : "",

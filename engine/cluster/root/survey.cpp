@@ -1,8 +1,11 @@
 #include "engine/cluster/root/survey.h"
 
 #include <algorithm>
+#include <array>
 #include <limits>
+#include <utility>
 
+#include "engine/cluster/planning/forecast.h"
 #include "engine/cluster/root/call.h"
 
 namespace bramble {
@@ -10,6 +13,7 @@ namespace {
 
 constexpr net::Milliseconds reply_timeout{30'000};
 constexpr size_t link_trial_bytes = 512 << 10;
+constexpr size_t most_speed_trials = 3;
 
 // The best of several, since TCP starts slowly and a disturbance only ever adds time.
 double echo_seconds(net::Channel& channel, size_t bytes, size_t tries) {
@@ -31,10 +35,17 @@ net::LinkSpeed measure_link(net::Channel& channel) {
           round_trip / 2};
 }
 
+constexpr std::array speed_figures{&NodeSpeed::decode, &NodeSpeed::cached_decode, &NodeSpeed::prefill,
+                                   &NodeSpeed::attention, &NodeSpeed::cache_bytes};
+
+void keep_best(NodeSpeed& best, const NodeSpeed& trial) {
+  for (const auto figure : speed_figures) best.*figure = std::max(best.*figure, trial.*figure);
+}
+
 NodeSpeed receive_speed(net::Channel& channel) {
   const auto speed = wire::decode<NodeSpeed>(receive_reply(channel, reply_timeout));
-  for (const double value :
-       {speed.decode, speed.cached_decode, speed.prefill, speed.attention, speed.cache_bytes}) {
+  for (const auto figure : speed_figures) {
+    const double value = speed.*figure;
     if (!(value >= 1 && value < 1e18)) throw net::LinkError(channel.peer() + " reported an impossible speed");
   }
   return speed;
@@ -47,15 +58,27 @@ void Survey::measure_newcomers(const Roster& roster, Compute& compute, WeightTyp
   for (const Roster::Member& member : roster.members()) {
     if (!measured_.contains(member.info.id)) newcomers.push_back(&member);
   }
-  std::map<uint64_t, Measured> results;
+  std::map<uint64_t, Measured> all = measured_;
   // Links in turn, as they share the root's cable; speeds at once, as nodes may share a machine.
-  for (const auto* member : newcomers) results[member->info.id].link = measure_link(*member->channel);
-  for (const auto* member : newcomers) {
-    member->channel->send(wire::encode(Instruction{Instruction::Kind::measure_speed, type}));
+  for (const auto* member : newcomers) all[member->info.id].link = measure_link(*member->channel);
+  // A node that seems slower may only have been disturbed, and would then get too little work for good.
+  for (size_t trial = 0; trial < most_speed_trials && (trial == 0 || differ_in_speed(all)); ++trial) {
+    for (const auto* member : newcomers) {
+      member->channel->send(wire::encode(Instruction{Instruction::Kind::measure_speed, type}));
+    }
+    if (!measured_.contains(compute.id)) keep_best(all[compute.id].speed, compute.measure_speed(type));
+    for (const auto* member : newcomers)
+      keep_best(all[member->info.id].speed, receive_speed(*member->channel));
   }
-  if (!measured_.contains(compute.id)) results[compute.id].speed = compute.measure_speed(type);
-  for (const auto* member : newcomers) results[member->info.id].speed = receive_speed(*member->channel);
-  measured_.merge(results);
+  measured_ = std::move(all);
+}
+
+bool Survey::differ_in_speed(const std::map<uint64_t, Measured>& nodes) {
+  return std::ranges::any_of(std::array{&NodeSpeed::decode, &NodeSpeed::prefill}, [&](const auto phase) {
+    const auto speed_of = [&](const auto& node) { return node.second.speed.*phase; };
+    const auto [slowest, fastest] = std::ranges::minmax_element(nodes, {}, speed_of);
+    return speed_of(*slowest) < (1 - speed_tolerance) * speed_of(*fastest);
+  });
 }
 
 std::vector<NodeFacts> Survey::facts(const Roster& roster, Compute& compute, WeightType type,

@@ -1,3 +1,4 @@
+#include <poll.h>
 #include <unistd.h>
 
 #include <nlohmann/json.hpp>
@@ -15,10 +16,17 @@
 namespace bramble {
 namespace {
 
+// Under ssh, cron or a parent program, stdin may be a pipe that nobody means to write to.
+void explain_silent_stdin() {
+  pollfd input{STDIN_FILENO, POLLIN, 0};
+  if (poll(&input, 1, 2000) == 0) log_info("waiting for text on stdin; if there is none, add </dev/null");
+}
+
 // From --prompt and a piped stdin; none if a person is to type.
 std::optional<std::string> only_message(const Settings& settings) {
   const bool is_piped = isatty(STDIN_FILENO) == 0;
   if (!is_piped && !settings.prompt) return std::nullopt;
+  if (is_piped && settings.prompt) explain_silent_stdin();
   std::string piped = is_piped ? read_text_file("-", "the message") : "";
   piped.erase(piped.find_last_not_of(" \t\n") + 1);
   const std::string prompt = settings.prompt.value_or("");

@@ -76,6 +76,21 @@ void warn_of_ignored_flags(const CommandLine& line, std::vector<std::string>& wa
                                  command_info(line.command).name, fmt::join(ignored, ", ")));
 }
 
+// Variables and files are left alone, as they may be meant for a server too.
+void warn_of_server_flags(const CommandLine& line, std::vector<std::string>& warnings) {
+  const std::set<std::string_view> for_clients{"model",  "api-key",   "api-key-file",
+                                               "config", "cache-dir", "log-level"};
+  std::vector<std::string> ignored;
+  for (const auto& [setting, value] : line.values) {
+    const bool runs_model =
+        setting->commands.contains(Command::serve) && setting->commands.contains(Command::chat);
+    if (runs_model && !for_clients.contains(setting->name)) ignored.push_back(value.source);
+  }
+  if (ignored.empty()) return;
+  warnings.push_back(fmt::format("with --url the server runs the model, so these have no effect here: {}",
+                                 fmt::join(ignored, ", ")));
+}
+
 void assign(const GivenValues& values, Command command, Settings& settings) {
   for (const auto& [setting, value] : values) {
     if (!setting->commands.contains(command)) continue;
@@ -131,6 +146,7 @@ Invocation read_invocation(const std::vector<std::string>& arguments, const Envi
     settings.listen.port = default_worker_port;
   }
   if (line.command == Command::worker) choose_worker_host(settings, values.contains(find_setting("host")));
+  if (line.command == Command::chat && !settings.url.empty()) warn_of_server_flags(line, invocation.warnings);
   if (settings.cache_dir.empty()) settings.cache_dir = default_cache_dir(environment);
   return invocation;
 }

@@ -104,7 +104,7 @@ constexpr auto table = std::to_array<Setting>({
      "Plan for described machines, such as 4xpi5:8gb, pi4:4gb or 20gbs/150gmacs:16gb",
      [](Settings& s, Text text) { s.described_nodes = parse_described_nodes(text); }},
     {"host", "HOST", CommandSet{serve, worker, health}, Origin::both,
-     "The address to listen on; 0.0.0.0 opens it to the LAN (default: 127.0.0.1; all for a worker with a key)",
+     "The address to listen on, or to check; 0.0.0.0 opens it to the LAN (default: 127.0.0.1; all for a worker with a key)",
      [](Settings& s, Text text) { s.listen.host = parse_host(text); }},
     {"port", "PORT", CommandSet{serve, worker, health}, Origin::both,
      "The port; 0 picks a free one (default: 8080 for serve, 9999 for worker)",

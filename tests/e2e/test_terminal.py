@@ -3,7 +3,9 @@
 import http.client
 import json
 import re
+import select
 import signal
+import subprocess
 import textwrap
 from pathlib import Path
 
@@ -111,6 +113,16 @@ def test_piped_input_gets_the_reply_alone_on_stdout(programs, thinker):
     process = programs.run("chat", *thinker, "--temperature", 0, stdin="Hi\n")
     assert process.stdout == "Grüße, 世界\n"
     assert "Let me see." in process.stderr and not re.search("[\x1b\r]", process.stderr)
+
+
+def test_a_prompt_says_that_it_waits_for_a_silent_pipe(programs, api):
+    command = [programs.path("bramble"), "chat", "--url", api.url, "--prompt", "Sum up:"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, env=programs.environment(None), text=True, **pipes) as process:
+        assert select.select([process.stderr], [], [], DEADLINE)[0]
+        assert "waiting for text on stdin" in process.stderr.readline()
+        assert process.communicate("late", DEADLINE)[0] == "reply 1\n"
+    assert api.requests[0]["messages"][0]["content"] == "Sum up:\n\nlate"
 
 
 def test_a_redirected_stdout_collects_only_the_replies(chat, tmp_path):

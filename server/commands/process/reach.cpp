@@ -21,8 +21,6 @@ std::string api_advice(const net::Address& listening, bool has_key) {
   if (has_key) reach = "Requests need the API key; for that line, put it in BRAMBLE_API_KEY.\n";
   if (net::is_loopback(listening.host)) {
     reach += "Only this machine can connect. To open the API to the LAN, add --host 0.0.0.0.\n";
-  } else if (!has_key) {
-    reach += "The API is open to the network and has no authentication: use it only on a LAN you trust.\n";
   }
   return fmt::format(
       "Chat at http://{0}/ in a browser, or with: bramble chat --url http://{0}\n"

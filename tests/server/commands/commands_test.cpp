@@ -23,7 +23,6 @@ TEST_CASE("a node on loopback says how to open it, and an open one warns") {
   CHECK(has(worker_advice({"127.0.0.1", 1}, false), "bramble keygen"));
   CHECK(has(worker_advice({"0.0.0.0", 1}, false), "no authentication"));
   CHECK(has(api_advice({"127.0.0.1", 1}), "--host 0.0.0.0"));
-  CHECK(has(api_advice({"0.0.0.0", 1}), "no authentication"));
   CHECK(has(api_advice({"0.0.0.0", 1}), "curl http://127.0.0.1:1/v1/chat/completions"));
 }
 

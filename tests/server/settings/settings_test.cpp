@@ -253,6 +253,15 @@ TEST_CASE("the example config files load") {
   CHECK(read({"worker", "--config", BRAMBLE_SOURCE_DIR "/config/worker.toml"}).listen.port == 9999);
 }
 
+TEST_CASE("a chat with a running server names the flags that only the server could use") {
+  const Arguments flags{"chat", "--model", "m", "--nthreads", "2", "--seed", "1", "--workers", "a"};
+  CHECK(read_invocation(flags, {}).warnings.empty());
+  const Invocation remote =
+      read_invocation(flags, {{"BRAMBLE_URL", "http://a"}, {"BRAMBLE_QUANTIZE", "q8_0"}});
+  REQUIRE(remote.warnings.size() == 1);
+  CHECK(remote.warnings[0].ends_with(": --nthreads, --workers"));
+}
+
 TEST_CASE("distributed-llama's flags are used, or ignored with one warning") {
   const Invocation api = read_invocation(
       {"--model", "x.m", "--buffer-float-type", "q80", "--gpu-index", "0", "--net-turbo", "1"}, {});

@@ -7,8 +7,7 @@
 
 namespace bramble {
 
-// `large` is the model's. Throws ModelError, naming a token that differs. Padding and added tokens may
-// differ.
+// `large` is the model's. Throws ModelError, naming a token that differs; padding and added ones may.
 void require_same_vocabulary(const ModelDescription& model, const Tokenizer& large,
                              const ModelDescription& draft);
 

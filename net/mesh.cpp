@@ -65,8 +65,7 @@ void Mesh::pass_time(const IdleWork& idle_work) const {
     crowded_until_ = start + crowded_time;
 }
 
-// Sends and receives together: two ranks that both only sent would block each other once their buffers
-// filled.
+// Sends and receives together: two ranks that only sent would block once their buffers filled.
 void Mesh::complete(std::span<Transfer> transfers, std::span<pollfd> waits, Clock::duration spin,
                     const IdleWork& idle_work) const {
   auto sleep_at = Clock::now() + spin;

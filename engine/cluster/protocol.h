@@ -65,7 +65,7 @@ struct Instruction {
 };
 
 struct Notice {
-  enum class Kind : uint32_t { leaving, cannot_reach };
+  enum class Kind : uint32_t { leaving, cannot_reach, lost_peer };
 
   Kind kind = Kind::leaving;
   uint32_t rank = 0;  // that it cannot reach

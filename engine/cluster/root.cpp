@@ -179,8 +179,10 @@ std::optional<std::string> Root::pending_change() {
   State& state = *state_;
   state.check();
   if (state.worked_since_report) state.muster.forgive_faults();
-  if (const Roster::Member* leaver = state.session->roster().find_leaver())
+  if (const Roster::Member* leaver = state.session->roster().find_leaver()) {
+    state.muster.excuse(leaver->info.id);
     return leaver->peer.name + " is leaving";
+  }
   if (const Census news = state.muster.news(); !news.usable.empty())
     return news.usable[0].peer.name + " is joining";
   if (state.worked_since_report) state.collect_reports(false);

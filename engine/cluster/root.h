@@ -36,8 +36,8 @@ struct RootOptions {
   // Whether it may start without some of `workers`, and looks for more while it runs.
   bool is_elastic = false;
   std::chrono::milliseconds worker_wait = default_worker_wait;  // before going on without one
-  net::LinkSpeed
-      link;  // in place of the measured ones: emulated when loaded, so all ranks must share a machine
+  // In place of the measured ones. It is emulated once loaded, so all ranks must share a machine.
+  net::LinkSpeed link;
   std::filesystem::path cache_dir;  // to remember the shares in; may be empty
   // Per node, for the sequences that are not in hand. None: enough for a whole context.
   std::optional<uint64_t> prefix_cache_bytes;

@@ -124,7 +124,7 @@ void Worker::run(const std::stop_token& stop) {
   state.is_leaving = true;
   if (state.session && state.session->has_assignment() && state.options.drain_time.count() > 0) {
     spdlog::info("leaving after the root's request in hand; a second signal ends at once");
-    state.session->announce_leaving();
+    state.session->notify({Notice::Kind::leaving});
     const auto deadline = net::Clock::now() + state.options.drain_time;
     while (state.session && net::Clock::now() < deadline) state.attend();
   }

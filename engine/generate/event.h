@@ -41,8 +41,7 @@ struct PrefillProgress {
   double seconds = 0;
 };
 
-// Prefill or decode. Prefill yields the reply's first token, so decode evaluates one fewer than the reply
-// has.
+// Prefill or decode. Prefill yields the reply's first token, so decode counts one fewer.
 struct Phase {
   size_t tokens = 0;   // evaluated, rejected drafts apart
   double seconds = 0;  // by the clock, sampling included

@@ -177,12 +177,23 @@ def test_a_name_stands_for_all_its_addresses_as_they_change(lan, programs, tiny_
     settings.write_text("multi on\n")
     with Programs(tmp_path / "root", emulator=seeing({"/etc/hosts": hosts})) as root:
         env = KEY | {"RESOLV_HOST_CONF": settings}
-        server = root.serve("--model", tiny_model, "--nthreads", 1, "--workers", "pool", env=env)
+        flags = ("--nthreads", 1, "--worker-wait", 0.5, "--workers", "pool")
+        server = root.serve("--model", tiny_model, *flags, env=env)
         wait_for_workers(server, f"{first.address} of pool", f"{second.address} of pool")
         with hosts.open("a") as file:
             file.write(f"{lan[3].ip} pool\n")
         wait_for_workers(server, *(f"{node.address} of pool" for node in (first, second, third)))
         assert answer(server) == expected["load"]
+
+        # A worker that is scaled away is not missed, unlike one that dies.
+        hosts.write_text(f"{lan[1].ip} pool\n{lan[2].ip} pool\n")
+        third.process.stop()
+        wait_for_workers(server, f"{first.address} of pool", f"{second.address} of pool")
+        assert "absent" not in states(server).values()
+        hosts.write_text(f"{lan[1].ip} pool\n")
+        second.process.kill()
+        wait_for_workers(server, "pool:9999")
+        assert states(server)[f"{second.address} of pool"] == "absent"
 
     server = programs.serve("--model", tiny_model, "--workers", "[fd00::2]", env=KEY)
     assert states(server) == {"root": "active", "[fd00::2]:9999": "active"}

@@ -1,5 +1,4 @@
-// A node's weights, which outlast a session: when a cluster regroups with the same plan, nothing is loaded
-// again.
+// A node's weights outlast a session, so a cluster that regroups with the same plan loads nothing.
 #pragma once
 
 #include <atomic>

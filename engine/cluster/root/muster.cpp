@@ -50,6 +50,7 @@ std::vector<AbsentWorker> Muster::absent_from(const Census& census) const {
   for (const Sighting& member : members_) {
     if (has(census.usable, member) || has(census.missing, member) || has(census.others, member)) continue;
     const Sighting* seen = find(census.unusable, member.peer.address);
+    if (seen == nullptr && leavers_.contains(member.id)) continue;
     absent.push_back({member.peer.name, seen != nullptr ? seen->problem : member.peer.name + " is gone"});
   }
   return absent;
@@ -151,6 +152,7 @@ std::unique_ptr<RootSession> Muster::gather(const std::stop_token& stop, const R
       largest_context_ = std::max(largest_context_, placement.config.context);
       was_up_ = true;
       members_ = census.usable;
+      leavers_.clear();
       scout_.watch(members_);
       return session;
     } catch (const net::LinkError& error) {

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <set>
 
 #include "engine/cluster/root/scout.h"
 #include "engine/cluster/root/session.h"
@@ -26,6 +27,8 @@ class Muster {
   // Faults count against a worker until the cluster has served a request. Returns the fault's message.
   std::string handle_fault(const Roster::Fault& fault);
   void forgive_faults() { faults_.clear(); }
+  // One that has asked to leave is not missed, once no name or broadcast leads to it.
+  void excuse(uint64_t worker_id) { leavers_.insert(worker_id); }
 
   // What has been seen since the latest session came up. Any thread may ask.
   Census news() const { return scout_.news(); }
@@ -45,6 +48,7 @@ class Muster {
   bool was_up_ = false;
   size_t largest_context_ = 0;
   std::vector<Sighting> members_;  // of the latest session that came up
+  std::set<uint64_t> leavers_;
   std::map<net::Address, size_t> faults_;
   Scout scout_;
 };

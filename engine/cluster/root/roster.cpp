@@ -53,11 +53,13 @@ Roster::Fault Roster::explain(const std::string& symptom) const {
     const auto failure = member.channel->failure();
     if (!failure) continue;
     Fault own{failure->message, member.peer.address};
-    Directness directness = failure->message.find("left: lost ") == std::string::npos ? own_fault : hearsay;
-    const auto notice = next_notice(member);
-    if (notice && notice->kind == Notice::Kind::cannot_reach && notice->rank - 1 < members_.size()) {
-      own.unreachable = members_[notice->rank - 1].peer.address;
-      directness = unreachable;
+    Directness directness = own_fault;
+    while (const auto notice = next_notice(member)) {
+      if (notice->kind == Notice::Kind::lost_peer && directness == own_fault) directness = hearsay;
+      if (notice->kind == Notice::Kind::cannot_reach && notice->rank - 1 < members_.size()) {
+        own.unreachable = members_[notice->rank - 1].peer.address;
+        directness = unreachable;
+      }
     }
     if (!failure->announced) directness = vanished;
     if (directness == vanished && best == vanished) fault.message += "; " + own.message;

@@ -38,9 +38,9 @@ void WorkerSession::add_link(size_t rank, net::Link link) {
   link_added_.notify_all();
 }
 
-void WorkerSession::announce_leaving() {
+void WorkerSession::notify(const Notice& notice) {
   try {
-    channel_.send(wire::encode(Notice{Notice::Kind::leaving}));
+    channel_.send(wire::encode(notice));
   } catch (const net::LinkError&) {
     alarm_.request_stop();
   }
@@ -57,6 +57,8 @@ void WorkerSession::run() {
     const std::string cause = failure        ? failure->message
                               : stopped_here ? "it is shutting down"
                                              : error.what();
+    if (!stopped_here && dynamic_cast<const net::LinkError*>(&error) != nullptr)
+      notify({Notice::Kind::lost_peer});
     channel_.announce_failure(cause);
     // A root that cannot load yet comes and goes every second.
     spdlog::log(assigned_ && !stopped_here ? spdlog::level::info : spdlog::level::debug,
@@ -103,7 +105,7 @@ std::vector<net::Link> WorkerSession::link_up(const Assignment& assignment) {
     try {
       links[rank] = dial_rank(assignment, rank, id_, options_.key);
     } catch (const net::LinkError&) {
-      channel_.send(wire::encode(Notice{Notice::Kind::cannot_reach, static_cast<uint32_t>(rank)}));
+      notify({Notice::Kind::cannot_reach, static_cast<uint32_t>(rank)});
       throw;
     }
   }

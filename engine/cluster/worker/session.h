@@ -29,8 +29,8 @@ class WorkerSession {
 
   // Hands over the link that an earlier rank has dialled.
   void add_link(size_t rank, net::Link link);
-  // Asks the root to end the session after its request in hand.
-  void announce_leaving();
+  // Tells the root, if it still listens.
+  void notify(const Notice& notice);
 
  private:
   void run();

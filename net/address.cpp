@@ -30,8 +30,9 @@ Address parse_address(std::string_view text, uint16_t default_port) {
     return std::isalnum(c) != 0 ||
            std::string_view(".-_:%").find(static_cast<char>(c)) != std::string_view::npos;
   };
-  if (host.empty() || !std::ranges::all_of(host, allowed))
+  if (host.empty() || !std::ranges::all_of(host, allowed)) {
     throw invalid("the host must be a name or an IP address");
+  }
 
   Address address{std::string(host), default_port};
   if (rest.empty()) return address;
@@ -54,8 +55,9 @@ bool is_numeric(const std::string& host) {
 }
 
 bool is_loopback(const std::string& host) {
-  if (in_addr v4{}; inet_pton(AF_INET, host.c_str(), &v4) == 1)
+  if (in_addr v4{}; inet_pton(AF_INET, host.c_str(), &v4) == 1) {
     return ntohl(v4.s_addr) >> 24U == IN_LOOPBACKNET;
+  }
   if (in6_addr v6{}; inet_pton(AF_INET6, host.c_str(), &v6) == 1) return IN6_IS_ADDR_LOOPBACK(&v6);
   return host == "localhost";
 }

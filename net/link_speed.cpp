@@ -19,8 +19,9 @@ double quantity(std::string_view text, std::initializer_list<std::pair<std::stri
   double number = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   for (const auto& [name, factor] : units) {
-    if (error == std::errc() && std::string_view(end, text.data() + text.size()) == name)
+    if (error == std::errc() && std::string_view(end, text.data() + text.size()) == name) {
       return number * factor;
+    }
   }
   return -1;
 }

@@ -61,8 +61,9 @@ void Mesh::pass_time(const IdleWork& idle_work) const {
   std::this_thread::yield();
   if (Clock::now() - start < crowded_yield) return;
   // Once may be chance.
-  if (start - std::exchange(last_slow_yield_, start) < 2 * crowded_time)
+  if (start - std::exchange(last_slow_yield_, start) < 2 * crowded_time) {
     crowded_until_ = start + crowded_time;
+  }
 }
 
 // Sends and receives together: two ranks that only sent would block once their buffers filled.
@@ -76,8 +77,9 @@ void Mesh::complete(std::span<Transfer> transfers, std::span<pollfd> waits, Cloc
     size_t pending = 0;
     for (Transfer& transfer : transfers) {
       moved += transfer.receive();
-      if (const short events = transfer.awaited_events())
+      if (const short events = transfer.awaited_events()) {
         waits[pending++] = {transfer.link->descriptor(), events, 0};
+      }
     }
     if (pending == 0) return;
 

@@ -183,8 +183,9 @@ std::optional<std::string> Root::pending_change() {
     state.muster.excuse(leaver->info.id);
     return leaver->peer.name + " is leaving";
   }
-  if (const Census news = state.muster.news(); !news.usable.empty())
+  if (const Census news = state.muster.news(); !news.usable.empty()) {
     return news.usable[0].peer.name + " is joining";
+  }
   if (state.worked_since_report) state.collect_reports(false);
   return std::nullopt;
 }

@@ -80,8 +80,9 @@ class Reader {
       value.resize(count);
       for (auto& element : value) read(element);
       // A peer's text ends up in logs.
-      if constexpr (std::is_same_v<T, std::string>)
+      if constexpr (std::is_same_v<T, std::string>) {
         std::ranges::replace_if(value, [](char c) { return c < ' ' || c > '~'; }, '?');
+      }
     } else {
       fields(*this, value);
     }

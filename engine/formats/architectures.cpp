@@ -23,8 +23,9 @@ const Architecture& find_by(std::string_view Architecture::* field, std::string_
   std::vector<std::string_view> supported;
   for (const Architecture& architecture : architectures) {
     if (architecture.*field == wanted) return architecture;
-    if (supported.empty() || supported.back() != architecture.*field)
+    if (supported.empty() || supported.back() != architecture.*field) {
       supported.push_back(architecture.*field);
+    }
   }
   refuse("the architecture {} is not supported; supported: {}", quote(wanted), fmt::join(supported, ", "));
 }

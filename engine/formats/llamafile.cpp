@@ -32,8 +32,9 @@ std::string read_directory(uint64_t file_size, const ReadBytes& read) {
   constexpr size_t longest_tail = locator_bytes + 22 + 65535;  // the end record may carry a comment
   const std::string tail = read(file_size - std::min<uint64_t>(file_size, longest_tail), longest_tail);
   const size_t end = tail.rfind(end_magic);
-  if (end == std::string::npos)
+  if (end == std::string::npos) {
     refuse("expected a llamafile, found no ZIP directory at its end; it may be cut short");
+  }
   ByteReader record = open_record(std::string_view(tail).substr(end), end_magic);
   record.take(8);  // disk numbers and counts
   uint64_t size = record.read<uint32_t>();
@@ -89,10 +90,12 @@ uint64_t find_gguf_in_llamafile(uint64_t file_size, const ReadBytes& read) {
     if (!entry.name.ends_with(".gguf") || entry.name.find("mmproj") != std::string_view::npos) continue;
     if (!model || entry.size > model->size) model = entry;
   }
-  if (!model)
+  if (!model) {
     refuse("expected a llamafile, found a ZIP archive without a GGUF (PyTorch's files are not supported)");
-  if (model->method != 0)
+  }
+  if (model->method != 0) {
     refuse("the GGUF {} in it is compressed; take it out with unzip", quote(model->name));
+  }
 
   constexpr size_t local_bytes = 30;
   const std::string header = read(model->header_offset, local_bytes);

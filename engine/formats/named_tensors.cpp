@@ -67,8 +67,9 @@ Place place_of(const Hyperparameters& hyper, TensorId id, const NamedTensors& te
   const auto [rows, columns] = shape_of(hyper, id.role);
   std::string name = tensor_name(hyper, id, naming);
   if (is_vector(id.role)) return {name, {columns}};
-  if (id.role == Role::output && !tensors.contains(name))
+  if (id.role == Role::output && !tensors.contains(name)) {
     name = tensor_name(hyper, {Role::embedding}, naming);
+  }
   if (!is_expert(hyper, id.role)) return {name, {rows, columns}};
   if (naming == Naming::gguf) return {name, {hyper.experts, rows, columns}, id.expert * rows};
 

@@ -45,8 +45,9 @@ fs::path blob_path(const fs::path& store, const CheckedJson& layer) {
     refuse("expected a digest of 64 hex digits, found {}", quote(digest));
   }
   fs::path blob = store / "blobs" / ("sha256-" + digest.substr(prefix.size()));
-  if (!fs::exists(blob))
+  if (!fs::exists(blob)) {
     refuse("its blob {} is missing; run `ollama pull` for this model again", blob.string());
+  }
   return blob;
 }
 
@@ -69,8 +70,9 @@ OllamaModel read_manifest(const fs::path& store, const CheckedJson& manifest) {
       spdlog::info("the prompt that Ollama keeps with this model is not used; send it with your messages");
     }
   }
-  if (model.gguf.empty())
+  if (model.gguf.empty()) {
     refuse("the model has no GGUF; Ollama's cloud and tensor-layer models are not supported");
+  }
   return model;
 }
 
@@ -78,8 +80,9 @@ OllamaModel read_manifest(const fs::path& store, const CheckedJson& manifest) {
 
 OllamaModel find_ollama_model(std::string_view name) {
   const std::string relative = manifest_name(name);
-  if (!is_contained_path(relative))
+  if (!is_contained_path(relative)) {
     throw ModelError(fmt::format("expected ollama:NAME[:TAG], found {}", quote(name)));
+  }
   for (const fs::path store : store_folders()) {
     for (const fs::path& host : host_folders(store)) {
       const fs::path manifest = host / relative;

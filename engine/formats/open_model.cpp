@@ -43,8 +43,9 @@ fs::path look_into(const fs::path& path) {
   for (const fs::directory_entry& entry : fs::directory_iterator(path)) {
     const std::string name = entry.path().filename();
     // macOS leaves a "._" file beside each one that it copies to a stick or a share.
-    if (name.ends_with(".gguf") && !name.starts_with("mmproj") && !name.starts_with("._"))
+    if (name.ends_with(".gguf") && !name.starts_with("mmproj") && !name.starts_with("._")) {
       models.insert(gguf_part_names(name).front());
+    }
   }
   if (models.size() > 1) {
     throw_file_error(path, fmt::format("the folder has {} GGUF models; name one, such as {}", models.size(),
@@ -76,8 +77,9 @@ Location locate(const ModelSource& source, hub::Need need) {
   // A mistyped path, such as models/llama.gguf, is not taken for a name on the hub.
   const std::optional<hub::Name> name = hub::parse_name(model);
   if (name && !has_model_extension(model)) return {hub::fetch(*name, need, source), model};
-  if (failure != std::errc::no_such_file_or_directory)
+  if (failure != std::errc::no_such_file_or_directory) {
     throw_file_error(model, "cannot open it: " + failure.message());
+  }
   throw_file_error(model,
                    "no such file or folder; a model is a path, OWNER/NAME[:QUANT] or ollama:NAME[:TAG]");
 }
@@ -194,9 +196,10 @@ Vocabulary open_vocabulary(const ModelSource& source) {
 
 fs::path pull_model(const ModelSource& source) {
   const std::optional<hub::Name> name = hub::parse_name(source.model);
-  if (!name)
+  if (!name) {
     throw ModelError(
         fmt::format("expected OWNER/NAME[:QUANT] on Hugging Face, found {}", quote(source.model)));
+  }
   return with_model_errors([&] { return hub::update(*name, source); });
 }
 

@@ -59,8 +59,9 @@ void PrefixCache::rewind(size_t tokens) {
 std::array<std::span<const Token>, max_sequences> PrefixCache::resting() const {
   std::array<std::span<const Token>, max_sequences> texts;
   for (size_t index = 0; index < max_sequences; ++index) {
-    if (index != in_hand_ && sequences_[index].salt == sequences_[in_hand_].salt)
+    if (index != in_hand_ && sequences_[index].salt == sequences_[in_hand_].salt) {
       texts[index] = sequences_[index].tokens;
+    }
   }
   return texts;
 }

@@ -9,8 +9,9 @@ std::vector<Token> visible_controls(const ReplyFormat& format, const Tokenizer& 
   std::vector<Token> visible;
   const std::vector<std::string_view> markers = format.markers();
   for (Token token = 0; !markers.empty() && std::cmp_less(token, tokenizer.size()); ++token) {
-    if (tokenizer.is_control(token) && std::ranges::count(markers, tokenizer.piece(token)) > 0)
+    if (tokenizer.is_control(token) && std::ranges::count(markers, tokenizer.piece(token)) > 0) {
       visible.push_back(token);
+    }
   }
   return visible;
 }

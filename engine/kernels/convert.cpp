@@ -51,8 +51,9 @@ void store_f16(float value, std::byte* bytes) {
 // Compared as integers, which vectorises and lets a NaN win.
 float largest_magnitude(const float* values) {
   int32_t largest = 0;
-  for (size_t i = 0; i < block_size; ++i)
+  for (size_t i = 0; i < block_size; ++i) {
     largest = std::max(largest, std::bit_cast<int32_t>(values[i]) & INT32_MAX);
+  }
   return std::bit_cast<float>(largest);
 }
 

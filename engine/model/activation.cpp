@@ -109,8 +109,9 @@ void Activation::finish_row(size_t row) {
       copy_record(row, column,
                   [](void* field, const void* wire, size_t bytes) { std::memcpy(field, wire, bytes); });
     }
-    if (!travels_as_floats_)
+    if (!travels_as_floats_) {
       node_.kernels.complete(blocks(row) + slice.begin / block_size, slice.size() / block_size);
+    }
   }
   if (travels_as_floats_ && read_as_blocks_) {
     for (size_t i = 0; i < blocks_; ++i) node_.kernels.quantize(floats(row) + i * block_size, blocks(row)[i]);

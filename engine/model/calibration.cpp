@@ -100,8 +100,9 @@ double measure_read_bandwidth(const Weights& weights, const KernelSet& kernels, 
         kernels.read_memory(&memory[i * piece], std::min(piece, memory.size() - i * piece), streams);
       });
     };
-    for (const ThreadTrial& trial : time_on_each_count(pool, read_all))
+    for (const ThreadTrial& trial : time_on_each_count(pool, read_all)) {
       seconds = std::min(seconds, trial.seconds);
+    }
   }
   return memory.empty() ? 0 : static_cast<double>(memory.size()) / seconds;
 }

@@ -62,8 +62,9 @@ void KvCache::keep(size_t sequence, size_t source, size_t positions) {
   }
   auto* target = resize(sequence, positions).memory.data<uint16_t>();
   const auto* kept = sequences_[source].memory.data<uint16_t>();
-  if (positions == 0)
+  if (positions == 0) {
     return Pages::release(target, target + sequences_[sequence].memory.size() / sizeof *target);
+  }
   for_each_run(positions, [&](size_t offset, size_t used, size_t capacity) {
     if (sequence != source) std::copy_n(kept + offset, used, target + offset);
     Pages::release(target + offset + used, target + offset + capacity);

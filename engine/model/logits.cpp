@@ -47,8 +47,9 @@ void Logits::gather_best(size_t row, size_t best) {
   const auto nominees_of = [&](size_t rank) {
     return std::span(&nominees_[rank * max_best_logits], std::min(best, slice(row, rank).size()));
   };
-  for (size_t rank = 0; rank < parts_.size(); ++rank)
+  for (size_t rank = 0; rank < parts_.size(); ++rank) {
     parts_[rank] = std::as_writable_bytes(nominees_of(rank));
+  }
   if (node_.mesh.rank() > 0) {
     nominate(row, nominees_of(node_.mesh.rank()));
     return node_.mesh.gather(parts_);
@@ -60,8 +61,9 @@ void Logits::gather_best(size_t row, size_t best) {
   for (size_t rank = 1; rank < parts_.size(); ++rank) {
     const std::span<float> logits = slice(row, rank);
     for (const auto [score, index] : nominees_of(rank)) {
-      if (static_cast<size_t>(index) >= logits.size())
+      if (static_cast<size_t>(index) >= logits.size()) {
         throw net::LinkError("a worker sent a logit that is not its own");
+      }
       logits[index] = score;
     }
   }

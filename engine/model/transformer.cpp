@@ -128,8 +128,9 @@ void Transformer::distribute(std::span<const float> embeddings) {
 
 void Transformer::keep_last_tokens(size_t count) {
   float* residual = residual_.data();
-  if (count < tokens_)
+  if (count < tokens_) {
     std::copy(residual + (tokens_ - count) * own_width_, residual + tokens_ * own_width_, residual);
+  }
   tokens_ = count;
 }
 

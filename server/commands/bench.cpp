@@ -23,12 +23,14 @@ std::vector<BenchCase> cases_of(const BenchSettings& bench) {
       if (tokens > 0) cases.push_back({BenchCase::Kind::prefill, depth, tokens, 1});
     }
     for (const size_t step_tokens : bench.step_tokens) {
-      if (bench.decode_tokens > 0)
+      if (bench.decode_tokens > 0) {
         cases.push_back({BenchCase::Kind::decode, depth, bench.decode_tokens, step_tokens});
+      }
     }
   }
-  if (cases.empty())
+  if (cases.empty()) {
     throw UsageError("--prompt-tokens and --decode-tokens are both 0, so there is nothing to measure");
+  }
   return cases;
 }
 

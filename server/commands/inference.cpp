@@ -141,8 +141,9 @@ void run_inference(const Settings& settings) {
     if (!engine->wait_until_ready(stop)) return;
 
     const Completion completion = collect(engine->submit({std::move(request)}), !settings.json, stop);
-    if (const auto* failure = std::get_if<Failure>(&completion.end))
+    if (const auto* failure = std::get_if<Failure>(&completion.end)) {
       throw std::runtime_error(failure->message);
+    }
     const auto& finish = std::get<Finish>(completion.end);
     if (settings.json) return print_json(completion, finish, ranks);
     print_timings(finish);

@@ -145,8 +145,9 @@ void run_plan(const Settings& settings) {
     const std::optional<Placement> placement = is_described
                                                    ? place_on_described_nodes(settings, model, draft_bytes)
                                                    : place_on_real_nodes(settings, model, draft_bytes, stop);
-    if (placement)
+    if (placement) {
       print_result((settings.json ? plan_as_json : plan_as_table)(model.name, *placement, is_described));
+    }
   });
 }
 

@@ -54,8 +54,9 @@ const Json& Field::object() const {
 
 std::vector<Field> Field::items(size_t most) const {
   if (!json().is_array()) must_be("an array");
-  if (value_->size() > most)
+  if (value_->size() > most) {
     must_be(fmt::format("an array of at most {} items, not {}", most, value_->size()));
+  }
   std::vector<Field> items;
   items.reserve(value_->size());
   for (const Json& item : *value_) items.push_back({&item, fmt::format("{}[{}]", name_, items.size())});

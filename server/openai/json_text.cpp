@@ -118,8 +118,9 @@ void append_json(const Json& value, std::string& text) {
 
 Json JsonParser::parse_body(std::string_view text) {
   TreeBuilder builder(values_);
-  if (!Json::sax_parse(text, &builder))
+  if (!Json::sax_parse(text, &builder)) {
     throw ApiError(400, "the body " + builder.fault(), "", "invalid_json");
+  }
   return builder.take_tree();
 }
 

@@ -66,8 +66,9 @@ class ResponsePresenter final : public Presenter {
     if (step.logprobs && may_be_of_message(step)) unsent_logprobs_.push_back(logprob_json(step, tokenizer_));
     if (!text.content.empty()) extend(message_item, text.content);
     for (const CallDelta& call : text.calls) {
-      if (!call.name.empty())
+      if (!call.name.empty()) {
         open_item(call_item, {{"call_id", fresh_id("call_")}, {"name", call.name}, {"arguments", ""}});
+      }
       if (!call.arguments.empty()) extend(call_item, call.arguments);
     }
   }

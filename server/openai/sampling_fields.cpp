@@ -81,8 +81,9 @@ Request read_sampling_fields(const Field& body, const SamplingSettings& defaults
   request.ignore_eos = body["ignore_eos"].boolean_or(request.ignore_eos);
   request.cache_prompt = body["cache_prompt"].boolean_or(request.cache_prompt);
   if (const Field salt = body["cache_salt"]) {
-    if (salt.string().size() > max_cache_salt_bytes)
+    if (salt.string().size() > max_cache_salt_bytes) {
       salt.must_be(fmt::format("at most {} bytes", max_cache_salt_bytes));
+    }
     request.cache_salt = salt.string();
   }
   return request;

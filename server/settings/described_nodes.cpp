@@ -54,8 +54,9 @@ std::vector<NodeFacts> parse_described_nodes(std::string_view text) {
                        {.machine = name, .available_memory = memory - std::min(memory, system_memory)},
                        speed_of(kind)});
     }
-    if (nodes.size() > max_ranks)
+    if (nodes.size() > max_ranks) {
       throw std::invalid_argument(fmt::format("expected at most {} nodes", max_ranks));
+    }
   }
   return nodes;
 }

@@ -28,8 +28,9 @@ std::string program_help() {
   std::string text =
       "Bramble runs one language model across the machines of a LAN.\n\n"
       "Usage: bramble COMMAND [FLAGS]\n\nCommands:\n";
-  for (const CommandInfo& info : command_table())
+  for (const CommandInfo& info : command_table()) {
     text += fmt::format("  {:<12}{}\n", info.name, info.summary);
+  }
   return text +
          fmt::format(
              "\nExample:\n  {}\n\n"

@@ -69,11 +69,13 @@ std::optional<std::string> nearest(std::string_view typed, const std::vector<std
 
 std::optional<std::string> nearest_setting(std::string_view typed, const std::vector<std::string>& known) {
   std::string name;
-  for (const unsigned char letter : typed)
+  for (const unsigned char letter : typed) {
     name += letter == '_' ? '-' : static_cast<char>(std::tolower(letter));
+  }
   for (const auto& [theirs, ours] : other_names) {
-    if (name == theirs)
+    if (name == theirs) {
       return std::ranges::count(known, ours) > 0 ? std::optional(std::string(ours)) : std::nullopt;
+    }
   }
   return nearest(name, known);
 }

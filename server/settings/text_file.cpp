@@ -36,8 +36,9 @@ std::string read_bytes(const std::filesystem::path& path, std::string_view kind)
   std::array<char, 1U << 16U> buffer{};
   while (std::feof(file.get()) == 0) {
     const size_t count = std::fread(buffer.data(), 1, buffer.size(), file.get());
-    if (std::ferror(file.get()) != 0)
+    if (std::ferror(file.get()) != 0) {
       throw UnreadableFile(path, kind, std::generic_category().message(errno));
+    }
     if (bytes.size() + count > max_text_bytes) {
       throw UnreadableFile(path, kind, fmt::format("it is larger than {} MiB", max_text_bytes >> 20U));
     }

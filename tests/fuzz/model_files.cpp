@@ -44,8 +44,9 @@ void use_vocabulary(const Vocabulary& vocabulary, std::string_view text) {
   for (const SpecialTokens special : {SpecialTokens::as_text, SpecialTokens::parse}) {
     std::vector<Token> tokens = tokenizer.encode(text, special);
     tokenizer.add_bos(tokens);
-    for (const Token token : tokens)
+    for (const Token token : tokens) {
       expect(static_cast<size_t>(token) < tokenizer.size(), "each token is in the vocabulary");
+    }
     tokenizer.decode(tokens);
   }
 }

@@ -43,12 +43,14 @@ void walk(Recognizer& recognizer, std::minstd_rand& random) {
 std::string parse_in_pieces(const ReplyFormat& format, std::string_view text, size_t piece_size) {
   ReplyParser parser(format);
   ReplyText sum;
-  for (; text.size() > piece_size; text.remove_prefix(piece_size))
+  for (; text.size() > piece_size; text.remove_prefix(piece_size)) {
     sum.append(parser.push(text.substr(0, piece_size)));
+  }
   sum.append(parser.finish(text));
   std::string result = sum.reasoning + '|' + sum.content;
-  for (const CallDelta& call : sum.calls)
+  for (const CallDelta& call : sum.calls) {
     result += '|' + std::to_string(call.index) + call.name + call.arguments;
+  }
   return result;
 }
 

@@ -23,8 +23,9 @@ std::minstd_rand random_for(Text text, uint32_t salt) {
 Writer copier(double chance, size_t period = 11) {
   return [=](Text text, std::span<float> logits) {
     std::minstd_rand random = random_for(text, 1);
-    for (Token letter = 'a'; letter <= 'z'; ++letter)
+    for (Token letter = 'a'; letter <= 'z'; ++letter) {
       logits[letter] = 4 + static_cast<float>(random() % 4096) / 1024;
+    }
     const bool copies = static_cast<double>(random() % 1000) < 1000 * chance && text.size() >= period;
     logits[copies ? text[text.size() - period] : 'a' + random() % 26] = 11;
   };
@@ -66,8 +67,9 @@ struct Pair {
     REQUIRE(found.steps.size() == expected.steps.size());
     for (size_t i = 0; i < found.steps.size(); ++i) {
       REQUIRE(found.steps[i].token == expected.steps[i].token);
-      if (request.logprobs)
+      if (request.logprobs) {
         REQUIRE(found.steps[i].logprobs.value().chosen == expected.steps[i].logprobs.value().chosen);
+      }
     }
     const Finish finish = found.finish.value();
     CHECK(finish.reason == expected.finish.value().reason);
@@ -98,8 +100,9 @@ Request greedy(const std::string& prompt, size_t max_tokens) {
 std::shared_ptr<const Grammar> rhymes(const std::string& ending) {
   GrammarBuilder builder;
   auto letter = builder.literal("a");
-  for (char other = 'b'; other <= 'p'; ++other)
+  for (char other = 'b'; other <= 'p'; ++other) {
     letter = builder.choice({letter, builder.literal(std::string(1, other))});
+  }
   return builder.build(
       builder.repeat(builder.sequence({letter, letter, letter, builder.literal(ending)}), 2, 6));
 }
@@ -216,8 +219,9 @@ TEST_CASE(
     "cached conversations are copied from, unless the request does without the cache or has another salt") {
   const std::string poem = "the quick brown fox jumps over a lazy dog";
   Pair pair([&](Text text, std::span<float> logits) { logits[poem[(text.size() - 1) % poem.size()]] = 9; });
-  for (ScriptedModel* model : {&pair.plain.model, &pair.drafting.model})
+  for (ScriptedModel* model : {&pair.plain.model, &pair.drafting.model}) {
     model->spare_positions = model->resting_positions = 1024;
+  }
   CHECK(pair.run(greedy("1", 40)).accepted_tokens == 0);
   CHECK(pair.run(greedy("2", 40)).accepted_tokens > 20);
   Request alone = greedy("3", 40);
@@ -319,8 +323,9 @@ TEST_CASE("step costs are learned through noise, stalls and a changing level") {
     costs.age();
     costs.record(tokens, level * ratio(tokens) * noise);
   }
-  for (size_t tokens = 1; tokens <= 6; ++tokens)
+  for (size_t tokens = 1; tokens <= 6; ++tokens) {
     CHECK(costs.relative(tokens) == doctest::Approx(ratio(tokens)).epsilon(0.06));
+  }
   CHECK(costs.seconds() / 0.06 == doctest::Approx(1).epsilon(0.08));
 }
 

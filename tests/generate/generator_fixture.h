@@ -27,8 +27,9 @@ struct Fixture {
     Outcome outcome;
     while (std::optional<Event> event = job->receive({})) {
       if (const auto* step = std::get_if<ReplyToken>(&*event)) outcome.steps.push_back(*step);
-      if (const auto* progress = std::get_if<PrefillProgress>(&*event))
+      if (const auto* progress = std::get_if<PrefillProgress>(&*event)) {
         outcome.processed.push_back(progress->processed);
+      }
       if (const auto* finish = std::get_if<Finish>(&*event)) outcome.finish = *finish;
       if (const auto* failure = std::get_if<Failure>(&*event)) outcome.failure = *failure;
     }

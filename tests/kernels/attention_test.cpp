@@ -36,8 +36,9 @@ struct Head {
                             size_t together) const {
     std::vector<float> out(inputs.size());
     std::vector<AttentionQuery> queries;
-    for (size_t i = 0; i < inputs.size(); i += size)
+    for (size_t i = 0; i < inputs.size(); i += size) {
       queries.push_back({&inputs[i], first_positions + i / size, &out[i]});
+    }
     for (size_t i = 0; i < queries.size(); i += together) {
       set.attend({keys.span.data(), values.span.data(), size, capacity}, &queries[i],
                  std::min(together, queries.size() - i));

@@ -33,8 +33,9 @@ TEST_CASE("quantising rounds ties to even, and defines zero and NaN blocks") {
     CHECK(block.bias == -88);
     CHECK(block.first_half_bias == -8);
 
-    for (const float tiny : {0.0F, 1e-42F})
+    for (const float tiny : {0.0F, 1e-42F}) {
       CHECK(std::ranges::count(quantized(*set, {tiny}).codes, 0) == block_size);
+    }
     CHECK(std::isnan(quantized(*set, {1, NAN, INFINITY}).scale));
   }
 }

@@ -26,8 +26,9 @@ struct Product {
     dequantize(type, file.data(), weights);
     repack(type, file.data(), strip_rows, columns, strip.span.data());
     if (!is_quantized(type)) return;
-    for (size_t i = 0; i < blocks.span.size(); ++i)
+    for (size_t i = 0; i < blocks.span.size(); ++i) {
       scalar_kernels.quantize(&inputs[i * block_size], blocks.span[i]);
+    }
     for (size_t i = 0; i < inputs.size(); ++i) {
       const InputBlock& block = blocks.span[i / block_size];
       inputs[i] = block.scale * static_cast<float>(block.codes[i % block_size]);

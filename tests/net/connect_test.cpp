@@ -41,8 +41,9 @@ TEST_CASE("callers that never finish their greetings do not hold up the next, ho
 
 TEST_CASE("loopback is told from the rest") {
   for (const char* host : {"127.0.0.1", "127.9.9.9", "::1", "localhost"}) CHECK(is_loopback(host));
-  for (const char* host : {"0.0.0.0", "::", "192.0.2.1", "127.example", "pi2"})
+  for (const char* host : {"0.0.0.0", "::", "192.0.2.1", "127.example", "pi2"}) {
     CHECK_FALSE(is_loopback(host));
+  }
 }
 
 TEST_CASE("a link's speed is read with its units, less Ethernet's and TCP's overhead") {

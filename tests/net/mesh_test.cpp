@@ -23,8 +23,9 @@ std::vector<Mesh> connected(size_t ranks, const std::stop_token& stop = {}, cons
   }
   std::vector<Mesh> meshes;
   meshes.reserve(ranks);
-  for (size_t rank = 0; rank < ranks; ++rank)
+  for (size_t rank = 0; rank < ranks; ++rank) {
     meshes.emplace_back(rank, std::move(links[rank]), stop, emulated);
+  }
   return meshes;
 }
 

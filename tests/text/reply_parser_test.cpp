@@ -10,8 +10,9 @@ namespace {
 // Reasoning, content, and each call, between bars.
 std::string summary(const ReplyText& text) {
   std::string result = text.reasoning + "|" + text.content;
-  for (const CallDelta& call : text.calls)
+  for (const CallDelta& call : text.calls) {
     result += "|" + std::to_string(call.index) + call.name + call.arguments;
+  }
   return result;
 }
 
@@ -104,8 +105,9 @@ TEST_CASE("any jumble of markers is read the same however it is cut") {
   size_t with_calls = 0;
   for (int trial = 0; trial < 3000; ++trial) {
     std::string text;
-    for (size_t count = random() % 16; count > 0; --count)
+    for (size_t count = random() % 16; count > 0; --count) {
       text += bits[random() % (random() % 2 ? 8 : bits.size())];
+    }
     ReplyFormat format = with_tools(static_cast<ToolSyntax>(random() % 3));
     format.reasoning = static_cast<Reasoning>(random() % 3);
     CAPTURE(text);

@@ -38,8 +38,9 @@ void write_logits(const std::vector<std::string>& arguments) {
   const WorkerThreads workers(std::stoul(settings["ranks"]) - 1, threads);
   RootOptions options{workers.addresses, threads, tokens.size(), std::stoul(settings["batch"])};
   std::istringstream outside(settings["workers"]);
-  for (std::string address; std::getline(outside, address, ',');)
+  for (std::string address; std::getline(outside, address, ',');) {
     options.workers.push_back(net::parse_address(address, 0));
+  }
   std::istringstream shares(settings["shares"]);
   for (std::string share; std::getline(shares, share, ',');) options.shares.push_back(std::stod(share));
   Root root(model, options);

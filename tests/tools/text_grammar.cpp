@@ -44,8 +44,9 @@ class Job {
     Json replies = Json::array();
     for (int count = 0; count < job_.value("walks", 0); ++count) replies.push_back(walk());
     Json accepted = Json::array();
-    for (const Json& text : job_.value("texts", Json::array()))
+    for (const Json& text : job_.value("texts", Json::array())) {
       accepted.push_back(feed(text.get<std::string>()));
+    }
     return {{"replies", replies},   {"audited", audited_}, {"wrong_masks", wrong_masks_},
             {"accepted", accepted}, {"tokens", tokens_},   {"seconds", seconds_}};
   }

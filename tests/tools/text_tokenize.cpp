@@ -14,12 +14,14 @@ int main(int argc, char** argv) try {
   const auto special = std::string_view(argv[2]) == "parse" ? SpecialTokens::parse : SpecialTokens::as_text;
   for (std::string line; std::getline(std::cin, line);) {
     std::string text;
-    for (size_t i = 0; i < line.size(); i += 2)
+    for (size_t i = 0; i < line.size(); i += 2) {
       text += static_cast<char>(std::stoi(line.substr(i, 2), nullptr, 16));
+    }
     const std::vector<Token> tokens = tokenizer.encode(text, special);
     std::string answer;
-    for (const char byte : tokenizer.decode(tokens))
+    for (const char byte : tokenizer.decode(tokens)) {
       answer += fmt::format("{:02x}", static_cast<uint8_t>(byte));
+    }
     answer += ':';
     for (const Token token : tokens) answer += fmt::format(" {}", token);
     std::cout << answer << '\n';

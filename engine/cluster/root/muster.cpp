@@ -117,8 +117,9 @@ bool Muster::may_grow() const {
 // A worker with too little memory must not stop a cluster that worked without it.
 bool Muster::leave_out_newcomers(const Census& census, const std::string& reason) {
   const auto is_present = [&](const Sighting& member) { return has(census.usable, member); };
-  if (!was_up_ || census.usable.size() == members_.size() || !std::ranges::all_of(members_, is_present))
+  if (!was_up_ || census.usable.size() == members_.size() || !std::ranges::all_of(members_, is_present)) {
     return false;
+  }
   for (const Sighting& worker : census.usable) {
     if (!has(members_, worker)) scout_.quarantine().add(worker.peer.address, worker.peer.address, reason);
   }

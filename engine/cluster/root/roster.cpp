@@ -34,8 +34,9 @@ void Roster::enlist(const Peer& worker, const net::ClusterKey& key) {
 
 const Roster::Member* Roster::find_leaver() const {
   for (const Member& member : members_) {
-    if (const auto notice = next_notice(member); notice && notice->kind == Notice::Kind::leaving)
+    if (const auto notice = next_notice(member); notice && notice->kind == Notice::Kind::leaving) {
       return &member;
+    }
   }
   return nullptr;
 }

@@ -42,8 +42,9 @@ Census sort_out(std::vector<Sighting> sightings, const std::vector<net::Address>
     }
   }
   for (Sighting& worker : census.usable) {
-    if (worker.entry && workers[*worker.entry].size() == 1)
+    if (worker.entry && workers[*worker.entry].size() == 1) {
       worker.peer.name = name_of(entries[*worker.entry]);
+    }
   }
   for (size_t entry = 0; entry < entries.size(); ++entry) {
     if (!workers[entry].empty()) continue;
@@ -86,8 +87,9 @@ std::vector<Sighting> Scout::look_up(size_t entry) {
   } catch (const net::LinkError& error) {
     const std::lock_guard lock(mutex_);
     addresses = last_addresses_[entry];
-    if (addresses.empty())
+    if (addresses.empty()) {
       return {{.peer = {name_of(listed), listed}, .entry = entry, .problem = error.what()}};
+    }
   }
   std::vector<Sighting> sightings;
   sightings.reserve(addresses.size());
@@ -180,8 +182,9 @@ void Scout::keep_watch(const std::stop_token& stop) {
     lock.lock();
     if (number != watch_number_) continue;
     for (const Sighting& worker : census.others) {
-      if (std::ranges::count(news_.others, worker.problem, &Sighting::problem) == 0)
+      if (std::ranges::count(news_.others, worker.problem, &Sighting::problem) == 0) {
         spdlog::warn("{}", worker.problem);
+      }
     }
     news_ = std::move(census);
   }

@@ -67,8 +67,9 @@ void Survey::measure_newcomers(const Roster& roster, Compute& compute, WeightTyp
       member->channel->send(wire::encode(Instruction{Instruction::Kind::measure_speed, type}));
     }
     if (!measured_.contains(compute.id)) keep_best(all[compute.id].speed, compute.measure_speed(type));
-    for (const auto* member : newcomers)
+    for (const auto* member : newcomers) {
       keep_best(all[member->info.id].speed, receive_speed(*member->channel));
+    }
   }
   measured_ = std::move(all);
 }

@@ -57,8 +57,9 @@ void WorkerSession::run() {
     const std::string cause = failure        ? failure->message
                               : stopped_here ? "it is shutting down"
                                              : error.what();
-    if (!stopped_here && dynamic_cast<const net::LinkError*>(&error) != nullptr)
+    if (!stopped_here && dynamic_cast<const net::LinkError*>(&error) != nullptr) {
       notify({Notice::Kind::lost_peer});
+    }
     channel_.announce_failure(cause);
     // A root that cannot load yet comes and goes every second.
     spdlog::log(assigned_ && !stopped_here ? spdlog::level::info : spdlog::level::debug,
@@ -71,8 +72,9 @@ void WorkerSession::run() {
 Assignment WorkerSession::await_assignment() {
   while (true) {
     const auto instruction = wire::decode<Instruction>(channel_.receive());
-    if (instruction.kind == Instruction::Kind::take_assignment)
+    if (instruction.kind == Instruction::Kind::take_assignment) {
       return wire::decode<Assignment>(channel_.receive());
+    }
     if (instruction.kind == Instruction::Kind::echo) {
       channel_.receive();
       channel_.send({});

@@ -51,8 +51,9 @@ const Architecture& read_architecture(const Header& header) {
 WeightType read_weight_type(const Header& header) {
   constexpr std::array types = {WeightType::f32, WeightType::f16, WeightType::q4_0, WeightType::q8_0};
   const uint32_t id = header.get(Key::weight_type);
-  if (id >= types.size())
+  if (id >= types.size()) {
     refuse("the weight type {} is not supported; supported in .m files: F32, F16, Q4_0, Q8_0", id);
+  }
   return types[id];
 }
 
@@ -62,8 +63,9 @@ Hyperparameters read_dimensions(const Header& header, const Architecture& archit
            activation == 0 ? "gelu" : std::to_string(activation));
   }
   const uint32_t epsilon = header.get(Key::epsilon, 5);
-  if (epsilon != 5 && epsilon != 6)
+  if (epsilon != 5 && epsilon != 6) {
     refuse("expected 5 or 6 for the norm epsilon's exponent, found {}", epsilon);
+  }
   Hyperparameters hyper;
   hyper.width = header.get(Key::width);
   hyper.ffn_width = header.get(architecture.experts ? Key::expert_width : Key::ffn_width);
@@ -148,8 +150,9 @@ ModelDescription parse_dllama_model(std::string_view head, uint64_t file_size) {
   validate(model.hyper);
   const uint64_t end = lay_out_tensors(model, read_weight_type(header), header.size());
   require_bytes(0, end, file_size);
-  if (end != file_size)
+  if (end != file_size) {
     refuse("expected {} bytes for the model that its header describes, found {}", end, file_size);
+  }
   return model;
 }
 

@@ -128,8 +128,9 @@ Vocabulary parse_dllama_tokenizer(std::string_view bytes) {
   };
   add_end_token(header.get(TokenizerKey::chat_eos, no_token));
   add_end_token(header.get(TokenizerKey::eos, no_token));
-  for (uint32_t left = header.get(TokenizerKey::end_tokens, 0); left > 0; --left)
+  for (uint32_t left = header.get(TokenizerKey::end_tokens, 0); left > 0; --left) {
     add_end_token(reader.read<uint32_t>());
+  }
   if (!vocabulary.end_tokens.empty()) vocabulary.eos = vocabulary.end_tokens.front();
   for (uint32_t id = 0; id < size; ++id) {
     vocabulary.scores.push_back(reader.read<float>());

@@ -78,8 +78,9 @@ NamedTensors gather_tensors(const Part& first, const fs::path& path) {
     });
   }
   const uint64_t expected = first.metadata().count("split.tensors.count", tensors.size());
-  if (expected != tensors.size())
+  if (expected != tensors.size()) {
     refuse("expected {} tensors in its parts, found {}", expected, tensors.size());
+  }
   return tensors;
 }
 

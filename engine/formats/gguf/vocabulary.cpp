@@ -46,8 +46,9 @@ SpacePrefix read_space_prefix(const GgufMetadata& metadata) {
   constexpr std::string_view key = "bramble.tokenizer.prepend_scheme";
   if (!metadata.has(key)) return SpacePrefix::every_fragment;
   const std::string scheme = metadata.string(key);
-  if (scheme != "always" && scheme != "first")
+  if (scheme != "always" && scheme != "first") {
     refuse("expected always or first for {}, found {}", key, quote(scheme));
+  }
   return scheme == "first" ? SpacePrefix::first : SpacePrefix::always;
 }
 

@@ -71,8 +71,9 @@ class Download {
   }
 
   void add(const std::string& path) {
-    if (!add_if_present(path))
+    if (!add_if_present(path)) {
       throw ModelError(fmt::format("{} has no file {}", name_.repository(), quote(path)));
+    }
   }
 
   void add_tokenizer_settings() {

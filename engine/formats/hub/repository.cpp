@@ -167,8 +167,9 @@ std::optional<RemoteFile> Repository::find(const std::string& path) {
   for (int hops = 0; is_redirect_within_hub(response); ++hops) {
     if (hops == 10) explain(response, url);
     HttpResponse next = head_with_retries(origin + response.header("location"));
-    for (const char* kept : {"x-repo-commit", "x-linked-etag"})
+    for (const char* kept : {"x-repo-commit", "x-linked-etag"}) {
       next.headers.emplace(kept, response.header(kept));
+    }
     response = std::move(next);
   }
   const std::string code = response.header("x-error-code");

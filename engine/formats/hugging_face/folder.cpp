@@ -48,8 +48,9 @@ void apply_token_ids(const CheckedJson& config, Vocabulary& vocabulary) {
     std::vector<Token> found;
     for (const CheckedJson& item : value.is_array() ? value.items() : std::vector{value}) {
       const double id = item.number(-1);
-      if (id >= 0 && id < static_cast<double>(vocabulary.tokens.size()))
+      if (id >= 0 && id < static_cast<double>(vocabulary.tokens.size())) {
         found.push_back(static_cast<Token>(id));
+      }
     }
     return found;
   };

@@ -111,8 +111,9 @@ void require_plain_bpe(const CheckedJson& model) {
 }
 
 void set_token(Vocabulary& vocabulary, uint64_t id, const std::string& text, TokenKind kind) {
-  if (id >= max_tokens)
+  if (id >= max_tokens) {
     refuse("expected an id below {} for the token {}, found {}", max_tokens, quote(text), id);
+  }
   if (id >= vocabulary.tokens.size()) {
     vocabulary.tokens.resize(id + 1);
     vocabulary.kinds.resize(id + 1, TokenKind::unused);
@@ -135,8 +136,9 @@ void turn_merges_into_scores(Vocabulary& vocabulary) {
   for (size_t id = 0; id < vocabulary.tokens.size(); ++id) {
     const std::string& text = vocabulary.tokens[id];
     ids.emplace(text, id);
-    if (text.size() == 6 && text.starts_with("<0x") && text.ends_with('>'))
+    if (text.size() == 6 && text.starts_with("<0x") && text.ends_with('>')) {
       vocabulary.kinds[id] = TokenKind::byte;
+    }
   }
   std::vector<std::string> merges = std::exchange(vocabulary.merges, {});
   vocabulary.scores.assign(vocabulary.tokens.size(), -1e9F);

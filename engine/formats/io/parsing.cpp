@@ -26,8 +26,9 @@ void refuse_content(std::string_view expected, std::string_view head) {
   if (head.starts_with("\x1F\x8B") || head.starts_with("\x28\xB5\x2F\xFD") || head.starts_with("\3757zXZ")) {
     found("a compressed file; unpack it first");
   }
-  if (head.starts_with("\xFF\xFE") || head.starts_with("\xFE\xFF"))
+  if (head.starts_with("\xFF\xFE") || head.starts_with("\xFE\xFF")) {
     found("text in UTF-16, where only UTF-8 is read");
+  }
   if (head.starts_with("lmgg") || head.starts_with("fmgg") || head.starts_with("tjgg")) {
     found("a GGML file, the format before GGUF; download the model as GGUF");
   }

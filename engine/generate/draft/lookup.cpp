@@ -20,8 +20,9 @@ void for_each_match(std::span<const std::span<const Token>> texts, const Visit& 
       const std::span<const Token> before = text.first(offset);
       const auto end = std::mismatch(ending.rbegin(), ending.rend(), before.rbegin(), before.rend()).first;
       const auto length = static_cast<size_t>(end - ending.rbegin());
-      if (index == 0 || length >= shortest_match_elsewhere)
+      if (index == 0 || length >= shortest_match_elsewhere) {
         visit(Match{text[offset], {index, offset}, length});
+      }
     }
   }
 }
@@ -41,8 +42,9 @@ std::optional<Match> find_match(std::span<const std::span<const Token>> texts,
                     match.place.offset >= copied_to->offset &&
                     match.place.offset <= copied_to->offset + longest_edit;
     // Of equals, the one that skips least, or else the latest.
-    if (merit_of(match) > merit_of(best) || (merit_of(match) == merit_of(best) && !match.resumes))
+    if (merit_of(match) > merit_of(best) || (merit_of(match) == merit_of(best) && !match.resumes)) {
       best = match;
+    }
   });
   if (best.length == 0) return std::nullopt;
   for_each_match(texts, [&](const Match& match) {

@@ -31,8 +31,9 @@ StepCosts::StepCosts() : mean_{}, covariance_{} {
   covariance_[0][0] = unknown_level;
   for (size_t row = 1; row < max_step_tokens; ++row) {
     mean_[row] = first_ratio(row);
-    for (size_t column = 1; column < max_step_tokens; ++column)
+    for (size_t column = 1; column < max_step_tokens; ++column) {
       covariance_[row][column] = first_covariance(row, column);
+    }
   }
 }
 

@@ -32,8 +32,9 @@ struct Scalar : Lanes<1> {
     void start(Ints correction) { total = correction; }
     template <size_t Quad>
     void add(Codes codes, const int8_t* inputs) {
-      for (size_t i = 0; i < 4; ++i)
+      for (size_t i = 0; i < 4; ++i) {
         total += static_cast<int8_t>(codes >> (8 * i)) * inputs[Quad % 4 * 4 + i];
+      }
     }
     Floats finish(Ints /*correction*/) const { return to_floats(total); }
 

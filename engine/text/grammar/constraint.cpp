@@ -118,8 +118,9 @@ bool Constraint::allows(Token token) {
 
 void Constraint::accept(Token token) {
   const State state = state_after(token);
-  if (state == Recognizer::dead)
+  if (state == Recognizer::dead) {
     throw std::logic_error(fmt::format("the grammar does not allow token {}", token));
+  }
   move_to(state);
 }
 

@@ -96,8 +96,9 @@ void StringShape::compile() {
 
 GrammarBuilder::Rule StringShape::rule() {
   std::string name = fmt::format("string shape {} {} {}", document_.is_strict(), length_.least, length_.most);
-  for (const Pattern& pattern : patterns_)
+  for (const Pattern& pattern : patterns_) {
     name += fmt::format(" {} {}", pattern.source.size(), pattern.source);
+  }
   return builder_.shared(name, [&] {
     compile();
     JsonSyntax syntax(builder_);

@@ -14,8 +14,9 @@ namespace {
 // many logits as a request with the default settings needs.
 void evaluate(Root& root, size_t position, size_t count, size_t logit_rows) {
   std::vector<Token> tokens(count);
-  for (size_t i = 0; i < count; ++i)
+  for (size_t i = 0; i < count; ++i) {
     tokens[i] = static_cast<Token>((position + i) * 7919 % root.vocab_size());
+  }
   root.evaluate(tokens, position, logit_rows, SamplingSettings().top_k);
 }
 
@@ -69,8 +70,9 @@ Measurement measure(Root& root, const BenchCase& what, size_t repetitions, Progr
     result.tokens_per_second.push_back(static_cast<double>(what.tokens) / time.count());
   }
   std::ranges::transform(root.profile(), stages_before, result.stages.begin(), std::minus());
-  for (const NodeReport& node : root.nodes())
+  for (const NodeReport& node : root.nodes()) {
     result.totals.push_back(node.totals - before[result.totals.size()].totals);
+  }
   return result;
 }
 

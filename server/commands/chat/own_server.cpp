@@ -26,8 +26,9 @@ OwnServer::OwnServer(const Settings& settings, const std::stop_token& stop)
 }
 
 void OwnServer::rethrow_failure() const {
-  if (const EngineStatus status = engine_->status(); status.state == EngineState::failed)
+  if (const EngineStatus status = engine_->status(); status.state == EngineState::failed) {
     throw std::runtime_error(status.message);
+  }
 }
 
 Endpoint OwnServer::endpoint() const {

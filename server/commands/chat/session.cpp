@@ -54,8 +54,9 @@ class ChatSession {
       argument_ = line.substr(std::min(line.find_first_not_of(" \t\n", word.size()), line.size()));
       obey(word);
     } else {
-      if (dialogue_.is_unanswered())
+      if (dialogue_.is_unanswered()) {
         remark("This replaces your last message, which got no reply; the Up key still has it.");
+      }
       dialogue_.ask(line);
       reply();
     }

@@ -63,8 +63,9 @@ std::optional<ModelDescription> open_draft_model(const Settings& settings, const
 }
 
 void require_model_or_shape(const Settings& settings) {
-  if (settings.shape.empty() && settings.model.empty())
+  if (settings.shape.empty() && settings.model.empty()) {
     throw UsageError("give --model, or a --shape such as llama-8b");
+  }
 }
 
 ModelDescription open_model_or_shape(const Settings& settings, const std::stop_token& stop) {

@@ -28,8 +28,9 @@ std::vector<std::string> child_environment(const net::ClusterKey& key) {
   std::vector<std::string> entries;
   if (key) entries.push_back("BRAMBLE_CLUSTER_KEY=" + key.text());
   for (const auto& [name, value] : process_environment()) {
-    if (!name.starts_with("BRAMBLE_") || name == "BRAMBLE_ISA")
+    if (!name.starts_with("BRAMBLE_") || name == "BRAMBLE_ISA") {
       entries.push_back(fmt::format("{}={}", name, value));
+    }
   }
   return entries;
 }

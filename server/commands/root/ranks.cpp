@@ -16,8 +16,9 @@ void check(const Settings& settings) {
         "--discover finds the workers that hold the cluster key, and there is none; see 'bramble keygen'");
   }
   if (settings.shares.empty()) return;
-  if (settings.discover)
+  if (settings.discover) {
     throw UsageError("--shares needs the workers listed in --workers, so leave out --discover");
+  }
   if (const size_t nodes = 1 + settings.workers.size() + settings.local_workers;
       settings.shares.size() != nodes) {
     throw UsageError(fmt::format("--shares needs {} numbers, the root's and one for each worker, and has {}",

@@ -33,6 +33,7 @@ struct WeightTypeInfo {
   std::string_view name;  // "Q4_0"
   size_t block_weights;   // a row's length is a multiple of this
   size_t block_bytes;
+  uint32_t file_type;  // GGUF's general.file_type, for a file that is mostly of this type
 };
 
 std::span<const WeightTypeInfo> weight_types();

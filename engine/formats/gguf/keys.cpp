@@ -15,19 +15,13 @@ namespace {
 
 // llama.cpp's label for a file, by the type that holds most of its weights.
 uint32_t file_type(const ModelDescription& model) {
-  static const std::map<WeightType, uint32_t> labels = {
-      {WeightType::f32, 0},     {WeightType::f16, 1},     {WeightType::q4_0, 2},  {WeightType::q4_1, 3},
-      {WeightType::q8_0, 7},    {WeightType::q5_0, 8},    {WeightType::q5_1, 9},  {WeightType::q2_k, 10},
-      {WeightType::q3_k, 12},   {WeightType::q4_k, 15},   {WeightType::q5_k, 17}, {WeightType::q6_k, 18},
-      {WeightType::iq4_nl, 25}, {WeightType::iq4_xs, 30}, {WeightType::bf16, 32},
-  };
   std::map<WeightType, size_t> weights;
   for (const auto& [id, tensor] : model.tensors) {
     if (id.role == Role::embedding || id.role == Role::output) continue;
     weights[tensor.type] += tensor.shape.rows * tensor.shape.columns;
   }
-  return labels.at(
-      std::ranges::max_element(weights, {}, [](const auto& entry) { return entry.second; })->first);
+  const auto most = std::ranges::max_element(weights, {}, [](const auto& entry) { return entry.second; });
+  return type_info(most->first).file_type;
 }
 
 void set_dimensions(const ModelDescription& model, GgufBuilder& out) {

@@ -102,7 +102,7 @@ Rule JsonSyntax::character(const SymbolSet& characters) {
     std::vector<Rule> escapes;
     for (const SymbolSet::Range range : escaped.ranges()) {
       for (char32_t code = range.first; code <= range.last; ++code) {
-        const std::string quoted = json_line(std::string(1, static_cast<char>(code)));
+        const std::string quoted = json_line(Json(std::string(1, static_cast<char>(code))));
         escapes.push_back(builder_.literal(quoted.substr(2, quoted.size() - 3)));
       }
     }
@@ -191,7 +191,7 @@ Rule JsonSyntax::object(const std::vector<Member>& members) {
     const Member& item = members[index];
     const Rule more = builder_.sequence({comma(), quote, later});
     const Rule from_here =
-        builder_.sequence({member(builder_.literal(json_line(item.name).substr(1)), item.value),
+        builder_.sequence({member(builder_.literal(json_line(Json(item.name)).substr(1)), item.value),
                            may_stop ? builder_.optional(more) : more});
     later = item.is_required ? from_here : builder_.choice({from_here, later});
     may_stop = may_stop && !item.is_required;

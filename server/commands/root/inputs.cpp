@@ -37,8 +37,9 @@ ModelDescription open_chosen_model(const Settings& settings, const std::stop_tok
   quantize_on_read(model, *settings.quantize);
   const WeightType type = model.tensors.at({.role = Role::query}).type;
   if (type != *settings.quantize) {
-    log_warning(fmt::format("--quantize converts only float weights, so those stored as {} stay as they are",
-                            type_info(type).name));
+    // No warning, as the shipped settings ask for q8_0 whatever the model.
+    log_info(fmt::format("--quantize converts only float weights, so those stored as {} stay as they are",
+                         type_info(type).name));
   }
   return model;
 }

@@ -19,7 +19,7 @@ TEST_CASE("local ranks share the cores unless told a thread count") {
   CHECK(threads_per_rank({.nthreads = 3, .local_workers = 7}, 4) == 3);
 }
 
-TEST_CASE("a node on loopback says how to open it, and an open one warns") {
+TEST_CASE("a node on loopback says how to open it, and an open worker warns") {
   CHECK(has(worker_advice({"127.0.0.1", 1}, false), "bramble keygen"));
   CHECK(has(worker_advice({"0.0.0.0", 1}, false), "no authentication"));
   CHECK(has(api_advice({"127.0.0.1", 1}), "--host 0.0.0.0"));

@@ -43,6 +43,8 @@ use_shared_key() {
 
 if [ "${1:-}" = --check ]; then check; fi
 require_memory
+# These are for Compose, but a whole .env brings them along, and the program would call them unknown.
+unset BRAMBLE_IMAGE BRAMBLE_MODEL_FOLDER BRAMBLE_ROOT_MEMORY BRAMBLE_WORKER_MEMORY
 if [ -n "${SHARED_KEY_FILE:-}" ] && [ -z "${BRAMBLE_CLUSTER_KEY:-}${BRAMBLE_CLUSTER_KEY_FILE:-}" ]; then
   use_shared_key "$SHARED_KEY_FILE"
 fi

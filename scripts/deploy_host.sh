@@ -48,6 +48,12 @@ start_container() {
   docker compose version &>/dev/null || command -v docker-compose >/dev/null || apt_install docker-compose
   # The other route would hold the ports.
   systemctl disable --quiet --now bramble-root bramble-worker 2>/dev/null || true
+  # A host that changes its role must not run with the settings of the other.
+  if [[ -e $project/.env && -e $project/compose.yaml ]] && ! grep -qx "  $role:" "$project/compose.yaml"; then
+    merge_settings "$project/.env" <<<"BRAMBLE_API_KEY=''"
+    mv "$project/.env" "$project/.env.old"
+    echo "This host is now a $role. Its earlier settings are in $project/.env.old."
+  fi
   install -D -m 644 "$sent/node.yaml" "$project/node.yaml"
   install -m 644 "$sent/$role.yaml" "$project/compose.yaml"
   {
@@ -72,7 +78,7 @@ start_service() {
     if [[ $role == root ]]; then
       echo "BRAMBLE_API_KEY_FILE='/etc/bramble/api.key'"
       # Only the first time, so that the owner can change them.
-      [[ -s $variables ]] || printf '%s\n' "BRAMBLE_HOST='0.0.0.0'" "BRAMBLE_DISCOVER='true'"
+      grep -qs '^BRAMBLE_API_KEY_FILE=' "$variables" || printf '%s\n' "BRAMBLE_HOST='0.0.0.0'" "BRAMBLE_DISCOVER='true'"
     fi
     cat "$sent/settings"
   } >"$sent/variables"

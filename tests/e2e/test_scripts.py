@@ -59,6 +59,11 @@ def test_the_default_model_is_supplied_unless_a_flag_chooses_one(machine, given,
     assert machine.arguments(*given) == expected
 
 
+def test_help_needs_no_build(machine):
+    done = machine.run("--help")
+    assert "scripts/run chat" in done.stdout and "called:" not in done.stderr
+
+
 def test_the_environment_may_choose(machine):
     assert machine.arguments(env={"BRAMBLE_MODEL": "a.gguf"}) == ["serve"]
     assert machine.arguments(env={"BRAMBLE_QUANTIZE": "q4_0"}) == ["serve", *DEFAULT_MODEL]

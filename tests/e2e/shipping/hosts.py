@@ -56,6 +56,9 @@ class Hosts:
         env = {"BRAMBLE_BASE": self._base}
         return run(*command, self.root.ip, self.worker.ip, env=env, check=check, timeout=BUILD_DEADLINE)
 
+    def swap_roles(self) -> None:
+        self.root, self.worker, self.server = self.worker, self.root, Server(self.worker.ip)
+
     @property
     def authorization(self) -> dict:
         return {"Authorization": f"Bearer {(self.keys / 'api.key').read_text().strip()}"}

@@ -33,6 +33,7 @@ def newer_package(package, folder):
 
 
 def test_the_package_is_deployed_and_an_upgrade_keeps_settings_and_caches(hosts, expected, package, tmp_path):
+    hosts.root.shell("mkdir /etc/bramble; echo HF_TOKEN=written-by-hand >/etc/bramble/root.env")
     assert hosts.deploy("--package", *MODEL).stdout.count("is ready") == 2
     assert_serves(hosts, expected)
     assert hosts.cluster()["weight_bytes_sent"] > 0
@@ -47,7 +48,7 @@ def test_the_package_is_deployed_and_an_upgrade_keeps_settings_and_caches(hosts,
     assert hosts.worker.shell(owner) == "bramble"
 
     hosts.root.shell("echo 'max-seq-len = 768' >>/etc/bramble/root.toml")
-    hosts.deploy("--package", "--from", newer_package(package("amd64"), tmp_path / "newer"))
+    hosts.deploy("--from", newer_package(package("amd64"), tmp_path / "newer"))
     assert_serves(hosts, expected)
     assert (hosts.cluster()["context"], hosts.cluster()["weight_bytes_sent"]) == (768, 0)
     for host in (hosts.root, hosts.worker):
@@ -69,7 +70,9 @@ def test_the_pi_compose_files_are_deployed_and_upgraded(hosts, expected, build):
 
     newer = "localhost/bramble-test-newer"
     run("docker", "build", "--tag", newer, "-", input=f"FROM {build('amd64')}\nLABEL release=newer")
-    hosts.deploy("--from", newer, "--on-root", "BRAMBLE_MAX_SEQ_LEN=768")
+    hosts.deploy(
+        "--from", newer, "--on-root", "BRAMBLE_MAX_SEQ_LEN=768", "--on-root", "BRAMBLE_ROOT_MEMORY=2g"
+    )
     run("docker", "rmi", newer)
     assert_serves(hosts, expected)
     assert (hosts.cluster()["context"], hosts.cluster()["weight_bytes_sent"]) == (768, 0)
@@ -77,6 +80,7 @@ def test_the_pi_compose_files_are_deployed_and_upgraded(hosts, expected, build):
         assert host.shell("docker ps --format '{{.Label \"release\"}}'") == "newer"
 
     compose = "cd /opt/bramble; docker-compose -p bramble"
+    assert "BRAMBLE_ROOT_MEMORY" not in hosts.root.shell(f"{compose} logs")
     hosts.worker.shell(f"export BRAMBLE_CLUSTER_KEY=the-key-of-another-cluster; {compose} up --detach")
     warning = f"the root at {hosts.root.ip} has another cluster key"
     wait_until(lambda: warning in hosts.worker.shell(f"{compose} logs"), "the worker's warning")
@@ -84,6 +88,13 @@ def test_the_pi_compose_files_are_deployed_and_upgraded(hosts, expected, build):
     assert "put a key for it in .env" in refusal
 
     assert_names_a_missing_model(hosts)
+
+    hosts.swap_roles()
+    hosts.deploy("--model", IN_CONTAINER)
+    assert_serves(hosts, expected)
+    assert hosts.worker.shell("cut -d= -f1 /opt/bramble/.env") == "BRAMBLE_CLUSTER_KEY"
+    kept = hosts.worker.shell("cat /opt/bramble/.env.old")
+    assert "BRAMBLE_MAX_SEQ_LEN='768'" in kept and "API_KEY" not in kept
 
 
 def test_the_stack_runs_on_a_swarm_of_one_node_and_then_of_two(hosts, expected):

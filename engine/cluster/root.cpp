@@ -133,7 +133,10 @@ void Root::State::check() {
 }
 
 void Root::State::end_session() {
-  if (session) earlier_totals = earlier_totals + session->rank().totals();
+  if (session) {
+    earlier_totals = earlier_totals + session->rank().totals();
+    muster.excuse(session->roster().leavers());
+  }
   session.reset();
   publish([](ClusterStatus& now) { now.is_up = false; });
 }
@@ -180,7 +183,6 @@ std::optional<std::string> Root::pending_change() {
   state.check();
   if (state.worked_since_report) state.muster.forgive_faults();
   if (const Roster::Member* leaver = state.session->roster().find_leaver()) {
-    state.muster.excuse(leaver->info.id);
     return leaver->peer.name + " is leaving";
   }
   if (const Census news = state.muster.news(); !news.usable.empty()) {

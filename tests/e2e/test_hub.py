@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote
 
 import pytest
 
-from support.programs import wait_until
+from support.programs import free_port, wait_until
 from support.random_model import write_hf
 from support.shapes import SHAPES
 
@@ -262,6 +262,12 @@ def test_the_hubs_refusals_are_explained(programs, hub):
     hub.close()
     assert "check the network" in failure(programs, hub)
     assert not list(programs.home.rglob("owner"))
+
+
+def test_a_dead_proxy_is_named_and_not_the_hub_alone(programs):
+    port = free_port()
+    env = {"HF_ENDPOINT": "http://hub.invalid", "http_proxy": f"http://127.0.0.1:{port}", "no_proxy": ""}
+    assert f"port {port}: Connection refused" in programs.run("pull", NAME, env=env, check=False).stderr
 
 
 def test_the_hugging_face_cache_is_reused(programs, hub, tmp_path):

@@ -185,15 +185,25 @@ def test_a_name_stands_for_all_its_addresses_as_they_change(lan, programs, tiny_
         wait_for_workers(server, *(f"{node.address} of pool" for node in (first, second, third)))
         assert answer(server) == expected["load"]
 
-        # A worker that is scaled away is not missed, unlike one that dies.
-        hosts.write_text(f"{lan[1].ip} pool\n{lan[2].ip} pool\n")
-        third.process.stop()
-        wait_for_workers(server, f"{first.address} of pool", f"{second.address} of pool")
+        # Workers that are scaled away are not missed, unlike one that dies.
+        hosts.write_text(f"{lan[1].ip} pool\n")
+        server.send_signal(signal.SIGSTOP)  # so that both ask before it acts
+        for node in (second, third):
+            node.suffer("stop")
+            node.process.wait_for_output("leaving after")
+        server.send_signal(signal.SIGCONT)
+        wait_for_workers(server, "pool:9999")
         assert "absent" not in states(server).values()
+        assert "waiting for the workers: \n" not in server.stderr
+
+        hosts.write_text(f"{lan[1].ip} pool\n{lan[2].ip} pool\n")
+        second.recover("stop")
+        wait_until(lambda: list(states(server).values()) == ["active"] * 3, "the worker's return")
         hosts.write_text(f"{lan[1].ip} pool\n")
         second.process.kill()
-        wait_for_workers(server, "pool:9999")
-        assert states(server)[f"{second.address} of pool"] == "absent"
+        wait_until(
+            lambda: states(server).get(f"{second.address} of pool") == "absent", "the worker's absence"
+        )
 
     server = programs.serve("--model", tiny_model, "--workers", "[fd00::2]", env=KEY)
     assert states(server) == {"root": "active", "[fd00::2]:9999": "active"}

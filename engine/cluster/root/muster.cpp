@@ -42,7 +42,7 @@ Muster::Muster(const ModelConfig& config, const RootOptions& options, Compute& c
     : config_(config), options_(options), compute_(compute), scout_(options, compute.id) {}
 
 // The listed and discovered workers, and the last session's, that cannot be had.
-std::vector<AbsentWorker> Muster::absent_from(const Census& census) const {
+std::vector<AbsentWorker> Muster::absent_from(const Census& census, const std::set<uint64_t>& excused) const {
   std::vector<AbsentWorker> absent;
   for (const auto* workers : {&census.missing, &census.others}) {
     for (const Sighting& worker : *workers) absent.push_back({worker.peer.name, worker.problem});
@@ -50,7 +50,7 @@ std::vector<AbsentWorker> Muster::absent_from(const Census& census) const {
   for (const Sighting& member : members_) {
     if (has(census.usable, member) || has(census.missing, member) || has(census.others, member)) continue;
     const Sighting* seen = find(census.unusable, member.peer.address);
-    if (seen == nullptr && leavers_.contains(member.id)) continue;
+    if (seen == nullptr && excused.contains(member.id)) continue;
     absent.push_back({member.peer.name, seen != nullptr ? seen->problem : member.peer.name + " is gone"});
   }
   return absent;
@@ -133,7 +133,7 @@ std::unique_ptr<RootSession> Muster::gather(const std::stop_token& stop, const R
   for (auto start = net::Clock::now(); !stop.stop_requested(); sleep_unless_stopped(retry_interval, stop)) {
     compute_.share.release_unless_complete();
     const Census census = scout_.look();
-    const std::vector<AbsentWorker> absent = absent_from(census);
+    const std::vector<AbsentWorker> absent = absent_from(census, {});
     for (const Sighting& worker : census.missing) {
       if (worker.is_refusal && !was_up_) throw std::runtime_error(worker.problem);
     }
@@ -147,8 +147,9 @@ std::unique_ptr<RootSession> Muster::gather(const std::stop_token& stop, const R
                                      [alarm = session->roster().alarm()]() mutable { alarm.request_stop(); });
     try {
       const Placement placement = place(*session, census, needs_speeds);
-      if (!absent.empty()) spdlog::warn("going on without some workers: {}", problems_of(absent));
-      report({"loading the model"}, absent);
+      const std::vector<AbsentWorker> missed = absent_from(census, leavers_);
+      if (!missed.empty()) spdlog::warn("going on without some workers: {}", problems_of(missed));
+      report({"loading the model"}, missed);
       use(*session, placement);
       largest_context_ = std::max(largest_context_, placement.config.context);
       was_up_ = true;

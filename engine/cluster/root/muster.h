@@ -27,14 +27,14 @@ class Muster {
   // Faults count against a worker until the cluster has served a request. Returns the fault's message.
   std::string handle_fault(const Roster::Fault& fault);
   void forgive_faults() { faults_.clear(); }
-  // One that has asked to leave is not missed, once no name or broadcast leads to it.
-  void excuse(uint64_t worker_id) { leavers_.insert(worker_id); }
+  // Those that asked to leave are not missed, once the rest can do without them and no name leads to them.
+  void excuse(const std::set<uint64_t>& worker_ids) { leavers_.insert(worker_ids.begin(), worker_ids.end()); }
 
   // What has been seen since the latest session came up. Any thread may ask.
   Census news() const { return scout_.news(); }
 
  private:
-  std::vector<AbsentWorker> absent_from(const Census& census) const;
+  std::vector<AbsentWorker> absent_from(const Census& census, const std::set<uint64_t>& excused) const;
   bool should_wait(const Census& census, net::Clock::time_point since) const;
   Placement place(RootSession& session, const Census& census, bool needs_speeds);
   bool may_grow() const;

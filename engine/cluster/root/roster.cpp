@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <thread>
 
 #include "engine/cluster/root/call.h"
@@ -17,13 +18,6 @@ bool names(const std::string& message, const Peer& worker) {
          message.find(worker.name + " ") != std::string::npos;
 }
 
-std::optional<Notice> next_notice(const Roster::Member& member) try {
-  const std::optional<net::Message> message = member.channel->receive_within({});
-  return message ? std::optional(wire::decode<Notice>(*message)) : std::nullopt;
-} catch (const net::LinkError&) {
-  return std::nullopt;
-}
-
 }  // namespace
 
 void Roster::enlist(const Peer& worker, const net::ClusterKey& key) {
@@ -32,16 +26,29 @@ void Roster::enlist(const Peer& worker, const net::ClusterKey& key) {
   members_.push_back({worker, std::move(answer.info), std::move(answer.channel)});
 }
 
-const Roster::Member* Roster::find_leaver() const {
-  for (const Member& member : members_) {
-    if (const auto notice = next_notice(member); notice && notice->kind == Notice::Kind::leaving) {
-      return &member;
-    }
-  }
-  return nullptr;
+std::optional<Notice> Roster::next_notice(const Member& member) try {
+  const std::optional<net::Message> message = member.channel->receive_within({});
+  if (!message) return std::nullopt;
+  const auto notice = wire::decode<Notice>(*message);
+  if (notice.kind == Notice::Kind::leaving) leavers_.insert(member.info.id);
+  return notice;
+} catch (const net::LinkError&) {
+  return std::nullopt;
 }
 
-Roster::Fault Roster::explain(const std::string& symptom) const {
+const std::set<uint64_t>& Roster::leavers() {
+  for (const Member& member : members_) next_notice(member);
+  return leavers_;
+}
+
+const Roster::Member* Roster::find_leaver() {
+  const std::set<uint64_t>& ids = leavers();
+  const auto found =
+      std::ranges::find_if(members_, [&](const Member& one) { return ids.contains(one.info.id); });
+  return found == members_.end() ? nullptr : &*found;
+}
+
+Roster::Fault Roster::explain(const std::string& symptom) {
   std::this_thread::sleep_for(settling_time);
   // When one worker goes, the others leave too, saying that they lost it. So the causes rank by directness.
   enum Directness { none, hearsay, own_fault, unreachable, vanished };

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <optional>
+#include <set>
 #include <stop_token>
 #include <vector>
 
@@ -37,17 +38,21 @@ class Roster {
   // Raised when any worker is lost; it ends every wait of the session.
   std::stop_source alarm() const { return alarm_; }
 
-  // Once they have their assignments: one that has asked to leave.
-  const Member* find_leaver() const;
+  // Once they have their assignments: the ids of those that have asked to leave, and the first of them.
+  const std::set<uint64_t>& leavers();
+  const Member* find_leaver();
 
   // Names the worker at fault. `symptom`, the error that the root met, may only be a consequence.
-  Fault explain(const std::string& symptom) const;
+  Fault explain(const std::string& symptom);
 
  private:
+  std::optional<Notice> next_notice(const Member& member);
+
   SessionId session_;
   std::stop_source alarm_;
   std::vector<Peer> called_;  // the members, and one whose call failed
   std::vector<Member> members_;
+  std::set<uint64_t> leavers_;
 };
 
 }  // namespace bramble

@@ -62,7 +62,7 @@ void Survey::measure_newcomers(const Roster& roster, Compute& compute, WeightTyp
   // Links in turn, as they share the root's cable; speeds at once, as nodes may share a machine.
   for (const auto* member : newcomers) all[member->info.id].link = measure_link(*member->channel);
   // A node that seems slower may only have been disturbed, and would then get too little work for good.
-  for (size_t trial = 0; trial < most_speed_trials && (trial == 0 || differ_in_speed(all)); ++trial) {
+  for (size_t trial = 0; trial < most_speed_trials && (trial == 0 || has_slow_newcomer(all)); ++trial) {
     for (const auto* member : newcomers) {
       member->channel->send(wire::encode(Instruction{Instruction::Kind::measure_speed, type}));
     }
@@ -74,11 +74,12 @@ void Survey::measure_newcomers(const Roster& roster, Compute& compute, WeightTyp
   measured_ = std::move(all);
 }
 
-bool Survey::differ_in_speed(const std::map<uint64_t, Measured>& nodes) {
+bool Survey::has_slow_newcomer(const std::map<uint64_t, Measured>& nodes) const {
   return std::ranges::any_of(std::array{&NodeSpeed::decode, &NodeSpeed::prefill}, [&](const auto phase) {
     const auto speed_of = [&](const auto& node) { return node.second.speed.*phase; };
-    const auto [slowest, fastest] = std::ranges::minmax_element(nodes, {}, speed_of);
-    return speed_of(*slowest) < (1 - speed_tolerance) * speed_of(*fastest);
+    const double enough = (1 - speed_tolerance) * speed_of(*std::ranges::max_element(nodes, {}, speed_of));
+    return std::ranges::any_of(
+        nodes, [&](const auto& node) { return !measured_.contains(node.first) && speed_of(node) < enough; });
   });
 }
 

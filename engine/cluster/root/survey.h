@@ -20,7 +20,7 @@ class Survey {
     net::LinkSpeed link;
   };
 
-  static bool differ_in_speed(const std::map<uint64_t, Measured>& nodes);
+  bool has_slow_newcomer(const std::map<uint64_t, Measured>& nodes) const;
   void measure_newcomers(const Roster& roster, Compute& compute, WeightType type);
 
   std::map<uint64_t, Measured> measured_;  // by NodeInfo::id

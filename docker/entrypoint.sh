@@ -41,10 +41,10 @@ use_shared_key() {
   export BRAMBLE_CLUSTER_KEY_FILE="$1"
 }
 
-if [ "${1:-}" = --check ]; then check; fi
-require_memory
 # These are for Compose, but a whole .env brings them along, and the program would call them unknown.
 unset BRAMBLE_IMAGE BRAMBLE_MODEL_FOLDER BRAMBLE_ROOT_MEMORY BRAMBLE_WORKER_MEMORY
+if [ "${1:-}" = --check ]; then check; fi
+require_memory
 if [ -n "${SHARED_KEY_FILE:-}" ] && [ -z "${BRAMBLE_CLUSTER_KEY:-}${BRAMBLE_CLUSTER_KEY_FILE:-}" ]; then
   use_shared_key "$SHARED_KEY_FILE"
 fi

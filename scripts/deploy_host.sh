@@ -2,7 +2,8 @@
 # deploy_host.sh ROUTE ROLE: the part of scripts/deploy that runs on each host, as root, beside the files it sent.
 set -euo pipefail
 
-route=$1 role=$2
+route=$1 role=$2 other=root
+[[ $role != root ]] || other=worker
 sent=$(cd "$(dirname "$0")" && pwd)
 project=/opt/bramble
 patience=60 # seconds; a download may take far longer, and goes on without us
@@ -43,17 +44,20 @@ load_image() {
   docker tag "$(docker load --quiet --input "$sent/image.tar.gz" | sed -n '$s/^Loaded image[^:]*: //p')" localhost/bramble
 }
 
+# Each role has its own settings, which wait for its return.
+change_role() {
+  merge_settings "$project/.env" <<<"BRAMBLE_API_KEY=''"
+  mv "$project/.env" "$project/$other.env"
+  [[ ! -e $project/$role.env ]] || mv "$project/$role.env" "$project/.env"
+  echo "This host is now a $role. Its settings as a $other are kept in $project/$other.env."
+}
+
 start_container() {
   load_image
   docker compose version &>/dev/null || command -v docker-compose >/dev/null || apt_install docker-compose
   # The other route would hold the ports.
   systemctl disable --quiet --now bramble-root bramble-worker 2>/dev/null || true
-  # A host that changes its role must not run with the settings of the other.
-  if [[ -e $project/.env && -e $project/compose.yaml ]] && ! grep -qx "  $role:" "$project/compose.yaml"; then
-    merge_settings "$project/.env" <<<"BRAMBLE_API_KEY=''"
-    mv "$project/.env" "$project/.env.old"
-    echo "This host is now a $role. Its earlier settings are in $project/.env.old."
-  fi
+  if [[ -e $project/.env ]] && grep -qsx "  $other:" "$project/compose.yaml"; then change_role; fi
   install -D -m 644 "$sent/node.yaml" "$project/node.yaml"
   install -m 644 "$sent/$role.yaml" "$project/compose.yaml"
   {
@@ -67,8 +71,7 @@ start_container() {
 }
 
 start_service() {
-  local other=root variables=/etc/bramble/$role.env
-  [[ $role != root ]] || other=worker
+  local default variables=/etc/bramble/$role.env
   apt_install --no-install-recommends --reinstall --allow-downgrades "$sent/bramble.deb"
   if [[ -e $project/compose.yaml ]]; then compose down || true; fi
   systemctl disable --quiet --now "bramble-$other"
@@ -78,7 +81,9 @@ start_service() {
     if [[ $role == root ]]; then
       echo "BRAMBLE_API_KEY_FILE='/etc/bramble/api.key'"
       # Only the first time, so that the owner can change them.
-      grep -qs '^BRAMBLE_API_KEY_FILE=' "$variables" || printf '%s\n' "BRAMBLE_HOST='0.0.0.0'" "BRAMBLE_DISCOVER='true'"
+      for default in "BRAMBLE_HOST='0.0.0.0'" "BRAMBLE_DISCOVER='true'"; do
+        grep -Eqs "^(BRAMBLE_API_KEY_FILE|${default%%=*})=" "$variables" || echo "$default"
+      done
     fi
     cat "$sent/settings"
   } >"$sent/variables"

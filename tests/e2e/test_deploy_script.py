@@ -11,7 +11,8 @@ SSH = """#!/bin/sh
 case "$*" in
   *-O\\ exit*) ;;
   *\\ off\\ *) exit 255 ;;
-  *is-enabled*) case "$*" in *\\ packaged\\ *) ;; *) exit 1 ;; esac ;;
+  *\\ packaged\\ *is-enabled*) echo disabled; echo enabled ;;
+  *is-enabled*) echo disabled ;;
   *\\ old\\ *) echo armhf-bookworm raspbian 12 ;;
   *\\ bullseye\\ *) echo arm64-bullseye debian 11 ;;
   *\\ noble\\ *) echo arm64-noble ubuntu 24.04 ;;
@@ -33,7 +34,7 @@ esac
         (["pi1", "--on-root", "max-seq-len"], "a setting is NAME=VALUE"),
         (["pi1", "--on-root", "BRAMBLE_API_KEY=secret"], "keys come from the files"),
         (["pi1", "--package", "--from", "bramble_1_amd64.deb"], "is not a package for arm64"),
-        (["packaged", "pi2", "--from", "bramble_1_amd64.deb"], "is not a package for arm64"),
+        (["pi1", "packaged", "--from", "bramble_1_amd64.deb"], "is not a package for arm64"),
         (["pi1", "bullseye", "--package"], "bullseye runs debian 11"),
         (["noble", "--package"], "noble runs ubuntu 24.04"),
         (["pi1", "--on-root", "NOT_EXPORTED"], "NOT_EXPORTED has no value here"),

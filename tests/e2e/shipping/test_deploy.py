@@ -93,8 +93,11 @@ def test_the_pi_compose_files_are_deployed_and_upgraded(hosts, expected, build):
     hosts.deploy("--model", IN_CONTAINER)
     assert_serves(hosts, expected)
     assert hosts.worker.shell("cut -d= -f1 /opt/bramble/.env") == "BRAMBLE_CLUSTER_KEY"
-    kept = hosts.worker.shell("cat /opt/bramble/.env.old")
-    assert "BRAMBLE_MAX_SEQ_LEN='768'" in kept and "API_KEY" not in kept
+    assert "API_KEY" not in hosts.worker.shell("cat /opt/bramble/root.env")
+    hosts.swap_roles()
+    hosts.deploy("--model", IN_CONTAINER)
+    assert_serves(hosts, expected)
+    assert hosts.cluster()["context"] == 768
 
 
 def test_the_stack_runs_on_a_swarm_of_one_node_and_then_of_two(hosts, expected):

@@ -12,10 +12,13 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
+// Small models copy the last tag that they read, so this ends with a call, and results have no tag.
 constexpr std::string_view tool_instructions =
     "You can call these tools, each described by a line of JSON:\n<tools>\n{}</tools>\n\n"
-    "To call one, write:\n<tool_call>\n{{\"name\": \"NAME\", \"arguments\": {{...}}}}\n</tool_call>\n"
-    "Its result then comes in <tool_response> tags. If no tool is needed, just answer.";
+    "If no tool is needed, just answer. To call one, reply with:\n"
+    "<tool_call>\n{{\"name\": \"NAME\", \"arguments\": {{...}}}}\n</tool_call>";
+// Without this, they repeat the call or its result.
+constexpr std::string_view after_results = "If that is all you need, answer me now in plain words.";
 
 bool has_role(const Json& message, std::string_view role) {
   return message["role"].get_ref<const std::string&>() == role;
@@ -58,14 +61,15 @@ void describe_tools(Json& messages, const Json& tools) {
 
 Json spell_out_calls(Json messages) {
   Json spelled = Json::array();
-  bool follows_result = false;
-  for (Json& message : messages) {
-    const bool is_result = has_role(message, "tool");
-    if (is_result) {
-      if (!follows_result) spelled.push_back(new_message("user"));
-      add_paragraph(content_of(spelled.back()),
-                    fmt::format("<tool_response>\n{}\n</tool_response>", content_of(message)), "\n");
+  for (auto next = messages.begin(); next != messages.end();) {
+    std::string results;
+    for (; next != messages.end() && has_role(*next, "tool"); ++next) {
+      results += fmt::format("Result of your call: {}\n", content_of(*next));
+    }
+    if (!results.empty()) {
+      spelled.push_back(new_message("user", results.append(after_results)));
     } else {
+      Json& message = *next++;
       for (const Json& call : message.value("tool_calls", Json::array())) {
         add_paragraph(content_of(message),
                       fmt::format("{}\n{{\"name\": {}, \"arguments\": {}}}\n{}", hermes_call_start,
@@ -76,7 +80,6 @@ Json spell_out_calls(Json messages) {
       message.erase("tool_calls");
       spelled.push_back(std::move(message));
     }
-    follows_result = is_result;
   }
   return spelled;
 }

@@ -191,7 +191,8 @@ TEST_CASE("messages reach the template in the form that templates expect") {
   CHECK(render("{% for m in messages %}{{ m.role }}={{ m.content }};{% endfor %}", R"("messages": [
       {"role": "developer", "content": [{"type": "text", "text": "a"}, {"type": "text", "text": "b"}]},
       {"role": "assistant", "content": null}, {"role": "tool", "tool_call_id": "c", "content": "4"}])") ==
-        "system=a\nb;assistant=;user=<tool_response>\n4\n</tool_response>;");
+        "system=a\nb;assistant=;user=Result of your call: 4\n"
+        "If that is all you need, answer me now in plain words.;");
   CHECK(render("{{ messages[0].content }} {{ messages[0].reasoning_content }}",
                R"("messages": [{"role": "assistant", "reasoning": "hm", "tool_calls": [
       {"id": "c", "type": "function", "function": {"name": "f", "arguments": "{\"city\": \"Oslo\"}"}}]}])") ==

@@ -107,7 +107,7 @@ class Transfer {
   std::string explain(CURLcode result) const {
     if (response_.body.size() > max_body_bytes) return "the answer is too long";
     const int os_error = number(CURLINFO_OS_ERRNO);
-    const std::string message = message_[0] != 0 ? message_.data() : curl_easy_strerror(result);
+    std::string message = message_[0] != 0 ? message_.data() : curl_easy_strerror(result);
     if (result != CURLE_COULDNT_CONNECT || os_error == 0) return message;
     // curl names the host, which may be a proxy or a redirect's, but not always the cause.
     return message.substr(0, message.find(" after ")) + ": " + std::generic_category().message(os_error);

@@ -9,6 +9,7 @@ benchmarks. Their text is noise. With PYTHONPATH=tests:
 """
 
 import argparse
+import dataclasses
 import json
 import math
 import struct
@@ -279,9 +280,11 @@ def main() -> None:
     parser.add_argument("shape", choices=SHAPES)
     parser.add_argument("type", choices=RECIPES)
     parser.add_argument("out", type=Path)
+    parser.add_argument("--layers", type=int, help="fewer than the shape has, to fit a small machine")
     args = parser.parse_args()
+    shape = SHAPES[args.shape]
     try:
-        write_model(args.out, args.shape, args.type)
+        write_model(args.out, dataclasses.replace(shape, layers=args.layers or shape.layers), args.type)
     except ValueError as error:
         parser.error(str(error))
 

@@ -16,7 +16,6 @@ import socket
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 import urllib.request
 from pathlib import Path
@@ -133,17 +132,11 @@ class LlamaBench:
         if self.has_depth_flag:
             return self.bench(model, "-d", DEPTH, "-p", DEEP_PROMPT, "-n", self.options.decode_tokens)
         # ik_llama.cpp has a program for this, whose rows are DEEP_PROMPT apart and decode a quarter as many.
-        sweep = [Path(self.program).absolute().with_name("llama-sweep-bench"), "-m", model.absolute()]
-        sweep += ["-t", self.options.threads, "-c", DEPTH + DEEP_PROMPT, "-ub", DEEP_PROMPT, *self.switches()]
-        with tempfile.TemporaryDirectory() as folder:  # it leaves a log where it runs
-            table = subprocess.run(
-                list(map(str, sweep)),
-                cwd=folder,
-                capture_output=True,
-                text=True,
-                errors="replace",
-                check=True,
-            ).stderr
+        sweep = [Path(self.program).with_name("llama-sweep-bench"), "-m", model, "-t", self.options.threads]
+        sweep += ["-c", DEPTH + DEEP_PROMPT, "-ub", DEEP_PROMPT, *self.switches()]
+        table = subprocess.run(
+            list(map(str, sweep)), capture_output=True, text=True, errors="replace", check=True
+        ).stderr
         rows = [line.split("|")[1:-1] for line in table.splitlines() if line.startswith("|")]
         last = dict(zip(map(str.strip, rows[0]), rows[-1], strict=True))
         assert int(last["N_KV"]) == DEPTH

@@ -55,12 +55,14 @@ function(bramble_library name folder)
 endfunction()
 
 bramble_library(net net asio PkgConfig::ssl PkgConfig::crypto fmt::fmt Threads::Threads)
+bramble_library(io engine/io fmt::fmt nlohmann_json::nlohmann_json spdlog::spdlog PkgConfig::curl)
 bramble_library(cpu engine/cpu fmt::fmt Threads::Threads)
 bramble_library(kernels engine/kernels bramble_cpu)
-bramble_library(formats engine/formats
-  bramble_kernels nlohmann_json::nlohmann_json spdlog::spdlog PkgConfig::curl PkgConfig::crypto)
-bramble_library(text engine/text bramble_formats PkgConfig::pcre2 PkgConfig::utf8proc)
-bramble_library(model engine/model bramble_formats bramble_net)
+bramble_library(spec engine/spec bramble_io bramble_kernels)
+bramble_library(formats engine/formats bramble_spec)
+bramble_library(sources engine/sources bramble_formats PkgConfig::crypto)
+bramble_library(text engine/text bramble_sources PkgConfig::pcre2 PkgConfig::utf8proc)
+bramble_library(model engine/model bramble_sources bramble_net)
 bramble_library(cluster engine/cluster bramble_model PkgConfig::xxhash)
 bramble_library(generate engine/generate bramble_text bramble_model)
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "engine/cluster/planning/memory_budget.h"
-#include "engine/formats/io/parsing.h"
-#include "engine/text/tokenizer.h"
+#include "engine/io/parsing.h"
+#include "engine/text/tokenizer/tokenizer.h"
 
 namespace bramble {
 namespace {

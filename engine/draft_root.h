@@ -3,7 +3,7 @@
 
 #include "engine/cluster/root.h"
 #include "engine/generate/draft/draft_model.h"
-#include "engine/text/tokenizer.h"
+#include "engine/text/tokenizer/tokenizer.h"
 
 namespace bramble {
 

@@ -14,7 +14,7 @@
 #include "engine/draft_root.h"
 #include "engine/generate/generator.h"
 #include "engine/text/chat/chat_format.h"
-#include "engine/text/tokenizer.h"
+#include "engine/text/tokenizer/tokenizer.h"
 
 namespace bramble {
 namespace {

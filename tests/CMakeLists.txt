@@ -7,7 +7,7 @@ target_compile_options(test_main PUBLIC -O0)
 target_compile_definitions(test_main PUBLIC BRAMBLE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 # tests/NAME/*.cpp becomes the program test_NAME, linked against that folder's library alone.
-foreach(name net cpu kernels formats text model cluster generate server)
+foreach(name net cpu kernels formats sources text model cluster generate server)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
   add_executable(test_${name} ${sources})
   target_link_libraries(test_${name} PRIVATE test_main bramble_${name})

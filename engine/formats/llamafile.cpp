@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "engine/formats/io/parsing.h"
+#include "engine/io/parsing.h"
 
 namespace bramble {
 namespace {

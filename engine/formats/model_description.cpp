@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "engine/formats/io/file.h"
 #include "engine/formats/synthetic.h"
+#include "engine/io/file.h"
 #include "engine/kernels/convert.h"
 
 namespace bramble {

@@ -5,22 +5,16 @@
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <stdexcept>
 #include <string>
 
-#include "engine/formats/hyperparameters.h"
-#include "engine/formats/rope.h"
 #include "engine/formats/sampling_advice.h"
 #include "engine/formats/vocabulary.h"
+#include "engine/io/model_error.h"
 #include "engine/kernels/weight_type.h"
+#include "engine/spec/hyperparameters.h"
+#include "engine/spec/rope.h"
 
 namespace bramble {
-
-// A model that cannot be found, read or run. The message names the file, the cause and the remedy.
-class ModelError : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
 
 class File;
 

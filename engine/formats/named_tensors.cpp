@@ -7,8 +7,8 @@
 #include <set>
 #include <string_view>
 
-#include "engine/formats/io/file.h"
-#include "engine/formats/io/parsing.h"
+#include "engine/io/file.h"
+#include "engine/io/parsing.h"
 
 namespace bramble {
 namespace {

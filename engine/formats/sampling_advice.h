@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-#include "engine/formats/io/checked_json.h"
+#include "engine/io/checked_json.h"
 
 namespace bramble {
 

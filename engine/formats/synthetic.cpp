@@ -7,7 +7,7 @@
 #include <map>
 #include <random>
 
-#include "engine/formats/io/parsing.h"
+#include "engine/io/parsing.h"
 #include "engine/kernels/convert.h"
 
 namespace bramble {

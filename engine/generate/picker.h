@@ -9,7 +9,7 @@
 #include "engine/generate/sampler.h"
 #include "engine/text/grammar/constraint.h"
 #include "engine/text/grammar/token_trie.h"
-#include "engine/text/tokenizer.h"
+#include "engine/text/tokenizer/tokenizer.h"
 
 namespace bramble {
 

@@ -6,7 +6,7 @@
 
 #include "engine/generate/queue.h"
 #include "engine/generate/stop_filter.h"
-#include "engine/text/tokenizer.h"
+#include "engine/text/tokenizer/tokenizer.h"
 #include "engine/text/utf8.h"
 
 namespace bramble {

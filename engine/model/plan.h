@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "engine/formats/hyperparameters.h"
+#include "engine/spec/hyperparameters.h"
 
 namespace bramble {
 

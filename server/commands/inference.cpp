@@ -5,10 +5,10 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/engine.h"
-#include "engine/formats/io/json_line.h"
+#include "engine/io/json_line.h"
 #include "engine/text/chat/chat_format.h"
 #include "engine/text/chat/conversation.h"
-#include "engine/text/tokenizer.h"
+#include "engine/text/tokenizer/tokenizer.h"
 #include "server/commands/commands.h"
 #include "server/commands/process/console.h"
 #include "server/commands/process/progress_meter.h"

@@ -1,7 +1,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "engine/formats/io/file.h"
+#include "engine/io/file.h"
 #include "server/commands/commands.h"
 #include "server/commands/process/console.h"
 #include "server/settings/settings.h"

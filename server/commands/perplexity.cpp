@@ -6,7 +6,7 @@
 #include <span>
 
 #include "engine/cluster/root.h"
-#include "engine/text/tokenizer.h"
+#include "engine/text/tokenizer/tokenizer.h"
 #include "server/commands/commands.h"
 #include "server/commands/process/console.h"
 #include "server/commands/process/progress_meter.h"

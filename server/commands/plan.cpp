@@ -6,7 +6,7 @@
 #include "engine/cluster/planning/forecast.h"
 #include "engine/cluster/planning/memory_budget.h"
 #include "engine/draft_root.h"
-#include "engine/formats/io/json_line.h"
+#include "engine/io/json_line.h"
 #include "server/commands/commands.h"
 #include "server/commands/process/console.h"
 #include "server/commands/process/stop_signal.h"

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "engine/text/tokenizer.h"
+#include "engine/text/tokenizer/tokenizer.h"
 #include "server/commands/commands.h"
 #include "server/commands/process/console.h"
 #include "server/commands/root/inputs.h"

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "engine/generate/queue.h"
-#include "engine/text/tokenizer.h"
+#include "engine/text/tokenizer/tokenizer.h"
 #include "server/openai/presenter.h"
 
 namespace bramble {

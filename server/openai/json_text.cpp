@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "engine/formats/io/json_line.h"
+#include "engine/io/json_line.h"
 #include "server/openai/api_error.h"
 
 namespace bramble {

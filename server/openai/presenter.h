@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "engine/generate/event.h"
-#include "engine/text/tokenizer.h"
+#include "engine/text/tokenizer/tokenizer.h"
 #include "server/openai/api_error.h"
 #include "server/openai/json_text.h"
 

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "engine/text/chat/chat_format.h"
-#include "engine/text/tokenizer.h"
+#include "engine/text/tokenizer/tokenizer.h"
 
 namespace bramble {
 

@@ -6,7 +6,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 
-#include "engine/formats/io/parsing.h"
+#include "engine/io/parsing.h"
 #include "server/settings/help.h"
 #include "server/settings/nearest.h"
 #include "server/settings/settings.h"

@@ -7,7 +7,7 @@
 #include <sstream>
 #include <vector>
 
-#include "engine/formats/io/parsing.h"
+#include "engine/io/parsing.h"
 #include "server/settings/nearest.h"
 #include "server/settings/settings.h"
 #include "server/settings/text_file.h"

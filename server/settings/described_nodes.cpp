@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "engine/cluster/protocol.h"
-#include "engine/formats/io/parsing.h"
+#include "engine/io/parsing.h"
 #include "server/settings/values.h"
 
 namespace bramble {

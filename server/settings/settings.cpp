@@ -9,7 +9,7 @@
 #include <set>
 
 #include "engine/cluster/worker.h"
-#include "engine/formats/io/parsing.h"
+#include "engine/io/parsing.h"
 #include "server/settings/command_line.h"
 #include "server/settings/config_file.h"
 #include "server/settings/nearest.h"

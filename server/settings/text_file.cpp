@@ -9,7 +9,7 @@
 #include <memory>
 #include <system_error>
 
-#include "engine/formats/io/saved_file.h"
+#include "engine/io/saved_file.h"
 #include "engine/text/utf8.h"
 
 namespace bramble {

@@ -12,7 +12,7 @@
 #include <stdexcept>
 
 #include "engine/cluster/worker.h"
-#include "engine/formats/io/parsing.h"
+#include "engine/io/parsing.h"
 #include "server/settings/text_file.h"
 
 namespace bramble {

@@ -21,13 +21,13 @@ TINY = SHAPES["tiny"]
 
 def describe(programs, *source, **options) -> dict:
     """What the engine is given, without the model's name."""
-    found = json.loads(programs.tool("formats_describe", programs.home, *source, **options).stdout)
+    found = json.loads(programs.tool("sources_describe", programs.home, *source, **options).stdout)
     del found["name"]
     return found
 
 
 def refusal(programs, *source, **options) -> str:
-    process = programs.tool("formats_describe", programs.home, *source, check=False, **options)
+    process = programs.tool("sources_describe", programs.home, *source, check=False, **options)
     assert process.returncode == 1
     assert process.stderr.count("\n") == 1
     return process.stderr

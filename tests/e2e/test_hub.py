@@ -137,7 +137,7 @@ def failure(programs, hub, name=NAME, **env) -> str:
 
 def opens(programs, hub, name=NAME, **env) -> bool:
     cache = programs.home / ".cache" / "bramble"
-    return programs.tool("formats_describe", cache, name, env=hub.env | env, check=False).returncode == 0
+    return programs.tool("sources_describe", cache, name, env=hub.env | env, check=False).returncode == 0
 
 
 def contents(folder: Path) -> dict[str, bytes]:

@@ -1,6 +1,6 @@
 #include "engine/formats/gguf/builder.h"
 #include "engine/formats/gguf/model.h"
-#include "engine/formats/io/parsing.h"
+#include "engine/io/parsing.h"
 #include "tests/formats/refusal.h"
 
 namespace bramble {

@@ -6,7 +6,7 @@
 #include <map>
 #include <span>
 
-#include "engine/formats/io/file.h"
+#include "engine/io/file.h"
 #include "tests/fuzz/targets.h"
 
 namespace {

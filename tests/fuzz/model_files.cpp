@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "engine/formats/llamafile.h"
-#include "engine/formats/open_model.h"
 #include "engine/model/config.h"
-#include "engine/text/tokenizer.h"
+#include "engine/sources/open_model.h"
+#include "engine/text/tokenizer/tokenizer.h"
 #include "tests/fuzz/targets.h"
 
 namespace bramble::fuzz {

@@ -1,4 +1,4 @@
-#include "engine/text/tokenizer.h"
+#include "engine/text/tokenizer/tokenizer.h"
 
 #include <doctest/doctest.h>
 

@@ -11,8 +11,8 @@
 #include <sstream>
 
 #include "engine/cluster/root.h"
-#include "engine/formats/open_model.h"
 #include "engine/kernels/dispatch.h"
+#include "engine/sources/open_model.h"
 #include "tests/cluster/worker_threads.h"
 
 using namespace bramble;

@@ -10,7 +10,7 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
-#include "engine/formats/open_model.h"
+#include "engine/sources/open_model.h"
 #include "engine/text/grammar/constraint.h"
 #include "engine/text/grammar/json_schema.h"
 

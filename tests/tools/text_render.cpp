@@ -3,7 +3,7 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include "engine/text/chat_template.h"
+#include "engine/text/chat/chat_template.h"
 
 namespace {
 

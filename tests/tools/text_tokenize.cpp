@@ -4,8 +4,8 @@
 
 #include <iostream>
 
-#include "engine/formats/open_model.h"
-#include "engine/text/tokenizer.h"
+#include "engine/sources/open_model.h"
+#include "engine/text/tokenizer/tokenizer.h"
 
 int main(int argc, char** argv) try {
   using namespace bramble;

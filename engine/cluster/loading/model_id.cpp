@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "engine/formats/io/file.h"
+#include "engine/io/file.h"
 #include "engine/kernels/kernel_set.h"
 
 namespace bramble {

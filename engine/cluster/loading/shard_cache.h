@@ -12,7 +12,7 @@
 #include <optional>
 
 #include "engine/cluster/loading/model_id.h"
-#include "engine/formats/io/file.h"
+#include "engine/io/file.h"
 #include "engine/model/weights.h"
 
 namespace bramble {

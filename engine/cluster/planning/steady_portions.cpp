@@ -9,7 +9,7 @@
 #include <iterator>
 
 #include "engine/cluster/planning/forecast.h"
-#include "engine/formats/io/file.h"
+#include "engine/io/file.h"
 
 namespace bramble {
 namespace {

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "engine/formats/dllama/files.h"
-#include "engine/formats/io/parsing.h"
+#include "engine/io/parsing.h"
 
 namespace bramble {
 

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <array>
 
-#include "engine/formats/architectures.h"
 #include "engine/formats/dllama/header.h"
+#include "engine/spec/architectures.h"
 
 namespace bramble {
 namespace {

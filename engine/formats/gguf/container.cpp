@@ -6,7 +6,7 @@
 #include <cmath>
 #include <utility>
 
-#include "engine/formats/io/parsing.h"
+#include "engine/io/parsing.h"
 
 namespace bramble {
 namespace {

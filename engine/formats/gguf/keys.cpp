@@ -8,7 +8,7 @@
 #include <unordered_set>
 
 #include "engine/formats/byte_spelling.h"
-#include "engine/formats/io/parsing.h"
+#include "engine/io/parsing.h"
 
 namespace bramble {
 namespace {

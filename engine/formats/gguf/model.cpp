@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "engine/formats/architectures.h"
-#include "engine/formats/io/file.h"
-#include "engine/formats/io/parsing.h"
+#include "engine/io/file.h"
+#include "engine/io/parsing.h"
+#include "engine/spec/architectures.h"
 
 namespace bramble {
 namespace {

@@ -1,6 +1,6 @@
 #include "engine/formats/gguf/model.h"
-#include "engine/formats/io/parsing.h"
 #include "engine/formats/special_tokens.h"
+#include "engine/io/parsing.h"
 
 namespace bramble {
 namespace {

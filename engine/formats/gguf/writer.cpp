@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <functional>
 
-#include "engine/formats/architectures.h"
 #include "engine/formats/gguf/keys.h"
-#include "engine/formats/io/file.h"
+#include "engine/io/file.h"
+#include "engine/spec/architectures.h"
 
 namespace bramble {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "engine/formats/architectures.h"
-#include "engine/formats/io/parsing.h"
+#include "engine/io/parsing.h"
+#include "engine/spec/architectures.h"
 
 namespace bramble {
 namespace {

@@ -1,8 +1,8 @@
 // What a Hugging Face config.json means.
 #pragma once
 
-#include "engine/formats/io/checked_json.h"
 #include "engine/formats/model_description.h"
+#include "engine/io/checked_json.h"
 
 namespace bramble {
 

@@ -5,10 +5,10 @@
 #include "engine/formats/hugging_face/config.h"
 #include "engine/formats/hugging_face/safetensors.h"
 #include "engine/formats/hugging_face/tokenizer.h"
-#include "engine/formats/io/file.h"
-#include "engine/formats/io/parsing.h"
-#include "engine/formats/io/saved_file.h"
 #include "engine/formats/special_tokens.h"
+#include "engine/io/file.h"
+#include "engine/io/parsing.h"
+#include "engine/io/saved_file.h"
 
 namespace bramble {
 namespace {

@@ -1,7 +1,7 @@
 #include "engine/formats/hugging_face/safetensors.h"
 
-#include "engine/formats/io/file.h"
-#include "engine/formats/io/parsing.h"
+#include "engine/io/file.h"
+#include "engine/io/parsing.h"
 
 namespace bramble {
 namespace {

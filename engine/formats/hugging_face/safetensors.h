@@ -7,8 +7,8 @@
 #include <string>
 #include <string_view>
 
-#include "engine/formats/io/checked_json.h"
 #include "engine/formats/named_tensors.h"
+#include "engine/io/checked_json.h"
 
 namespace bramble {
 

@@ -4,9 +4,9 @@
 #include <array>
 #include <unordered_map>
 
-#include "engine/formats/io/checked_json.h"
-#include "engine/formats/io/parsing.h"
 #include "engine/formats/special_tokens.h"
+#include "engine/io/checked_json.h"
+#include "engine/io/parsing.h"
 
 namespace bramble {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 #include <nlohmann/json.hpp>
-#include "engine/formats/io/json_line.h"
+#include "engine/io/json_line.h"
 
 namespace bramble {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <optional>
 
+#include "engine/text/chat/chat_template.h"
 #include "engine/text/chat/reply_format.h"
-#include "engine/text/chat_template.h"
 
 namespace bramble {
 

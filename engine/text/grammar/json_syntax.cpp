@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "engine/formats/io/json_line.h"
+#include "engine/io/json_line.h"
 #include "engine/text/grammar/regex.h"
 #include "engine/text/utf8.h"
 

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <set>
-#include "engine/formats/io/json_line.h"
+#include "engine/io/json_line.h"
 
 namespace bramble {
 namespace {

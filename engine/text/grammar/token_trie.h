@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "engine/text/tokenizer.h"
+#include "engine/text/tokenizer/tokenizer.h"
 
 namespace bramble {
 

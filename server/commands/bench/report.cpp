@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 #include <optional>
-#include "engine/formats/io/json_line.h"
+#include "engine/io/json_line.h"
 
 namespace bramble {
 namespace {

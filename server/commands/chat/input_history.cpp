@@ -9,7 +9,7 @@
 #include <sstream>
 #include <utility>
 
-#include "engine/formats/io/file.h"
+#include "engine/io/file.h"
 #include "server/commands/process/console.h"
 
 namespace bramble {

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "engine/formats/io/http_client.h"
+#include "engine/io/http_client.h"
 #include "server/openai/api_error.h"
 
 namespace bramble {

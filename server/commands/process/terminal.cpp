@@ -3,7 +3,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "engine/formats/io/file.h"
+#include "engine/io/file.h"
 #include "engine/text/utf8.h"
 
 namespace bramble {

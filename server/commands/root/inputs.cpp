@@ -4,9 +4,9 @@
 
 #include <memory>
 
-#include "engine/formats/io/saved_file.h"
 #include "engine/formats/synthetic.h"
-#include "engine/text/chat_template.h"
+#include "engine/io/saved_file.h"
+#include "engine/text/chat/chat_template.h"
 #include "server/commands/process/console.h"
 #include "server/commands/process/download_meter.h"
 #include "server/settings/text_file.h"

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "engine/formats/open_model.h"
+#include "engine/sources/open_model.h"
 #include "server/settings/settings.h"
 
 namespace bramble {

@@ -1,0 +1,209 @@
+#include "engine/sources/hub/fetch.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+#include "engine/formats/gguf/container.h"
+#include "engine/formats/hugging_face/config.h"
+#include "engine/formats/hugging_face/folder.h"
+#include "engine/io/parsing.h"
+#include "engine/sources/hub/checksum.h"
+#include "engine/sources/hub/model_cache.h"
+
+namespace bramble::hub {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A quantisation is in upper case, so it cannot clash with the other two.
+std::string ref_for(const Name& name, Need need) {
+  if (!name.quant.empty()) return name.quant;
+  return need == Need::model ? "default" : "vocabulary";
+}
+
+// The first file of a model is its GGUF, or any file of its folder.
+fs::path model_path(const fs::path& first_file) {
+  return first_file.extension() == ".gguf" ? first_file : first_file.parent_path();
+}
+
+bool is_offline() {
+  const std::string value = environment("HF_HUB_OFFLINE");
+  return std::ranges::any_of(
+      std::initializer_list<const char*>{"1", "true", "True", "TRUE", "yes", "YES", "on", "ON"},
+      [&](const char* word) { return value == word; });
+}
+
+// Chooses the files of one model and puts them in the cache.
+class Download {
+ public:
+  Download(const Name& name, const ModelSource& source)
+      : name_(name),
+        source_(source),
+        cache_(source.cache_dir, name),
+        repository_(name.repository(), source.stop) {}
+
+  fs::path run(Need need) {
+    if (!name_.quant.empty() || !add_folder(need)) add_gguf();
+    cache_.record(ref_for(name_, need), repository_.revision(), files_);
+    return model_path(snapshot() / files_.front());
+  }
+
+ private:
+  fs::path snapshot() const { return cache_.snapshot(repository_.revision()); }
+
+  // The lock waits until there is a file to store, so that a misspelt name leaves nothing in the cache.
+  void store(const RemoteFile& file) {
+    if (!lock_) lock_ = cache_.lock(source_.stop);
+    const fs::path target = snapshot() / file.path;
+    fs::create_directories(target.parent_path());
+    const bool present = is_file(target) && (!file.size || fs::file_size(target) == *file.size);
+    if (!present && !cache_.reuse(file, target, source_.stop)) {
+      repository_.download(file, target, source_.on_progress);
+    }
+    files_.push_back(file.path);
+  }
+
+  bool add_if_present(const std::string& path) {
+    const std::optional<RemoteFile> file = repository_.find(path);
+    if (file) store(*file);
+    return file.has_value();
+  }
+
+  void add(const std::string& path) {
+    if (!add_if_present(path)) {
+      throw ModelError(fmt::format("{} has no file {}", name_.repository(), quote(path)));
+    }
+  }
+
+  void add_tokenizer_settings() {
+    for (const char* path : {"tokenizer_config.json", "generation_config.json", "chat_template.jinja"}) {
+      add_if_present(path);
+    }
+  }
+
+  bool add_folder(Need need) {
+    if (need == Need::vocabulary) {
+      if (!add_if_present("tokenizer.json")) return false;
+      add_if_present("config.json");
+      add_tokenizer_settings();
+      return true;
+    }
+    std::optional<RemoteFile> weights = repository_.find(hf_weights_file);
+    if (!weights) weights = repository_.find(hf_index_file);
+    if (!weights) return false;
+
+    // A model that cannot run is refused before its gigabytes are fetched.
+    add("config.json");
+    naming_file(name_.repository(),
+                [&] { describe_hf_config(CheckedJson::load(snapshot() / "config.json")); });
+    if (source_.tokenizer.empty()) {
+      add("tokenizer.json");
+    } else {
+      add_if_present("tokenizer.json");
+    }
+    add_tokenizer_settings();
+    if (source_.tokenizer.empty()) read_hf_vocabulary(snapshot() / "tokenizer.json");
+
+    store(*weights);
+    if (weights->path == hf_index_file) {
+      for (const std::string& shard : read_hf_shards(snapshot() / hf_index_file)) add(shard);
+    }
+    return true;
+  }
+
+  void add_gguf() {
+    const std::vector<std::string> listed = repository_.list();
+    if (const std::optional<std::string> chosen = choose_gguf(name_, listed)) {
+      for (const std::string& part : gguf_part_names(*chosen)) add(part);
+      return;
+    }
+    if (listed.empty()) {
+      for (const std::string& path : likely_gguf_names(name_)) {
+        if (add_if_present(path)) return;
+      }
+    }
+    refuse_choice(listed);
+  }
+
+  [[noreturn]] void refuse_choice(const std::vector<std::string>& listed) const {
+    std::string offered;
+    for (const std::string& path : listed) {
+      if (path.ends_with(".gguf")) offered.append(offered.empty() ? "" : ", ").append(quote(path));
+    }
+    const std::string repository = name_.repository();
+    if (!offered.empty()) {
+      throw ModelError(fmt::format("{0} has no {1} GGUF; name one of these as {0}:QUANT: {2}", repository,
+                                   name_.quant.empty() ? "usual" : name_.quant, offered));
+    }
+    if (!name_.quant.empty()) {
+      throw ModelError(
+          fmt::format("found no {0} GGUF in {1}; if it has safetensors, leave out :{0} and use --quantize",
+                      name_.quant, repository));
+    }
+    throw Unavailable(fmt::format(
+        "{} is not a file or folder here, and the hub has neither safetensors nor a GGUF under that name",
+        repository));
+  }
+
+  const Name& name_;
+  const ModelSource& source_;
+  ModelCache cache_;
+  Repository repository_;
+  std::unique_ptr<Descriptor> lock_;
+  std::vector<std::string> files_;
+};
+
+// A whole model that Hugging Face's own tools have downloaded.
+std::optional<fs::path> find_shared(const Name& name, Need need) {
+  const fs::path cache = hugging_face_cache(name);
+  if (!is_file(cache / "refs" / "main")) return std::nullopt;
+  const std::string commit = read_whole_file(cache / "refs" / "main").substr(0, 40);
+  fs::path snapshot = cache / "snapshots" / commit;
+  if (!is_hex(commit, 40) || !is_folder(snapshot)) return std::nullopt;
+
+  const auto has = [&](const std::string& file) { return is_file(snapshot / file); };
+  if (name.quant.empty() && has("tokenizer.json")) {
+    if (need == Need::vocabulary) return snapshot;
+    const bool has_weights =
+        has(hf_weights_file) ||
+        (has(hf_index_file) && std::ranges::all_of(read_hf_shards(snapshot / hf_index_file), has));
+    if (has_weights && has("config.json")) return snapshot;
+  }
+  std::vector<std::string> files;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(snapshot)) {
+    files.push_back(entry.path().lexically_relative(snapshot));
+  }
+  const std::optional<std::string> chosen = choose_gguf(name, files);
+  if (chosen && std::ranges::all_of(gguf_part_names(*chosen), has)) return snapshot / *chosen;
+  return std::nullopt;
+}
+
+}  // namespace
+
+fs::path fetch(const Name& name, Need need, const ModelSource& source) {
+  const ModelCache cache(source.cache_dir, name);
+  for (const Need cached : {Need::model, need}) {
+    if (const std::optional<fs::path> file = cache.find(ref_for(name, cached))) return model_path(*file);
+  }
+  try {
+    if (is_offline()) {
+      throw Unavailable(
+          fmt::format("{} is not a file or folder here, nor in the cache, and HF_HUB_OFFLINE forbids "
+                      "downloading it",
+                      source.model));
+    }
+    return Download(name, source).run(need);
+  } catch (const Unavailable&) {
+    const std::optional<fs::path> shared = find_shared(name, need);
+    if (!shared) throw;
+    spdlog::info("using the copy in the Hugging Face cache, {}", shared->string());
+    return *shared;
+  }
+}
+
+fs::path update(const Name& name, const ModelSource& source) {
+  return is_offline() ? fetch(name, Need::model, source) : Download(name, source).run(Need::model);
+}
+
+}  // namespace bramble::hub

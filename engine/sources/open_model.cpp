@@ -1,0 +1,219 @@
+#include "engine/sources/open_model.h"
+
+#include <algorithm>
+#include <set>
+
+#include "engine/formats/dllama/files.h"
+#include "engine/formats/gguf/model.h"
+#include "engine/formats/hugging_face/folder.h"
+#include "engine/formats/hugging_face/safetensors.h"
+#include "engine/formats/llamafile.h"
+#include "engine/formats/special_tokens.h"
+#include "engine/io/file.h"
+#include "engine/io/parsing.h"
+#include "engine/sources/hub/fetch.h"
+#include "engine/sources/ollama.h"
+
+namespace bramble {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view ollama_prefix = "ollama:";
+constexpr std::string_view needs_tokenizer = "a .m file holds no vocabulary; give its .t file to --tokenizer";
+
+// A model on this machine.
+struct Location {
+  fs::path path;
+  std::string name;  // empty for a bare Ollama blob, whose file name says nothing
+  std::vector<std::string> stops;
+  SamplingAdvice sampling;
+};
+
+bool has_model_extension(const fs::path& path) {
+  constexpr std::string_view extensions[] = {".gguf",        ".llamafile", ".m",  ".t",
+                                             ".safetensors", ".json",      ".bin"};
+  return std::ranges::find(extensions, path.extension().string()) != std::end(extensions);
+}
+
+// A folder without Hugging Face's files stands for the one GGUF in it.
+fs::path look_into(const fs::path& path) {
+  if (!is_folder(path) || is_file(path / hf_weights_file) || is_file(path / hf_index_file)) return path;
+  std::set<std::string> models;
+  for (const fs::directory_entry& entry : fs::directory_iterator(path)) {
+    const std::string name = entry.path().filename();
+    // macOS leaves a "._" file beside each one that it copies to a stick or a share.
+    if (name.ends_with(".gguf") && !name.starts_with("mmproj") && !name.starts_with("._")) {
+      models.insert(gguf_part_names(name).front());
+    }
+  }
+  if (models.size() > 1) {
+    throw_file_error(path, fmt::format("the folder has {} GGUF models; name one, such as {}", models.size(),
+                                       (path / *models.begin()).string()));
+  }
+  return models.empty() ? path : path / *models.begin();
+}
+
+std::string name_of(const fs::path& path) {
+  const fs::path whole = fs::absolute(path).lexically_normal();
+  const std::string name = (whole.has_filename() ? whole : whole.parent_path()).filename();
+  if (name.starts_with("sha256-")) return "";
+  if (name.ends_with(".gguf")) return gguf_stem(name);
+  return has_model_extension(name) ? fs::path(name).stem().string() : name;
+}
+
+Location locate(const ModelSource& source, hub::Need need) {
+  const std::string& model = source.model;
+  std::error_code failure;
+  if (fs::exists(fs::symlink_status(model, failure))) {
+    const fs::path path = look_into(model);
+    return {path, name_of(path)};
+  }
+  if (model.starts_with(ollama_prefix)) {
+    const std::string name = model.substr(ollama_prefix.size());
+    const OllamaModel found = find_ollama_model(name);
+    return {found.gguf, name, found.stops, found.sampling};
+  }
+  // A mistyped path, such as models/llama.gguf, is not taken for a name on the hub.
+  const std::optional<hub::Name> name = hub::parse_name(model);
+  if (name && !has_model_extension(model)) return {hub::fetch(*name, need, source), model};
+  if (failure != std::errc::no_such_file_or_directory) {
+    throw_file_error(model, "cannot open it: " + failure.message());
+  }
+  throw_file_error(model,
+                   "no such file or folder; a model is a path, OWNER/NAME[:QUANT] or ollama:NAME[:TAG]");
+}
+
+// Where the GGUF in this file starts, if it has one.
+std::optional<uint64_t> find_gguf(const File& file, std::string_view head) {
+  if (head.starts_with(gguf_magic)) return 0;
+  if (!may_be_llamafile(head)) return std::nullopt;
+  return find_gguf_in_llamafile(file.size(),
+                                [&](uint64_t offset, size_t most) { return file.read_up_to(offset, most); });
+}
+
+Vocabulary read_vocabulary(const fs::path& path) {
+  if (is_folder(path)) return read_hf_vocabulary(path / "tokenizer.json");
+  const auto file = std::make_shared<const File>(path);
+  const std::string head = file->read_up_to(0, dllama_largest_header);
+  return naming_file(path, [&] {
+    if (is_safetensors(head)) return read_hf_vocabulary(path.parent_path() / "tokenizer.json");
+    if (const auto start = find_gguf(*file, head)) return read_gguf_vocabulary(file, *start);
+    if (is_dllama_tokenizer(head)) return parse_dllama_tokenizer(read_whole_file(path));
+    if (is_dllama_model(head)) refuse("{}", needs_tokenizer);
+    if (head.starts_with('{') || head.starts_with("\xEF\xBB\xBF{")) return read_hf_vocabulary(path);
+    refuse_content("a GGUF, a .t or a tokenizer.json", head);
+  });
+}
+
+ModelDescription read_folder(const fs::path& folder, bool with_vocabulary) {
+  ModelDescription model = read_hf_model(folder);
+  if (with_vocabulary) model.vocabulary = read_vocabulary(folder);
+  return model;
+}
+
+ModelDescription read_model(const fs::path& path, bool with_vocabulary) {
+  if (is_folder(path)) return read_folder(path, with_vocabulary);
+  const auto file = std::make_shared<const File>(path);
+  const std::string head = file->read_up_to(0, dllama_largest_header);
+  return naming_file(path, [&] {
+    if (is_safetensors(head) || (path.extension() == ".json" && head.starts_with('{'))) {
+      refuse("this file is only part of a model; name its folder instead");
+    }
+    if (const auto start = find_gguf(*file, head)) return read_gguf_model(file, *start, with_vocabulary);
+    if (is_dllama_tokenizer(head)) refuse("expected a model, found a .t tokenizer; give it to --tokenizer");
+    if (!is_dllama_model(head)) refuse_content("a GGUF, a llamafile or a .m model", head);
+    ModelDescription model = parse_dllama_model(head, file->size());
+    if (with_vocabulary) refuse("{}", needs_tokenizer);
+    for (auto& [id, tensor] : model.tensors) tensor.file = file;
+    return model;
+  });
+}
+
+// Embeddings are often padded by a few hundred rows, and tokenizers by a padding token that has no row.
+void fit_vocabulary(Vocabulary& vocabulary, size_t rows) {
+  constexpr size_t most_padding = 8192;
+  const size_t size = vocabulary.tokens.size();
+  const auto beyond = vocabulary.kinds.begin() + static_cast<ptrdiff_t>(std::min(rows, size));
+  const auto has_row = [&](Token token) { return static_cast<size_t>(token) < rows; };
+  if (size + most_padding < rows ||
+      std::find(beyond, vocabulary.kinds.end(), TokenKind::normal) != vocabulary.kinds.end() ||
+      !has_row(vocabulary.bos.value_or(0)) || !has_row(vocabulary.eos.value_or(0))) {
+    refuse("the tokenizer does not belong to the model: expected {} tokens, found {}", rows, size);
+  }
+  if (size <= rows) return;
+  vocabulary.tokens.resize(rows);
+  vocabulary.kinds.resize(rows);
+  if (!vocabulary.scores.empty()) vocabulary.scores.resize(rows);
+  std::erase_if(vocabulary.end_tokens, std::not_fn(has_row));
+}
+
+void add_stop_tokens(Vocabulary& vocabulary, const std::vector<std::string>& stops) {
+  for (const std::string& stop : stops) {
+    if (const std::optional<Token> token = find_special_token(vocabulary, stop)) {
+      vocabulary.end_tokens.push_back(*token);
+    }
+  }
+  complete_end_tokens(vocabulary);
+}
+
+template <class Open>
+auto with_model_errors(const Open& open) {
+  try {
+    return open();
+  } catch (const fs::filesystem_error& error) {
+    throw_file_error(error.path1(), error.code().message());
+  }
+}
+
+}  // namespace
+
+ModelDescription open_model(const ModelSource& source) {
+  return with_model_errors([&] {
+    const Location location = locate(source, hub::Need::model);
+    const bool own_vocabulary = source.tokenizer.empty();
+    ModelDescription model = read_model(location.path, own_vocabulary);
+    if (!own_vocabulary) model.vocabulary = read_vocabulary(source.tokenizer);
+    if (!location.name.empty()) model.name = location.name;
+    if (model.name.empty()) model.name = model.architecture;
+    add_stop_tokens(model.vocabulary, location.stops);
+    for (const auto& [name, value] : location.sampling) model.sampling[name] = value;
+    naming_file(own_vocabulary ? location.path : source.tokenizer,
+                [&] { fit_vocabulary(model.vocabulary, model.hyper.vocab_size); });
+    return model;
+  });
+}
+
+Vocabulary open_vocabulary(const ModelSource& source) {
+  return with_model_errors([&] {
+    if (!source.tokenizer.empty()) return read_vocabulary(source.tokenizer);
+    const Location location = locate(source, hub::Need::vocabulary);
+    Vocabulary vocabulary = read_vocabulary(location.path);
+    add_stop_tokens(vocabulary, location.stops);
+    return vocabulary;
+  });
+}
+
+fs::path pull_model(const ModelSource& source) {
+  const std::optional<hub::Name> name = hub::parse_name(source.model);
+  if (!name) {
+    throw ModelError(
+        fmt::format("expected OWNER/NAME[:QUANT] on Hugging Face, found {}", quote(source.model)));
+  }
+  return with_model_errors([&] { return hub::update(*name, source); });
+}
+
+void quantize_on_read(ModelDescription& model, WeightType type) {
+  if (type != WeightType::f16 && type != WeightType::q8_0 && type != WeightType::q4_0) {
+    throw ModelError(fmt::format("cannot quantise to {}; supported: F16, Q8_0, Q4_0", type_info(type).name));
+  }
+  for (auto& [id, tensor] : model.tensors) {
+    if (is_vector(id.role) || id.role == Role::router || is_quantized(tensor.stored_type)) continue;
+    // These two lose the most accuracy at four bits.
+    const bool sensitive = id.role == Role::embedding || id.role == Role::output;
+    const WeightType wanted = sensitive && type == WeightType::q4_0 ? WeightType::q8_0 : type;
+    if (tensor.shape.columns % type_info(wanted).block_weights == 0) tensor.type = wanted;
+  }
+}
+
+}  // namespace bramble

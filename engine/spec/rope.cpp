@@ -1,0 +1,99 @@
+#include "engine/spec/rope.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "engine/io/parsing.h"
+#include "engine/kernels/portable_math.h"
+
+namespace bramble {
+namespace {
+
+constexpr double turn = 2 * std::numbers::pi;
+
+void require_positive(std::string_view name, double value) {
+  if (!(value > 0 && value < 1e30)) refuse("the RoPE {} is {}; it must be a positive number", name, value);
+}
+
+// libm's exp and pow round differently from one machine to the next; a Taylor series does not.
+double portable_exp(double x) {
+  const double halvings = std::floor(x / std::numbers::ln2);
+  const double rest = x - halvings * std::numbers::ln2;
+  double sum = 1;
+  for (int term = 20; term > 0; --term) sum = 1 + sum * rest / term;
+  return std::ldexp(sum, static_cast<int>(halvings));
+}
+
+std::vector<double> plain_frequencies(float base, size_t head_size) {
+  if (!(base > 1 && std::isfinite(base))) refuse("the RoPE base is {}; it must be above 1", base);
+  if (head_size > 256) refuse("the head size is {}; it must be from 1 to 256", head_size);
+  std::vector<double> frequencies(head_size / 2);
+  for (size_t i = 0; i < frequencies.size(); ++i) {
+    const double exponent = static_cast<double>(2 * i) / static_cast<double>(head_size);
+    frequencies[i] = portable_exp(-exponent * portable_log(base));
+  }
+  return frequencies;
+}
+
+// Pairs that turn often within the original context keep their frequency, those that turn seldom are slowed
+// by the factor, and a ramp joins the two.
+void apply_yarn(const RopeSettings& rope, std::vector<double>& frequencies) {
+  const auto context = static_cast<double>(rope.original_context);
+  require_positive("original context", context);
+  require_positive("beta_fast", rope.beta_fast);
+  require_positive("beta_slow", rope.beta_slow);
+  const auto pairs = static_cast<double>(frequencies.size());
+  const auto pair_turning = [&](double times) {
+    return pairs * portable_log(context / (times * turn)) / portable_log(rope.base);
+  };
+  double low = pair_turning(rope.beta_fast);
+  double high = pair_turning(rope.beta_slow);
+  low = std::max(rope.truncate ? std::floor(low) : low, 0.0);
+  high = std::min(rope.truncate ? std::ceil(high) : high, 2 * pairs - 1);
+  if (low == high) high += 0.001;
+  for (size_t i = 0; i < frequencies.size(); ++i) {
+    const double slowed = std::clamp((static_cast<double>(i) - low) / (high - low), 0.0, 1.0);
+    frequencies[i] *= 1 - slowed + slowed / rope.factor;
+  }
+}
+
+}  // namespace
+
+std::vector<float> llama3_divisors(float base, size_t head_size, const Llama3Scaling& scaling) {
+  require_positive("factor", scaling.factor);
+  require_positive("original context", scaling.original_context);
+  const double low = scaling.low_frequency_factor;
+  const double high = scaling.high_frequency_factor;
+  std::vector<float> divisors;
+  for (const double frequency : plain_frequencies(base, head_size)) {
+    const double turns = scaling.original_context * frequency / turn;
+    const double kept = turns <= low ? 0 : turns >= high ? 1 : (turns - low) / (high - low);
+    divisors.push_back(static_cast<float>(1 / ((1 - kept) / scaling.factor + kept)));
+  }
+  return divisors;
+}
+
+double yarn_magnitude(double factor, double weight) {
+  require_positive("factor", factor);
+  return factor <= 1 ? 1 : 0.1 * weight * portable_log(factor) + 1;
+}
+
+void apply_rope(const RopeSettings& rope, Hyperparameters& hyper) {
+  std::vector<double> frequencies = plain_frequencies(rope.base, hyper.head_size);
+  require_positive("factor", rope.factor);
+  for (size_t i = 0; i < std::min(rope.divisors.size(), frequencies.size()); ++i) {
+    require_positive("frequency divisor", rope.divisors[i]);
+    frequencies[i] /= rope.divisors[i];
+  }
+  hyper.rope_magnitude = 1;
+  if (rope.scaling == RopeScaling::linear) {
+    for (double& frequency : frequencies) frequency /= rope.factor;
+  } else if (rope.scaling == RopeScaling::yarn) {
+    apply_yarn(rope, frequencies);
+    hyper.rope_magnitude = static_cast<float>(rope.attention_factor * yarn_magnitude(rope.factor));
+  }
+  hyper.rope_frequencies.assign(frequencies.begin(), frequencies.end());
+}
+
+}  // namespace bramble

@@ -11,8 +11,8 @@
 #include <string_view>
 
 #include "net/address.h"
-#include "server/openai/api_error.h"
-#include "server/openai/json_text.h"
+#include "server/api/openai/api_error.h"
+#include "server/api/openai/json_text.h"
 
 namespace bramble {
 namespace {

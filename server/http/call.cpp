@@ -6,10 +6,10 @@
 
 #include <cstdlib>
 
+#include "server/api/openai/json_text.h"
 #include "server/http/connection.h"
 #include "server/http/limits.h"
 #include "server/http/metrics.h"
-#include "server/openai/json_text.h"
 
 namespace bramble {
 namespace {

@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "engine/generate/event.h"
-#include "server/openai/api_error.h"
+#include "server/api/openai/api_error.h"
 
 namespace httplib {
 class ContentReader;

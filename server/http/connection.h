@@ -12,7 +12,7 @@
 #include <utility>
 
 #include "net/address.h"
-#include "server/openai/api_error.h"
+#include "server/api/openai/api_error.h"
 
 namespace bramble {
 

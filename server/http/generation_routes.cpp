@@ -5,7 +5,7 @@
 #include <chrono>
 #include <utility>
 
-#include "server/openai/generation.h"
+#include "server/api/openai/generation.h"
 
 namespace bramble {
 namespace {

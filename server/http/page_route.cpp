@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <string_view>
 
+#include "server/api/openai/json_text.h"
 #include "server/http/page_files.h"
-#include "server/openai/json_text.h"
 
 namespace bramble {
 namespace {

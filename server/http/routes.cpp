@@ -6,12 +6,12 @@
 #include <array>
 #include <string_view>
 
+#include "server/api/openai/json_text.h"
+#include "server/api/openai/openapi.h"
+#include "server/api/openai/server_info.h"
+#include "server/api/openai/text_tools.h"
 #include "server/http/generation_routes.h"
 #include "server/http/page_route.h"
-#include "server/openai/json_text.h"
-#include "server/openai/openapi.h"
-#include "server/openai/server_info.h"
-#include "server/openai/text_tools.h"
 
 namespace bramble {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "server/openai/api_error.h"
+#include "server/api/openai/api_error.h"
 
 namespace bramble {
 

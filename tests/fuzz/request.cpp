@@ -1,8 +1,8 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/text/chat/chat_format.h"
-#include "server/openai/api_error.h"
-#include "server/openai/generation.h"
+#include "server/api/openai/api_error.h"
+#include "server/api/openai/generation.h"
 #include "tests/fuzz/targets.h"
 #include "tests/generate/byte_vocabulary.h"
 

@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "server/openai/api_error.h"
+#include "server/api/openai/api_error.h"
 
 namespace bramble {
 namespace {

@@ -1,4 +1,4 @@
-#include "server/openai/sampling_fields.h"
+#include "server/api/openai/sampling_fields.h"
 
 #include <fmt/format.h>
 

@@ -1,8 +1,8 @@
-#include "server/openai/messages.h"
+#include "server/api/openai/messages.h"
 
 #include <fmt/format.h>
 
-#include "server/openai/api_error.h"
+#include "server/api/openai/api_error.h"
 
 namespace bramble {
 namespace {

@@ -4,7 +4,7 @@
 #include <span>
 #include <string_view>
 
-#include "server/openai/field.h"
+#include "server/api/openai/field.h"
 
 namespace bramble {
 

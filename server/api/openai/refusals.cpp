@@ -1,4 +1,4 @@
-#include "server/openai/refusals.h"
+#include "server/api/openai/refusals.h"
 
 #include <fmt/format.h>
 
@@ -6,7 +6,7 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
-#include "server/openai/api_error.h"
+#include "server/api/openai/api_error.h"
 
 namespace bramble {
 namespace {

@@ -1,9 +1,9 @@
-#include "server/openai/server_info.h"
+#include "server/api/openai/server_info.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "server/openai/json_text.h"
+#include "server/api/openai/json_text.h"
 
 namespace bramble {
 namespace {

@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/text/chat/chat_format.h"
-#include "server/openai/generation.h"
+#include "server/api/openai/generation.h"
 #include "tests/generate/byte_vocabulary.h"
 
 namespace bramble {

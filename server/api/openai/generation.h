@@ -7,7 +7,7 @@
 
 #include "engine/generate/queue.h"
 #include "engine/text/tokenizer/tokenizer.h"
-#include "server/openai/presenter.h"
+#include "server/api/openai/presenter.h"
 
 namespace bramble {
 

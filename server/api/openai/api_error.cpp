@@ -1,4 +1,4 @@
-#include "server/openai/api_error.h"
+#include "server/api/openai/api_error.h"
 
 #include <fmt/format.h>
 
@@ -7,7 +7,7 @@
 #include "engine/generate/queue.h"
 #include "engine/model/evaluator.h"
 #include "engine/text/template_error.h"
-#include "server/openai/json_text.h"
+#include "server/api/openai/json_text.h"
 
 namespace bramble {
 namespace {

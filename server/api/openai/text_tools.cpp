@@ -1,4 +1,4 @@
-#include "server/openai/text_tools.h"
+#include "server/api/openai/text_tools.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "engine/text/utf8.h"
-#include "server/openai/chat_fields.h"
-#include "server/openai/messages.h"
+#include "server/api/openai/chat_fields.h"
+#include "server/api/openai/messages.h"
 
 namespace bramble {
 namespace {

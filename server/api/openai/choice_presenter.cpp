@@ -1,4 +1,4 @@
-#include "server/openai/choice_presenter.h"
+#include "server/api/openai/choice_presenter.h"
 
 #include <fmt/format.h>
 

@@ -8,8 +8,8 @@
 
 #include "engine/generate/event.h"
 #include "engine/text/tokenizer/tokenizer.h"
-#include "server/openai/api_error.h"
-#include "server/openai/json_text.h"
+#include "server/api/openai/api_error.h"
+#include "server/api/openai/json_text.h"
 
 namespace bramble {
 

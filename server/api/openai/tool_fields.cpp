@@ -1,11 +1,11 @@
-#include "server/openai/tool_fields.h"
+#include "server/api/openai/tool_fields.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <map>
 
-#include "server/openai/api_error.h"
+#include "server/api/openai/api_error.h"
 
 namespace bramble {
 namespace {

@@ -1,10 +1,10 @@
 // POST /v1/chat/completions
 #include <nlohmann/json.hpp>
 
-#include "server/openai/chat_fields.h"
-#include "server/openai/choice_presenter.h"
-#include "server/openai/messages.h"
-#include "server/openai/refusals.h"
+#include "server/api/openai/chat_fields.h"
+#include "server/api/openai/choice_presenter.h"
+#include "server/api/openai/messages.h"
+#include "server/api/openai/refusals.h"
 
 namespace bramble {
 namespace {

@@ -2,9 +2,9 @@
 #include <ctime>
 #include <nlohmann/json.hpp>
 
-#include "server/openai/chat_fields.h"
-#include "server/openai/messages.h"
-#include "server/openai/refusals.h"
+#include "server/api/openai/chat_fields.h"
+#include "server/api/openai/messages.h"
+#include "server/api/openai/refusals.h"
 
 namespace bramble {
 namespace {

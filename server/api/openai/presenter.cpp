@@ -1,4 +1,4 @@
-#include "server/openai/presenter.h"
+#include "server/api/openai/presenter.h"
 
 #include <fmt/format.h>
 

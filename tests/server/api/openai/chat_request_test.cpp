@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "engine/text/chat/chat_format.h"
-#include "server/openai/api_error.h"
-#include "server/openai/generation.h"
-#include "server/openai/text_tools.h"
+#include "server/api/openai/api_error.h"
+#include "server/api/openai/generation.h"
+#include "server/api/openai/text_tools.h"
 #include "tests/generate/byte_vocabulary.h"
 
 namespace bramble {

@@ -1,4 +1,4 @@
-#include "server/openai/reasoning_fields.h"
+#include "server/api/openai/reasoning_fields.h"
 
 #include <array>
 #include <nlohmann/json.hpp>

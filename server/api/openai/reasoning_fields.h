@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "server/openai/field.h"
+#include "server/api/openai/field.h"
 
 namespace bramble {
 

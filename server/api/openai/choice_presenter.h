@@ -5,8 +5,8 @@
 #include <nlohmann/json.hpp>
 #include <span>
 
-#include "server/openai/field.h"
-#include "server/openai/generation.h"
+#include "server/api/openai/field.h"
+#include "server/api/openai/generation.h"
 
 namespace bramble {
 

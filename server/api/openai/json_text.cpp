@@ -1,4 +1,4 @@
-#include "server/openai/json_text.h"
+#include "server/api/openai/json_text.h"
 
 #include <fmt/format.h>
 
@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "engine/io/json_line.h"
-#include "server/openai/api_error.h"
+#include "server/api/openai/api_error.h"
 
 namespace bramble {
 namespace {

@@ -1,4 +1,4 @@
-#include "server/openai/chat_fields.h"
+#include "server/api/openai/chat_fields.h"
 
 #include <fmt/format.h>
 
@@ -8,9 +8,9 @@
 #include "engine/text/chat/conversation.h"
 #include "engine/text/chat/reply_grammar.h"
 #include "engine/text/grammar/json_schema.h"
-#include "server/openai/reasoning_fields.h"
-#include "server/openai/sampling_fields.h"
-#include "server/openai/tool_fields.h"
+#include "server/api/openai/reasoning_fields.h"
+#include "server/api/openai/sampling_fields.h"
+#include "server/api/openai/tool_fields.h"
 
 namespace bramble {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/generate/request.h"
-#include "server/openai/field.h"
+#include "server/api/openai/field.h"
 
 namespace bramble {
 

@@ -3,9 +3,9 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/text/utf8.h"
-#include "server/openai/choice_presenter.h"
-#include "server/openai/refusals.h"
-#include "server/openai/sampling_fields.h"
+#include "server/api/openai/choice_presenter.h"
+#include "server/api/openai/refusals.h"
+#include "server/api/openai/sampling_fields.h"
 
 namespace bramble {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "server/openai/field.h"
+#include "server/api/openai/field.h"
 
 namespace bramble {
 

@@ -1,6 +1,6 @@
 """Measures what the prefix cache saves and what a JSON schema costs, through the API.
 
-    PYTHONPATH=tests:tests/e2e .venv/bin/python tests/bench/api_costs.py --model MODEL [FLAGS OF serve]
+    PYTHONPATH=tests .venv/bin/python tests/bench/api_costs.py --model MODEL [FLAGS OF serve]
 
 Run nothing else meanwhile.
 """
@@ -12,8 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from api_client import call, chat, send
-
+from support.api_client import call, chat, send
 from support.programs import Process, Programs
 
 CONVERSATION_TOKENS = 2000

@@ -1,6 +1,6 @@
 """Measures decoding with drafts against decoding without, on a fixed set of prompts.
 
-    PYTHONPATH=tests:tests/e2e .venv/bin/python tests/bench/drafting.py --model MODEL [FLAGS OF serve]
+    PYTHONPATH=tests .venv/bin/python tests/bench/drafting.py --model MODEL [FLAGS OF serve]
 
 The servers take each prompt in turn, and must give the same text. Run nothing else meanwhile.
 """
@@ -10,9 +10,9 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from api_client import receive, send
 from draft_prompts import PROMPTS
 
+from support.api_client import receive, send
 from support.programs import Process, Programs
 
 

@@ -1,6 +1,6 @@
 """Measures the server's CPU time and peak memory: at a usual size and ten times that, then at its limits.
 
-    PYTHONPATH=tests:tests/e2e .venv/bin/python tests/bench/scaling.py [WORD...]
+    PYTHONPATH=tests .venv/bin/python tests/bench/scaling.py [WORD...]
 
 Only the cases whose names have one of the words run. Each gets a fresh server under a memory cap. Nothing is
 timed by the clock, so the machine may be busy.
@@ -12,9 +12,8 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from api_client import chat, chat_body
-from large_requests import CONTEXT, COSTLY, LIMITS, SPECK, Case, record, tools, turns, with_schema
-
+from support.api_client import chat, chat_body
+from support.large_requests import CONTEXT, COSTLY, LIMITS, SPECK, Case, record, tools, turns, with_schema
 from support.programs import Programs
 from support.random_model import write_model
 from support.usage import cap_memory, cpu_seconds, peak_mb

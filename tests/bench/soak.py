@@ -1,6 +1,6 @@
 """Soaks three nodes, with TLS on loopback, in mixed requests, disconnects and worker faults.
 
-    PYTHONPATH=tests:tests/e2e .venv/bin/python tests/bench/soak.py MINUTES
+    PYTHONPATH=tests .venv/bin/python tests/bench/soak.py MINUTES
 
 Every reply must equal that of one node which neither drafts nor caches. A round has one fault. After it, with
 all nodes back and idle, what each holds is printed. A wrong text, a hang, a crash or growth fails the run.
@@ -20,9 +20,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from api_client import CHAT, Answer, call, connect, validated_events, wait_for_load
-from cluster_client import KEY, cluster, replays, wait_for_workers
-
+from support.api_client import CHAT, Answer, call, connect, validated_events, wait_for_load
+from support.cluster_client import KEY, cluster, replays, wait_for_workers
 from support.programs import DEADLINE, Process, Programs
 from support.random_model import write_model
 from support.usage import Holdings, holdings

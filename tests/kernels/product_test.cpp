@@ -1,5 +1,5 @@
 // Every weight type, on every kernel set, at every tile size. The reference is a sum in doubles over
-// dequantize's weights, which tests/e2e/test_weight_types.py checks against the gguf package.
+// dequantize's weights, which tests/e2e/formats/test_weight_types.py checks against the gguf package.
 #include <doctest/doctest.h>
 
 #include <cmath>

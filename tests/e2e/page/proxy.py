@@ -6,8 +6,7 @@ import queue
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from api_client import connect
-
+from support.api_client import connect
 from support.programs import DEADLINE, Process
 
 from .tab import LAN_NAME

@@ -4,9 +4,9 @@ import contextlib
 import re
 
 import pytest
-from api_client import chat, endless_body, send, wait_for_load
 from playwright.sync_api import expect
 
+from support.api_client import chat, endless_body, send, wait_for_load
 from support.programs import free_port
 
 from .tab import LETTER_A, lan_url

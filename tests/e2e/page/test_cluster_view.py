@@ -5,10 +5,10 @@ import itertools
 import re
 
 import pytest
-from api_client import endless_body, send
-from cluster_client import cluster
 from playwright.sync_api import expect
 
+from support.api_client import endless_body, send
+from support.cluster_client import cluster
 from support.programs import free_port
 
 from .tab import lan_url

@@ -5,9 +5,9 @@ import uuid
 from collections.abc import Callable
 from pathlib import Path
 
-from api_client import CHAT, Answer, call
 from prometheus_client.parser import text_string_to_metric_families
 
+from support.api_client import CHAT, Answer, call
 from support.parrot import Parrot
 from support.programs import Process, Programs
 from support.references import CASES

@@ -4,11 +4,10 @@ import json
 from collections.abc import Callable
 from pathlib import Path
 
-from scripted_api import ScriptedApi
-
 from support.parrot import Parrot
 from support.programs import Programs
 from support.references import CASES
+from support.scripted_api import ScriptedApi
 
 from .spelling import Speller, as_flags
 

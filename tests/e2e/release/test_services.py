@@ -5,9 +5,9 @@ import json
 import signal
 
 import pytest
-from api_client import call, chat, endless_body, send, wait_for_load
-from cluster_client import cluster, states
 
+from support.api_client import call, chat, endless_body, send, wait_for_load
+from support.cluster_client import cluster, states
 from support.programs import free_port, wait_until
 
 from .spelling import SOURCES, Speller, as_flags

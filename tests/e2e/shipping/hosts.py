@@ -4,8 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from api_client import CHAT, call, chat_body
-
+from support.api_client import CHAT, call, chat_body
 from support.containers import BUILD_DEADLINE, Container, Server, container, docker, inspect, run, unique_name
 from support.paths import ROOT
 from support.programs import wait_until

@@ -1,7 +1,6 @@
 """scripts/deploy over real SSH, and what it starts: the systemd units, the Pi Compose files and the swarm."""
 
-from api_client import call
-
+from support.api_client import call
 from support.containers import run
 from support.paths import ROOT
 from support.programs import wait_until

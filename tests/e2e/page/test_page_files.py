@@ -4,8 +4,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from api_client import call
 
+from support.api_client import call
 from support.paths import ROOT
 
 WEB = ROOT / "web"

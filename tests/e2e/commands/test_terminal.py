@@ -10,10 +10,10 @@ import textwrap
 from pathlib import Path
 
 import pytest
-from scripted_api import HOLD, ScriptedApi, delta
 
 from support.parrot import Parrot
 from support.programs import DEADLINE, free_port
+from support.scripted_api import HOLD, ScriptedApi, delta
 from support.terminal import CTRL_C, CTRL_D, DOWN, ENTER, LEFT, STYLE, UP, Terminal
 from support.vocabulary import TEMPLATE
 

@@ -1,8 +1,9 @@
 """A model without a chat template gets the format that its family's makers document."""
 
 import pytest
-from api_client import call
 from test_tokenizer import write_gguf
+
+from support.api_client import call
 
 TURNS = [("system", "S"), ("user", "a"), ("assistant", "b"), ("user", "c")]
 LLAMA3 = (

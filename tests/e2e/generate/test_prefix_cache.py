@@ -3,7 +3,8 @@
 import random
 
 import pytest
-from api_client import call
+
+from support.api_client import call
 
 FIELDS = {"model": "any", "max_tokens": 5, "seed": 1, "ignore_eos": True, "logprobs": 5}
 

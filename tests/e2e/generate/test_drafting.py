@@ -5,9 +5,9 @@ import re
 from dataclasses import replace
 
 import pytest
-from api_client import call, chat, chat_body
-from cluster_client import Stream, answer, replays
 
+from support.api_client import call, chat, chat_body
+from support.cluster_client import Stream, answer, replays
 from support.shapes import SHAPES
 
 # A random model that may write only a few letters soon repeats itself, but not for ever.

@@ -1,7 +1,8 @@
 """The main job: the official SDK, a real chat model, and three processes."""
 
 import pytest
-from api_client import sdk
+
+from support.api_client import sdk
 
 pytestmark = pytest.mark.slow
 

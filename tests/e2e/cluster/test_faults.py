@@ -5,9 +5,9 @@ import signal
 from pathlib import Path
 
 import pytest
-from api_client import call, chat, chat_body, endless_body, receive, send, wait_for_load
-from cluster_client import NOTICE, Stream, answer, cluster, replays, states, wait_for_workers
 
+from support.api_client import call, chat, chat_body, endless_body, receive, send, wait_for_load
+from support.cluster_client import NOTICE, Stream, answer, cluster, replays, states, wait_for_workers
 from support.programs import free_port, wait_until
 
 LONG = 1000  # tokens: far more than are generated before a test can interrupt

@@ -5,10 +5,10 @@ import random
 from dataclasses import dataclass
 
 import pytest
-from api_client import call, chat, chat_body, sdk, validated_events
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
 from openai.types.responses import Response
 
+from support.api_client import call, chat, chat_body, sdk, validated_events
 from support.parrot import Control, Parrot
 from support.tool_templates import TEMPLATES
 

@@ -7,7 +7,9 @@ import struct
 
 import openai
 import pytest
-from api_client import (
+from openai.types.chat import ChatCompletion, ChatCompletionChunk
+
+from support.api_client import (
     CHAT,
     TURN_END,
     TURN_START,
@@ -19,7 +21,6 @@ from api_client import (
     receive,
     sdk,
 )
-from openai.types.chat import ChatCompletion, ChatCompletionChunk
 
 CONTEXT = 512
 HELLO_TOKENS = len("Suser\nHelloE\nSassistant\n")  # one for each byte and control token

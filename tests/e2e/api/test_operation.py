@@ -7,9 +7,19 @@ import subprocess
 
 import openai
 import pytest
-from api_client import CHAT, call, chat, chat_body, endless_body, exchange_bytes, sdk, send, wait_for_load
 from prometheus_client.parser import text_string_to_metric_families
 
+from support.api_client import (
+    CHAT,
+    call,
+    chat,
+    chat_body,
+    endless_body,
+    exchange_bytes,
+    sdk,
+    send,
+    wait_for_load,
+)
 from support.programs import DEADLINE, wait_until
 
 KEY = "sk-0pen+sesame/42"

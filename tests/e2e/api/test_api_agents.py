@@ -5,12 +5,12 @@ import json
 import httpx
 import pydantic
 import pytest
-from api_client import sdk
 from langchain_core.messages import HumanMessage
 from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
 
 from support import real_model as real
+from support.api_client import sdk
 
 pytestmark = pytest.mark.slow
 

@@ -6,7 +6,10 @@ import subprocess
 
 import openai
 import pytest
-from api_client import (
+from openai.types import Completion
+from openai.types.responses import Response
+
+from support.api_client import (
     CHAT,
     call,
     chat,
@@ -18,8 +21,6 @@ from api_client import (
     validated_events,
     wait_for_load,
 )
-from openai.types import Completion
-from openai.types.responses import Response
 
 HELLO_PROMPT = "<|im_start|>user\nHello<|im_end|>\n<|im_start|>assistant\n"
 FIXED = {"seed": 5, "ignore_eos": True}

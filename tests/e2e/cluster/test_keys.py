@@ -9,7 +9,8 @@ import stat
 import subprocess
 
 import pytest
-from cluster_client import KEY, answer, states
+
+from support.cluster_client import KEY, answer, states
 
 LOCAL = ("--host", "127.0.0.1")
 

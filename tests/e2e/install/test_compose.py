@@ -5,10 +5,10 @@ from pathlib import Path
 
 import openai
 import pytest
-from api_client import call, sdk
-from cluster_client import cluster, states
 
 from support import containers
+from support.api_client import call, sdk
+from support.cluster_client import cluster, states
 from support.containers import Server, docker, inspect, logs, run
 from support.paths import ROOT
 from support.programs import free_port, wait_until

@@ -7,7 +7,18 @@ import pytest
 
 from support.paths import ROOT
 
-ENGINE_FOLDERS = ("io", "cpu", "kernels", "spec", "formats", "sources", "text", "model", "cluster", "generate")
+ENGINE_FOLDERS = (
+    "io",
+    "cpu",
+    "kernels",
+    "spec",
+    "formats",
+    "sources",
+    "text",
+    "model",
+    "cluster",
+    "generate",
+)
 # A file may include from its own layer and those before it. "engine" is the files directly in engine/.
 LAYERS = ("net", *(f"engine/{folder}" for folder in ENGINE_FOLDERS), "engine", "server")
 TOP_FOLDERS = ("net", "engine", "server")

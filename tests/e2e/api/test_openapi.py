@@ -4,8 +4,8 @@ import re
 
 import jsonschema
 import openapi_spec_validator
-from api_client import call, chat_body
 
+from support.api_client import call, chat_body
 from support.paths import ROOT
 
 TOOL = {"name": "f", "parameters": {"type": "object", "properties": {}}}

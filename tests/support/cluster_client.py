@@ -3,8 +3,7 @@
 import json
 from collections.abc import Iterator
 
-from api_client import call, chat_body, send
-
+from support.api_client import call, chat_body, send
 from support.programs import Process, wait_until
 
 KEY = {"BRAMBLE_CLUSTER_KEY": "a key for these tests only"}

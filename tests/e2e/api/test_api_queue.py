@@ -13,8 +13,8 @@ from concurrent.futures import ThreadPoolExecutor
 import gguf
 import numpy as np
 import pytest
-from api_client import call, chat, chat_body, connect, endless_body, receive, send, wait_for_load
 
+from support.api_client import call, chat, chat_body, connect, endless_body, receive, send, wait_for_load
 from support.programs import wait_until
 
 DEPTH = 3

@@ -5,8 +5,8 @@ import signal
 import time
 
 import pytest
-from cluster_client import KEY, NOTICE, Stream, answer, cluster, replays, states, wait_for_workers
 
+from support.cluster_client import KEY, NOTICE, Stream, answer, cluster, replays, states, wait_for_workers
 from support.programs import Programs, wait_until
 
 LONG_REPLY = {"tokens": 600}

@@ -5,8 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-from api_client import CHAT, Answer, call, chat_body
-
+from support.api_client import CHAT, Answer, call, chat_body
 from support.programs import Process
 from support.shapes import Shape
 

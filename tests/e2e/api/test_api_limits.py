@@ -1,8 +1,8 @@
 """Requests at and past the documented limits, and costly ones within them."""
 
 import pytest
-from large_requests import CONTEXT, COSTLY, LIMITS, SPECK
 
+from support.large_requests import CONTEXT, COSTLY, LIMITS, SPECK
 from support.usage import cap_memory, peak_mb
 
 MOST_MB = 150  # for the largest body; a dozen small ones at once get a third of it

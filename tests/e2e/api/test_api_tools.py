@@ -7,8 +7,8 @@ import jsonschema
 import openai
 import pydantic
 import pytest
-from api_client import call, chat, chat_body, sdk
 
+from support.api_client import call, chat, chat_body, sdk
 from support.tool_templates import TEMPLATES
 
 WEATHER = {

@@ -7,8 +7,8 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from api_client import CHAT, call, chat, chat_body, endless_body, exchange_bytes, wait_for_load
 
+from support.api_client import CHAT, call, chat, chat_body, endless_body, exchange_bytes, wait_for_load
 from support.programs import DEADLINE, wait_until
 
 HEALTH = b"GET /health HTTP/1.1\r\nConnection: close\r\n"

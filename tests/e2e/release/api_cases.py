@@ -15,9 +15,10 @@ from support.tool_templates import TEMPLATES
 
 PARROT = Parrot()
 THINKS = PARROT.learn(["<think>", "Let me", " see.", "</think>", "Hello", " there"])
-CALLS = PARROT.learn(
-    ["<tool_call>", '\n{"name": "time", "arguments": ', '{"city": "Oslo"}', "}\n</tool_call>"]
-)
+CALL = ["<tool_call>", '\n{"name": "time", "arguments": ', '{"city": "Oslo"}', "}\n</tool_call>"]
+CALLS = PARROT.learn(CALL)
+PARROT.learn([piece.replace("time", "date") for piece in CALL])  # for when only that tool is allowed
+CALLS_TWICE = PARROT.learn([*(piece.replace("Oslo", "Rome") for piece in CALL), "\n", *CALL])
 # Shows all that a template is given.
 TELLING_TEMPLATE = (
     "{{ enable_thinking }} {{ reasoning_effort }} {{ own }}\n"
@@ -49,15 +50,18 @@ BEGUN = [*HI, {"role": "assistant", "content": "Well"}]
 CITY = {"type": "object", "properties": {"city": {"enum": ["Oslo", "Rome"]}}, "required": ["city"]}
 FUNCTIONS = [
     {"name": "time", "description": "Tells it", "parameters": CITY, "strict": True},
-    {"name": "date"},
+    {"name": "date", "parameters": CITY},
 ]
 TOOLS = [{"type": "function", "function": function} for function in FUNCTIONS]
 FLAT_TOOLS = [{"type": "function"} | function for function in FUNCTIONS]
 DATE = {"type": "function", "function": {"name": "date"}}
+ONLY_DATE = {"type": "allowed_tools", "allowed_tools": {"mode": "required", "tools": [DATE]}}
+ONE_CALL = {"parallel_tool_calls": False, "max_tokens": 99}
 SCHEMA = {"name": "place", "description": "A place", "schema": CITY, "strict": True}
 USAGE = {"stream": True, "stream_options": {"include_usage": True}}
 LETTERS = {"logit_bias": dict.fromkeys(("97", "98", "99"), 100), "temperature": 0}  # repeats for penalties
-CLOSING = {"logit_bias": {"125": 100, "34": 50}, "max_tokens": 60}  # favours } and ", to keep JSON short
+# Favours the bytes } " and O, which keeps JSON short and its city Oslo.
+CLOSING = {"logit_bias": {"125": 100, "34": 50, "79": 50}, "max_tokens": 60}
 HISTORY = [
     {"role": "system", "content": "One"},
     {"role": "developer", "content": "Two"},
@@ -111,8 +115,9 @@ API_CASES = {
     "chat max_completion_tokens": chat(max_completion_tokens=3),
     "chat n_predict": chat(max_tokens=None, n_predict=4),
     "chat logit_bias": chat(**LETTERS),
-    "chat repeat_penalty": chat(**LETTERS, repeat_penalty=2) + chat(**LETTERS, repetition_penalty=2),
-    "chat repeat_last_n": chat(**LETTERS, repeat_penalty=2, repeat_last_n=1) * 2,
+    "chat repeat_penalty": chat(**LETTERS, repeat_penalty=2),
+    "chat repetition_penalty": chat(**LETTERS, repetition_penalty=2, max_tokens=5),
+    "chat repeat_last_n": chat(**LETTERS, repeat_penalty=2, repeat_last_n=1),
     "chat frequency_penalty": chat(**LETTERS, frequency_penalty=2),
     "chat presence_penalty": chat(**LETTERS, presence_penalty=2),
     "chat prefix cache": chat() + chat() + chat(cache_prompt=False),
@@ -126,18 +131,11 @@ API_CASES = {
     "parrot call": parrot_chat(**CALLS, tools=TOOLS),
     "parrot call streamed": parrot_chat(**CALLS, tools=TOOLS, stream=True),
     "parrot tool_choice none": parrot_chat(**CALLS, tools=TOOLS, tool_choice="none"),
-    "chat tool_choice required": chat(
-        tools=TOOLS[1:], tool_choice="required", parallel_tool_calls=False, max_tokens=99
-    ),
-    "chat tool_choice named": chat(
-        tools=[TOOLS[1], {"function": {"name": "a"}}], tool_choice=DATE, max_tokens=99
-    ),
-    "chat allowed_tools": chat(
-        tools=[TOOLS[1], {"function": {"name": "ab"}}],
-        tool_choice={"type": "allowed_tools", "allowed_tools": {"mode": "required", "tools": [DATE]}},
-        parallel_tool_calls=False,
-        max_tokens=99,
-    ),
+    "parrot two calls": parrot_chat(**CALLS_TWICE, tools=TOOLS),
+    "parrot parallel_tool_calls": parrot_chat(**CALLS_TWICE, tools=TOOLS, parallel_tool_calls=False),
+    "parrot tool_choice required": parrot_chat(**THINKS, **ONE_CALL, tools=TOOLS, tool_choice="required"),
+    "parrot tool_choice named": parrot_chat(**CALLS, **ONE_CALL, tools=TOOLS, tool_choice=DATE),
+    "parrot allowed_tools": parrot_chat(**THINKS, **ONE_CALL, tools=TOOLS, tool_choice=ONLY_DATE),
     # What the template gets
     "parrot messages": render(messages=HISTORY, tools=TOOLS),
     "parrot continuing": render(messages=BEGUN)
@@ -165,11 +163,11 @@ API_CASES = {
     "response": respond(instructions="Be brief.", temperature=0.5, top_p=0.5, truncation="auto", store=False),
     "response streamed": respond(stream=True, max_output_tokens=1),
     "response logprobs": respond(top_logprobs=1) + respond(include=["message.output_text.logprobs"]),
-    "response format": respond(
+    "response json_schema": respond(
         text={"format": {"type": "json_schema"} | SCHEMA}, **CLOSING, max_output_tokens=60
     ),
-    "response tool_choice": respond(
-        tools=FLAT_TOOLS[1:], tool_choice={"type": "function", "name": "date"}, max_output_tokens=99
+    "parrot response tool_choice": parrot_respond(
+        **CALLS, tools=FLAT_TOOLS, tool_choice={"type": "function", "name": "date"}, max_output_tokens=99
     ),
     "response continued": respond(input=[*HI, BEGUN[1] | {"status": "incomplete"}]) + respond(input=BEGUN),
     "parrot response items": parrot_respond(**THINKS, input=ITEMS, reasoning={"effort": "low"}),
@@ -179,7 +177,7 @@ API_CASES = {
     "error in the JSON": [("POST", CHAT, "{")],
     "error in a value": chat(top_p=1.5),
     "error of a missing field": chat(messages=None),
-    "error of another server's field": chat(guided_grammar="root"),
+    "error of an unsupported field": chat(web_search_options={}),
     "error in a schema": chat(
         response_format={"type": "json_schema", "json_schema": {"schema": {"$ref": "#/a"}}}
     ),
@@ -232,10 +230,13 @@ def read_answer(answer: Answer) -> dict:
 def answers_to(name: str, servers: dict[str, Process]) -> list[dict]:
     server = servers["parrot" if name.startswith("parrot") else "random"]
     alone = {"cache_salt": uuid.uuid4().hex}  # so that no other case's prompt is in the prefix cache
-    return [
+    answers = [
         read_answer(call(server, method, path, alone | body if isinstance(body, dict) else body))
         for method, path, body in API_CASES[name]
     ]
+    if "json_schema" in name:  # the words in which the prompt shows a schema may change
+        del answers[0]["body"]["usage"], answers[0]["body"]["timings"]
+    return answers
 
 
 def metrics_of(servers: dict[str, Process]) -> dict:

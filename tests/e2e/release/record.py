@@ -2,8 +2,8 @@
 
     .venv/bin/python tests/e2e/release/record.py BUILD_FOLDER [PYTEST_OPTION...]
 
-It writes samples/COMMIT, where COMMIT is that of the build's sources. The steps run under pytest, for the
-tests' fixtures. Before recording a new release, add cases for what it has added.
+It needs Chromium, and writes a new samples/COMMIT, where COMMIT is that of the build's sources. The steps
+run under pytest, for the tests' fixtures. First add cases for whatever is new in the release.
 """
 
 import os

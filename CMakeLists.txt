@@ -10,7 +10,7 @@ endif()
 
 option(BRAMBLE_TESTS "Build the tests" OFF)
 option(BRAMBLE_WERROR "Treat warnings as errors" OFF)
-option(BRAMBLE_UNITY "Compile each folder as one file, which is quicker but takes more memory" OFF)
+option(BRAMBLE_UNITY "Compile each folder as one file, which is quicker but takes more memory" ON)
 set(BRAMBLE_SANITIZE "" CACHE STRING "Sanitizers, for example address,undefined")
 
 set(CMAKE_CXX_STANDARD 20)
@@ -30,56 +30,44 @@ endif()
 if(BRAMBLE_WERROR)
   add_compile_options(-Werror)
 endif()
-if(BRAMBLE_SANITIZE)
-  add_compile_options(-fsanitize=${BRAMBLE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
-  add_link_options(-fsanitize=${BRAMBLE_SANITIZE})
-endif()
 include_directories(${PROJECT_SOURCE_DIR})
 
 include(cmake/dependencies.cmake)
+include(cmake/kernel_sets.cmake)
+include(cmake/libraries.cmake)
 
-# One static library per folder, so that the link graph is the include order.
-function(bramble_library name folder)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/*.h)
-  list(FILTER sources EXCLUDE REGEX "/kernels/sets/|/server/main\\.cpp$")
-  add_library(bramble_${name} STATIC ${sources})
-  set_target_properties(bramble_${name} PROPERTIES LINKER_LANGUAGE CXX UNITY_BUILD ${BRAMBLE_UNITY} UNITY_BUILD_MODE GROUP)
-  # The interpreter's files reuse each other's local names.
-  list(FILTER sources EXCLUDE REGEX "/jinja/")
-  foreach(source ${sources})
-    cmake_path(GET source PARENT_PATH parent)
-    cmake_path(GET parent FILENAME group)
-    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
-  endforeach()
-  target_link_libraries(bramble_${name} PUBLIC ${ARGN})
-endfunction()
-
-bramble_library(net net asio PkgConfig::ssl PkgConfig::crypto fmt::fmt Threads::Threads)
-bramble_library(io engine/io fmt::fmt nlohmann_json::nlohmann_json spdlog::spdlog PkgConfig::curl)
-bramble_library(cpu engine/cpu fmt::fmt Threads::Threads)
-bramble_library(kernels engine/kernels bramble_cpu)
-bramble_library(spec engine/spec bramble_io bramble_kernels)
-bramble_library(formats engine/formats bramble_spec)
-bramble_library(sources engine/sources bramble_formats PkgConfig::crypto)
-bramble_library(text engine/text bramble_sources PkgConfig::pcre2 PkgConfig::utf8proc)
-bramble_library(model engine/model bramble_sources bramble_net)
-bramble_library(cluster engine/cluster bramble_model PkgConfig::xxhash)
-bramble_library(generate engine/generate bramble_text bramble_model)
-
-file(GLOB engine_sources CONFIGURE_DEPENDS engine/*.cpp engine/*.h)
-add_library(bramble_engine STATIC ${engine_sources})
-set_target_properties(bramble_engine PROPERTIES LINKER_LANGUAGE CXX)
-target_link_libraries(bramble_engine PUBLIC bramble_generate bramble_cluster)
-
-bramble_library(server server bramble_engine PkgConfig::httplib CLI11::CLI11 PkgConfig::toml PkgConfig::edit)
+# The link graph is the include order.
+bramble_library(net net LINKS asio PkgConfig::ssl PkgConfig::crypto fmt::fmt Threads::Threads)
+bramble_library(io engine/io HEAT warm LINKS common_libraries PkgConfig::curl)
+bramble_library(cpu engine/cpu LINKS fmt::fmt Threads::Threads)
+bramble_library(kernels engine/kernels EXCEPT sets/ LINKS bramble_cpu)
+bramble_library(spec engine/spec HEAT warm LINKS bramble_io bramble_kernels)
+bramble_library(formats engine/formats HEAT warm LINKS bramble_spec)
+bramble_library(sources engine/sources HEAT warm LINKS bramble_formats PkgConfig::crypto)
+bramble_library(tokens engine/text HEAT hot EXCEPT chat/|jinja/
+  LINKS bramble_sources PkgConfig::pcre2 PkgConfig::utf8proc)
+bramble_library(text engine/text HEAT warm ONLY chat/|jinja/ LINKS bramble_tokens)
+bramble_library(model engine/model HEAT hot LINKS bramble_sources bramble_net)
+bramble_library(cluster engine/cluster HEAT warm LINKS bramble_model PkgConfig::xxhash)
+bramble_library(generate engine/generate HEAT hot LINKS bramble_text bramble_model)
+bramble_library(engine engine HEAT warm EXCEPT .*/ LINKS bramble_generate bramble_cluster)
+bramble_library(server server HEAT warm EXCEPT main.cpp
+  LINKS bramble_engine PkgConfig::httplib CLI11::CLI11 PkgConfig::toml PkgConfig::edit)
 target_compile_definitions(bramble_server PRIVATE BRAMBLE_VERSION="${PROJECT_VERSION}")
 
-include(cmake/kernel_sets.cmake)
+# The scalar set has the vector sets' source, and gets the sanitizers' checks in their place.
+target_sources(bramble_kernels PRIVATE engine/kernels/sets/scalar.cpp $<TARGET_OBJECTS:vector_sets>)
+# Unoptimised kernels are too slow even for a debug build's tests.
+target_compile_options(bramble_kernels PRIVATE -O3)
+
 include(cmake/web.cmake)
 bramble_embed_web(bramble_server)
 
 add_executable(bramble server/main.cpp)
 target_link_libraries(bramble PRIVATE bramble_server)
+# Of a template's copies the linker keeps the first, so the best optimised must come first.
+get_property(hot_objects GLOBAL PROPERTY bramble_hot_objects)
+target_sources(bramble PRIVATE ${hot_objects})
 
 include(cmake/openapi.cmake)
 include(cmake/install.cmake)

@@ -30,3 +30,7 @@ pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 find_path(ASIO_INCLUDE_DIR asio.hpp REQUIRED)
 add_library(asio INTERFACE)
 target_include_directories(asio SYSTEM INTERFACE ${ASIO_INCLUDE_DIR})
+
+# Those of cmake/precompiled.h, whose definitions every user of it must have.
+add_library(common_libraries INTERFACE)
+target_link_libraries(common_libraries INTERFACE fmt::fmt nlohmann_json::nlohmann_json spdlog::spdlog)

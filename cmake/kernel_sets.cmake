@@ -1,16 +1,16 @@
-# Each kernel set is one source file with its own instruction flags; the rest of the program stays baseline.
+# Each vector set is one source file with its own instruction flags; the rest of the program stays baseline.
+# They get no sanitizer, with which each takes many minutes to compile, so ccache gives those builds the usual objects.
+# The kernels' tests put guard pages behind every buffer instead.
+add_library(vector_sets OBJECT)
+target_link_libraries(vector_sets PRIVATE fmt::fmt)
+target_compile_options(vector_sets PRIVATE -O3)
+
 function(bramble_kernel_set name)
   set(source engine/kernels/sets/${name}.cpp)
-  target_sources(bramble_kernels PRIVATE ${source})
-  # With these checks a vector set takes many minutes to compile. The scalar one has the same source and keeps them,
-  # and the kernels' tests put guard pages behind every buffer.
-  if(BRAMBLE_SANITIZE AND NOT name STREQUAL "scalar")
-    list(APPEND ARGN -fno-sanitize=address,undefined)
-  endif()
+  target_sources(vector_sets PRIVATE ${source})
   set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS "${ARGN}")
 endfunction()
 
-bramble_kernel_set(scalar)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(avx2 -mavx2 -mfma -mf16c)
   set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
@@ -26,6 +26,3 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   bramble_kernel_set(neon -mtune=cortex-a72 ${no_spills})
   bramble_kernel_set(neon_dot -march=armv8.2-a+dotprod -mtune=cortex-a76 ${no_spills})
 endif()
-
-# Unoptimised kernels are too slow even for a debug build's tests.
-target_compile_options(bramble_kernels PRIVATE -O3)

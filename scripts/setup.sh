@@ -17,6 +17,10 @@ page_libraries=(libjs-highlight.js libjs-marked node-dompurify)
 export CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja}
 # With paths relative to the checkout, a clone in another folder finds the same objects in ccache.
 export CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
+# Otherwise ccache runs the preprocessor too, which adds a second or more to each unit.
+export CCACHE_DEPEND=1
+# Without this, ccache stores nothing that uses a precompiled header.
+export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_ctime,include_file_mtime
 
 say() {
   printf '==> %s\n' "$*" >&2
@@ -67,11 +71,13 @@ install_packages() {
     die "could not install ${missing[*]}. Bramble needs Debian 12, or a later or derived system."
 }
 
+# prepare_to_build [PACKAGE...]
+# shellcheck disable=SC2120 # not every script has packages of its own
 prepare_to_build() {
   [[ $(getconf LONG_BIT) == 64 ]] ||
     die "Bramble needs a 64-bit system, and this one is 32-bit." \
       "On a Raspberry Pi, install the 64-bit Raspberry Pi OS."
-  install_packages g++ cmake ninja-build pkgconf ca-certificates "${libraries[@]}" "${page_libraries[@]}"
+  install_packages g++ cmake ninja-build pkgconf ca-certificates "${libraries[@]}" "${page_libraries[@]}" "$@"
 }
 
 free_gibibytes() {
@@ -94,12 +100,15 @@ job_count() {
 
 # configure FOLDER [CMAKE OPTION...]
 configure() {
-  local folder=$1
+  local folder=$1 options=()
   shift
-  if have ccache; then
-    export CMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER-ccache}
+  # A change to any of these compiles everything again, so a folder keeps what it began with.
+  if [[ ! -f $folder/CMakeCache.txt ]]; then
+    if have ccache; then options+=("-DCMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER-ccache}"); fi
+    (($(free_gibibytes) >= 1)) || options+=(-DBRAMBLE_UNITY=OFF)
   fi
-  cmake -S "$root" -B "$folder" --no-warn-unused-cli "$@" >/dev/null
+  [[ -z ${BRAMBLE_WERROR:-} ]] || options+=("-DBRAMBLE_WERROR=$BRAMBLE_WERROR")
+  cmake -S "$root" -B "$folder" --no-warn-unused-cli "${options[@]}" "$@" >/dev/null
 }
 
 # build FOLDER TARGET...

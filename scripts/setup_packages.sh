@@ -66,11 +66,9 @@ prepare_to_package() {
 }
 
 build_for_package() {
-  local unity=OFF cross=()
-  # Twice as quick, for twice the memory.
-  (($(free_gibibytes) < 2 * $(job_count))) || unity=ON
+  local cross=()
   [[ -z $sysroot ]] || cross=(--toolchain "$root/cmake/arm64_toolchain.cmake" "-DCMAKE_SYSROOT=$sysroot")
-  configure "$package_build_dir" "${cross[@]}" -DCMAKE_INSTALL_PREFIX=/usr "-DBRAMBLE_UNITY=$unity" \
+  configure "$package_build_dir" "${cross[@]}" -DCMAKE_INSTALL_PREFIX=/usr \
     "-DCMAKE_CXX_FLAGS=-fstack-protector-strong -D_FORTIFY_SOURCE=2" \
     -DCMAKE_EXE_LINKER_FLAGS_RELEASE=-Wl,--as-needed,-z,relro,-z,now
   build "$package_build_dir" bramble

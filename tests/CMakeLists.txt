@@ -2,21 +2,25 @@ find_package(doctest REQUIRED)
 
 add_library(test_main OBJECT test_main.cpp)
 target_link_libraries(test_main PUBLIC doctest::doctest)
-# Optimising test code would double the build time and make no test noticeably faster.
-target_compile_options(test_main PUBLIC -O0)
+target_compile_options(test_main PRIVATE ${bramble_cold_options})
 target_compile_definitions(test_main PUBLIC BRAMBLE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 # tests/NAME/*.cpp becomes the program test_NAME, linked against that folder's library alone.
-foreach(name net cpu kernels formats sources text model cluster generate server)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
-  add_executable(test_${name} ${sources})
-  target_link_libraries(test_${name} PRIVATE test_main bramble_${name})
-  add_test(NAME ${name} COMMAND test_${name})
+file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)
+list(FILTER folders INCLUDE REGEX "^[a-z_]+$")
+foreach(name ${folders})
+  if(TARGET bramble_${name})
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
+    add_executable(test_${name} ${sources})
+    target_link_libraries(test_${name} PRIVATE test_main bramble_${name})
+    bramble_compile_as(test_${name} cold)
+    add_test(NAME ${name} COMMAND test_${name})
+  endif()
 endforeach()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  set_source_files_properties(kernels/emulated_avx_vnni.cpp PROPERTIES COMPILE_OPTIONS
-    "-mavx2;-mfma;-mf16c;-fno-sanitize=address,undefined")
+  set_source_files_properties(kernels/emulated_avx_vnni.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+    COMPILE_OPTIONS "-mavx2;-mfma;-mf16c;-fno-sanitize=address,undefined")
 endif()
 
 # Small programs through which the Python tests reach what the commands do not print.
@@ -26,6 +30,7 @@ foreach(source ${tools})
   string(REGEX MATCH "^[a-z]+" library ${name})
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE bramble_${library})
+  bramble_compile_as(${name} warm)
 endforeach()
 
 # With BRAMBLE_SANITIZE=fuzzer-no-link,... and Clang it is a libFuzzer program; otherwise it replays files.
@@ -37,5 +42,5 @@ if(BRAMBLE_SANITIZE MATCHES fuzzer)
   target_compile_definitions(fuzz PRIVATE BRAMBLE_LIBFUZZER)
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
 else()
-  target_compile_options(fuzz PRIVATE -O0)
+  bramble_compile_as(fuzz cold)
 endif()

@@ -7,17 +7,15 @@
 namespace bramble::jinja {
 namespace {
 
-using Kind = Expression::Kind;
-
 constexpr size_t max_nesting = 100;
 constexpr size_t max_height = 400;  // a chain such as a + b + c grows the tree without nesting
 
 // From the loosest to the tightest. All group to the left, in Jinja even `**`.
 constexpr std::string_view binary_levels[][4] = {{"+", "-"}, {"~"}, {"*", "/", "//", "%"}, {"**"}};
-constexpr std::string_view comparisons[] = {"==", "!=", "<", "<=", ">", ">=", "in"};
+constexpr std::string_view comparison_symbols[] = {"==", "!=", "<", "<=", ">", ">=", "in"};
 
 Expression constant(Value value, Place place) {
-  return {.kind = Kind::constant, .place = place, .value = std::move(value)};
+  return {.kind = Expression::Kind::constant, .place = place, .value = std::move(value)};
 }
 
 // A braced list would copy whole trees.
@@ -85,7 +83,7 @@ bool ExpressionParser::read_name_since(size_t start, std::string_view name) cons
   return false;
 }
 
-Expression ExpressionParser::node(Kind kind, Place place, std::vector<Expression> operands,
+Expression ExpressionParser::node(Expression::Kind kind, Place place, std::vector<Expression> operands,
                                   std::string_view name) const {
   size_t height = 1;
   for (const Expression& operand : operands) height = std::max(height, operand.height + 1);
@@ -106,7 +104,7 @@ Expression ExpressionParser::expression_list(bool conditional) {
     items.push_back(conditional ? expression() : disjunction());
     if (items.size() == 1 && !sees(",")) return std::move(items[0]);
   } while (accept(",") && !sees_list_end());
-  return node(Kind::tuple, place, std::move(items));
+  return node(Expression::Kind::tuple, place, std::move(items));
 }
 
 Expression ExpressionParser::target() {
@@ -118,15 +116,15 @@ Expression ExpressionParser::target() {
       items.push_back(target());
       expect(")");
     } else {
-      items.push_back(node(Kind::variable, place, {}, expect(Lexeme::Kind::name, "a name").text));
+      items.push_back(node(Expression::Kind::variable, place, {}, expect(Lexeme::Kind::name, "a name").text));
       if (accept(".")) {
         const std::string& name = expect(Lexeme::Kind::name, "a name").text;
-        items.back() = node(Kind::attribute, place, operands_of(std::move(items.back())), name);
+        items.back() = node(Expression::Kind::attribute, place, operands_of(std::move(items.back())), name);
       }
     }
     if (items.size() == 1 && !sees(",")) return std::move(items[0]);
   } while (accept(",") && !sees("in") && !sees(")"));
-  return node(Kind::tuple, place, std::move(items));
+  return node(Expression::Kind::tuple, place, std::move(items));
 }
 
 Expression ExpressionParser::expression() {
@@ -136,7 +134,7 @@ Expression ExpressionParser::expression() {
     const Place place = next().place;
     std::vector<Expression> operands = operands_of(std::move(result), disjunction());
     operands.push_back(accept("else") ? expression() : constant(Value(), place));
-    result = node(Kind::conditional, place, std::move(operands));
+    result = node(Expression::Kind::conditional, place, std::move(operands));
   }
   return result;
 }
@@ -145,7 +143,7 @@ Expression ExpressionParser::disjunction() {
   Expression result = conjunction();
   while (sees("or")) {
     const Place place = next().place;
-    result = node(Kind::logical_or, place, operands_of(std::move(result), conjunction()));
+    result = node(Expression::Kind::logical_or, place, operands_of(std::move(result), conjunction()));
   }
   return result;
 }
@@ -154,7 +152,7 @@ Expression ExpressionParser::conjunction() {
   Expression result = negation();
   while (sees("and")) {
     const Place place = next().place;
-    result = node(Kind::logical_and, place, operands_of(std::move(result), negation()));
+    result = node(Expression::Kind::logical_and, place, operands_of(std::move(result), negation()));
   }
   return result;
 }
@@ -163,21 +161,22 @@ Expression ExpressionParser::negation() {
   if (!sees("not")) return comparison();
   const Nesting nesting(*this);
   const Place place = next().place;
-  return node(Kind::logical_not, place, operands_of(negation()));
+  return node(Expression::Kind::logical_not, place, operands_of(negation()));
 }
 
 Expression ExpressionParser::comparison() {
   std::vector<Expression> terms = operands_of(arithmetic(0));
   const auto seen = [&](std::string_view word) { return sees(word); };
-  while (std::any_of(std::begin(comparisons), std::end(comparisons), seen) ||
+  while (std::any_of(std::begin(comparison_symbols), std::end(comparison_symbols), seen) ||
          (sees("not") && sees("in", 1))) {
     const bool negated = accept("not");
     const Lexeme& sign = next();
-    terms.push_back(node(Kind::link, sign.place, operands_of(arithmetic(0)), negated ? "not in" : sign.text));
+    terms.push_back(
+        node(Expression::Kind::link, sign.place, operands_of(arithmetic(0)), negated ? "not in" : sign.text));
   }
   if (terms.size() == 1) return std::move(terms[0]);
   const Place place = terms[1].place;
-  return node(Kind::comparison, place, std::move(terms));
+  return node(Expression::Kind::comparison, place, std::move(terms));
 }
 
 Expression ExpressionParser::arithmetic(size_t level) {
@@ -186,7 +185,8 @@ Expression ExpressionParser::arithmetic(size_t level) {
   const auto seen = [&](std::string_view word) { return sees(word); };
   while (std::any_of(std::begin(binary_levels[level]), std::end(binary_levels[level]), seen)) {
     const Lexeme& sign = next();
-    result = node(Kind::binary, sign.place, operands_of(std::move(result), arithmetic(level + 1)), sign.text);
+    result = node(Expression::Kind::binary, sign.place, operands_of(std::move(result), arithmetic(level + 1)),
+                  sign.text);
   }
   return result;
 }
@@ -196,7 +196,7 @@ Expression ExpressionParser::unary(bool with_filters) {
   if (sees("-") || sees("+")) {
     const Nesting nesting(*this);
     const Lexeme& sign = next();
-    result = node(Kind::unary, sign.place, operands_of(unary(false)), sign.text);
+    result = node(Expression::Kind::unary, sign.place, operands_of(unary(false)), sign.text);
   } else {
     result = postfix(primary());
   }
@@ -219,17 +219,17 @@ Expression ExpressionParser::primary() {
   if (accept("true") || accept("True")) return constant(Value::boolean(true), place);
   if (accept("false") || accept("False")) return constant(Value::boolean(false), place);
   if (accept("none") || accept("None")) return constant(Value::none(), place);
-  if (peek().kind == Lexeme::Kind::name) return node(Kind::variable, place, {}, next().text);
+  if (peek().kind == Lexeme::Kind::name) return node(Expression::Kind::variable, place, {}, next().text);
   if (peek().kind == Lexeme::Kind::integer || peek().kind == Lexeme::Kind::real) return number();
   if (peek().kind == Lexeme::Kind::string) {
     std::string text;
     while (peek().kind == Lexeme::Kind::string) text += next().text;
     return constant(Value::string(text), place);
   }
-  if (accept("[")) return collection(Kind::list, "]", place);
-  if (accept("{")) return collection(Kind::dict, "}", place);
+  if (accept("[")) return collection(Expression::Kind::list, "]", place);
+  if (accept("{")) return collection(Expression::Kind::dict, "}", place);
   if (!accept("(")) fail_expecting("an expression");
-  Expression inner = sees(")") ? node(Kind::tuple, place, {}) : expression_list();
+  Expression inner = sees(")") ? node(Expression::Kind::tuple, place, {}) : expression_list();
   expect(")");
   return inner;
 }
@@ -247,11 +247,11 @@ Expression ExpressionParser::number() {
   return constant(Value::integer(value), lexeme.place);
 }
 
-Expression ExpressionParser::collection(Kind kind, std::string_view closing, Place place) {
+Expression ExpressionParser::collection(Expression::Kind kind, std::string_view closing, Place place) {
   std::vector<Expression> items;
   while (!sees(closing)) {
     items.push_back(expression());
-    if (kind == Kind::dict) {
+    if (kind == Expression::Kind::dict) {
       expect(":");
       items.push_back(expression());
     }
@@ -271,10 +271,10 @@ Expression ExpressionParser::postfix(Expression subject) {
     } else if (!accept(".")) {
       return subject;
     } else if (peek().kind == Lexeme::Kind::integer) {
-      subject = node(Kind::item, place, operands_of(std::move(subject), number()));
+      subject = node(Expression::Kind::item, place, operands_of(std::move(subject), number()));
     } else {
       const std::string& name = expect(Lexeme::Kind::name, "a name").text;
-      subject = node(Kind::attribute, place, operands_of(std::move(subject)), name);
+      subject = node(Expression::Kind::attribute, place, operands_of(std::move(subject)), name);
       subject.value = Value::string(name);
     }
   }
@@ -289,7 +289,7 @@ Expression ExpressionParser::subscript(Expression subject, Place place) {
     operands.push_back(accept(":") ? bound() : constant(Value::none(), place));
   }
   expect("]");
-  return node(slice ? Kind::slice : Kind::item, place, std::move(operands));
+  return node(slice ? Expression::Kind::slice : Expression::Kind::item, place, std::move(operands));
 }
 
 Expression ExpressionParser::filters(Expression subject) {
@@ -297,7 +297,7 @@ Expression ExpressionParser::filters(Expression subject) {
     const Lexeme& name = expect(Lexeme::Kind::name, "a filter");
     std::vector<Expression> operands = operands_of(std::move(subject));
     if (sees("(")) arguments(operands);
-    subject = node(Kind::filter, name.place, std::move(operands), name.text);
+    subject = node(Expression::Kind::filter, name.place, std::move(operands), name.text);
   } while (accept("|"));
   return subject;
 }
@@ -313,8 +313,8 @@ Expression ExpressionParser::test(Expression subject) {
   } else if (!ends) {
     operands.push_back(postfix(primary()));
   }
-  Expression result = node(Kind::test, name.place, std::move(operands), name.text);
-  if (negated) return node(Kind::logical_not, name.place, operands_of(std::move(result)));
+  Expression result = node(Expression::Kind::test, name.place, std::move(operands), name.text);
+  if (negated) return node(Expression::Kind::logical_not, name.place, operands_of(std::move(result)));
   return result;
 }
 
@@ -322,7 +322,7 @@ Expression ExpressionParser::call(Expression callee) {
   const Place place = callee.place;
   std::vector<Expression> operands = operands_of(std::move(callee));
   arguments(operands);
-  return node(Kind::call, place, std::move(operands));
+  return node(Expression::Kind::call, place, std::move(operands));
 }
 
 void ExpressionParser::arguments(std::vector<Expression>& operands) {
@@ -332,8 +332,8 @@ void ExpressionParser::arguments(std::vector<Expression>& operands) {
     if (keyword || sees("*") || sees("**")) {
       const Lexeme& name = next();
       if (keyword) next();
-      operands.push_back(
-          node(keyword ? Kind::keyword : Kind::spread, name.place, operands_of(expression()), name.text));
+      operands.push_back(node(keyword ? Expression::Kind::keyword : Expression::Kind::spread, name.place,
+                              operands_of(expression()), name.text));
     } else {
       operands.push_back(expression());
     }

@@ -12,7 +12,6 @@
 namespace bramble::jinja {
 namespace {
 
-constexpr size_t npos = std::string_view::npos;
 constexpr int max_field_width = 1000;
 
 // [[fill]align][sign][#][0][width][.precision][type]

@@ -9,8 +9,6 @@
 namespace bramble::jinja {
 namespace {
 
-using Kind = Lexeme::Kind;
-constexpr size_t npos = std::string_view::npos;
 constexpr size_t max_name_bytes = 256;  // so that looking a name up costs about one step
 
 bool is_digit(char c) {
@@ -49,7 +47,7 @@ class Lexer {
         read_tag();
       }
     }
-    emit(Kind::end, "", source_.size());
+    emit(Lexeme::Kind::end, "", source_.size());
     return std::move(lexemes_);
   }
 
@@ -79,7 +77,7 @@ class Lexer {
     throw TemplateError(TemplateError::Kind::syntax, message, place.line, place.column);
   }
 
-  void emit(Kind kind, std::string_view text, size_t offset) {
+  void emit(Lexeme::Kind kind, std::string_view text, size_t offset) {
     lexemes_.push_back({kind, std::string(text), place_of(offset)});
   }
 
@@ -100,7 +98,7 @@ class Lexer {
       const bool starts_line = line > 0 || at_ == 0 || source_[at_ - 1] == '\n';
       if (starts_line && line + leading_space(text.substr(line)) == text.size()) text = text.substr(0, line);
     }
-    if (!text.empty()) emit(Kind::text, text, at_);
+    if (!text.empty()) emit(Lexeme::Kind::text, text, at_);
     at_ = opening;
   }
 
@@ -143,14 +141,14 @@ class Lexer {
   void read_tag() {
     const bool output = peek(1) == '{';
     const std::string_view closing = output ? "}}" : "%}";
-    emit(output ? Kind::output_begin : Kind::tag_begin, source_.substr(at_, 2), at_);
+    emit(output ? Lexeme::Kind::output_begin : Lexeme::Kind::tag_begin, source_.substr(at_, 2), at_);
     at_ = past_opening(at_);
     for (int braces = 0;;) {
       at_ = past_spaces(at_);
       if (at_ == source_.size()) fail("expected '" + std::string(closing) + "' before the end", at_);
       const size_t sign_size = peek() == '-' || (peek() == '+' && !output) ? 1 : 0;
       if (braces <= 0 && has(at_ + sign_size, closing)) {
-        emit(output ? Kind::output_end : Kind::tag_end, closing, at_);
+        emit(output ? Lexeme::Kind::output_end : Lexeme::Kind::tag_end, closing, at_);
         close(at_ + sign_size + 2, peek(), !output);
         return;
       }
@@ -167,7 +165,7 @@ class Lexer {
     if (is_name_character(peek())) {
       while (is_name_character(peek())) ++at_;
       if (at_ - begin > max_name_bytes) fail("the name is too long", begin);
-      return emit(Kind::name, source_.substr(begin, at_ - begin), begin);
+      return emit(Lexeme::Kind::name, source_.substr(begin, at_ - begin), begin);
     }
     constexpr std::string_view pairs[] = {"//", "**", "==", "!=", "<=", ">="};
     const bool pair =
@@ -176,7 +174,7 @@ class Lexer {
       fail(std::string("unexpected character '") + peek() + "'", at_);
     }
     at_ += pair ? 2 : 1;
-    emit(Kind::symbol, source_.substr(begin, at_ - begin), begin);
+    emit(Lexeme::Kind::symbol, source_.substr(begin, at_ - begin), begin);
   }
 
   void skip_digits() {
@@ -200,7 +198,7 @@ class Lexer {
     }
     std::string digits(source_.substr(begin, at_ - begin));
     std::erase(digits, '_');
-    emit(at_ == integer_end ? Kind::integer : Kind::real, digits, begin);
+    emit(at_ == integer_end ? Lexeme::Kind::integer : Lexeme::Kind::real, digits, begin);
   }
 
   void read_string() {
@@ -215,7 +213,7 @@ class Lexer {
       }
     }
     ++at_;
-    emit(Kind::string, text, begin);
+    emit(Lexeme::Kind::string, text, begin);
   }
 
   void read_escape(std::string& text) {

@@ -12,8 +12,6 @@
 namespace bramble::jinja {
 namespace {
 
-constexpr size_t npos = std::string_view::npos;
-
 // The part of a string that a method's optional start and end arguments select.
 Value window(const Value& self, const Arguments& arguments) {
   if (arguments.positional.size() < 2) return self;

@@ -8,8 +8,6 @@
 namespace bramble::jinja {
 namespace {
 
-using Kind = Statement::Kind;
-
 constexpr size_t max_source_bytes = size_t{1} << 20;
 
 class Parser {
@@ -72,13 +70,13 @@ class Parser {
     if (name == "with") return read_with(statement);
     if (name == "print") return statement.expressions.push_back(input_.expression());
     if (name == "filter" || name == "generation") {
-      statement.kind = Kind::filter;
+      statement.kind = Statement::Kind::filter;
       statement.expressions.push_back(name == "filter" ? input_.filters(block_text()) : block_text());
       return read_closed_body(statement, "end" + name);
     }
     if (name != "break" && name != "continue") input_.fail("unexpected tag '" + name + "'", lexeme.place);
     if (!in_loop_) input_.fail("'" + name + "' is outside a loop", lexeme.place);
-    statement.kind = name == "break" ? Kind::break_loop : Kind::continue_loop;
+    statement.kind = name == "break" ? Statement::Kind::break_loop : Statement::Kind::continue_loop;
   }
 
   Expression block_text() const {
@@ -86,7 +84,7 @@ class Parser {
   }
 
   void read_branch(Statement& statement) {
-    statement.kind = Kind::branch;
+    statement.kind = Statement::Kind::branch;
     do {
       statement.expressions.push_back(input_.expression_list(false));
       statement.blocks.push_back(body({"endif", "elif", "else"}));
@@ -96,7 +94,7 @@ class Parser {
   }
 
   void read_loop(Statement& statement) {
-    statement.kind = Kind::loop;
+    statement.kind = Statement::Kind::loop;
     statement.expressions.push_back(input_.target());
     input_.expect("in");
     statement.expressions.push_back(input_.expression_list(false));
@@ -110,7 +108,7 @@ class Parser {
   }
 
   void read_assignment(Statement& statement) {
-    statement.kind = Kind::assign;
+    statement.kind = Statement::Kind::assign;
     statement.expressions.push_back(input_.target());
     if (input_.accept("=")) return statement.expressions.push_back(input_.expression_list());
     statement.expressions.push_back(input_.accept("|") ? input_.filters(block_text()) : block_text());
@@ -129,14 +127,14 @@ class Parser {
   }
 
   void read_macro(Statement& statement) {
-    statement.kind = Kind::macro;
+    statement.kind = Statement::Kind::macro;
     statement.name = input_.expect(Lexeme::Kind::name, "the macro's name").text;
     read_parameters(statement);
     read_closed_body(statement, "endmacro");
   }
 
   void read_call(Statement& statement) {
-    statement.kind = Kind::call;
+    statement.kind = Statement::Kind::call;
     statement.name = "caller";
     if (input_.sees("(")) read_parameters(statement);
     statement.expressions.push_back(input_.expression());
@@ -147,7 +145,7 @@ class Parser {
   }
 
   void read_with(Statement& statement) {
-    statement.kind = Kind::with;
+    statement.kind = Statement::Kind::with;
     while (input_.peek().kind != Lexeme::Kind::tag_end) {
       if (!statement.expressions.empty()) input_.expect(",");
       statement.expressions.push_back(input_.target());

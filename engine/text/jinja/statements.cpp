@@ -7,8 +7,6 @@
 
 namespace bramble::jinja {
 
-using Kind = Statement::Kind;
-
 MarkedText Evaluator::render(const Block& block, Variables variables) {
   variables.merge(globals_.functions());
   const ScopePtr scope = inside(nullptr);
@@ -42,32 +40,32 @@ Evaluator::Flow Evaluator::run(const Block& block, const ScopePtr& scope, TextBu
 Evaluator::Flow Evaluator::run_statement(const Statement& statement, const ScopePtr& scope,
                                          TextBuilder& out) {
   switch (statement.kind) {
-    case Kind::output:
-    case Kind::filter:
+    case Statement::Kind::output:
+    case Statement::Kind::filter:
       out.append(to_string(final_value(statement, scope)).as_text());
       break;
-    case Kind::assign:
+    case Statement::Kind::assign:
       assign(statement.expressions[0], final_value(statement, scope), *scope);
       break;
-    case Kind::macro:
+    case Statement::Kind::macro:
       scope->variables[statement.name] = make_macro(statement, scope);
       break;
-    case Kind::call: {
+    case Statement::Kind::call: {
       const Value callee = evaluate(statement.expressions[0].operands[0], *scope);
       Arguments arguments = evaluate_arguments(statement.expressions[0], *scope);
       arguments.keywords.emplace_back("caller", make_macro(statement, scope));
       out.append(to_string(callee.as_object().call(arguments)).as_text());
       break;
     }
-    case Kind::branch:
+    case Statement::Kind::branch:
       return run_branch(statement, scope, out);
-    case Kind::loop:
+    case Statement::Kind::loop:
       return run_loop(statement, evaluate(statement.expressions[1], *scope), 0, scope, out);
-    case Kind::with:
+    case Statement::Kind::with:
       return run_with(statement, scope, out);
-    case Kind::break_loop:
+    case Statement::Kind::break_loop:
       return Flow::break_loop;
-    case Kind::continue_loop:
+    case Statement::Kind::continue_loop:
       return Flow::continue_loop;
   }
   return Flow::onward;

@@ -11,8 +11,6 @@
 namespace bramble::jinja {
 namespace {
 
-constexpr size_t npos = std::string_view::npos;
-
 // The bytes that the characters at one end take, for as long as `matches` holds.
 template <class Predicate>
 size_t run_length(std::string_view text, Side side, Predicate matches) {

@@ -9,6 +9,8 @@
 
 namespace bramble::jinja {
 
+constexpr size_t npos = std::string_view::npos;
+
 bool is_space(char32_t code);
 // In bytes.
 size_t leading_space(std::string_view text);

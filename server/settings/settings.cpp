@@ -51,7 +51,7 @@ GivenValues read_variables(const Environment& environment) {
 // Not an error, since scripts and Kubernetes set BRAMBLE_* variables of their own.
 void warn_of_unknown_variables(const Environment& environment, std::vector<std::string>& warnings) {
   std::vector<std::string> names;
-  std::set<std::string> variables{"BRAMBLE_ISA"};
+  std::set<std::string> variables{"BRAMBLE_ISA", "BRAMBLE_FIXED_STEP_COSTS"};
   for (const Setting& setting : setting_table()) {
     if (setting.is_flag_only()) continue;
     names.emplace_back(setting.name);

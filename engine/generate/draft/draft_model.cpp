@@ -21,8 +21,8 @@ size_t DraftModel::backlog(std::span<const Token> text) const {
 
 void DraftModel::measure() {
   const std::array<Token, 1> text{};
-  read(text);  // slow, as it touches its memory for the first time
-  costs_ = StepCosts();
+  read(text);                // slow, as it touches its memory for the first time
+  costs_ = StepCosts(0.05);  // a twentieth of the large model's step, if costs are fixed
   for (int step = 0; step < 3; ++step) read(text);
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 
 namespace bramble {
 namespace {
@@ -27,7 +28,7 @@ double first_covariance(size_t row, size_t column) {
 
 }  // namespace
 
-StepCosts::StepCosts() : mean_{}, covariance_{} {
+StepCosts::StepCosts(double fixed_seconds) : fixed_seconds_(fixed_seconds), mean_{}, covariance_{} {
   covariance_[0][0] = unknown_level;
   for (size_t row = 1; row < max_step_tokens; ++row) {
     mean_[row] = first_ratio(row);
@@ -38,6 +39,8 @@ StepCosts::StepCosts() : mean_{}, covariance_{} {
 }
 
 void StepCosts::record(size_t tokens, double seconds) {
+  static const bool is_fixed = std::getenv("BRAMBLE_FIXED_STEP_COSTS") != nullptr;
+  if (is_fixed) seconds = fixed_seconds_ * std::exp(first_ratio(tokens - 1));
   if (tokens > max_step_tokens || seconds <= 0) return;
   is_measured_ = true;
   const auto level_plus_ratio = [&](const Vector& values) {

@@ -13,7 +13,9 @@ constexpr size_t max_step_tokens = 16;
 // size teach its neighbours. What goes unmeasured for long is doubted, so that it is tried again.
 class StepCosts {
  public:
-  StepCosts();
+  // With BRAMBLE_FIXED_STEP_COSTS set, a step of one token counts as `fixed_seconds` whatever it took, and a
+  // larger one by the first guess at its ratio. The same tokens are then drafted on every machine.
+  explicit StepCosts(double fixed_seconds = 1);
 
   void record(size_t tokens, double seconds);
   // Call it once for each step of the reply, measured or not.
@@ -32,6 +34,7 @@ class StepCosts {
  private:
   using Vector = std::array<double, max_step_tokens>;  // the level, then the ratios for 2 tokens and more
 
+  double fixed_seconds_;
   Vector mean_;
   std::array<Vector, max_step_tokens> covariance_;
   bool is_measured_ = false;

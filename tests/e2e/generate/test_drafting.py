@@ -32,6 +32,8 @@ SETTINGS = [
     {"tools": [TOOL], "tool_choice": "required"},
 ]
 SMALL = replace(SHAPES["tiny"], layers=1)
+# Otherwise what is drafted follows the steps' measured times, and on some machines no draft pays.
+FIXED_COSTS = {"BRAMBLE_FIXED_STEP_COSTS": 1}
 
 
 def replies_of(server) -> list[dict]:
@@ -69,7 +71,7 @@ def test_text_and_logprobs_are_the_same_with_drafts(programs, random_model, shap
     assert total(expected, "draft_n") == 0
 
     flags += ["--draft-model", random_model(SMALL)] if has_draft_model else []
-    server = programs.serve(*flags, "--local-workers", workers)
+    server = programs.serve(*flags, "--local-workers", workers, env=FIXED_COSTS)
     found = replies_of(server)
     assert results(found) == results(expected)
     assert total(found, "draft_n") > total(found, "draft_n_accepted") > 0
@@ -78,8 +80,16 @@ def test_text_and_logprobs_are_the_same_with_drafts(programs, random_model, shap
     assert f"bramble_draft_accepted_tokens_total {total(found, 'draft_n_accepted')}\n" in metrics
 
 
+def test_fixed_costs_draft_the_same_tokens_however_long_a_step_takes(programs, tiny_model, random_model):
+    def drafted(*flags: object) -> list[int]:
+        flags += ("--model", tiny_model, "--draft-model", random_model(SMALL))
+        return [reply["timings"]["draft_n"] for reply in replies_of(programs.serve(*flags, env=FIXED_COSTS))]
+
+    assert drafted("--nthreads", 1) == drafted("--local-workers", 2)
+
+
 def test_a_draft_reaches_the_last_slot_of_the_context_and_no_further(programs, tiny_model):
-    server = programs.serve("--model", tiny_model, "--max-seq-len", 77, "--nthreads", 1)
+    server = programs.serve("--model", tiny_model, "--max-seq-len", 77, "--nthreads", 1, env=FIXED_COSTS)
     reply = chat(server, max_tokens=None, logit_bias={ord("a"): 100}).json
     assert reply["usage"]["total_tokens"] == 77
     assert reply["choices"][0]["message"]["content"] == "a" * reply["usage"]["completion_tokens"]
@@ -91,7 +101,7 @@ def test_a_stream_with_drafts_survives_the_loss_of_a_worker(programs, tiny_model
     expected = answer(programs.serve(*flags, "--speculate", "off"), 1500, temperature=0.3)
     workers = [programs.worker(), programs.worker()]
     flags += ["--draft-model", random_model(SMALL), "--worker-wait", 0.1]
-    server = programs.serve(*flags, "--workers", *(worker.address for worker in workers))
+    server = programs.serve(*flags, "--workers", *(worker.address for worker in workers), env=FIXED_COSTS)
     stream = Stream(server, 1500, temperature=0.3).read(10)
     workers[1].kill()
     assert stream.whole() == expected
@@ -121,7 +131,8 @@ def test_a_real_model_copies_a_text_from_drafts(programs, real_model):
     flags = ["inference", "--model", real_model, "--quantize", "q8_0", "--temperature", 0, "--max-tokens", 40]
     flags += ["--json", "--prompt", f"{text}\n{text}\n"]
     plain, drafted = (
-        json.loads(programs.run(*flags, "--speculate", mode).stdout) for mode in ("off", "auto")
+        json.loads(programs.run(*flags, "--speculate", mode, env=FIXED_COSTS).stdout)
+        for mode in ("off", "auto")
     )
     assert drafted["tokens"] == plain["tokens"]
     assert drafted["text"].startswith(text)

@@ -7,7 +7,7 @@ x-node: &node
   image: ${BRAMBLE_IMAGE:-localhost/bramble}
   # So that a mistake ends in its one line. For a server that outlives a reboot, choose unless-stopped.
   restart: ${BRAMBLE_RESTART:-no}
-  # Requests in hand get 30 seconds.
+  # Running requests get 30 seconds.
   stop_grace_period: 40s
   read_only: true
   cap_drop: [ALL]

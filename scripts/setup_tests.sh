@@ -1,20 +1,28 @@
 # shellcheck shell=bash
-# Sourced by scripts/test and scripts/lint: the Python environment and the Arm cross-build.
+# Sourced by the scripts that test and lint: the Python environment and the Arm cross-build.
 
 # shellcheck source=scripts/setup_packages.sh
 source "$(dirname "${BASH_SOURCE[0]}")/setup_packages.sh"
+# shellcheck source=scripts/stages.sh
+source "$root/scripts/stages.sh"
 
 venv=$root/.venv
+# shellcheck disable=SC2034 # the scripts that source this use it
 arm_build_dir=$build_dir-arm64
-test_options=(-DBRAMBLE_TESTS=ON "-DBRAMBLE_WERROR=${BRAMBLE_WERROR:-OFF}")
 
 is_arm_host() {
   [[ $(uname -m) == aarch64 ]]
 }
 
+prepare_to_build_tests() {
+  prepare_to_build ccache doctest-dev libsimde-dev
+}
+
+# set_up_tests [PACKAGE...]
+# shellcheck disable=SC2120 # not every script has packages of its own
 set_up_tests() {
-  prepare_to_build
-  install_packages ccache curl doctest-dev groff-base iproute2 libsimde-dev python3-venv
+  prepare_to_build_tests
+  install_packages curl groff-base iproute2 python3-venv "$@"
   local pins=$root/tests/requirements.txt
   if ! cmp -s "$pins" "$venv/requirements.txt" || ! "$venv/bin/pytest" --version &>/dev/null; then
     say "Installing the Python packages of tests/requirements.txt in .venv"
@@ -24,18 +32,25 @@ set_up_tests() {
   fi
 }
 
-configure_arm() {
+# Installs the cross-compiler, and sets $sysroot to a folder of arm64 libraries.
+prepare_for_arm() {
   install_packages g++-aarch64-linux-gnu
-  local version sysroot
+  local version
   version=$(cat /etc/os-release - <<<"${libraries[*]}" | sha256sum)
   sysroot=${XDG_CACHE_HOME:-$HOME/.cache}/bramble-tests/arm64-${version:0:8}
   [[ -d $sysroot ]] || unpack_packages arm64 "$sysroot" libc6-dev doctest-dev "${libraries[@]%%|*}"
+}
+
+# configure_arm FOLDER [CMAKE OPTION...]
+configure_arm() {
+  local folder=$1 sysroot
+  prepare_for_arm
   # CMake caches the libraries' paths, so a new sysroot needs a new folder. The tests follow the link too.
-  if [[ $(readlink "$arm_build_dir/sysroot") != "$sysroot" ]]; then
-    rm -rf "$arm_build_dir"
-    mkdir -p "$arm_build_dir"
-    ln -s "$sysroot" "$arm_build_dir/sysroot"
+  if [[ $(readlink "$folder/sysroot") != "$sysroot" ]]; then
+    rm -rf "$folder"
+    mkdir -p "$folder"
+    ln -s "$sysroot" "$folder/sysroot"
   fi
-  configure "$arm_build_dir" --toolchain "$root/cmake/arm64_toolchain.cmake" \
-    "-DCMAKE_SYSROOT=$sysroot" -DBRAMBLE_UNITY=ON "${test_options[@]}"
+  configure "$folder" --toolchain "$root/cmake/arm64_toolchain.cmake" "-DCMAKE_SYSROOT=$sysroot" \
+    -DBRAMBLE_TESTS=ON "${@:2}"
 }

@@ -14,19 +14,14 @@ from support.paths import SHARED_DATA
 from support.programs import Programs
 from support.random_model import write_model
 from support.shapes import Shape
-
-
-def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.addoption("--full", action="store_true", help="also run the tests marked full")
+from support.tiers import NO_SHARED_DATA
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     for item in items:
         if "real_model" in item.fixturenames:
             item.add_marker(pytest.mark.real_model)
-        if item.get_closest_marker("full") and not config.getoption("full"):
-            item.add_marker(pytest.mark.skip(reason="runs with scripts/test --full"))
 
 
 @pytest.fixture
@@ -78,7 +73,7 @@ def real_model() -> Path:
 def shared_data() -> Path:
     """Third-party vocabularies and chat templates, which are kept outside the repository."""
     if not SHARED_DATA.is_dir():
-        pytest.skip(f"{SHARED_DATA} is not there; BRAMBLE_TEST_DATA names another folder")
+        pytest.skip(NO_SHARED_DATA)
     return SHARED_DATA
 
 

@@ -1,7 +1,10 @@
 """Runs the built programs as real processes, with deadlines, and leaves none behind."""
 
+import contextlib
 import http.client
+import itertools
 import os
+import random
 import re
 import shlex
 import signal
@@ -9,7 +12,7 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -32,11 +35,25 @@ def wait_until(condition: Callable[[], T], what: str, timeout: float = DEADLINE)
     return value
 
 
+def own_ports() -> Iterator[int]:
+    """Each of pytest's processes has a thousand, all below those that the kernel hands out.
+
+    So no other test can take a port while its program is down, or answer in that program's place.
+    """
+    first = 10_000 + 1000 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    return itertools.cycle(random.sample(range(first, first + 1000), 1000))
+
+
+PORTS = own_ports()
+
+
 def free_port() -> int:
-    """A loopback port, for the tests that must name one before anything listens on it."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """A loopback port on which nothing listens."""
+    for port in itertools.islice(PORTS, 1000):
+        with socket.socket() as probe, contextlib.suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise AssertionError("every port of this process is taken")
 
 
 def health_status(address: str) -> int:
@@ -208,13 +225,13 @@ class Programs:
     def worker(self, *args: object, port: int = 0, **options) -> Process:
         """Starts a worker on one thread, unless the arguments say otherwise, and waits for its address."""
         threads = () if "--nthreads" in args else ("--nthreads", 1)
-        process = self.start("worker", "--port", port, *threads, *args, **options)
+        process = self.start("worker", "--port", port or free_port(), *threads, *args, **options)
         process.wait_listening()
         return process
 
     def serve(self, *args: object, port: int = 0, ready: bool = True, **options) -> Process:
         """Starts a server and waits for its address, then, unless ready=False, for its model."""
-        process = self.start("serve", "--port", port, *args, **options)
+        process = self.start("serve", "--port", port or free_port(), *args, **options)
         process.wait_listening()
         if ready:
             process.wait_ready()

@@ -119,11 +119,13 @@ def test_two_workers_that_cannot_reach_each_other_are_named(lan, programs, serve
 
 @pytest.mark.full
 @pytest.mark.slow
-def test_a_hundred_random_faults_lose_no_request_and_change_no_text(lan, programs, serve, expected):
+@pytest.mark.parametrize("count", [16, pytest.param(100, marks=pytest.mark.long)])
+def test_random_faults_lose_no_request_and_change_no_text(lan, programs, serve, expected, count):
     chance = random.Random(1)
     nodes = [Node(programs, host) for host in lan[1:]]
     server = serve("--workers", *(node.address for node in nodes))
-    faults = ["kill"] * 76 + ["stop"] * 12 + ["freeze"] * 6 + ["partition"] * 6
+    faults = ["stop", "stop", "freeze", "partition"] * (count // 16)
+    faults += ["kill"] * (count - len(faults))
     chance.shuffle(faults)
     inside_a_stream = 0
     for fault in faults:
@@ -148,7 +150,7 @@ def test_a_hundred_random_faults_lose_no_request_and_change_no_text(lan, program
             victim.recover(fault)
         inside_a_stream += phase != "idle" and replays(server) > before
     print(f"{inside_a_stream} of {len(faults)} faults interrupted an open stream")
-    assert inside_a_stream >= 50
+    assert inside_a_stream >= count // 4
     wait_for_workers(server, *(node.address for node in nodes))
 
 

@@ -1,4 +1,4 @@
-"""docker/compose.yaml on a real engine, with the image that it builds."""
+"""docker/compose.yaml on a real engine, and the image that it runs."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +10,7 @@ from support import containers
 from support.api_client import call, sdk
 from support.cluster_client import cluster, states
 from support.containers import Server, docker, inspect, logs, run
-from support.paths import ROOT
+from support.paths import BUILD_DIR, ROOT
 from support.programs import free_port, wait_until
 from support.shapes import SHAPES
 
@@ -65,10 +65,11 @@ class Project:
 
 
 @pytest.fixture(scope="module")
-def image(tmp_path_factory):
-    project = Project(tmp_path_factory.mktemp("build"), BRAMBLE_BASE=containers.base_image())
-    project.compose("build", timeout=containers.BUILD_DEADLINE)
-    return IMAGE
+def image():
+    """With the program that the other tests run, which saves compiling it again."""
+    containers.require_engine()
+    made = run(ROOT / "scripts/image", "--built", BUILD_DIR, IMAGE, timeout=containers.BUILD_DEADLINE)
+    return made.stdout.strip()
 
 
 @pytest.fixture
@@ -95,6 +96,15 @@ def stream(server, tokens):
 @pytest.fixture
 def single_node(programs, tiny_model):
     return programs.serve("--model", tiny_model, "--nthreads", 1)
+
+
+@pytest.mark.long
+def test_compose_builds_the_image_from_the_sources(project, single_node):
+    project.set(BRAMBLE_BASE=containers.base_image(), BRAMBLE_IMAGE=f"{IMAGE}-from-sources")
+    project.compose("build", timeout=containers.BUILD_DEADLINE)
+    project.compose("up", "--detach")
+    project.wait_for_workers(2)
+    assert list(stream(project.server, 12)) == list(stream(single_node, 12))
 
 
 def test_the_image_is_small_and_not_root(image):

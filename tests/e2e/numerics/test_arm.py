@@ -54,7 +54,7 @@ def test_scalar_kernels_give_the_same_bits_as_here(arm, programs, random_model):
     )
 
 
-def test_arm_worker_of_a_root_on_this_machine(arm, programs, random_model):
+def test_arm_root_with_a_worker_on_this_machine(arm, programs, random_model):
     model, tokens = random_model(*MODELS["qwen3moe-mixed"]), random_tokens(20, 512)
-    found = compute_logits(programs, model, tokens, workers=arm.worker().address, batch=19)
+    found = compute_logits(arm, model, tokens, workers=programs.worker().address, batch=19)
     assert_same_bits(found, compute_logits(programs, model, tokens))

@@ -1,0 +1,15 @@
+"""Ranks and their threads on the scalar kernels, the only ones whose accesses ThreadSanitizer sees."""
+
+import pytest
+
+from support.logits import assert_same_bits, compute_logits, random_tokens
+from support.same_bits_models import MODELS
+
+
+@pytest.mark.parametrize("name", ["llama-q4_0", "qwen3moe-mixed"])
+@pytest.mark.parametrize("batch", [1, 7])
+def test_threads_of_several_ranks_give_the_bits_of_one(programs, random_model, name, batch):
+    shape, recipe = MODELS[name]
+    model, tokens = random_model(shape, recipe), random_tokens(14, shape.vocab)
+    found = compute_logits(programs, model, tokens, isa="scalar", ranks=3, threads=2, batch=batch)
+    assert_same_bits(found, compute_logits(programs, model, tokens))

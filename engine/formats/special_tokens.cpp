@@ -35,15 +35,22 @@ std::string infer_pre_tokenizer(const Vocabulary& vocabulary) {
   return "";
 }
 
+bool is_phi3_vocabulary(const Vocabulary& vocabulary) {
+  return vocabulary.algorithm == TokenizerAlgorithm::sentencepiece &&
+         find_special_token(vocabulary, "<|placeholder1|>") && find_special_token(vocabulary, "<|end|>");
+}
+
 void complete_end_tokens(Vocabulary& vocabulary) {
   constexpr auto markers =
       std::to_array<std::string_view>({"<|eot_id|>", "<|eom_id|>", "<|end_of_text|>", "<|im_end|>",
-                                       "<|endoftext|>", "<end_of_turn>", "<eos>"});
+                                       "<|endoftext|>", "<end_of_turn>", "<eos>", "<|end|>"});
   std::vector<Token>& ends = vocabulary.end_tokens;
   if (vocabulary.eos) ends.push_back(*vocabulary.eos);
   for (size_t id = 0; id < vocabulary.tokens.size(); ++id) {
     const std::string& text = vocabulary.tokens[id];
     if (!text.starts_with('<') || std::ranges::find(markers, text) == markers.end()) continue;
+    // Phi ends a turn with this one, but gpt-oss only a part of its reply.
+    if (text == "<|end|>" && find_special_token(vocabulary, "<|return|>")) continue;
     // Some converters mark these as normal; "<eos>", though, may truly be.
     if (vocabulary.kinds[id] == TokenKind::normal && !is_barred_marker(text)) continue;
     vocabulary.kinds[id] = TokenKind::control;

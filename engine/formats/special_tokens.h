@@ -18,6 +18,9 @@ bool is_barred_marker(std::string_view text);
 // The pre-tokenizer of the family that has these special tokens; empty if it is unknown.
 std::string infer_pre_tokenizer(const Vocabulary& vocabulary);
 
+// Whether these are Phi-3's tokens, most of which swallow the white space after them.
+bool is_phi3_vocabulary(const Vocabulary& vocabulary);
+
 // Adds `eos` and the well-known end markers, which many files leave out, to the end tokens, and sorts them.
 void complete_end_tokens(Vocabulary& vocabulary);
 

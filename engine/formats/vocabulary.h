@@ -46,6 +46,9 @@ struct Vocabulary {
   std::optional<Token> bos;
   std::optional<Token> eos;
   std::vector<Token> end_tokens;  // every token that ends a reply, `eos` included
+  // Added tokens that swallow the white space before or after them: Hugging Face's lstrip and rstrip.
+  std::vector<Token> strip_before;
+  std::vector<Token> strip_after;
   bool add_bos = false;
   SpacePrefix space_prefix = SpacePrefix::none;
   std::string chat_template;  // Jinja source; empty if the model has none

@@ -20,7 +20,7 @@ from support.tiers import NO_SHARED_DATA
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     for item in items:
-        if "real_model" in item.fixturenames:
+        if "published_model" in item.fixturenames:
             item.add_marker(pytest.mark.real_model)
 
 
@@ -61,12 +61,22 @@ def tiny_model(random_model: Callable[..., Path]) -> Path:
 
 
 @pytest.fixture(scope="session")
-def real_model() -> Path:
+def published_model() -> Callable[..., Path]:
+    """published_model(name, weights=True) gives the folder of a model in support.real_model."""
+
+    def download(name: str, *, weights: bool = True) -> Path:
+        try:
+            return real.download(name, weights=weights)
+        except (OSError, http.client.HTTPException) as error:
+            pytest.skip(f"{name} could not be downloaded: {error}")
+
+    return download
+
+
+@pytest.fixture(scope="session")
+def real_model(published_model: Callable[..., Path]) -> Path:
     """The Hugging Face folder of SmolLM2-135M-Instruct."""
-    try:
-        return real.download()
-    except (OSError, http.client.HTTPException) as error:
-        pytest.skip(f"{real.NAME} could not be downloaded: {error}")
+    return published_model(real.SMOLLM2)
 
 
 @pytest.fixture(scope="session")

@@ -95,7 +95,7 @@ def record_real() -> None:
 
     rebuilt = references.rebuild_logits(hidden, model.get_input_embeddings().weight.numpy())
     divergence = references.mean_kl_divergence(logits, rebuilt)
-    print(f"{real_model.NAME}: {len(tokens)} tokens, rebuilt with a mean KL divergence of {divergence:.1e}")
+    print(f"{real_model.SMOLLM2}: {len(tokens)} tokens, rebuilt with a mean KL divergence of {divergence:.1e}")
     assert divergence < 1e-6
     assert references.top_token_agreement(logits, rebuilt) == 1
     np.savez_compressed(

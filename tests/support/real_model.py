@@ -1,30 +1,43 @@
-"""The small real chat model that the tests download once."""
+"""The real chat models that the tests download once."""
 
+import json
 import os
 import shutil
 import tempfile
 import urllib.request
+from collections.abc import Iterable
 from pathlib import Path
 
 from support.paths import DOWNLOADS
 
-NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
-FILES = (
-    "config.json",
-    "generation_config.json",
-    "tokenizer.json",
-    "tokenizer_config.json",
-    "model.safetensors",
-)
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
+SMOLLM3 = "HuggingFaceTB/SmolLM3-3B"  # reasons and calls tools
+GRANITE = "ibm-granite/granite-3.1-1b-a400m-instruct"  # a mixture of experts
+GRANITE4 = "ibm-granite/granite-4.0-350m"  # for its tokenizer and template
+LARGE_DEADLINE = 1200.0  # seconds, for a large model to load or to evaluate a passage
+SHARD_INDEX = "model.safetensors.index.json"
+TEXT_FILES = ("config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json")
+OWN_FILES = {
+    SMOLLM2: ("model.safetensors",),
+    SMOLLM3: ("chat_template.jinja", SHARD_INDEX),
+    GRANITE: ("model.safetensors",),
+    GRANITE4: ("chat_template.jinja",),
+}
 
 
-def download(model: str = NAME) -> Path:
+def download(model: str = SMOLLM2, *, weights: bool = True) -> Path:
     """Returns the model's folder. Raises OSError if it is not cached and the hub does not deliver it."""
     folder = DOWNLOADS / model
     folder.mkdir(parents=True, exist_ok=True)
-    for name in FILES:
-        if not (folder / name).exists():
-            download_file(model, name, folder / name)
+
+    def fetch(names: Iterable[str]) -> None:
+        for name in names:
+            if (weights or ".safetensors" not in name) and not (folder / name).exists():
+                download_file(model, name, folder / name)
+
+    fetch(TEXT_FILES + OWN_FILES[model])
+    if weights and SHARD_INDEX in OWN_FILES[model]:
+        fetch(json.loads((folder / SHARD_INDEX).read_text())["weight_map"].values())
     return folder
 
 

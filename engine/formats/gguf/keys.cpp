@@ -8,6 +8,7 @@
 #include <unordered_set>
 
 #include "engine/formats/byte_spelling.h"
+#include "engine/formats/special_tokens.h"
 #include "engine/io/parsing.h"
 
 namespace bramble {
@@ -123,6 +124,10 @@ void set_special_tokens(const Vocabulary& vocabulary, GgufBuilder& out) {
     break;
   }
   if (vocabulary.end_tokens.size() > 1) out.set("tokenizer.ggml.eos_token_ids", vocabulary.end_tokens);
+  if (!vocabulary.strip_before.empty()) out.set("bramble.tokenizer.strip_before", vocabulary.strip_before);
+  if (!vocabulary.strip_after.empty() || is_phi3_vocabulary(vocabulary)) {
+    out.set("bramble.tokenizer.strip_after", vocabulary.strip_after);
+  }
 }
 
 void set_vocabulary(Vocabulary vocabulary, size_t rows, GgufBuilder& out) {

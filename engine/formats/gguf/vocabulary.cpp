@@ -41,6 +41,21 @@ void read_special_tokens(const GgufMetadata& metadata, Vocabulary& vocabulary) {
   complete_end_tokens(vocabulary);
 }
 
+// GGUF has no keys for this, so other converters' files lose what Phi-3's tokenizer.json says.
+void read_stripping(const GgufMetadata& metadata, Vocabulary& vocabulary) {
+  const size_t size = vocabulary.tokens.size();
+  constexpr std::string_view after_key = "bramble.tokenizer.strip_after";
+  vocabulary.strip_before = read_token_ids(metadata, "bramble.tokenizer.strip_before", size);
+  vocabulary.strip_after = read_token_ids(metadata, after_key, size);
+  if (metadata.has(after_key) || !is_phi3_vocabulary(vocabulary)) return;
+  for (size_t id = 0; id < size; ++id) {
+    const std::string& text = vocabulary.tokens[id];
+    if (text == "</s>" || (is_barred_marker(text) && text != "<|endoftext|>")) {
+      vocabulary.strip_after.push_back(static_cast<Token>(id));
+    }
+  }
+}
+
 SpacePrefix read_space_prefix(const GgufMetadata& metadata) {
   if (metadata.count("tokenizer.ggml.add_space_prefix", 1) == 0) return SpacePrefix::none;
   constexpr std::string_view key = "bramble.tokenizer.prepend_scheme";
@@ -88,6 +103,7 @@ Vocabulary gguf_vocabulary(const GgufMetadata& metadata) {
   }
 
   read_special_tokens(metadata, vocabulary);
+  read_stripping(metadata, vocabulary);
   const std::string& pre = vocabulary.pre_tokenizer;
   const bool usually_adds_bos =
       sentencepiece || pre == "llama-bpe" || pre == "llama3" || pre == "llama-v3" || pre == "tekken";

@@ -29,6 +29,11 @@ constexpr auto byte_pipelines = std::to_array<BytePipeline>({
     {"tekken", R"(Split([^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+)"
                R"(|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*|\p{N})"
                R"(| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+) ByteLevel())"},
+    {"gpt-4o", R"(Split([^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+)"
+               R"((?i:'s|'t|'re|'ve|'m|'ll|'d)?)"
+               R"(|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*)"
+               R"((?i:'s|'t|'re|'ve|'m|'ll|'d)?|\p{N}{1,3})"
+               R"(| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+) ByteLevel())"},
 });
 
 struct SentencePiecePipeline {
@@ -64,9 +69,11 @@ std::string spell_step(const CheckedJson& step) {
                        step["prepend_scheme"].string("always"), flag("split", true, ",split"));
   }
   if (type == "Split") {
-    const std::string behavior = step["behavior"].string();
-    return fmt::format("Split({}{}{})", step["pattern"]["Regex"].string(""),
-                       behavior == "Isolated" ? "" : "," + behavior, flag("invert", false, ",invert"));
+    const std::string behavior = step["behavior"].string() + flag("invert", false, ",invert");
+    // The supported patterns match all of a text, so to remove what they do not match removes nothing.
+    const bool keeps_matches = behavior == "Isolated" || behavior == "Removed,invert";
+    return fmt::format("Split({}{})", step["pattern"]["Regex"].string(""),
+                       keeps_matches ? "" : "," + behavior);
   }
   return type;
 }
@@ -89,7 +96,9 @@ void recognise_pipeline(const CheckedJson& root, Vocabulary& vocabulary) {
 
   for (const BytePipeline& pipeline : byte_pipelines) {
     if (pipeline.steps != spelled) continue;
-    vocabulary.pre_tokenizer = pipeline.name;
+    // These two differ only in whether a word that is itself a token skips merging.
+    const bool is_dbrx = pipeline.name == "llama-bpe" && !root["model"]["ignore_merges"].boolean(true);
+    vocabulary.pre_tokenizer = is_dbrx ? "dbrx" : pipeline.name;
     return;
   }
   for (const SentencePiecePipeline& pipeline : sentencepiece_pipelines) {
@@ -157,8 +166,10 @@ void read_added_tokens(const CheckedJson& root, Vocabulary& vocabulary) {
     // DeepSeek's role markers are not flagged as special, yet a message's text must not produce them.
     const bool control = added["special"].boolean(false) || is_barred_marker(text);
     const TokenKind kind = control ? TokenKind::control : TokenKind::user_defined;
-    set_token(vocabulary, added["id"].count(), text,
-              sentencepiece && text == unknown ? TokenKind::unknown : kind);
+    const uint64_t id = added["id"].count();
+    set_token(vocabulary, id, text, sentencepiece && text == unknown ? TokenKind::unknown : kind);
+    if (added["lstrip"].boolean(false)) vocabulary.strip_before.push_back(static_cast<Token>(id));
+    if (added["rstrip"].boolean(false)) vocabulary.strip_after.push_back(static_cast<Token>(id));
   }
 }
 

@@ -59,27 +59,28 @@ void describe_tools(Json& messages, const Json& tools) {
   add_paragraph(content_of(messages[0]), fmt::format(tool_instructions, lines));
 }
 
-Json spell_out_calls(Json messages) {
+void spell_out_calls(Json& messages) {
+  for (Json& message : messages) {
+    for (const Json& call : message.value("tool_calls", Json::array())) {
+      add_paragraph(content_of(message),
+                    fmt::format("{}\n{{\"name\": {}, \"arguments\": {}}}\n{}", hermes_call_start,
+                                json_line(call["function"]["name"]), json_line(call["function"]["arguments"]),
+                                hermes_call_end),
+                    "\n");
+    }
+    message.erase("tool_calls");
+  }
+}
+
+Json spell_out_results(Json messages) {
   Json spelled = Json::array();
   for (auto next = messages.begin(); next != messages.end();) {
     std::string results;
     for (; next != messages.end() && has_role(*next, "tool"); ++next) {
       results += fmt::format("Result of your call: {}\n", content_of(*next));
     }
-    if (!results.empty()) {
-      spelled.push_back(new_message("user", results.append(after_results)));
-    } else {
-      Json& message = *next++;
-      for (const Json& call : message.value("tool_calls", Json::array())) {
-        add_paragraph(content_of(message),
-                      fmt::format("{}\n{{\"name\": {}, \"arguments\": {}}}\n{}", hermes_call_start,
-                                  json_line(call["function"]["name"]),
-                                  json_line(call["function"]["arguments"]), hermes_call_end),
-                      "\n");
-      }
-      message.erase("tool_calls");
-      spelled.push_back(std::move(message));
-    }
+    spelled.push_back(results.empty() ? std::move(*next++)
+                                      : new_message("user", results.append(after_results)));
   }
   return spelled;
 }
@@ -175,11 +176,13 @@ void adapt(Json& messages, Json& tools, const TemplateTraits& traits) {
   messages = merge_systems(std::move(messages), traits.keeps_later_systems);
   if (traits.tools) {
     complete_tools(tools);
+    if (!traits.writes_calls) spell_out_calls(messages);
     if (!traits.takes_parallel_calls) messages = separate_calls(std::move(messages));
     if (traits.tools == ToolSyntax::mistral) shorten_call_ids(messages);
   } else {
     if (!tools.is_null()) describe_tools(messages, std::exchange(tools, nullptr));
-    messages = spell_out_calls(std::move(messages));
+    spell_out_calls(messages);
+    messages = spell_out_results(std::move(messages));
   }
   if (!traits.keeps_system) {
     fold_system(messages, false);

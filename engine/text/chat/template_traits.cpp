@@ -44,8 +44,14 @@ class Probe {
   std::string text_;
 };
 
+// As SmolLM3's template does.
+bool only_asks_for_calls(const Probe& probe) {
+  return probe.shows(R"(<tool_call>{"name":)") && !probe.shows("probe0000");
+}
+
 std::optional<ToolSyntax> syntax_in(const Probe& probe) {
   if (!probe.shows("probe_purpose") || !probe.shows("probe_result")) return std::nullopt;
+  if (only_asks_for_calls(probe)) return ToolSyntax::hermes;
   if (probe.shows(R"(<tool_call>{"name":"probe_tool","arguments":{)")) return ToolSyntax::hermes;
   if (probe.shows(R"([TOOL_CALLS][{"name":"probe_tool","arguments":{)")) return ToolSyntax::mistral;
   if (probe.shows(R"({"name":"probe_tool","parameters":{)")) return ToolSyntax::llama3;
@@ -65,7 +71,9 @@ TemplateTraits traits_of(const ChatTemplate& chat_template) {
   TemplateTraits traits;
   traits.knows_reasoning = chat_template.source().find(reasoning_start) != std::string::npos ||
                            chat_template.source().find(reasoning_end) != std::string::npos;
-  traits.tools = syntax_in({chat_template, with_probe_calls(Json::array({user}), 1), tools});
+  const Probe one_call(chat_template, with_probe_calls(Json::array({user}), 1), tools);
+  traits.tools = syntax_in(one_call);
+  traits.writes_calls = !only_asks_for_calls(one_call);
   traits.takes_parallel_calls = Probe(chat_template, with_probe_calls(Json::array({user}), 2), tools)
                                     .shows(R"("probe_key":"probe0001")");
 

@@ -10,6 +10,7 @@ namespace bramble {
 
 struct TemplateTraits {
   std::optional<ToolSyntax> tools;  // none if it does not show tools and calls in a known syntax
+  bool writes_calls = true;         // else it asks for Hermes's syntax, and expects past calls as content
   bool takes_parallel_calls = false;
   bool keeps_system = true;              // a first system message
   bool keeps_system_after_tools = true;  // also when a tool's result comes last

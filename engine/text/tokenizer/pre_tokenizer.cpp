@@ -31,6 +31,12 @@ constexpr std::string_view tekken_pattern =
     R"([^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+)"
     R"(|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*)"
     R"(|\p{N}| ?[^~\p{L}\p{N}]+[\r\n/]*|[~]*[\r\n]+|[~]+(?![^~])|[~]+)";
+constexpr std::string_view gpt4o_pattern =
+    R"([^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+)"
+    R"((?i:'s|'t|'re|'ve|'m|'ll|'d)?)"
+    R"(|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*)"
+    R"((?i:'s|'t|'re|'ve|'m|'ll|'d)?)"
+    R"(|\p{N}{1,3}| ?[^~\p{L}\p{N}]+[\r\n/]*|[~]*[\r\n]+|[~]+(?![^~])|[~]+)";
 
 struct Family {
   std::string_view name;
@@ -43,12 +49,17 @@ struct Family {
 constexpr Family families[] = {
     {.name = "gpt-2", .pattern = gpt2_pattern},
     {.name = "smollm", .pattern = gpt2_pattern, .isolates_digits = true},
+    {.name = "refact", .pattern = gpt2_pattern, .isolates_digits = true},
+    {.name = "starcoder", .pattern = gpt2_pattern, .isolates_digits = true},
     {.name = "llama-bpe", .pattern = llama3_pattern, .takes_whole_words = true},
     {.name = "llama3", .pattern = llama3_pattern, .takes_whole_words = true},
     {.name = "llama-v3", .pattern = llama3_pattern, .takes_whole_words = true},
+    {.name = "smaug-bpe", .pattern = llama3_pattern, .takes_whole_words = true},
+    {.name = "dbrx", .pattern = llama3_pattern},
     {.name = "qwen2", .pattern = qwen2_pattern, .composes = true},
     {.name = "deepseek-r1-qwen", .pattern = qwen2_pattern, .composes = true},
     {.name = "tekken", .pattern = tekken_pattern, .takes_whole_words = true},
+    {.name = "gpt-4o", .pattern = gpt4o_pattern},
 };
 
 const Family& family_named(std::string_view name) {

@@ -68,9 +68,10 @@ struct Tokenizer::Parts {
         ++at;
         continue;
       }
-      encode_plain(text.substr(plain_begin, at - plain_begin), plain_begin == 0, scratch, tokens);
+      const std::string_view plain = entry->kept_before(text.substr(plain_begin, at - plain_begin));
+      encode_plain(plain, plain_begin == 0, scratch, tokens);
       tokens.push_back(entry->token);
-      plain_begin = at += entry->text.size();
+      plain_begin = at = text.size() - entry->kept_after(text.substr(at + entry->text.size())).size();
     }
     encode_plain(text.substr(plain_begin), plain_begin == 0, scratch, tokens);
     return tokens;

@@ -53,13 +53,19 @@ def test_a_tool_round_trip_with_a_template_that_knows_no_tools(server):
     round_trip(server, tool_choice="required")
 
 
-@pytest.mark.full
-def test_qwen_calls_a_tool_of_its_own_accord(programs):
-    try:
-        folder = real.download("Qwen/Qwen3-0.6B")
-    except OSError as error:
-        pytest.skip(f"Qwen/Qwen3-0.6B could not be downloaded: {error}")
-    round_trip(programs.serve("--model", folder, "--quantize", "q8_0"), reasoning_effort="none")
+@pytest.mark.large_model
+def test_smollm3_reasons_and_calls_a_tool_of_its_own_accord(programs, published_model):
+    server = programs.serve("--model", published_model(real.SMOLLM3), "--quantize", "q8_0", ready=False)
+    server.wait_ready(real.LARGE_DEADLINE)
+    round_trip(server, reasoning_effort="none")
+
+    # Without a system message, the template adds 200 tokens that ask for long thoughts.
+    messages = [{"role": "system", "content": "Think briefly."}, {"role": "user", "content": QUESTION}]
+    tools = [{"type": "function", "function": WEATHER}]
+    reply = sdk(server).chat.completions.create(messages=messages, tools=tools, max_tokens=300, **GREEDY)
+    message = reply.choices[0].message
+    assert "Paris" in message.reasoning_content and "think>" not in message.reasoning_content
+    assert [json.loads(made.function.arguments) for made in message.tool_calls] == [{"city": "Paris"}]
 
 
 def test_a_tool_round_trip_through_responses(server):

@@ -8,6 +8,7 @@ import openai
 import pydantic
 import pytest
 
+from support import real_model as real
 from support.api_client import call, chat, chat_body, sdk
 from support.tool_templates import TEMPLATES
 
@@ -144,6 +145,20 @@ def test_real_templates_take_any_conversation_and_get_their_own_syntax(
     written = "".join(entry["token"] for entry in choice["logprobs"]["content"])
     assert choice["finish_reason"] == "tool_calls"
     assert ("<tool_call>" if marker == "generic" else marker) in written
+
+
+def test_smollm3_gets_its_own_list_of_tools_and_its_calls_as_content(programs, tiny_model, published_model):
+    """Its template asks for calls, but leaves out a message's tool_calls."""
+    template = published_model(real.SMOLLM3, weights=False) / "chat_template.jinja"
+    prompt = prompt_of(serve_with(programs, tiny_model, template), HISTORY)
+    assert "You may call one or more functions" in prompt and "Forecasts" in prompt
+    calls = [
+        f'<tool_call>\n{{"name": "weather", "arguments": {{"city": "{city}"}}}}\n</tool_call>'
+        for city in ("OSLO", "ROME")
+    ]
+    turns = [("assistant", "\n".join(calls)), ("user", "RAIN"), ("user", "SUN")]
+    expected = "".join(f"<|im_start|>{role}\n{text}<|im_end|>\n" for role, text in turns)
+    assert prompt.endswith(expected + "<|im_start|>assistant\n")
 
 
 class Colour(enum.Enum):

@@ -7,6 +7,8 @@ import jinja2
 import pytest
 from transformers.utils.chat_template_utils import _compile_jinja_template
 
+from support import real_model as real
+
 PARAMETERS = {
     "type": "object",
     "properties": {
@@ -239,14 +241,17 @@ def test_random_whitespace_control(programs):
 
 
 def test_shared_templates(programs, shared_data):
-    paths = sorted((shared_data / "templates").glob("*.jinja"))
+    paths = sorted(shared_data.glob("*/*.jinja"))
     assert paths
     for path in paths:
         assert "text" in compare(programs, conversation_jobs(path.read_text())), path.name
 
 
-def test_the_real_model_s_template(programs, real_model):
-    source = json.loads((real_model / "tokenizer_config.json").read_text())["chat_template"]
+@pytest.mark.parametrize("name", real.OWN_FILES)
+def test_a_real_model_s_template(programs, published_model, name):
+    folder = published_model(name, weights=False)
+    source = json.loads((folder / "tokenizer_config.json").read_text()).get("chat_template")
+    source = source or (folder / "chat_template.jinja").read_text()
     assert "text" in compare(programs, conversation_jobs(source))
 
 

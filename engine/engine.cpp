@@ -11,7 +11,7 @@
 #include <thread>
 #include <utility>
 
-#include "engine/draft_root.h"
+#include "engine/draft_deployment.h"
 #include "engine/generate/generator.h"
 #include "engine/text/chat/chat_format.h"
 #include "engine/text/tokenizer/tokenizer.h"
@@ -38,7 +38,7 @@ void require_token_to_pick(const Request& request, const Tokenizer& tokenizer, s
 }
 
 // The draft model is loaded first, so the root's free memory already lacks its weights.
-RootOptions leaving_room_for(const std::optional<ModelDescription>& draft, RootOptions options) {
+DeploymentOptions leaving_room_for(const std::optional<ModelDescription>& draft, DeploymentOptions options) {
   if (draft) options.draft_bytes = draft_memory(*draft, options.context).later;
   return options;
 }
@@ -54,11 +54,12 @@ class Engine::Runner {
         on_status_(std::move(options.on_status)),
         speculates_(options.speculates),
         draft_(speculates_ ? std::move(options.draft_model) : std::nullopt),
-        root_(model_, leaving_room_for(draft_, options.root)),
+        group_(options.root.group),
+        deployment_(group_, model_, leaving_room_for(draft_, options.root.deployment)),
         queue_(options.queue_depth) {
     if (draft_) {
       require_same_vocabulary(model_, tokenizer_, *draft_);
-      draft_root_.emplace(*draft_, root_, options.root.context);
+      draft_deployment_.emplace(*draft_, group_, model_.spec.vocab_size, options.root.deployment.context);
     }
     load_chat_template(options.chat_template);
     queue_.close(status_.message);
@@ -87,7 +88,7 @@ class Engine::Runner {
   void run(const std::stop_token& stop) {
     try {
       Generator generator(
-          root_, tokenizer_, [this] { return root_.totals(); },
+          deployment_, tokenizer_, [this] { return deployment_.totals(); },
           [&](const ModelUnavailable& loss) { regroup(stop, loss.what()); }, load_drafter(stop));
       bring_up(stop, EngineState::starting);
       while (!stop.stop_requested()) {
@@ -105,15 +106,15 @@ class Engine::Runner {
 
   std::optional<Drafter> load_drafter(const std::stop_token& stop) {
     if (!speculates_) return std::nullopt;
-    if (!draft_root_) return Drafter();
+    if (!draft_deployment_) return Drafter();
     spdlog::info("loading the draft model");
     announce({EngineState::starting, "loading the draft model"});
-    draft_root_->load(stop);
-    return Drafter(&draft_root_->model());
+    draft_deployment_->load(stop);
+    return Drafter(&draft_deployment_->model());
   }
 
   std::optional<std::string> reason_to_regroup() try {
-    return root_.pending_change();
+    return deployment_.pending_change();
   } catch (const ModelUnavailable& loss) {
     return loss.what();
   }
@@ -124,12 +125,12 @@ class Engine::Runner {
   }
 
   void bring_up(const std::stop_token& stop, EngineState meanwhile) {
-    const bool is_up = root_.bring_up(stop, [&](const Progress& progress) {
+    const bool is_up = deployment_.bring_up(stop, [&](const Progress& progress) {
       if (progress.is_stuck) meanwhile = EngineState::starting;
       announce({meanwhile, progress.message});
     });
     if (!is_up) return;
-    context_ = root_.context();
+    context_ = deployment_.context();
     announce({EngineState::ready, ""});
   }
 
@@ -170,8 +171,9 @@ class Engine::Runner {
   std::function<void(const EngineStatus&)> on_status_;
   const bool speculates_;
   const std::optional<ModelDescription> draft_;
-  Root root_;  // the engine thread's alone, but for its status
-  std::optional<DraftRoot> draft_root_;
+  WorkerGroup group_;      // these two are the engine thread's alone,
+  Deployment deployment_;  // but for the status
+  std::optional<DraftDeployment> draft_deployment_;
   Queue queue_;
   std::atomic<size_t> context_ = 0;
   std::atomic<bool> is_draining_ = false;
@@ -228,7 +230,7 @@ QueueLoad Engine::load() const {
 }
 
 ClusterStatus Engine::cluster() const {
-  return runner_->root_.status();
+  return runner_->deployment_.status();
 }
 
 const ModelDescription& Engine::model() const {
@@ -255,9 +257,9 @@ size_t Engine::context() const {
 Reply Engine::submit(RequestSeries requests) {
   if (const EngineStatus now = status(); !now.takes_requests()) throw ModelUnavailable(now.message);
   for (size_t i = 0; i < requests.size(); i += requests.choices_per_prompt) {
-    validate(requests.at(i), model().hyper.vocab_size, context());
+    validate(requests.at(i), model().spec.vocab_size, context());
   }
-  require_token_to_pick(requests.first, tokenizer(), model().hyper.vocab_size);
+  require_token_to_pick(requests.first, tokenizer(), model().spec.vocab_size);
   return runner_->queue_.submit(std::move(requests));
 }
 

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/cluster/root.h"
+#include "engine/cluster/deployment.h"
 #include "engine/formats/model_description.h"
 #include "engine/generate/queue.h"
 
@@ -58,9 +58,9 @@ class Engine {
   bool wait_until_ready(const std::stop_token& stop = {}) const;
   // Returns when stopped, by `stop` or by stop(). Rethrows the error if the engine fails first.
   void wait_until_stopped(const std::stop_token& stop = {}) const;
-  // Refuses new requests, and returns once those in hand are done or the time is up.
+  // Refuses new requests, and returns once the accepted ones are done or the time is up.
   void drain(std::chrono::milliseconds time);
-  // Fails all requests and waits for the engine thread, which stops after the batch in hand.
+  // Fails all requests and waits for the engine thread, which stops after the running batch.
   void stop();
 
   EngineStatus status() const;

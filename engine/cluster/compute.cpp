@@ -35,7 +35,8 @@ Compute::Compute(const Compute* host)
     : id(random_id()), kernels(host->kernels), pool(host->pool), measures_threads(host->measures_threads) {}
 
 NodeInfo Compute::describe() const {
-  return {id, kernels.name, pool.capacity(), machine_id(), available_memory(), share.bytes(), read_health()};
+  return {id,           kernels.name, pool.capacity(), machine_id(), available_memory(), weights.bytes(),
+          read_health()};
 }
 
 }  // namespace bramble

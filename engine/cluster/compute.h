@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "engine/cluster/loading/held_share.h"
+#include "engine/cluster/loading/held_weights.h"
 #include "engine/cluster/node_facts.h"
 #include "engine/cpu/thread_pool.h"
 #include "engine/kernels/kernel_set.h"
@@ -28,7 +28,7 @@ struct Compute {
   const std::unique_ptr<ThreadPool> own_pool;  // null for a guest
   ThreadPool& pool;
   const bool measures_threads;
-  HeldShare share;
+  HeldWeights weights;
 };
 
 }  // namespace bramble

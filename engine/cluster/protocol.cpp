@@ -10,7 +10,7 @@ void validate(const Assignment& assignment) {
   if (ranks > max_ranks || assignment.rank == 0 || assignment.rank >= ranks) {
     throw std::invalid_argument("the assigned rank is out of range");
   }
-  if (assignment.portions.size() != ranks || std::ranges::max(assignment.portions) == 0) {
+  if (assignment.shares.size() != ranks || std::ranges::max(assignment.shares) == 0) {
     throw std::invalid_argument("the shares do not match the ranks");
   }
   const auto [rate, delay] = assignment.emulated_link;

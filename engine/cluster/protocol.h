@@ -23,7 +23,7 @@
 namespace bramble {
 
 // Raise it with any change to the messages, the plan, the order of pieces or the exchanges.
-constexpr uint32_t protocol_version = 2;
+constexpr uint32_t protocol_version = 3;
 constexpr size_t max_ranks = 256;
 
 struct SessionId {
@@ -80,7 +80,7 @@ struct Assignment {
   ModelConfig config;
   size_t rank = 0;
   std::vector<Peer> peers;  // per rank
-  Portions portions;        // likewise
+  Shares shares;            // likewise
   ModelId model;
   net::LinkSpeed emulated_link;
 };
@@ -129,18 +129,10 @@ void fields(Archive& archive, Peer& value) {
 }
 
 template <class Archive>
-void fields(Archive& archive, Hyperparameters& value) {
-  archive(value.width, value.ffn_width, value.layers, value.heads, value.kv_heads, value.head_size,
-          value.vocab_size, value.trained_context, value.experts, value.experts_used,
-          value.normalize_expert_weights, value.qkv_bias, value.qk_norm, value.norm_epsilon, value.rope_pairs,
-          value.rope_frequencies, value.rope_magnitude);
-}
-
-template <class Archive>
 void fields(Archive& archive, Assignment& value) {
   ModelConfig& config = value.config;
-  archive(config.hyper, config.types, config.context, config.batch_size, config.spare_positions, value.rank,
-          value.peers, value.portions, value.model.high, value.model.low, value.model.worth_caching,
+  archive(config.spec, config.types, config.context, config.batch_size, config.spare_positions, value.rank,
+          value.peers, value.shares, value.model.high, value.model.low, value.model.worth_caching,
           value.emulated_link.bytes_per_second, value.emulated_link.delay_seconds);
 }
 

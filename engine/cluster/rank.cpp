@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "engine/cpu/machine.h"
+#include "engine/model/cost.h"
 #include "net/connect.h"
 
 namespace bramble {
@@ -19,54 +20,96 @@ Rank::Rank(Assignment assignment, std::vector<net::Link> links, Compute& compute
     : assignment_(std::move(assignment)),
       compute_(compute),
       threads_{compute.pool.capacity(), compute.pool.capacity()},
-      plan_(make_plan(assignment_.config.hyper, assignment_.portions)),
+      plan_(make_plan(assignment_.shares)),
       mesh_(assignment_.rank, std::move(links), stop, assignment_.emulated_link),
-      weights_(compute.share.prepare(assignment_.model, assignment_.config, plan_[assignment_.rank])),
+      weights_(compute.weights.prepare(assignment_.model, assignment_.config, plan_[assignment_.rank])),
       transformer_({assignment_.config, plan_, compute.kernels, compute.pool, mesh_, profile_}, weights_) {
   compute.pool.use(compute.pool.capacity());
 }
 
 void Rank::finish_loading() {
-  compute_.share.mark_complete();
+  compute_.weights.mark_complete();
   if (compute_.measures_threads) threads_ = measure_thread_counts(weights_, compute_.kernels, compute_.pool);
 }
 
-std::span<const float> Rank::step(const Step& step, std::span<const float> embeddings) {
-  Order order{Order::Kind::step, step};
-  share_order(order);
-  return run_step(step, embeddings);
+void Rank::accept(size_t tokens) {
+  if (!may_accept_ || tokens > accepted_) throw std::invalid_argument("there are no such tokens to accept");
+  accepted_ = tokens;
 }
 
-void Rank::keep(size_t sequence, size_t source, size_t positions) {
-  Order order{Order::Kind::keep, {.position = positions, .sequence = sequence}, source};
-  share_order(order);
-  transformer_.cache().keep(sequence, source, positions);
+State& Rank::settled_state() {
+  may_accept_ = false;
+  transformer_.state().accept(accepted_);
+  return transformer_.state();
 }
 
-std::vector<RankReport> Rank::collect_reports(bool measure_bandwidth) {
-  Order order{measure_bandwidth ? Order::Kind::report_with_bandwidth : Order::Kind::report};
-  share_order(order);
-  return report(order.kind);
-}
-
-void Rank::obey() {
-  Order order{};
-  share_order(order);
-  if (order.kind == Order::Kind::step) {
-    run_step(order.step, {});
-  } else if (order.kind == Order::Kind::keep) {
-    transformer_.cache().keep(order.step.sequence, order.source, order.step.position);
-  } else {
-    report(order.kind);
-  }
-}
-
-void Rank::share_order(Order& order) {
+void Rank::send(Order order) {
+  order.accepted = accepted_;
   mesh_.broadcast(std::as_writable_bytes(std::span(&order, 1)));
 }
 
+std::span<const float> Rank::step(const Step& step, std::span<const float> embeddings) {
+  settled_state();
+  transformer_.validate(step);
+  send({Order::Kind::step, step});
+  accepted_ = step.tokens;
+  may_accept_ = true;
+  return run_step(step, embeddings);
+}
+
+size_t Rank::resume(size_t sequence, size_t source, size_t most) {
+  State& state = settled_state();
+  state.require_held(source, {0, most});
+  state.require_room(sequence, most);
+  send({Order::Kind::resume, {sequence}, source, {0, most}});
+  return state.resume(sequence, source, most);
+}
+
+SavedState Rank::save(size_t sequence, Range positions) {
+  const State& state = settled_state();
+  state.require_held(sequence, positions);
+  send({.kind = Order::Kind::save, .step = {sequence}, .positions = positions});
+  return state.save(sequence, positions, plan_, mesh_);
+}
+
+void Rank::load(size_t sequence, const SavedState& saved) {
+  State& state = settled_state();
+  state.require_loadable(sequence, saved);
+  send({.kind = Order::Kind::load, .step = {sequence}, .positions = saved.positions});
+  state.load(sequence, saved, plan_, mesh_);
+}
+
+std::vector<RankReport> Rank::collect_reports(bool measure_bandwidth) {
+  const auto kind = measure_bandwidth ? Order::Kind::report_with_bandwidth : Order::Kind::report;
+  send({kind});
+  return report(kind);
+}
+
+void Rank::follow_order() {
+  Order order{};
+  mesh_.broadcast(std::as_writable_bytes(std::span(&order, 1)));
+  accepted_ = order.accepted;
+  const size_t sequence = order.step.sequence;
+  switch (order.kind) {
+    case Order::Kind::step:
+      settled_state();
+      run_step(order.step, {});
+      break;
+    case Order::Kind::resume:
+      settled_state().resume(sequence, order.source, order.positions.end);
+      break;
+    case Order::Kind::save:
+      settled_state().save(sequence, order.positions, plan_, mesh_);
+      break;
+    case Order::Kind::load:
+      settled_state().load(sequence, {order.positions}, plan_, mesh_);
+      break;
+    default:
+      report(order.kind);
+  }
+}
+
 std::span<const float> Rank::run_step(const Step& step, std::span<const float> embeddings) {
-  validate(step, assignment_.config);
   compute_.pool.use(threads_.for_batch(step.tokens));
   const auto start = net::Clock::now();
   const net::Traffic before = mesh_.traffic();
@@ -86,7 +129,7 @@ std::vector<RankReport> Rank::report(Order::Kind kind) {
       .threads = threads_,
       .weight_bytes = weights_.memory().size(),
       .bytes_per_token = weights_.bytes_per_token(),
-      .kv_bytes_per_position = KvCache::bytes_per_position(assignment_.config.hyper, plan_[mesh_.rank()]),
+      .kv_bytes_per_position = state_bytes_per_position(assignment_.config.spec, plan_[mesh_.rank()]),
       .peak_memory = peak_memory(),
       .resident_memory = resident_memory(),
       .temperature = read_temperature(),

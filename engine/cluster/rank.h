@@ -14,9 +14,10 @@ net::Link dial_rank(const Assignment& assignment, size_t rank, SessionId session
 
 class Rank {
  public:
-  // `links` has an entry per rank. Unless compute.share is complete, the weights are still to be stored.
+  // `links` has an entry per rank. Unless compute.weights is complete, the weights are still to be stored.
   Rank(Assignment assignment, std::vector<net::Link> links, Compute& compute, const std::stop_token& stop);
 
+  const Slice& slice() const { return plan_[assignment_.rank]; }
   std::vector<Piece> pieces(size_t rank) const { return pieces_of(assignment_.config, plan_[rank]); }
   Weights& weights() { return weights_; }
   net::Mesh& mesh() { return mesh_; }
@@ -26,22 +27,30 @@ class Rank {
   // Once the weights are stored.
   void finish_loading();
 
-  // The root's orders, which every rank carries out together.
+  // The root's orders, which every rank carries out together. One that State would refuse is not sent.
   std::span<const float> step(const Step& step, std::span<const float> embeddings);
-  void keep(size_t sequence, size_t source, size_t positions);
+  size_t resume(size_t sequence, size_t source, size_t most);
+  SavedState save(size_t sequence, Range positions);
+  void load(size_t sequence, const SavedState& saved);
   std::vector<RankReport> collect_reports(bool measure_bandwidth);
+  // See Evaluator::accept. It travels with the next order, so a wrong draft costs no message.
+  void accept(size_t tokens);
+
   // A worker waits for the next order and takes its part.
-  void obey();
+  void follow_order();
 
  private:
   struct Order {
-    enum class Kind : uint64_t { step, keep, report, report_with_bandwidth };
+    enum class Kind : uint64_t { step, resume, save, load, report, report_with_bandwidth };
     Kind kind;
-    Step step;
-    size_t source;  // to keep step.position positions of, in step.sequence
+    Step step;        // only its sequence, unless this is a step
+    size_t source;    // to resume from
+    Range positions;  // to resume, save or load
+    size_t accepted;  // tokens of the latest step
   };
 
-  void share_order(Order& order);
+  State& settled_state();
+  void send(Order order);
   std::span<const float> run_step(const Step& step, std::span<const float> embeddings);
   std::vector<RankReport> report(Order::Kind kind);
 
@@ -52,6 +61,8 @@ class Rank {
   net::Mesh mesh_;
   Profile profile_;
   StepTotals totals_;
+  size_t accepted_ = 0;
+  bool may_accept_ = false;
   Weights& weights_;
   Transformer transformer_;
 };

@@ -1,12 +1,16 @@
-// Messages as bytes. A type lists its fields once, in fields(archive, value), for writing and for reading.
+// Messages as bytes. A type lists its fields once, for writing and for reading: in fields(archive, value), or
+// as a tuple from its own fields().
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstring>
 #include <span>
 #include <string>
+#include <tuple>
 #include <type_traits>
+#include <variant>
 #include <vector>
 
 #include "net/channel.h"
@@ -21,6 +25,12 @@ concept Number = std::is_arithmetic_v<T> || std::is_enum_v<T>;
 
 template <class T>
 concept Sequence = requires(T sequence) { sequence.resize(0); };
+
+template <class T>
+concept Variant = requires(T variant) { variant.valueless_by_exception(); };
+
+template <class T>
+concept ListsItsFields = requires(T value) { value.fields(); };
 
 class Writer {
  public:
@@ -41,6 +51,12 @@ class Writer {
       auto count = static_cast<uint32_t>(value.size());
       write(count);
       for (auto& element : value) write(element);
+    } else if constexpr (Variant<T>) {
+      auto index = static_cast<uint8_t>(value.index());
+      write(index);
+      std::visit(*this, value);
+    } else if constexpr (ListsItsFields<T>) {
+      std::apply(*this, value.fields());
     } else {
       fields(*this, value);
     }
@@ -83,9 +99,22 @@ class Reader {
       if constexpr (std::is_same_v<T, std::string>) {
         std::ranges::replace_if(value, [](char c) { return c < ' ' || c > '~'; }, '?');
       }
+    } else if constexpr (Variant<T>) {
+      uint8_t index = 0;
+      read(index);
+      read_alternative(index, value);
+    } else if constexpr (ListsItsFields<T>) {
+      std::apply(*this, value.fields());
     } else {
       fields(*this, value);
     }
+  }
+
+  template <class... Kinds>
+  void read_alternative(size_t index, std::variant<Kinds...>& value) {
+    require(index < sizeof...(Kinds));
+    value = std::array{std::variant<Kinds...>(Kinds())...}[index];
+    std::visit(*this, value);
   }
 
   std::span<const std::byte> rest_;

@@ -15,7 +15,7 @@ namespace bramble {
 namespace {
 
 // Long enough for a root to wait for a lost worker, or to be restarted.
-constexpr std::chrono::seconds share_keeping_time{60};
+constexpr std::chrono::seconds weight_keeping_time{60};
 // A datagram's sender can be forged, and must not fill the log.
 constexpr size_t most_strangers_named = 16;
 
@@ -53,7 +53,7 @@ struct Worker::State {
   Compute compute;
   net::Listener listener;
   std::optional<WorkerSession> session;
-  net::Clock::time_point share_last_used;
+  net::Clock::time_point weights_last_used;
   bool is_leaving = false;
 };
 
@@ -103,9 +103,9 @@ void Worker::State::attend() {
   } catch (const net::LinkError& error) {
     spdlog::debug("{}", error.what());
   }
-  if (session && session->has_assignment()) share_last_used = net::Clock::now();
+  if (session && session->has_assignment()) weights_last_used = net::Clock::now();
   if (session && session->finished()) session.reset();
-  if (!session && net::Clock::now() - share_last_used > share_keeping_time) compute.share.release();
+  if (!session && net::Clock::now() - weights_last_used > weight_keeping_time) compute.weights.release();
 }
 
 Worker::Worker(const WorkerOptions& options) : state_(std::make_unique<State>(options)) {}
@@ -123,7 +123,7 @@ void Worker::run(const std::stop_token& stop) {
 
   state.is_leaving = true;
   if (state.session && state.session->has_assignment() && state.options.drain_time.count() > 0) {
-    spdlog::info("leaving after the root's request in hand; a second signal ends at once");
+    spdlog::info("leaving after the root's running request; a second signal ends at once");
     state.session->notify({Notice::Kind::leaving});
     const auto deadline = net::Clock::now() + state.options.drain_time;
     while (state.session && net::Clock::now() < deadline) state.attend();

@@ -22,7 +22,7 @@ struct WorkerOptions {
   const KernelSet* kernels = nullptr;                     // null: default_kernel_set()
   net::ClusterKey key;
   ShardCacheOptions shard_cache;
-  std::chrono::milliseconds drain_time{};  // how long it stays, once stopped, for its root's request in hand
+  std::chrono::milliseconds drain_time{};  // how long it stays, once stopped, for its root's running request
 };
 
 class Worker {

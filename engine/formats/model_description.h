@@ -1,4 +1,4 @@
-// What every model format yields: dimensions, a vocabulary, and where each tensor lies on disk.
+// What every model format yields: what the model is, a vocabulary, and where each tensor lies on disk.
 #pragma once
 
 #include <cstddef>
@@ -11,8 +11,8 @@
 #include "engine/formats/vocabulary.h"
 #include "engine/io/model_error.h"
 #include "engine/kernels/weight_type.h"
-#include "engine/spec/hyperparameters.h"
-#include "engine/spec/rope.h"
+#include "engine/spec/model_keys.h"
+#include "engine/spec/tensor_table.h"
 
 namespace bramble {
 
@@ -30,13 +30,12 @@ struct Tensor {
 };
 
 struct ModelDescription {
-  std::string name;          // as the API reports it
-  std::string architecture;  // as GGUF names it
-  Hyperparameters hyper;     // validated
-  RopeSettings rope;         // what hyper.rope_frequencies was derived from
+  std::string name;  // as the API reports it
+  ModelKeys keys;    // that `spec` was made from
+  ModelSpec spec;    // validated
   Vocabulary vocabulary;
   SamplingAdvice sampling;
-  // Exactly tensor_ids(hyper), each of shape_of(hyper, role). A tied output repeats the embedding.
+  // Exactly those of tensors_of(spec). A tied output repeats the embedding.
   // In one layer, all experts of a role have one type.
   std::map<TensorId, Tensor> tensors;
 };

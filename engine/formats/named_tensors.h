@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "engine/formats/model_description.h"
+#include "engine/spec/tensor_names.h"
 
 namespace bramble {
 
@@ -20,12 +21,7 @@ struct NamedTensor {
 
 using NamedTensors = std::map<std::string, NamedTensor>;
 
-enum class Naming { gguf, hugging_face };
-
-// In GGUF, all experts of a role share one name.
-std::string tensor_name(const Hyperparameters& hyper, TensorId id, Naming naming);
-
-// The rest throw std::invalid_argument.
+// These throw std::invalid_argument.
 
 // Refuses dimensions that are absurd or cut a block.
 uint64_t stored_bytes(const std::string& name, const NamedTensor& tensor);
@@ -34,8 +30,9 @@ uint64_t stored_bytes(const std::string& name, const NamedTensor& tensor);
 void add_tensors(NamedTensors& all, NamedTensors found, const std::shared_ptr<const File>& file,
                  uint64_t data_offset);
 
-// Refuses a tensor that is missing or has another shape, and one that the engine would leave out.
-std::map<TensorId, Tensor> assign_roles(const Hyperparameters& hyper, const NamedTensors& tensors,
-                                        Naming naming);
+// Fills model.tensors. Refuses a tensor that is missing or has another shape, and one that the engine would
+// leave out. Any family may have biases on Q, K and V, which only its tensors show, so this adds them to
+// model.spec.
+void assign_roles(const NamedTensors& tensors, Naming naming, ModelDescription& model);
 
 }  // namespace bramble

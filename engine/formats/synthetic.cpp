@@ -9,6 +9,7 @@
 
 #include "engine/io/parsing.h"
 #include "engine/kernels/convert.h"
+#include "engine/spec/family.h"
 
 namespace bramble {
 namespace {
@@ -58,30 +59,38 @@ const KnownShape& find_shape(std::string_view name) {
                                list_names(shapes, &KnownShape::name)));
 }
 
+ModelKeys keys_of(const KnownShape& known) {
+  ModelKeys keys;
+  keys.architecture = known.architecture;
+  keys.set_count("embedding_length", known.width);
+  keys.set_count("feed_forward_length", known.ffn_width);
+  keys.set_count("block_count", known.layers);
+  keys.set_count("attention.head_count", known.heads);
+  keys.set_count("attention.head_count_kv", known.kv_heads);
+  keys.set_count("attention.key_length", known.head_size);
+  keys.set_count("vocab_size", known.vocab_size);
+  keys.set_count("expert_count", known.experts);
+  keys.set_count("expert_used_count", known.experts_used);
+  keys.set_count("context_length", 131072);
+  keys.set_number("attention.layer_norm_rms_epsilon", 1e-5);
+  return keys;
+}
+
 }  // namespace
 
 ModelDescription synthetic_model(std::string_view shape, WeightType type) {
-  const KnownShape& known = find_shape(shape);
-  ModelDescription model{.name = fmt::format("{} {}", shape, type_info(type).name),
-                         .architecture = std::string(known.architecture)};
-  model.hyper = {.width = known.width,
-                 .ffn_width = known.ffn_width,
-                 .layers = known.layers,
-                 .heads = known.heads,
-                 .kv_heads = known.kv_heads,
-                 .head_size = known.head_size,
-                 .vocab_size = known.vocab_size,
-                 .trained_context = 131072,
-                 .experts = known.experts,
-                 .experts_used = known.experts_used,
-                 .qkv_bias = known.architecture == "qwen2",
-                 .qk_norm = known.architecture.starts_with("qwen3")};
-  apply_rope(model.rope, model.hyper);
-  for (const TensorId id : tensor_ids(model.hyper)) {
-    const WeightType own_type = is_vector(id.role) || id.role == Role::router ? WeightType::f32 : type;
+  ModelDescription model = synthetic_model(keys_of(find_shape(shape)), type);
+  model.name = fmt::format("{} {}", shape, type_info(type).name);
+  return model;
+}
+
+ModelDescription synthetic_model(ModelKeys keys, WeightType type) {
+  ModelDescription model{.keys = std::move(keys)};
+  model.spec = describe_model(model.keys, RopePairs::adjacent);
+  for (const TensorSpec& tensor : tensors_of(model.spec)) {
+    const WeightType own_type = tensor.precision == Precision::exact ? WeightType::f32 : type;
     // The offset keeps tensors of one shape from being equal.
-    model.tensors[id] = {own_type, own_type, shape_of(model.hyper, id.role), nullptr,
-                         model.tensors.size() * 97 * 32};
+    model.tensors[tensor.id] = {own_type, own_type, tensor.shape, nullptr, model.tensors.size() * 97 * 32};
   }
   return model;
 }

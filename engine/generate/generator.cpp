@@ -126,7 +126,7 @@ void Generator::generate(Job& job, const Request& request) {
       job.send(finish);
       break;
     }
-    if (!was_drafted) cache_.rewind(tokens_.size());
+    if (!was_drafted) cache_.accept_up_to(tokens_.size());
     tokens_.push_back(token);
     if (drafter_) drafter_->observe(token);
     if (was_drafted) {
@@ -136,7 +136,7 @@ void Generator::generate(Job& job, const Request& request) {
       finish.drafted_tokens += rows.draft.size();
     }
   }
-  cache_.rewind(tokens_.size());
+  cache_.accept_up_to(tokens_.size());
 }
 
 // Evaluates the latest token, and a draft of what follows it.
@@ -145,9 +145,9 @@ Generator::Rows Generator::step(const Job& job, const Request& request, Picker& 
     require_room(tokens_.size());
     const size_t most =
         std::min({tokens_left - 1, evaluator_.batch_size() - 1, evaluator_.context() - tokens_.size()});
-    const auto resting = cache_.resting();
+    const auto idle = cache_.idle();
     const std::span<const Token> draft =
-        drafter_->propose(picker, std::span(resting).first(request.cache_prompt ? resting.size() : 0), most);
+        drafter_->propose(picker, std::span(idle).first(request.cache_prompt ? idle.size() : 0), most);
     std::array<Token, max_step_tokens> batch{tokens_.back()};
     std::ranges::copy(draft, batch.begin() + 1);
     const size_t count = 1 + draft.size();
@@ -204,7 +204,7 @@ std::span<const float> Generator::catch_up(const Job& job, size_t best_logits,
 void Generator::recover(const Job& job, const ModelUnavailable& loss) {
   forget_cluster();
   recover_(loss);
-  if (!job.ended()) spdlog::info("replaying the {} tokens of the request in hand", tokens_.size());
+  if (!job.ended()) spdlog::info("replaying the {} tokens of the running request", tokens_.size());
 }
 
 }  // namespace bramble

@@ -23,7 +23,7 @@ class Generator {
             std::optional<Drafter> drafter = {});
 
   // Runs a job of validated requests until it ends, by itself or from outside. After a recovery it
-  // evaluates the tokens in hand again; as that gives the same bits, the reply goes on unchanged.
+  // evaluates the request's tokens again; as that gives the same bits, the reply goes on unchanged.
   void run(Job& job);
 
   // Call it before the nodes regroup between jobs, which empties the KV cache.

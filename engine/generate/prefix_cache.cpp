@@ -1,7 +1,6 @@
 #include "engine/generate/prefix_cache.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "engine/model/plan.h"
 
@@ -16,8 +15,7 @@ constexpr size_t opening_tokens = 8;
 }  // namespace
 
 void PrefixCache::open(std::span<const Token> prompt, size_t reusable, const std::string& salt) {
-  if (std::exchange(is_rewound_, false)) evaluator_.keep(in_hand_, in_hand_, size());
-  size_t source = in_hand_;
+  size_t source = selected_;
   size_t shared = 0;
   for (size_t index = 0; index < max_sequences; ++index) {
     if (sequences_[index].salt != salt) continue;
@@ -31,35 +29,34 @@ void PrefixCache::open(std::span<const Token> prompt, size_t reusable, const std
 
   const auto is_empty = [](const Sequence& sequence) { return sequence.tokens.empty(); };
   if (shared > 0 && !is_worth_keeping(sequences_[source], shared)) {
-    in_hand_ = source;
+    selected_ = source;
   } else if (const auto* empty = std::ranges::find_if(sequences_, is_empty); empty != sequences_.end()) {
-    in_hand_ = empty - sequences_.begin();
+    selected_ = empty - sequences_.begin();
   } else {
-    in_hand_ = least_recent(shared > 0 ? source : in_hand_);
+    selected_ = least_recent(shared > 0 ? source : selected_);
   }
-  evaluator_.select(in_hand_);
-  sequences_[in_hand_].salt = salt;
-  sequences_[in_hand_].prompt_size = prompt.size();
-  sequences_[in_hand_].last_use = ++uses_;
+  evaluator_.select(selected_);
+  sequences_[selected_].salt = salt;
+  sequences_[selected_].prompt_size = prompt.size();
+  sequences_[selected_].last_use = ++uses_;
   make_room(shared, source);
-  keep(in_hand_, source, shared);
+  resume(selected_, source, shared);
 }
 
 void PrefixCache::forget() {
   for (Sequence& sequence : sequences_) sequence.tokens.clear();
-  is_rewound_ = false;
 }
 
-void PrefixCache::rewind(size_t tokens) {
+void PrefixCache::accept_up_to(size_t tokens) {
   if (tokens >= size()) return;
-  sequences_[in_hand_].tokens.resize(tokens);
-  is_rewound_ = true;
+  evaluator_.accept(tokens - step_start_);
+  sequences_[selected_].tokens.resize(tokens);
 }
 
-std::array<std::span<const Token>, max_sequences> PrefixCache::resting() const {
+std::array<std::span<const Token>, max_sequences> PrefixCache::idle() const {
   std::array<std::span<const Token>, max_sequences> texts;
   for (size_t index = 0; index < max_sequences; ++index) {
-    if (index != in_hand_ && sequences_[index].salt == sequences_[in_hand_].salt) {
+    if (index != selected_ && sequences_[index].salt == sequences_[selected_].salt) {
       texts[index] = sequences_[index].tokens;
     }
   }
@@ -75,50 +72,51 @@ bool PrefixCache::is_worth_keeping(const Sequence& sequence, size_t shared) cons
   const CacheRoom room = evaluator_.cache_room();
   const size_t positions = round_up(sequence.tokens.size(), page_positions);
   return !is_same_conversation && positions + shared <= room.in_all &&
-         room.at_rest / page_positions * page_positions > shared;
+         room.idle / page_positions * page_positions > shared;
 }
 
 std::span<const float> PrefixCache::evaluate(std::span<const Token> tokens, size_t logit_rows,
                                              size_t best_logits) {
-  make_room(size() + tokens.size(), in_hand_);
-  const std::span<const float> logits = evaluator_.evaluate(tokens, size(), logit_rows, best_logits);
-  std::vector<Token>& held = sequences_[in_hand_].tokens;
+  make_room(size() + tokens.size(), selected_);
+  step_start_ = size();
+  const std::span<const float> logits = evaluator_.evaluate(tokens, logit_rows, best_logits);
+  std::vector<Token>& held = sequences_[selected_].tokens;
   held.insert(held.end(), tokens.begin(), tokens.end());
   return logits;
 }
 
-size_t PrefixCache::resting_positions() const {
+size_t PrefixCache::idle_positions() const {
   size_t positions = 0;
   for (const Sequence& sequence : sequences_) positions += round_up(sequence.tokens.size(), page_positions);
   return positions - round_up(size(), page_positions);
 }
 
-// Of those that hold tokens and are not in hand. Gives max_sequences if there is none.
+// Of those that hold tokens and are idle. Gives max_sequences if there is none.
 size_t PrefixCache::least_recent(size_t spared) const {
   size_t found = max_sequences;
   for (size_t index = 0; index < max_sequences; ++index) {
     const Sequence& sequence = sequences_[index];
-    if (index == spared || index == in_hand_ || sequence.tokens.empty()) continue;
+    if (index == spared || index == selected_ || sequence.tokens.empty()) continue;
     if (found == max_sequences || sequence.last_use < sequences_[found].last_use) found = index;
   }
   return found;
 }
 
-// For this many positions in hand. Only the end of a sequence goes, as its start is still of use.
+// For this many positions in the selected one. Only the end of a sequence goes, as its start is still of use.
 void PrefixCache::make_room(size_t positions, size_t spared) {
   const CacheRoom room = evaluator_.cache_room();
-  const size_t limit = std::min(room.at_rest, room.in_all - positions) / page_positions * page_positions;
-  for (size_t resting = resting_positions(); resting > limit; resting = resting_positions()) {
+  const size_t limit = std::min(room.idle, room.in_all - positions) / page_positions * page_positions;
+  for (size_t idle = idle_positions(); idle > limit; idle = idle_positions()) {
     const size_t victim = least_recent(spared);
     if (victim == max_sequences) return;
     const size_t held = round_up(sequences_[victim].tokens.size(), page_positions);
-    keep(victim, victim, held - std::min(held, resting - limit));
+    resume(victim, victim, held - std::min(held, idle - limit));
   }
 }
 
-void PrefixCache::keep(size_t sequence, size_t source, size_t positions) {
-  if (sequence == source && positions == sequences_[source].tokens.size()) return;
-  evaluator_.keep(sequence, source, positions);
+void PrefixCache::resume(size_t sequence, size_t source, size_t most) {
+  if (sequence == source && most == sequences_[source].tokens.size()) return;
+  const size_t positions = evaluator_.resume(sequence, source, most);
   const std::vector<Token>& tokens = sequences_[source].tokens;
   sequences_[sequence].tokens =
       std::vector(tokens.begin(), tokens.begin() + static_cast<ptrdiff_t>(positions));

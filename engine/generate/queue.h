@@ -69,7 +69,7 @@ class Reply {
   // The next event, or none within the timeout.
   std::optional<Event> next(std::chrono::milliseconds timeout) { return job_->receive(timeout); }
 
-  // Frees the job's place at once; the model stops after the batch in hand. Safe from any thread.
+  // Frees the job's place at once; the model stops after the running batch. Safe from any thread.
   void cancel();
 
  private:

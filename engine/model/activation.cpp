@@ -18,42 +18,45 @@ constexpr auto every_row = [] {
   return rows;
 }();
 
-std::vector<Range> slices_of(const Plan& plan, Range Share::* part, size_t unit) {
-  std::vector<Range> slices;
-  for (const Share& share : plan) slices.push_back((share.*part).times(unit));
-  return slices;
+void grow(Pages& pages, size_t bytes) {
+  if (bytes > pages.size()) pages = Pages(bytes);
 }
 
 }  // namespace
 
-Activation::Activation(const Node& node, Range Share::* part, size_t unit, size_t max_rows, Norm norm)
-    : node_(node),
-      norm_(norm),
-      slices_(slices_of(node.plan, part, unit)),
-      columns_(slices_.back().end),
-      blocks_(columns_ / block_size),
-      float_stride_(float_stride(columns_)),
-      block_stride_(block_stride(columns_)),
-      record_columns_(unit == 1 || unit % block_size == 0 ? block_size : unit),
-      floats_(max_rows * float_stride_ * sizeof(float)),
-      quantized_(max_rows * block_stride_ * sizeof(InputBlock)),
-      wire_(max_rows * (columns_ + blocks_) * sizeof(float)),
-      wire_parts_(slices_.size()),
-      squares_(norm == Norm::rms ? max_rows * blocks_ : 0),
-      inverse_rms_(max_rows) {}
+Activation::Activation(const Node& node, Norm norm)
+    : node_(node), norm_(norm), slices_(node.plan.size()), wire_parts_(node.plan.size()) {}
 
-void Activation::begin(size_t rows, Readers readers) {
-  rows_ = rows;
-  travels_as_floats_ = record_columns_ != block_size;
-  read_as_blocks_ = false;
-  for (const Matrix* reader : readers) {
-    if (reader->columns > 0) (is_quantized(reader->type) ? read_as_blocks_ : travels_as_floats_) = true;
-  }
+void Activation::reserve(const ActivationForm& form) {
+  const size_t rows = node_.config.batch_size * form.rows_per_token;
+  const size_t blocks = form.columns / block_size;
+  grow(floats_, rows * float_stride(form.columns) * sizeof(float));
+  grow(quantized_, rows * block_stride(form.columns) * sizeof(InputBlock));
+  grow(wire_, rows * (form.columns + blocks) * sizeof(float));
+  if (norm_ == Norm::none) return;
+  squares_.resize(std::max(squares_.size(), rows * blocks));
+  inverse_rms_.resize(std::max(inverse_rms_.size(), rows));
+}
+
+void Activation::begin(const ActivationForm& form, size_t tokens) {
+  readers_ = form.readers;
+  rows_ = tokens * form.rows_per_token;
+  columns_ = form.columns;
+  blocks_ = columns_ / block_size;
+  float_stride_ = float_stride(columns_);
+  block_stride_ = block_stride(columns_);
+  record_columns_ = form.unit % block_size == 0 ? block_size : form.unit;
+  travels_as_floats_ = record_columns_ != block_size || readers_.any_float;
   if (node_.mesh.size() == 1) return;
   for (size_t rank = 0; rank < slices_.size(); ++rank) {
+    slices_[rank] = node_.plan[rank].of(columns_, form.unit);
     wire_parts_[rank] = {record(0, slices_[rank].begin), record(0, slices_[rank].end)};
   }
   node_.mesh.begin_all_gather(wire_parts_);
+}
+
+std::span<const uint32_t> Activation::all_rows() const {
+  return std::span(every_row).first(rows_);
 }
 
 size_t Activation::record_bytes() const {
@@ -113,20 +116,22 @@ void Activation::finish_row(size_t row) {
       node_.kernels.complete(blocks(row) + slice.begin / block_size, slice.size() / block_size);
     }
   }
-  if (travels_as_floats_ && read_as_blocks_) {
+  if (travels_as_floats_ && readers_.any_quantized) {
     for (size_t i = 0; i < blocks_; ++i) node_.kernels.quantize(floats(row) + i * block_size, blocks(row)[i]);
   }
   if (norm_ == Norm::rms) {
     const float* squares = &squares_[row * blocks_];
     const float mean = std::accumulate(squares, squares + blocks_, 0.0F) / static_cast<float>(columns_);
-    inverse_rms_[row] = 1 / std::sqrt(mean + node_.hyper().norm_epsilon);
+    inverse_rms_[row] = 1 / std::sqrt(mean + node_.spec().norm_epsilon);
   }
 }
 
 void Activation::exchange(ReadAhead& upcoming) {
+  upcoming.add_from(readers_.first);
   node_.mesh.finish([&] { return upcoming.step(); });
+  upcoming.clear();
   node_.pool.for_each(rows_, [&](size_t row) { finish_row(row); });
-  node_.profile.lap(Stage::exchange);
+  node_.profile.lap(Activity::exchange);
 }
 
 void Activation::multiply(const Matrix& matrix, size_t strip, std::span<const uint32_t> rows,
@@ -148,8 +153,8 @@ void Activation::multiply(const Matrix& matrix, size_t strip, std::span<const ui
   }
 }
 
-void Activation::multiply(const Matrix& matrix, size_t strip, StripOutput& out) const {
-  multiply(matrix, strip, std::span(every_row).first(rows_), out);
+void Activation::read(size_t row, float* out) const {
+  for (size_t i = 0; i < columns_; ++i) out[i] = floats(row)[i] * inverse_rms_[row];
 }
 
 }  // namespace bramble

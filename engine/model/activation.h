@@ -4,7 +4,6 @@
 // blocks, or floats if a matrix that reads it has float weights.
 #pragma once
 
-#include <initializer_list>
 #include <span>
 #include <vector>
 
@@ -20,7 +19,13 @@ struct alignas(64) StripOutput {
   float rows[max_batch_size][strip_rows];
 };
 
-using Readers = std::initializer_list<const Matrix*>;
+// What one exchange of one layer gathers.
+struct ActivationForm {
+  size_t columns = 0;
+  size_t unit = strip_rows;  // columns that one rank writes together
+  Readers readers;
+  size_t rows_per_token = 1;
+};
 
 class Activation {
  public:
@@ -28,16 +33,19 @@ class Activation {
   // multiply applies it to the product instead, and no exchange is needed to learn it first.
   enum class Norm { none, rms };
 
-  // Rank r writes the columns `plan[r].*part` times `unit`.
-  Activation(const Node& node, Range Share::* part, size_t unit, size_t max_rows, Norm norm = Norm::none);
+  Activation(const Node& node, Norm norm);
+  // Makes room for a whole batch in this form. Call it for each form before the first step.
+  void reserve(const ActivationForm& form);
 
   // Of a row: padded, so that the rows of a tile do not share cache sets.
   static size_t float_stride(size_t columns) { return round_up(columns, 16) + 16; }
   static size_t block_stride(size_t columns) { return columns / block_size + 4; }
 
-  // Starts anew with `rows` rows for these matrices. A matrix without columns is ignored.
-  void begin(size_t rows, Readers readers);
+  // Starts anew.
+  void begin(const ActivationForm& form, size_t tokens);
   size_t rows() const { return rows_; }
+  // 0 to rows() - 1.
+  std::span<const uint32_t> all_rows() const;
 
   // Thread-safe for different parts. With Norm::rms, `values` is one block and `squares` its sum of squares.
   void write(size_t row, size_t column, std::span<const float> values, float squares = 0);
@@ -53,12 +61,17 @@ class Activation {
     }
   }
 
-  // Sends the rest and waits for the other ranks' columns.
+  // Sends the rest and waits for the other ranks' columns. Meanwhile it reads ahead, up to and past its
+  // readers.
   void exchange(ReadAhead& upcoming);
 
   // out.rows[i] = a strip of `matrix` times rows[i], or times each row of a batch.
   void multiply(const Matrix& matrix, size_t strip, std::span<const uint32_t> rows, StripOutput& out) const;
-  void multiply(const Matrix& matrix, size_t strip, StripOutput& out) const;
+  void multiply(const Matrix& matrix, size_t strip, StripOutput& out) const {
+    multiply(matrix, strip, all_rows(), out);
+  }
+  // A row's values, in a form with Norm::rms that has float readers.
+  void read(size_t row, float* out) const;
 
  private:
   float* floats(size_t row) const { return floats_.data<float>() + row * float_stride_; }
@@ -73,22 +86,23 @@ class Activation {
 
   const Node& node_;
   Norm norm_;
-  std::vector<Range> slices_;  // per rank
-  size_t columns_;
-  size_t blocks_;
-  size_t float_stride_;
-  size_t block_stride_;
-  size_t record_columns_;  // a block, or a head if that can end inside a block
   Pages floats_;
   Pages quantized_;
   Pages wire_;  // [columns / record_columns][rows] records, so that finished columns are one run of bytes
-  std::vector<std::span<std::byte>> wire_parts_;  // per rank
-  std::vector<float> squares_;                    // [row][blocks]
-  std::vector<float> inverse_rms_;                // [row]
+  std::vector<float> squares_;      // [row][blocks]
+  std::vector<float> inverse_rms_;  // [row]
 
+  // Since begin.
+  Readers readers_;
+  std::vector<Range> slices_;                     // per rank
+  std::vector<std::span<std::byte>> wire_parts_;  // per rank
   size_t rows_ = 0;
+  size_t columns_ = 0;
+  size_t blocks_ = 0;
+  size_t float_stride_ = 0;
+  size_t block_stride_ = 0;
+  size_t record_columns_ = 0;  // a block, or a head if that can end inside a block
   bool travels_as_floats_ = false;
-  bool read_as_blocks_ = false;
 };
 
 }  // namespace bramble

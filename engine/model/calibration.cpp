@@ -43,28 +43,25 @@ std::vector<ThreadTrial> time_on_each_count(ThreadPool& pool, const Work& work) 
   return trials;
 }
 
-// Goes round the strips of the gate and up matrices, so that no trial finds its own in a cache.
+// Goes round the strips of the typical matrices, so that no trial finds its own in a cache.
 class WeightTrials {
  public:
   WeightTrials(const Weights& weights, const KernelSet& kernels)
-      : layers_(weights.layers), product_(kernels, sample().columns, prefill_tokens) {}
+      : matrices_(weights.typical_matrices()), product_(kernels, sample().columns, prefill_tokens) {}
 
-  const Matrix& sample() const { return layers_[0].experts[0].gate; }
+  const Matrix& sample() const { return *matrices_[0]; }
 
   void run(ThreadPool& pool, size_t tokens, size_t bytes) {
     const size_t count = std::max(bytes / sample().strip_bytes, 4 * pool.capacity());
     pool.for_each(count, [&](size_t i) {
-      const size_t index = (next_ + i) / sample().strips();
-      const std::vector<Expert>& experts = layers_[index / 2 % layers_.size()].experts;
-      const Expert& expert = experts[index / 2 / layers_.size() % experts.size()];
-      const Matrix& matrix = index % 2 == 0 ? expert.gate : expert.up;
+      const Matrix& matrix = *matrices_[(next_ + i) / sample().strips() % matrices_.size()];
       product_.run(matrix.type, matrix.strip((next_ + i) % matrix.strips()), tokens);
     });
     next_ += count;
   }
 
  private:
-  const std::vector<Layer>& layers_;
+  const std::vector<const Matrix*>& matrices_;
   TrialProduct product_;
   size_t next_ = 0;
 };
@@ -80,8 +77,8 @@ size_t best_thread_count(std::span<const ThreadTrial> trials) {
 }
 
 ThreadCounts measure_thread_counts(const Weights& weights, const KernelSet& kernels, ThreadPool& pool) {
+  if (pool.capacity() == 1 || weights.typical_matrices().empty()) return {pool.capacity(), pool.capacity()};
   WeightTrials trials(weights, kernels);
-  if (pool.capacity() == 1 || trials.sample().strips() == 0) return {pool.capacity(), pool.capacity()};
   const auto best = [&](size_t tokens, size_t bytes) {
     return best_thread_count(
         time_on_each_count(pool, [&] { trials.run(pool, tokens, bytes * pool.capacity()); }));

@@ -29,7 +29,7 @@ struct ThreadTrial {
 // The most threads, unless fewer were faster by more than noise. `trials` starts with the most.
 size_t best_thread_count(std::span<const ThreadTrial> trials);
 
-// Bytes per second, at the best number of threads and streams. A share that fits a cache reads faster.
+// Bytes per second, at the best number of threads and streams. A slice that fits a cache reads faster.
 double measure_read_bandwidth(const Weights& weights, const KernelSet& kernels, ThreadPool& pool);
 
 }  // namespace bramble

@@ -12,11 +12,11 @@ constexpr size_t max_context = size_t{1} << 21;
 constexpr size_t max_spare_positions = size_t{1} << 26;
 
 struct ModelConfig {
-  Hyperparameters hyper;
+  ModelSpec spec;
   std::vector<WeightType> types;  // [layers][roles]
   size_t context = 0;
   size_t batch_size = 0;
-  size_t spare_positions = 0;  // that the KV cache's sequences may hold together, beyond the context
+  size_t spare_positions = 0;  // that the cached sequences may hold together, beyond the context
 
   WeightType type_of(TensorId id) const;
 };

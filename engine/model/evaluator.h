@@ -18,10 +18,10 @@ class ModelUnavailable : public std::runtime_error {
 constexpr size_t max_best_logits = 1024;
 constexpr size_t max_sequences = 32;
 
-// What the KV cache may hold, in positions. It keeps several sequences of tokens, one of them in hand.
+// What the sequences of tokens may hold, in positions. One of them is selected, and the others are idle.
 struct CacheRoom {
-  size_t in_all = 0;   // at least the context
-  size_t at_rest = 0;  // of those not in hand
+  size_t in_all = 0;  // at least the context
+  size_t idle = 0;
 };
 
 class Evaluator {
@@ -34,19 +34,23 @@ class Evaluator {
 
   virtual CacheRoom cache_room() const = 0;
 
-  // Leaves `sequence` with the first `positions` of `source`, which may be itself, and frees the rest of its
-  // memory. Throws ModelUnavailable.
-  virtual void keep(size_t sequence, size_t source, size_t positions) = 0;
-  // Takes a sequence in hand. At first that is number 0.
+  // Leaves `sequence` with a start of `source`, which may be itself, and frees the rest of its memory.
+  // Returns the length of that start: `most`, or less if the model's state cannot be cut there. Throws
+  // ModelUnavailable.
+  virtual size_t resume(size_t sequence, size_t source, size_t most) = 0;
+  // Chooses the sequence that evaluate adds to. At first that is number 0.
   virtual void select(size_t sequence) = 0;
+  // Keeps only the first `tokens` of the latest call of evaluate, as when a draft was wrong. Unlike resume,
+  // this is exact for any state, but no other change may have come between. Without it, all are kept.
+  virtual void accept(size_t tokens) = 0;
 
-  // Runs `tokens` at `position` onward in the sequence in hand, after whatever it has at earlier positions.
+  // Adds `tokens` to the end of the selected sequence.
   // Returns [logit_rows][vocab_size] for the last `logit_rows` tokens, valid until the next call.
   // The logits may hold NaN if the weights do. Throws ModelUnavailable.
   //
   // A caller that needs only the `best_logits` largest of a row, at most max_best_logits, saves their
   // transfer: the others may then read as the lowest float. 0 asks for all.
-  virtual std::span<const float> evaluate(std::span<const Token> tokens, size_t position, size_t logit_rows,
+  virtual std::span<const float> evaluate(std::span<const Token> tokens, size_t logit_rows,
                                           size_t best_logits) = 0;
 };
 

@@ -18,8 +18,8 @@ struct Node {
   net::Mesh& mesh;
   Profile& profile;
 
-  const Hyperparameters& hyper() const { return config.hyper; }
-  const Share& share() const { return plan[mesh.rank()]; }
+  const ModelSpec& spec() const { return config.spec; }
+  const Slice& slice() const { return plan[mesh.rank()]; }
 };
 
 }  // namespace bramble

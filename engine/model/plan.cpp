@@ -3,54 +3,37 @@
 #include <algorithm>
 #include <numeric>
 
-#include "engine/kernels/layout.h"
-
 namespace bramble {
 
-Plan make_plan(const Hyperparameters& hyper, const Portions& portions) {
-  const size_t whole = std::accumulate(portions.begin(), portions.end(), size_t{0});
-  Plan plan;
-  size_t before = 0;
-  for (const uint32_t portion : portions) {
-    const auto split = [&](size_t total, size_t unit) {
-      const auto edge = [&](size_t point) {
-        return std::min(total, (divide_up(total, unit) * point + whole / 2) / whole * unit);
-      };
-      return Range{edge(before), edge(before + portion)};
-    };
-    const Range heads = split(hyper.heads, 1);
-    const size_t group = hyper.heads / hyper.kv_heads;
-    plan.push_back(
-        {.heads = heads,
-         .kv_heads = heads.size() > 0 ? Range{heads.begin / group, divide_up(heads.end, group)} : Range{},
-         .residual = split(hyper.width, strip_rows),
-         .hidden = split(hyper.ffn_width, strip_rows),
-         .vocabulary = split(hyper.vocab_size, strip_rows)});
-    before += portion;
-  }
-  return plan;
+Range Slice::of(size_t total, size_t unit) const {
+  const auto edge = [&](size_t point) {
+    return std::min(total, (divide_up(total, unit) * point + whole_ / 2) / whole_ * unit);
+  };
+  return {edge(part_.begin), edge(part_.end)};
 }
 
-Range rows_of(const Hyperparameters& hyper, const Share& share, Role role) {
-  switch (role) {
-    case Role::embedding:
-      return {};
-    case Role::query:
-      return share.heads.times(hyper.head_size);
-    case Role::key:
-    case Role::value:
-      return share.kv_heads.times(hyper.head_size);
-    case Role::attention_output:
-    case Role::down:
-      return share.residual;
-    case Role::gate:
-    case Role::up:
-      return share.hidden;
-    case Role::output:
-      return share.vocabulary;
-    default:
-      return {0, shape_of(hyper, role).rows};
+Range Slice::serving(size_t count, size_t serves) const {
+  const Range served = of(count * serves, 1);
+  return served.size() > 0 ? Range{served.begin / serves, divide_up(served.end, serves)} : Range{};
+}
+
+Range Slice::rows_of(const TensorSpec& tensor) const {
+  const auto [kind, unit, serves] = tensor.split;
+  const size_t rows = tensor.shape.rows;
+  if (kind == Split::Kind::whole) return {0, rows};
+  if (kind == Split::Kind::in_file) return {};
+  return serves == 1 ? of(rows, unit) : serving(rows / unit, serves).times(unit);
+}
+
+Plan make_plan(const Shares& shares) {
+  const size_t whole = std::accumulate(shares.begin(), shares.end(), size_t{0});
+  Plan plan;
+  size_t before = 0;
+  for (const uint32_t share : shares) {
+    plan.emplace_back(Range{before, before + share}, whole);
+    before += share;
   }
+  return plan;
 }
 
 }  // namespace bramble

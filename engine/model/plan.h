@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "engine/spec/hyperparameters.h"
+#include "engine/spec/tensor_table.h"
 
 namespace bramble {
 
@@ -26,27 +26,32 @@ struct Range {
   bool operator==(const Range&) const = default;
 };
 
-// Any of these may be empty when there are many ranks.
-struct Share {
-  Range heads;
-  Range kv_heads;  // those that its query heads use; neighbours may both keep one
-  Range residual;  // this and the next two start at multiples of 32
-  Range hidden;    // of every expert
-  Range vocabulary;
+// A rank's rows of anything that the ranks divide. The ranges may be empty when there are many ranks.
+class Slice {
+ public:
+  // Everything.
+  Slice() = default;
+  // The part from `part.begin / whole` to `part.end / whole`.
+  Slice(Range part, size_t whole) : part_(part), whole_(whole) {}
 
-  bool operator==(const Share&) const = default;
+  // It starts at a multiple of `unit`.
+  Range of(size_t total, size_t unit) const;
+  // Of `count` things that each serve `serves` divided ones, such as KV heads: those that serve this rank's.
+  Range serving(size_t count, size_t serves) const;
+  Range rows_of(const TensorSpec& tensor) const;
+
+ private:
+  Range part_{0, 1};
+  size_t whole_ = 1;
 };
 
-// One share per rank, in rank order.
-using Plan = std::vector<Share>;
+// One slice per rank, in rank order.
+using Plan = std::vector<Slice>;
 
 // Each rank's relative part of the work. Whole numbers, so that every rank makes the same plan.
-using Portions = std::vector<uint32_t>;
+using Shares = std::vector<uint32_t>;
 
-// At least one portion must be above zero.
-Plan make_plan(const Hyperparameters& hyper, const Portions& portions);
-
-// Vectors and the router are small, and every rank holds them whole. No rank holds the embedding.
-Range rows_of(const Hyperparameters& hyper, const Share& share, Role role);
+// At least one share must be above zero.
+Plan make_plan(const Shares& shares);
 
 }  // namespace bramble

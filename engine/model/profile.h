@@ -7,29 +7,29 @@
 
 namespace bramble {
 
-enum class Stage { embedding, qkv, attention, attention_output, gate_up, down, logits, exchange };
+enum class Activity { embedding, qkv, attention, attention_output, gate_up, down, logits, exchange };
 
-constexpr std::array<std::string_view, 8> stage_names{"embedding", "qkv",  "attention", "attention_output",
-                                                      "gate_up",   "down", "logits",    "exchange"};
+constexpr std::array<std::string_view, 8> activity_names{"embedding", "qkv",  "attention", "attention_output",
+                                                         "gate_up",   "down", "logits",    "exchange"};
 
-using StageSeconds = std::array<double, stage_names.size()>;
+using ActivitySeconds = std::array<double, activity_names.size()>;
 
 class Profile {
  public:
   void start() { last_ = std::chrono::steady_clock::now(); }
 
   // Books the time since the last lap.
-  void lap(Stage stage) {
+  void lap(Activity activity) {
     const auto previous = last_;
     start();
-    seconds_[static_cast<size_t>(stage)] += std::chrono::duration<double>(last_ - previous).count();
+    seconds_[static_cast<size_t>(activity)] += std::chrono::duration<double>(last_ - previous).count();
   }
 
-  const StageSeconds& seconds() const { return seconds_; }
+  const ActivitySeconds& seconds() const { return seconds_; }
 
  private:
   std::chrono::steady_clock::time_point last_;
-  StageSeconds seconds_{};
+  ActivitySeconds seconds_{};
 };
 
 }  // namespace bramble

@@ -15,20 +15,17 @@ constexpr size_t streams = 4;  // on a Zen 3, 3% more tokens than with one
 
 // Half the cache, as other data needs some of it too.
 ReadAhead::ReadAhead(const KernelSet& kernels, const Weights& weights)
-    : kernels_(kernels), capacity_(largest_cache_bytes() / 2), room_(capacity_) {
+    : kernels_(kernels),
+      always_read_(weights.always_read()),
+      capacity_(largest_cache_bytes() / 2),
+      room_(capacity_) {
   plan_.reserve(most_planned_ranges);
-  for (const Layer& layer : weights.layers) {
-    const Matrix& last = layer.experts.size() == 1 ? layer.experts[0].down : layer.router;
-    always_read_.emplace_back(layer.query.data, last.strip(last.strips()));
-  }
-  always_read_.push_back(weights.output.memory());
 }
 
-void ReadAhead::add_from(const Matrix& next) {
-  const std::byte* first = next.data;
+void ReadAhead::add_from(const std::byte* next) {
   for (const std::span<const std::byte> range : always_read_) {
     const std::byte* end = range.data() + range.size();
-    if (end > first) add({std::max(first, range.data()), end}, true);
+    if (end > next) add({std::max(next, range.data()), end}, true);
   }
 }
 

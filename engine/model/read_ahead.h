@@ -20,8 +20,8 @@ class ReadAhead {
 
   // Plans a wait's reading: the chosen experts' matrices, then from `next` on those that every token needs,
   // until the cache would overflow. What an earlier wait has read is skipped.
-  void add_expert(const Matrix& matrix) { add(matrix.memory(), false); }
-  void add_from(const Matrix& next);
+  void add_expert(std::span<const std::byte> matrix) { add(matrix, false); }
+  void add_from(const std::byte* next);
   void clear();
 
   // Reads for a few microseconds. Returns false if nothing was left.
@@ -36,7 +36,7 @@ class ReadAhead {
   void add(std::span<const std::byte> range, bool is_always_read);
 
   const KernelSet& kernels_;
-  std::vector<std::span<const std::byte>> always_read_;
+  const std::vector<std::span<const std::byte>>& always_read_;
   const std::byte* reached_ = nullptr;  // within always_read_
   size_t capacity_;
   size_t room_;

@@ -1,137 +1,115 @@
 #include "engine/model/transformer.h"
 
-#include <algorithm>
 #include <stdexcept>
 
-namespace bramble {
+#include "engine/model/blocks/list.h"
+#include "engine/model/cost.h"
 
-void validate(const Step& step, const ModelConfig& config) {
-  if (step.tokens == 0 || step.tokens > config.batch_size || step.logit_rows > step.tokens ||
-      step.best_logits > max_best_logits || step.position > config.context ||
-      step.tokens > config.context - step.position) {
-    throw std::invalid_argument("a step does not fit the batch size or the context");
+namespace bramble {
+namespace {
+
+Workspace make_workspace(const Node& node) {
+  Workspace workspace;
+  for (const RopeSpec& rope : node.spec().ropes) workspace.ropes.emplace_back(rope, node.config.batch_size);
+  workspace.scratch.resize(node.config.batch_size * scratch_columns(node.spec(), node.slice()));
+  return workspace;
+}
+
+}  // namespace
+
+std::span<const float> Transformer::forward(const Step& step, std::span<const float> embeddings) {
+  const Batch batch = begin(step);
+  Head& head = step.output == Step::Output::logits ? static_cast<Head&>(logits_) : hidden_states_;
+
+  residual_.start(batch.tokens, embeddings, layers_[0].mixer_norm);
+  node_.profile.lap(Activity::embedding);
+  for (size_t i = 0; i + 1 < layers_.size(); ++i) run_layer(layers_[i], batch, layers_[i + 1].mixer_norm);
+  // Past the last layer's state, only the tokens that need an output matter.
+  residual_.keep_last_tokens(step.output_rows);
+  run_layer(layers_.back(), batch, head.norm);
+  if (step.output_rows == 0) return {};
+
+  residual_.normed.exchange(upcoming_);
+  return head.run(residual_.normed, step);
+}
+
+// It finds the residual normed for its mixer, and leaves it normed for whatever follows.
+void Transformer::run_layer(const Layer& layer, const Batch& batch, const ResidualNorm& next_norm) {
+  residual_.normed.exchange(upcoming_);
+  expand(*layer.mixer, batch);
+  if (residual_.tokens() == 0) return;
+  inner_.exchange(upcoming_);
+  residual_.add_and_norm(*layer.mixer, inner_, layer.output_scale, layer.feed_forward_norm);
+  node_.profile.lap(Activity::attention_output);
+
+  residual_.normed.exchange(upcoming_);
+  expand(*layer.feed_forward, batch);
+  inner_.exchange(upcoming_);
+  residual_.add_and_norm(*layer.feed_forward, inner_, layer.output_scale, next_norm);
+  node_.profile.lap(Activity::down);
+}
+
+void Transformer::expand(Block& block, const Batch& batch) {
+  inner_.begin(block.inner_form, residual_.tokens());
+  block.expand(batch, residual_.normed, inner_);
+  block.list_chosen_matrices(upcoming_);
+}
+
+Batch Transformer::begin(const Step& step) {
+  validate(step);
+  const Batch batch{step.sequence, state_.begin_step(step.sequence, step.tokens), step.tokens};
+  node_.pool.for_each(batch.tokens, [&](size_t token) {
+    for (Rope& rope : workspace_.ropes) rope.place(token, batch.position + token);
+  });
+  upcoming_.restart();
+  return batch;
+}
+
+void Transformer::validate(const Step& step) const {
+  if (step.tokens == 0 || step.tokens > node_.config.batch_size || step.output_rows > step.tokens ||
+      step.output > Step::Output::hidden_states || step.best_logits > max_best_logits) {
+    throw std::invalid_argument("a step does not fit the batch size");
   }
+  state_.require_room(step.sequence, state_.length(step.sequence) + step.tokens);
 }
 
 Transformer::Transformer(const Node& node, const Weights& weights)
     : node_(node),
-      weights_(weights),
-      own_width_(node.share().residual.size()),
-      residual_(node.config.batch_size * own_width_),
-      embedding_slices_(node.mesh.rank() == 0 ? node.config.batch_size * (node.hyper().width - own_width_)
-                                              : 0),
-      parts_(node.plan.size()),
-      normed_(node_, &Share::residual, 1, node.config.batch_size, Activation::Norm::rms),
-      attended_(node_, &Share::heads, node.hyper().head_size, node.config.batch_size),
-      hidden_(node_, &Share::hidden, 1,
-              node.config.batch_size * FeedForward::experts_per_token(node.hyper())),
-      attention_(node_),
-      feed_forward_(node_),
+      workspace_(make_workspace(node_)),
+      residual_(node_),
+      inner_(node_, Activation::Norm::none),
+      layers_(make_layers(weights)),
+      state_(node.config, layer_states()),
       upcoming_(node.kernels, weights),
-      logits_(node_) {}
-
-// Adds product(strip, out) to this rank's slice of the residual and writes that slice of `normed_`.
-template <class Product>
-void Transformer::add_to_residual(Stage stage, const NextNorm& next, const Product& product) {
-  normed_.begin(tokens_, next.readers);
-  const auto add_strip = [&](size_t strip) {
-    const size_t column = node_.share().residual.begin + strip * strip_rows;
-    const float* norm = &next.weights[column];
-    StripOutput out;
-    product(strip, out);
-    for (size_t token = 0; token < tokens_; ++token) {
-      float* residual = &residual_[token * own_width_ + strip * strip_rows];
-      for (size_t i = 0; i < strip_rows; ++i) {
-        residual[i] += out.rows[token][i];
-        out.rows[token][i] = residual[i] * norm[i];
-      }
-      normed_.write(token, column, out.rows[token], node_.kernels.sum_of_squares(residual));
-    }
-  };
-  normed_.fill(own_width_ / strip_rows, [&](Range strips) {
-    node_.pool.for_each(strips.size(), [&](size_t i) { add_strip(strips.begin + i); });
-    return node_.share().residual.begin + strips.end * strip_rows;
-  });
-  node_.profile.lap(stage);
-}
-
-// `next` is the first matrix to be read after it.
-void Transformer::exchange(Activation& activation, const Matrix& next) {
-  upcoming_.add_from(next);
-  activation.exchange(upcoming_);
-  upcoming_.clear();
-}
-
-std::span<const float> Transformer::forward(const Step& step, std::span<const float> embeddings) {
-  tokens_ = step.tokens;
-  attention_.place(step.sequence, step.position, tokens_);
-  upcoming_.restart();
-  distribute(embeddings);
-
-  // A layer's feed-forward output is added as the next layer begins, which knows the norm that follows.
-  const Layer* previous = nullptr;
-  const auto previous_output = [&](size_t strip, StripOutput& out) {
-    if (previous != nullptr) return feed_forward_.contract(*previous, hidden_, strip, out);
-    for (size_t token = 0; token < tokens_; ++token) std::ranges::fill(out.rows[token], 0.0F);
-  };
-
-  for (size_t index = 0; index < weights_.layers.size(); ++index) {
-    const Layer& layer = weights_.layers[index];
-
-    add_to_residual(Stage::down, {layer.attention_norm, {&layer.query, &layer.key, &layer.value}},
-                    previous_output);
-    exchange(normed_, layer.query);
-
-    // Past the last layer's keys and values, only tokens that need logits matter.
-    if (index + 1 == weights_.layers.size()) keep_last_tokens(step.logit_rows);
-    attended_.begin(tokens_, {&layer.attention_output});
-    attention_.run(index, layer, normed_, attended_);
-    if (tokens_ == 0) return {};
-    exchange(attended_, layer.attention_output);
-
-    add_to_residual(
-        Stage::attention_output,
-        {layer.ffn_norm, {&layer.router, &layer.experts[0].gate, &layer.experts[0].up}},
-        [&](size_t strip, StripOutput& out) { attended_.multiply(layer.attention_output, strip, out); });
-    exchange(normed_, node_.hyper().experts > 0 ? layer.router : layer.experts[0].gate);
-
-    feed_forward_.expand(layer, normed_, hidden_);
-    feed_forward_.list_down_matrices(layer, upcoming_);
-    exchange(hidden_, layer.experts[0].down);
-    previous = &layer;
+      logits_(node_, weights),
+      hidden_states_(node_, weights) {
+  for (const Layer& layer : layers_) {
+    inner_.reserve(layer.mixer->inner_form);
+    inner_.reserve(layer.feed_forward->inner_form);
   }
-
-  add_to_residual(Stage::down, {weights_.output_norm, {&weights_.output}}, previous_output);
-  exchange(normed_, weights_.output);
-  logits_.compute(weights_.output, normed_);
-  return logits_.gather(tokens_, step.best_logits);
 }
 
-// Starts each rank's slice of the residual with the root's embeddings.
-void Transformer::distribute(std::span<const float> embeddings) {
-  const size_t own_rank = node_.mesh.rank();
-  parts_[own_rank] = std::as_writable_bytes(std::span(residual_).first(tokens_ * own_width_));
-  float* unused = embedding_slices_.data();
-  for (size_t rank = 0; own_rank == 0 && rank < parts_.size(); ++rank) {
-    const Range columns = node_.plan[rank].residual;
-    const std::span slice(rank == 0 ? residual_.data() : unused, tokens_ * columns.size());
-    if (rank > 0) unused += slice.size();
-    for (size_t token = 0; token < tokens_; ++token) {
-      std::ranges::copy(embeddings.subspan(token * node_.hyper().width + columns.begin, columns.size()),
-                        slice.data() + token * columns.size());
-    }
-    parts_[rank] = std::as_writable_bytes(slice);
+std::vector<Transformer::Layer> Transformer::make_layers(const Weights& weights) {
+  std::vector<Layer> layers;
+  for (const LayerSpec& spec : node_.spec().layers) {
+    const BlockParts parts{node_, weights, workspace_, static_cast<uint32_t>(layers.size())};
+    const auto norm = [&](Role role, Exchange exchange) {
+      return ResidualNorm{parts.vector(role),
+                          {.columns = node_.spec().width, .readers = parts.readers(exchange)}};
+    };
+    layers.push_back({norm(Role::mixer_norm, Exchange::mixer_input), make_block(spec.mixer, parts),
+                      norm(Role::feed_forward_norm, Exchange::feed_forward_input),
+                      make_block(spec.feed_forward, parts), spec.output_scale});
   }
-  node_.mesh.scatter(parts_);
-  node_.profile.lap(Stage::embedding);
+  return layers;
 }
 
-void Transformer::keep_last_tokens(size_t count) {
-  float* residual = residual_.data();
-  if (count < tokens_) {
-    std::copy(residual + (tokens_ - count) * own_width_, residual + tokens_ * own_width_, residual);
+std::vector<LayerState*> Transformer::layer_states() const {
+  std::vector<LayerState*> states;
+  for (const Layer& layer : layers_) {
+    if (LayerState* state = layer.mixer->state()) states.push_back(state);
   }
-  tokens_ = count;
+  return states;
 }
 
 }  // namespace bramble

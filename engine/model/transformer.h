@@ -1,66 +1,55 @@
-// The forward pass. Every rank runs this same code on its share; one node is a group of size one.
+// The forward pass. Every rank runs this same code on its slice; one node is a group of size one.
 #pragma once
 
-#include <cstdint>
+#include <memory>
 #include <span>
 #include <vector>
 
-#include "engine/model/activation.h"
-#include "engine/model/attention.h"
-#include "engine/model/feed_forward.h"
-#include "engine/model/logits.h"
+#include "engine/model/heads/hidden_states.h"
+#include "engine/model/heads/logits.h"
+#include "engine/model/residual.h"
+#include "engine/model/state/state.h"
 
 namespace bramble {
-
-struct Step {
-  size_t position;  // of the first token
-  size_t tokens;
-  size_t logit_rows;   // how many of the last tokens need logits
-  size_t best_logits;  // see Evaluator::evaluate
-  size_t sequence;
-};
-
-// Throws std::invalid_argument.
-void validate(const Step& step, const ModelConfig& config);
 
 class Transformer {
  public:
   // `weights` must outlive it.
   Transformer(const Node& node, const Weights& weights);
 
-  // `embeddings` is [tokens][width] on the root and empty on workers. So too the result, [logit_rows][vocab].
-  // Throws net::LinkError.
+  // Throws std::invalid_argument.
+  void validate(const Step& step) const;
+
+  // `embeddings` is [tokens][width] on the root and empty on workers. So too the result, which has
+  // step.output_rows rows. Throws net::LinkError, and as validate does.
   std::span<const float> forward(const Step& step, std::span<const float> embeddings);
 
-  KvCache& cache() { return attention_.cache(); }
+  State& state() { return state_; }
 
  private:
-  // An RMSNorm and the matrices that read its output.
-  struct NextNorm {
-    const std::vector<float>& weights;
-    Readers readers;
+  struct Layer {
+    ResidualNorm mixer_norm;
+    std::unique_ptr<Block> mixer;
+    ResidualNorm feed_forward_norm;
+    std::unique_ptr<Block> feed_forward;
+    float output_scale;
   };
 
-  void distribute(std::span<const float> embeddings);
-  void keep_last_tokens(size_t count);
-  template <class Product>
-  void add_to_residual(Stage stage, const NextNorm& next, const Product& product);
-  void exchange(Activation& activation, const Matrix& next);
+  std::vector<Layer> make_layers(const Weights& weights);
+  std::vector<LayerState*> layer_states() const;
+  Batch begin(const Step& step);
+  void run_layer(const Layer& layer, const Batch& batch, const ResidualNorm& next_norm);
+  void expand(Block& block, const Batch& batch);
 
   Node node_;
-  const Weights& weights_;
-  size_t own_width_;
-  size_t tokens_ = 0;
-  std::vector<float> residual_;          // [batch][own width]
-  std::vector<float> embedding_slices_;  // on the root, [rank][batch][its width]
-  std::vector<std::span<std::byte>> parts_;
-  Activation normed_;    // [batch][width]
-  Activation attended_;  // [batch][heads * head_size]
-  Activation hidden_;    // [batch * experts used][ffn_width]
-  Attention attention_;
-  FeedForward feed_forward_;
+  Workspace workspace_;
+  Residual residual_;
+  Activation inner_;
+  std::vector<Layer> layers_;
+  State state_;
   ReadAhead upcoming_;
   Logits logits_;
+  HiddenStates hidden_states_;
 };
 
 }  // namespace bramble

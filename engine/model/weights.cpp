@@ -12,10 +12,9 @@ namespace {
 // Small enough to stay in cache between being read and being repacked.
 constexpr size_t piece_bytes = 512 << 10;
 
-Matrix describe(const ModelConfig& config, const Share& share, TensorId id) {
-  const WeightType type = config.type_of(id);
-  const size_t columns = shape_of(config.hyper, id.role).columns;
-  return {type, rows_of(config.hyper, share, id.role), columns, strip_bytes(type, columns)};
+Matrix describe(const ModelConfig& config, const Slice& slice, const TensorSpec& tensor) {
+  const WeightType type = config.type_of(tensor.id);
+  return {type, slice.rows_of(tensor), tensor.shape.columns, strip_bytes(type, tensor.shape.columns)};
 }
 
 size_t bytes_of(const Matrix& matrix) {
@@ -38,105 +37,69 @@ Piece Piece::part(Range strip_range) const {
   return {tensor, some, bytes / rows.size() * some.size()};
 }
 
-std::vector<Piece> pieces_of(const ModelConfig& config, const Share& share) {
+std::vector<Piece> pieces_of(const ModelConfig& config, const Slice& slice) {
   std::vector<Piece> pieces;
-  for (const TensorId id : tensor_ids(config.hyper)) {
-    const Range rows = rows_of(config.hyper, share, id.role);
-    const size_t row_bytes = file_bytes(config.type_of(id), shape_of(config.hyper, id.role).columns);
+  for (const TensorSpec& tensor : tensors_of(config.spec)) {
+    const Range rows = slice.rows_of(tensor);
+    const size_t row_bytes = file_bytes(config.type_of(tensor.id), tensor.shape.columns);
     const size_t step = divide_up(piece_bytes, row_bytes * strip_rows) * strip_rows;
     for (size_t first = rows.begin; first < rows.end; first += step) {
       const Range part{first, std::min(rows.end, first + step)};
-      pieces.push_back({id, part, part.size() * row_bytes});
+      pieces.push_back({tensor.id, part, part.size() * row_bytes});
     }
   }
   return pieces;
 }
 
-size_t Weights::bytes_needed(const ModelConfig& config, const Share& share) {
+size_t Weights::bytes_needed(const ModelConfig& config, const Slice& slice) {
   size_t bytes = 0;
-  for (const TensorId id : tensor_ids(config.hyper)) {
-    if (!is_vector(id.role)) bytes += bytes_of(describe(config, share, id));
+  for (const TensorSpec& tensor : tensors_of(config.spec)) {
+    if (tensor.is_held_matrix()) bytes += bytes_of(describe(config, slice, tensor));
   }
   return bytes;
 }
 
-Weights::Weights(const ModelConfig& config, const Share& share)
-    : layers(config.hyper.layers), config_(config), memory_(bytes_needed(config, share), Pages::Size::huge) {
-  for (Layer& layer : layers) layer.experts.resize(std::max<size_t>(config.hyper.experts, 1));
+Weights::Weights(const ModelConfig& config, const Slice& slice)
+    : memory_(bytes_needed(config, slice), Pages::Size::huge) {
   std::byte* next = memory_.data();
-  for (const TensorId id : tensor_ids(config.hyper)) {
-    if (is_vector(id.role) || id.role == Role::embedding) continue;
-    Matrix& placed = matrix(id) = describe(config, share, id);
-    placed.data = next;
-    next += bytes_of(placed);
+  for (const TensorSpec& tensor : tensors_of(config.spec)) {
+    if (tensor.is_vector)
+      vectors_[tensor.id] = {config.type_of(tensor.id), std::vector<float>(tensor.shape.columns)};
+    if (!tensor.is_held_matrix()) continue;
+    Matrix& matrix = matrices_[tensor.id] = describe(config, slice, tensor);
+    matrix.data = next;
+    next += bytes_of(matrix);
+    place(tensor, matrix);
   }
 }
 
-size_t Weights::bytes_per_token() const {
-  const size_t unused = config_.hyper.experts > 0 ? config_.hyper.experts - config_.hyper.experts_used : 0;
-  size_t bytes = memory_.size();
-  for (const Layer& layer : layers) {
-    const Expert& expert = layer.experts[0];
-    bytes -= unused * (bytes_of(expert.gate) + bytes_of(expert.up) + bytes_of(expert.down));
+// Enters a matrix in the lists.
+void Weights::place(const TensorSpec& tensor, const Matrix& matrix) {
+  Readers& readers =
+      readers_.try_emplace({tensor.id.layer, tensor.input}, Readers{matrix.data}).first->second;
+  (is_quantized(matrix.type) ? readers.any_quantized : readers.any_float) = true;
+  if (tensor.counts_per_token()) bytes_per_token_ += bytes_of(matrix);
+  if (is_typical(tensor) && matrix.strips() > 0) typical_.push_back(&matrix);
+  if (tensor.experts > 0) return;
+  if (always_read_.empty() || std::to_address(always_read_.back().end()) != matrix.data) {
+    always_read_.emplace_back(matrix.data, 0);
   }
-  return bytes;
+  always_read_.back() = {always_read_.back().data(), always_read_.back().size() + bytes_of(matrix)};
+}
+
+std::span<const float> Weights::vector(TensorId id) const {
+  const auto found = vectors_.find(id);
+  return found == vectors_.end() ? std::span<const float>() : found->second.second;
 }
 
 void Weights::store(const Piece& piece, const std::byte* file_rows) {
-  if (is_vector(piece.tensor.role)) {
-    std::vector<float>& values = vector(piece.tensor);
-    values.resize(shape_of(config_.hyper, piece.tensor.role).columns);
-    dequantize(config_.type_of(piece.tensor), file_rows, values);
+  if (const auto found = vectors_.find(piece.tensor); found != vectors_.end()) {
+    auto& [type, values] = found->second;
+    dequantize(type, file_rows, values);
   } else {
     const Matrix& target = matrix(piece.tensor);
     repack(target.type, file_rows, piece.rows.size(), target.columns,
            target.strip((piece.rows.begin - target.rows.begin) / strip_rows));
-  }
-}
-
-Matrix& Weights::matrix(TensorId id) {
-  Layer& layer = layers[id.layer];
-  switch (id.role) {
-    case Role::query:
-      return layer.query;
-    case Role::key:
-      return layer.key;
-    case Role::value:
-      return layer.value;
-    case Role::attention_output:
-      return layer.attention_output;
-    case Role::router:
-      return layer.router;
-    case Role::gate:
-      return layer.experts[id.expert].gate;
-    case Role::up:
-      return layer.experts[id.expert].up;
-    case Role::down:
-      return layer.experts[id.expert].down;
-    default:
-      return output;
-  }
-}
-
-std::vector<float>& Weights::vector(TensorId id) {
-  Layer& layer = layers[id.layer];
-  switch (id.role) {
-    case Role::attention_norm:
-      return layer.attention_norm;
-    case Role::ffn_norm:
-      return layer.ffn_norm;
-    case Role::query_bias:
-      return layer.query_bias;
-    case Role::key_bias:
-      return layer.key_bias;
-    case Role::value_bias:
-      return layer.value_bias;
-    case Role::query_norm:
-      return layer.query_norm;
-    case Role::key_norm:
-      return layer.key_norm;
-    default:
-      return output_norm;
   }
 }
 

@@ -1,6 +1,7 @@
-// One rank's share of the weights, in the kernels' layout.
+// One rank's slice of the weights, in the kernels' layout.
 #pragma once
 
+#include <map>
 #include <span>
 #include <vector>
 
@@ -22,19 +23,11 @@ struct Matrix {
   std::span<const std::byte> memory() const { return {data, strip(strips())}; }
 };
 
-// A dense model has one.
-struct Expert {
-  Matrix gate, up, down;
-};
-
-// Vectors that the architecture lacks are empty.
-struct Layer {
-  std::vector<float> attention_norm, ffn_norm;
-  Matrix query, key, value, attention_output;
-  std::vector<float> query_bias, key_bias, value_bias;
-  std::vector<float> query_norm, key_norm;
-  Matrix router;
-  std::vector<Expert> experts;
+// The matrices that are multiplied with what one exchange gathers.
+struct Readers {
+  const std::byte* first = nullptr;  // where the first of them lies
+  bool any_float = false;
+  bool any_quantized = false;
 };
 
 // The unit of loading: consecutive rows of one tensor, as its file stores them.
@@ -48,33 +41,43 @@ struct Piece {
 };
 
 // In the order in which a root sends them.
-std::vector<Piece> pieces_of(const ModelConfig& config, const Share& share);
+std::vector<Piece> pieces_of(const ModelConfig& config, const Slice& slice);
 
 class Weights {
  public:
-  // Reserves the memory; store fills it.
-  Weights(const ModelConfig& config, const Share& share);
+  // Reserves the memory; store fills it. What the functions below return stays in place meanwhile.
+  Weights(const ModelConfig& config, const Slice& slice);
 
-  static size_t bytes_needed(const ModelConfig& config, const Share& share);
-
-  // All the matrices.
-  std::span<const std::byte> memory() const { return {memory_.data(), memory_.size()}; }
-  // Less the experts that a token does not use.
-  size_t bytes_per_token() const;
+  static size_t bytes_needed(const ModelConfig& config, const Slice& slice);
 
   // Different pieces may be stored from different threads at once.
   void store(const Piece& piece, const std::byte* file_rows);
 
-  std::vector<Layer> layers;
-  std::vector<float> output_norm;
-  Matrix output;
+  const Matrix& matrix(TensorId id) const { return matrices_.at(id); }
+  // Empty if the model lacks it.
+  std::span<const float> vector(TensorId id) const;
+  const Readers& readers(uint32_t layer, Exchange exchange) const { return readers_.at({layer, exchange}); }
+
+  // All the matrices, in the order of their use.
+  std::span<const std::byte> memory() const { return {memory_.data(), memory_.size()}; }
+  // The parts of that which every token reads, so all but the experts.
+  const std::vector<std::span<const std::byte>>& always_read() const { return always_read_; }
+  // Those, and the experts that one token uses.
+  size_t bytes_per_token() const { return bytes_per_token_; }
+  // Those that have rows here. See is_typical.
+  const std::vector<const Matrix*>& typical_matrices() const { return typical_; }
 
  private:
-  Matrix& matrix(TensorId id);
-  std::vector<float>& vector(TensorId id);
+  void place(const TensorSpec& tensor, const Matrix& matrix);
 
-  ModelConfig config_;
   Pages memory_;
+  std::map<TensorId, Matrix> matrices_;
+  std::map<TensorId, std::pair<WeightType, std::vector<float>>>
+      vectors_;  // with the type that they arrive in
+  std::map<std::pair<uint32_t, Exchange>, Readers> readers_;
+  std::vector<std::span<const std::byte>> always_read_;
+  std::vector<const Matrix*> typical_;
+  size_t bytes_per_token_ = 0;
 };
 
 }  // namespace bramble

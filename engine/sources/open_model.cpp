@@ -175,11 +175,11 @@ ModelDescription open_model(const ModelSource& source) {
     ModelDescription model = read_model(location.path, own_vocabulary);
     if (!own_vocabulary) model.vocabulary = read_vocabulary(source.tokenizer);
     if (!location.name.empty()) model.name = location.name;
-    if (model.name.empty()) model.name = model.architecture;
+    if (model.name.empty()) model.name = model.keys.architecture;
     add_stop_tokens(model.vocabulary, location.stops);
     for (const auto& [name, value] : location.sampling) model.sampling[name] = value;
     naming_file(own_vocabulary ? location.path : source.tokenizer,
-                [&] { fit_vocabulary(model.vocabulary, model.hyper.vocab_size); });
+                [&] { fit_vocabulary(model.vocabulary, model.spec.vocab_size); });
     return model;
   });
 }
@@ -207,11 +207,11 @@ void quantize_on_read(ModelDescription& model, WeightType type) {
   if (type != WeightType::f16 && type != WeightType::q8_0 && type != WeightType::q4_0) {
     throw ModelError(fmt::format("cannot quantise to {}; supported: F16, Q8_0, Q4_0", type_info(type).name));
   }
-  for (auto& [id, tensor] : model.tensors) {
-    if (is_vector(id.role) || id.role == Role::router || is_quantized(tensor.stored_type)) continue;
-    // These two lose the most accuracy at four bits.
-    const bool sensitive = id.role == Role::embedding || id.role == Role::output;
-    const WeightType wanted = sensitive && type == WeightType::q4_0 ? WeightType::q8_0 : type;
+  for (const TensorSpec& entry : tensors_of(model.spec)) {
+    Tensor& tensor = model.tensors.at(entry.id);
+    if (entry.precision == Precision::exact || is_quantized(tensor.stored_type)) continue;
+    const bool needs_more = entry.precision == Precision::eight_bits && type == WeightType::q4_0;
+    const WeightType wanted = needs_more ? WeightType::q8_0 : type;
     if (tensor.shape.columns % type_info(wanted).block_weights == 0) tensor.type = wanted;
   }
 }

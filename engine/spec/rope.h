@@ -2,26 +2,37 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <tuple>
 #include <vector>
-
-#include "engine/spec/hyperparameters.h"
 
 namespace bramble {
 
-enum class RopeScaling { none, linear, yarn };
+// Which two of the d turning elements of a head are a pair.
+enum class RopePairs : uint32_t { adjacent /* 2i, 2i+1 */, halves /* i, i+d/2 */ };
 
-struct RopeSettings {
+enum class RopeScaling : uint32_t { none, linear, yarn };
+
+struct RopeSpec {
+  size_t dimensions = 0;  // the first of each head, which turn; 0 in a layer without positions
+  RopePairs pairs = RopePairs::halves;
   float base = 10000;
-  std::vector<float> divisors;  // [head_size / 2] of the frequencies (Llama 3.1), or empty
+  std::vector<float> divisors;       // [dimensions / 2] of the frequencies, or empty
+  std::vector<float> long_divisors;  // LongRoPE's, for a context beyond the original one
   RopeScaling scaling = RopeScaling::none;
   float factor = 1;
+  float attention_factor = 1;  // multiplies sine and cosine, beside YaRN's own magnitude
+  size_t original_context = 0;
 
   // YaRN only.
-  size_t original_context = 0;
   float beta_fast = 32;
   float beta_slow = 1;
-  float attention_factor = 1;  // multiplies yarn_magnitude(factor)
-  bool truncate = true;        // the ramp starts and ends on whole dimensions
+  bool truncate = true;  // the ramp starts and ends on whole dimensions
+
+  auto fields() {
+    return std::tie(dimensions, pairs, base, divisors, long_divisors, scaling, factor, attention_factor,
+                    original_context, beta_fast, beta_slow, truncate);
+  }
 };
 
 struct Llama3Scaling {
@@ -31,11 +42,17 @@ struct Llama3Scaling {
   double original_context = 8192;
 };
 
-// These give the same bits on every machine, and throw std::invalid_argument for unusable settings.
-std::vector<float> llama3_divisors(float base, size_t head_size, const Llama3Scaling& scaling);
-double yarn_magnitude(double factor, double weight = 1);
+// All of these give the same bits on every machine, and throw std::invalid_argument for unusable settings.
 
-// Sets rope_frequencies and rope_magnitude.
-void apply_rope(const RopeSettings& rope, Hyperparameters& hyper);
+void validate(const RopeSpec& rope);
+
+// [dimensions / 2] radians per position.
+std::vector<float> rope_frequencies(const RopeSpec& rope);
+// Multiplies sine and cosine.
+float rope_magnitude(const RopeSpec& rope);
+
+std::vector<float> llama3_divisors(float base, size_t dimensions, const Llama3Scaling& scaling);
+double yarn_magnitude(double factor, double weight = 1);
+double longrope_magnitude(double factor, double original_context);
 
 }  // namespace bramble

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "engine/cluster/membership/worker_group.h"
 #include "server/commands/bench/report.h"
 #include "server/commands/commands.h"
 #include "server/commands/process/console.h"
@@ -34,11 +35,11 @@ std::vector<BenchCase> cases_of(const BenchSettings& bench) {
   return cases;
 }
 
-RootOptions options_for(RootOptions options, const std::vector<BenchCase>& cases,
-                        const ModelDescription& model) {
+DeploymentOptions options_for(DeploymentOptions options, const std::vector<BenchCase>& cases,
+                              const ModelDescription& model) {
   options.context = 0;
   for (const BenchCase& what : cases) options.context = std::max(options.context, what.depth + what.tokens);
-  if (const size_t most = std::min(model.hyper.trained_context, max_context); options.context > most) {
+  if (const size_t most = std::min(model.spec.trained_context, max_context); options.context > most) {
     throw UsageError(fmt::format("the depth and the tokens add up to {}, but the model's context is {}",
                                  options.context, most));
   }
@@ -55,25 +56,28 @@ void run_bench(const Settings& settings) {
     const Ranks ranks(settings);
     const auto start = std::chrono::steady_clock::now();
     const ModelDescription model = open_model_or_shape(settings, stop);
-    Root root(model, options_for(ranks.options(), cases, model));
-    if (std::ranges::max(bench.step_tokens) > root.batch_size()) {
-      throw UsageError(fmt::format("--step-tokens must not exceed the --batch-size, {}", root.batch_size()));
+    WorkerGroup group(ranks.options().group);
+    Deployment deployment(group, model, options_for(ranks.options().deployment, cases, model));
+    if (std::ranges::max(bench.step_tokens) > deployment.batch_size()) {
+      throw UsageError(
+          fmt::format("--step-tokens must not exceed the --batch-size, {}", deployment.batch_size()));
     }
-    if (!root.bring_up(stop)) return;
+    if (!deployment.bring_up(stop)) return;
 
     BenchReport report{model.name,
                        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(),
-                       settings.link, root.status().weight_bytes_sent};
+                       settings.link, deployment.status().weight_bytes_sent};
     size_t filled = 0;
     for (const BenchCase& what : cases) {
       log_info(fmt::format("test {} of {}", report.measurements.size() + 1, cases.size()));
       ProgressMeter meter("measuring", what.depth - filled + bench.repetitions * what.tokens);
-      prefill(root, filled, what.depth, meter, stop);
+      filled = deployment.resume(0, 0, filled);
+      prefill(deployment, filled, what.depth, meter, stop);
       filled = what.depth;
-      report.measurements.push_back(measure(root, what, bench.repetitions, meter, stop));
+      report.measurements.push_back(measure(deployment, what, bench.repetitions, meter, stop));
       if (stop.stop_requested()) return;
     }
-    report.nodes = root.nodes(true);
+    report.nodes = deployment.nodes(true);
     print_result(settings.json ? as_json(report) : as_table(report));
   });
 }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "engine/cluster/root/call.h"
+#include "engine/cluster/membership/call.h"
 #include "net/connect.h"
 #include "server/commands/client/http_request.h"
 #include "server/commands/commands.h"

@@ -5,7 +5,8 @@
 #include <cmath>
 #include <span>
 
-#include "engine/cluster/root.h"
+#include "engine/cluster/deployment.h"
+#include "engine/cluster/membership/worker_group.h"
 #include "engine/text/tokenizer/tokenizer.h"
 #include "server/commands/commands.h"
 #include "server/commands/process/console.h"
@@ -60,10 +61,11 @@ void score_chunk(Evaluator& model, std::span<const Token> chunk, Losses& losses,
   const size_t first_scored = chunk.size() / 2;
   const size_t evaluated = chunk.size() - 1;
   const size_t vocab_size = model.vocab_size();
+  model.resume(0, 0, 0);
   for (size_t begin = 0, end = 0; begin < evaluated && !stop.stop_requested(); begin = end) {
     end = std::min({begin + model.batch_size(), std::max(begin, first_scored) + max_logit_rows, evaluated});
     const size_t rows = end - std::clamp(first_scored, begin, end);
-    const std::span<const float> logits = model.evaluate(chunk.subspan(begin, end - begin), begin, rows, 0);
+    const std::span<const float> logits = model.evaluate(chunk.subspan(begin, end - begin), rows, 0);
     for (size_t row = 0; row < rows; ++row) {
       losses.add(loss_of(logits.subspan(row * vocab_size, vocab_size), chunk[end - rows + row + 1]));
     }
@@ -80,7 +82,7 @@ std::vector<Token> encode_text(const ModelDescription& model, const std::string&
         fmt::format("the text is too short to score: it needs at least {} tokens, and has {}",
                     min_chunk_tokens, tokens.size()));
   }
-  if (static_cast<size_t>(std::ranges::max(tokens)) >= model.hyper.vocab_size) {
+  if (static_cast<size_t>(std::ranges::max(tokens)) >= model.spec.vocab_size) {
     throw std::runtime_error("the tokenizer has tokens that the model lacks; check --tokenizer");
   }
   return tokens;
@@ -88,7 +90,7 @@ std::vector<Token> encode_text(const ModelDescription& model, const std::string&
 
 size_t chunk_length(const Settings& settings, const ModelDescription& model, size_t text_tokens) {
   const size_t wanted = settings.max_seq_len > 0 ? settings.max_seq_len : default_chunk_tokens;
-  const size_t length = std::min({wanted, text_tokens, model.hyper.trained_context});
+  const size_t length = std::min({wanted, text_tokens, model.spec.trained_context});
   if (length < min_chunk_tokens) {
     throw UsageError(fmt::format("--max-seq-len must be at least {} to score a text", min_chunk_tokens));
   }
@@ -122,17 +124,18 @@ void run_perplexity(const Settings& settings) {
     const size_t length = chunk_length(settings, model, tokens.size());
     const size_t chunks = std::min(tokens.size() / length, settings.chunks.value_or(tokens.size()));
 
-    RootOptions options = ranks.options();
+    WorkerGroup group(ranks.options().group);
+    DeploymentOptions options = ranks.options().deployment;
     options.context = length;
-    Root root(model, options);
-    if (!root.bring_up(stop)) return;
+    Deployment deployment(group, model, options);
+    if (!deployment.bring_up(stop)) return;
 
     Losses losses;
     ProgressMeter meter("scoring", chunks * (length - 1));
     for (size_t index = 0; index < chunks; ++index) {
       const std::span<Token> chunk = std::span(tokens).subspan(index * length, length);
       if (model.vocabulary.add_bos && model.vocabulary.bos) chunk[0] = *model.vocabulary.bos;
-      score_chunk(root, chunk, losses, meter, stop);
+      score_chunk(deployment, chunk, losses, meter, stop);
       if (stop.stop_requested()) return;
       if (!std::isfinite(losses.perplexity())) {
         throw std::runtime_error("the model's output is not finite, so its weights are probably damaged");

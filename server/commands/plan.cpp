@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "engine/cluster/membership/worker_group.h"
 #include "engine/cluster/planning/forecast.h"
 #include "engine/cluster/planning/memory_budget.h"
-#include "engine/draft_root.h"
+#include "engine/draft_deployment.h"
 #include "engine/io/json_line.h"
 #include "server/commands/commands.h"
 #include "server/commands/process/console.h"
@@ -46,29 +47,29 @@ uint64_t draft_bytes_for(const Settings& settings, const ModelDescription& model
 std::optional<Placement> place_on_real_nodes(const Settings& settings, const ModelDescription& model,
                                              uint64_t draft_bytes, const std::stop_token& stop) {
   const Ranks ranks(settings);
-  RootOptions options = ranks.options();
+  WorkerGroup group(ranks.options().group);
+  DeploymentOptions options = ranks.options().deployment;
   options.draft_bytes = draft_bytes;
-  return Root(model, options).plan(stop);
+  return Deployment(group, model, options).plan(stop);
 }
 
 Placement place_on_described_nodes(const Settings& settings, const ModelDescription& model,
                                    uint64_t draft_bytes) {
   Placement placement{configure(model, settings.max_seq_len, settings.batch_size), settings.described_nodes};
-  auto& [config, nodes, portions, resting_positions] = placement;
+  auto& [config, nodes, shares, idle_positions] = placement;
   nodes[0].draft_bytes = draft_bytes;
   for (NodeFacts& node : nodes) {
     node.link =
         settings.link == net::LinkSpeed{} ? net::parse_link_speed(default_described_link) : settings.link;
   }
-  portions = settings.shares.empty() ? within_memory(config, nodes, portions_by_speed(config, nodes))
-                                     : to_portions(settings.shares);
-  config.context = fit_context(config, nodes, portions);
+  shares = settings.shares.empty() ? within_memory(config, nodes, shares_by_speed(config, nodes))
+                                   : to_shares(settings.shares);
+  config.context = fit_context(config, nodes, shares);
   return placement;
 }
 
 MemoryNeed need_of(const Placement& placement, size_t rank) {
-  MemoryNeed need =
-      memory_need(placement.config, make_plan(placement.config.hyper, placement.portions)[rank]);
+  MemoryNeed need = memory_need(placement.config, make_plan(placement.shares)[rank]);
   need.working += placement.nodes[rank].draft_bytes;
   return need;
 }
@@ -94,7 +95,7 @@ std::string plan_as_table(const std::string& model, const Placement& placement, 
                     (node.info.available_memory + node.info.held_memory) / 1'000'000, node.speed.decode / 1e9,
                     node.speed.prefill / 1e9, placement.nodes.size() > 1 ? net::to_string(node.link) : "");
   }
-  const Forecast speed = forecast(placement.config, placement.nodes, placement.portions);
+  const Forecast speed = forecast(placement.config, placement.nodes, placement.shares);
   text += fmt::format("\nPredicted: prefill {:.1f} tokens/s, decode {:.1f} tokens/s\n", speed.prefill,
                       speed.decode);
   if (const uint64_t bytes = placement.nodes[0].draft_bytes; bytes > 0) {
@@ -120,7 +121,7 @@ std::string plan_as_json(const std::string& model, const Placement& placement, b
                      {"link_bytes_per_second", node.link.bytes_per_second},
                      {"link_delay_seconds", node.link.delay_seconds}});
   }
-  const Forecast speed = forecast(placement.config, placement.nodes, placement.portions);
+  const Forecast speed = forecast(placement.config, placement.nodes, placement.shares);
   const Json result{{"model", model},
                     {"context", placement.config.context},
                     {"described", is_described},

@@ -77,7 +77,7 @@ void detokenize(Call& call, const Service& service) {
   const std::string body = call.read_body();
   const auto turn = service.wait_for_turn();
   const std::shared_ptr<Engine> engine = service.engine();
-  call.answer(answer_detokenize(body, engine->tokenizer(), engine->model().hyper.vocab_size));
+  call.answer(answer_detokenize(body, engine->tokenizer(), engine->model().spec.vocab_size));
 }
 
 enum class Entry { needs_key, open };

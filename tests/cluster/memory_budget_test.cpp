@@ -28,7 +28,7 @@ std::vector<NodeFacts> facts_of(const std::vector<NodeMemory>& nodes) {
 size_t context_for(const std::vector<NodeMemory>& nodes, size_t asked = 0, size_t preferred = 0) {
   ModelConfig config = llama_8b();
   config.context = asked;
-  return fit_context(config, facts_of(nodes), Portions(nodes.size(), 1), preferred);
+  return fit_context(config, facts_of(nodes), Shares(nodes.size(), 1), preferred);
 }
 
 }  // namespace
@@ -73,10 +73,10 @@ TEST_CASE("work moves off a machine that lacks the memory for its share") {
   const ModelConfig config = llama_8b();
   const std::vector<NodeFacts> nodes =
       facts_of({{"root", "a", 8'000'000'000}, {"worker", "b", 1'000'000'000}});
-  const Portions portions = within_memory(config, nodes, {1000, 1000});
-  CHECK(fit_context(config, nodes, portions, 4096) >= 4096);
+  const Shares shares = within_memory(config, nodes, {1000, 1000});
+  CHECK(fit_context(config, nodes, shares, 4096) >= 4096);
   // 900 MB are 19% of the 4.76 GB that the weights and 4,096 positions take.
-  CHECK(portions[1] / static_cast<double>(portions[0] + portions[1]) == doctest::Approx(0.18).epsilon(0.015));
+  CHECK(shares[1] / static_cast<double>(shares[0] + shares[1]) == doctest::Approx(0.18).epsilon(0.015));
   CHECK(within_memory(config, facts_of({{"root", "a", 2'000'000'000}, {"worker", "b", 1'000'000'000}}),
-                      {9, 5}) == Portions{9, 5});
+                      {9, 5}) == Shares{9, 5});
 }

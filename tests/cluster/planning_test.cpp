@@ -3,10 +3,10 @@
 
 #include <fstream>
 
+#include "engine/cluster/membership/quarantine.h"
 #include "engine/cluster/planning/forecast.h"
 #include "engine/cluster/planning/placement.h"
-#include "engine/cluster/planning/steady_portions.h"
-#include "engine/cluster/root/quarantine.h"
+#include "engine/cluster/planning/steady_shares.h"
 #include "tests/model/llama_8b.h"
 
 using namespace bramble;
@@ -27,12 +27,12 @@ Placement placed(const std::vector<double>& speeds, const char* link = "1gbit,12
                                {speed * 10e9, speed * 25e9, speed * 100e9, speed * 30e9, 2e6},
                                net::parse_link_speed(link)});
   }
-  placement.portions = portions_by_speed(placement.config, placement.nodes);
+  placement.shares = shares_by_speed(placement.config, placement.nodes);
   return placement;
 }
 
 double decode_speed(const Placement& placement) {
-  return forecast(placement.config, placement.nodes, placement.portions).decode;
+  return forecast(placement.config, placement.nodes, placement.shares).decode;
 }
 
 bool warns(const Placement& placement, const char* text) {
@@ -43,8 +43,8 @@ bool warns(const Placement& placement, const char* text) {
 }  // namespace
 
 TEST_CASE("shares follow speed, less a tenth for slower nodes, and nearly equal nodes get equal ones") {
-  CHECK(placed({1, 0.5, 0.25}).portions == Portions{1000, 450, 225});
-  CHECK(placed({0.95, 1, 0.9}).portions == Portions{1000, 1000, 1000});
+  CHECK(placed({1, 0.5, 0.25}).shares == Shares{1000, 450, 225});
+  CHECK(placed({0.95, 1, 0.9}).shares == Shares{1000, 1000, 1000});
 }
 
 TEST_CASE("one node decodes at its bandwidth, and more nodes lose only to the network") {
@@ -74,16 +74,16 @@ TEST_CASE("what will hurt is named") {
 TEST_CASE("shares stay as they were until a speed really changes") {
   const auto folder = std::filesystem::temp_directory_path() / ("bramble-shares-" + std::to_string(getpid()));
   const Placement placement = placed({1, 1});
-  const auto steady = [&](const Portions& measured) {
-    return steady_portions(folder, placement.config, placement.nodes, measured);
+  const auto steady = [&](const Shares& measured) {
+    return steady_shares(folder, placement.config, placement.nodes, measured);
   };
-  CHECK(steady({1000, 500}) == Portions{1000, 500});
-  CHECK(steady({1000, 560}) == Portions{1000, 500});
-  CHECK(steady({1000, 900}) == Portions{1000, 900});
-  CHECK(steady({950, 1000}) == Portions{1000, 900});
+  CHECK(steady({1000, 500}) == Shares{1000, 500});
+  CHECK(steady({1000, 560}) == Shares{1000, 500});
+  CHECK(steady({1000, 900}) == Shares{1000, 900});
+  CHECK(steady({950, 1000}) == Shares{1000, 900});
   for (const char* damage : {"", "0 0", "1000", "1000 x", "1000 0"}) {
     std::ofstream(std::filesystem::directory_iterator(folder / "shares" / "v1")->path()) << damage;
-    CHECK(steady({700, 1000}) == Portions{700, 1000});
+    CHECK(steady({700, 1000}) == Shares{700, 1000});
   }
   std::filesystem::remove_all(folder);
 }

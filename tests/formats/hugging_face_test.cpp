@@ -1,20 +1,11 @@
 #include <fmt/format.h>
 
-#include "engine/formats/hugging_face/config.h"
 #include "engine/formats/hugging_face/safetensors.h"
 #include "engine/formats/hugging_face/tokenizer.h"
 #include "tests/formats/refusal.h"
 
 namespace bramble {
 namespace {
-
-// Later members replace earlier ones.
-ModelDescription describe(const std::string& members) {
-  return describe_hf_config(
-      CheckedJson::parse(R"({"model_type": "llama", "hidden_size": 64, "intermediate_size": 96,
-      "num_hidden_layers": 1, "num_attention_heads": 2, "vocab_size": 9, "max_position_embeddings": 32768, )" +
-                         members + "}"));
-}
 
 std::string safetensors(const std::string& header) {
   const uint64_t size = header.size();
@@ -31,43 +22,6 @@ TEST_CASE("JSON is read strictly") {
   check_refusal([] { CheckedJson::parse(std::string(100000, '[')); }, "nested more than 64");
   check_refusal([] { CheckedJson::parse("{\"a\": 1e999}"); }, "damaged");
   check_refusal([] { CheckedJson::parse("<!DOCTYPE html>"); }, "HTML page");
-}
-
-TEST_CASE("a config that would run into garbage is refused by name") {
-  const auto check = [](const char* members, const char* words) {
-    check_refusal([&] { describe(members); }, words);
-  };
-  check(R"("model_type": "gemma3")",
-        "'gemma3' is not supported; supported: llama, mistral, qwen2, qwen3, qwen3_moe");
-  check(R"("hidden_act": "gelu")", "activation 'gelu'");
-  check(R"("partial_rotary_factor": 0.5)", "partial rotary");
-  check(R"("rope_parameters": {"partial_rotary_factor": 0.5})", "partial rotary");
-  check(R"("rope_scaling": {"type": "dynamic", "factor": 2})", "scaling 'dynamic'");
-  check(R"("rope_scaling": {"type": "linear", "factor": 0})", "factor is 0");
-  check(R"("quantization_config": {"quant_method": "awq"})", "'awq'");
-  check(R"("mlp_only_layers": [0])", "mlp_only_layers");
-  check(R"("num_attention_heads": 0)", "heads");
-  check(R"("head_dim": 99999999999)", "head size");
-}
-
-TEST_CASE("a sliding window caps the context, and YaRN stretches it") {
-  const auto context = [](const char* members) { return describe(members).hyper.trained_context; };
-  CHECK(context(R"("model_type": "mistral", "sliding_window": 1024)") == 1024);
-  CHECK(context(R"("model_type": "mistral", "sliding_window": null)") == 32768);
-  CHECK(context(R"("model_type": "mistral")") == 4096);
-  CHECK(context(R"("model_type": "qwen2", "sliding_window": 1024, "use_sliding_window": false)") == 32768);
-  CHECK(context(R"("model_type": "qwen2", "sliding_window": 1024, "use_sliding_window": true)") == 1024);
-  CHECK(context(R"("rope_scaling": {"type": "yarn", "factor": 4})") == 131072);
-}
-
-TEST_CASE("RoPE settings mean the same nested as transformers 5 saves them") {
-  const auto old_form =
-      describe(R"("rope_theta": 5e5, "rope_scaling": {"rope_type": "llama3", "factor": 32})");
-  const auto new_form =
-      describe(R"("rope_parameters": {"rope_theta": 5e5, "rope_type": "llama3", "factor": 32})");
-  CHECK(old_form.hyper.rope_frequencies == new_form.hyper.rope_frequencies);
-  CHECK(new_form.rope.divisors.front() == 1);
-  CHECK(new_form.rope.divisors.back() == 32);
 }
 
 TEST_CASE("a safetensors header is checked") {

@@ -59,12 +59,13 @@ bool use_model(const ModelSource& source) try {
   config.context = config.batch_size = 1;
   validate(config);  // or a worker would refuse what its root has accepted
   std::vector<std::byte> row;
-  for (const auto& [id, tensor] : model.tensors) {
-    expect(tensor.shape == shape_of(model.hyper, id.role), "each tensor has the shape of its role");
+  for (const TensorSpec& entry : tensors_of(model.spec)) {
+    const Tensor& tensor = model.tensors.at(entry.id);
+    expect(tensor.shape == entry.shape, "each tensor has the shape that the table gives");
     row.resize(file_bytes(tensor.type, tensor.shape.columns));
     tensor.read_rows(tensor.shape.rows - 1, 1, row.data());
   }
-  expect(model.vocabulary.tokens.size() <= model.hyper.vocab_size, "each token has an embedding");
+  expect(model.vocabulary.tokens.size() <= model.spec.vocab_size, "each token has an embedding");
   use_vocabulary(model.vocabulary, sample_text);
   return true;
 } catch (const ModelError&) {

@@ -22,16 +22,17 @@ void try_decoding(std::span<const std::byte> bytes) try {
 // Small enough for all that the worker sends to fit a socket's buffer, and to run quickly.
 bool is_small(const Assignment& assignment) {
   const ModelConfig& config = assignment.config;
-  const Hyperparameters& hyper = config.hyper;
-  const MemoryNeed need = memory_need(config, make_plan(hyper, assignment.portions)[assignment.rank]);
-  return need.weights < (1 << 20) && hyper.layers <= 2 && hyper.experts <= 8 && config.batch_size <= 4 &&
-         config.context <= 1024 &&
-         std::max({hyper.width, hyper.ffn_width, hyper.heads * hyper.head_size, hyper.vocab_size}) <= 512 &&
-         assignment.peers.size() <= 4 && assignment.emulated_link == net::LinkSpeed{};
+  const auto is_narrow = [](const TensorSpec& tensor) {
+    return std::max(tensor.shape.rows, tensor.shape.columns) <= 512 && tensor.experts <= 8;
+  };
+  return config.spec.layers.size() <= 2 && std::ranges::all_of(tensors_of(config.spec), is_narrow) &&
+         memory_need(config, make_plan(assignment.shares)[assignment.rank]).weights < (1 << 20) &&
+         config.batch_size <= 4 && config.context <= 64 && assignment.peers.size() <= 4 &&
+         assignment.emulated_link == net::LinkSpeed{};
 }
 
 // Each peer sends `stream`, then zeros, and closes.
-void obey(const Assignment& assignment, std::string_view stream) {
+void follow_orders(const Assignment& assignment, std::string_view stream) {
   static Compute compute(1, nullptr);
   std::string bytes(stream.substr(0, 4096));
   bytes.resize(16384);
@@ -44,12 +45,12 @@ void obey(const Assignment& assignment, std::string_view stream) {
     far_ends.emplace_back(ends[1], "worker").send_all(std::as_bytes(std::span(bytes)));
     shutdown(ends[1], SHUT_WR);
   }
-  compute.share.release_unless_complete();
+  compute.weights.release_unless_complete();
   Rank rank(assignment, std::move(links), compute, {});
   for (const Piece& piece : rank.pieces(assignment.rank)) {
     rank.weights().store(piece, std::vector(piece.bytes, std::byte{0x2c}).data());
   }
-  for (int order = 0; order < 2; ++order) rank.obey();
+  for (int order = 0; order < 2; ++order) rank.follow_order();
 }
 
 }  // namespace
@@ -68,7 +69,7 @@ bool protocol(std::string_view input) try {
   try_decoding<Notice>(message);
   const auto assignment = wire::decode<Assignment>(message);
   validate(assignment);
-  if (is_small(assignment)) obey(assignment, input.substr(size));
+  if (is_small(assignment)) follow_orders(assignment, input.substr(size));
   return true;
 } catch (const net::LinkError&) {
   return false;

@@ -174,21 +174,22 @@ def assignment(ranks: int, experts: int, weight_type: int) -> bytes:
     def sequence(form: str, values: list) -> bytes:
         return struct.pack(f"<I{len(values)}{form}", len(values), *values)
 
-    sizes = struct.pack("<10Q", 64, 96, 1, 4, 2, 16, 70, 64, experts, experts // 2)
-    hyper = (
-        sizes
-        + struct.pack("<???fI", True, not experts, experts, 1e-5, 1)
-        + sequence("f", [0.5] * 8)
-        + struct.pack("<f", 1)
-    )
+    rope = struct.pack("<QIf", 16, 1, 1e4) + sequence("f", [2] * 8) + sequence("f", [])
+    rope += struct.pack("<IffQff?", 2, 4, 1, 16, 32, 1, True)
+    attention = struct.pack("<B4Q??ffQ", 0, 4, 2, 16, 0, not experts, experts, 0, 0.1, 2)
+    mixture = struct.pack("<B3Q?", 1, 96, experts, experts // 2, True)
+    layer = attention + (mixture if experts else struct.pack("<BQ", 0, 96)) + struct.pack("<f", 1)
+    one = struct.pack("<I", 1)
+    spec = struct.pack("<3Q3f", 64, 70, 64, 1e-5, 1, 1) + one + rope + one + layer
     matrices = {0, 2, 4, 5, 6, 12, 15, 16, 17}
     types = sequence("I", [weight_type if role in matrices else 0 for role in range(18)])
     peers = struct.pack("<I", ranks) + ranks * (sequence("B", list(b"pi")) * 2 + struct.pack("<H", 9999))
     message = (
-        hyper + types + struct.pack("<4Q", 64, 4, 64, 1) + peers + sequence("I", [1] * ranks) + bytes(33)
+        spec + types + struct.pack("<4Q", 64, 4, 64, 1) + peers + sequence("I", [1] * ranks) + bytes(33)
     )
-    keep, step = struct.pack("<7Q", 1, 0, 0, 0, 0, 2, 0), struct.pack("<7Q", 0, 5, 3, 2, 4, 1, 0)
-    return len(message).to_bytes(2, "big") + message + keep + step
+    step = struct.pack("<10Q", 0, 1, 3, 2, 0, 4, 0, 0, 0, 0)
+    resume = struct.pack("<10Q", 1, 2, 0, 0, 0, 0, 1, 0, 0, 0)
+    return len(message).to_bytes(2, "big") + message + resume + step
 
 
 def seeds(scratch: Path) -> dict[str, list[bytes]]:

@@ -138,7 +138,7 @@ TEST_CASE("drafting changes no reply, whatever the settings, up to the context's
     pair.small.positions = 40;
     for (ScriptedModel* model : {&pair.plain.model, &pair.drafting.model}) {
       model->positions = 56;
-      model->spare_positions = model->resting_positions = 512;
+      model->spare_positions = model->idle_positions = 512;
     }
     std::mt19937 random(9);
     size_t drafted = 0, accepted = 0, full_contexts = 0;
@@ -220,7 +220,7 @@ TEST_CASE(
   const std::string poem = "the quick brown fox jumps over a lazy dog";
   Pair pair([&](Text text, std::span<float> logits) { logits[poem[(text.size() - 1) % poem.size()]] = 9; });
   for (ScriptedModel* model : {&pair.plain.model, &pair.drafting.model}) {
-    model->spare_positions = model->resting_positions = 1024;
+    model->spare_positions = model->idle_positions = 1024;
   }
   CHECK(pair.run(greedy("1", 40)).accepted_tokens == 0);
   CHECK(pair.run(greedy("2", 40)).accepted_tokens > 20);
@@ -234,7 +234,7 @@ TEST_CASE(
 
 TEST_CASE("a conversation at rest takes no memory for the draft that its reply cut off") {
   Pair pair(copier(1));
-  pair.drafting.model.spare_positions = pair.drafting.model.resting_positions = 1024;
+  pair.drafting.model.spare_positions = pair.drafting.model.idle_positions = 1024;
   Request request = greedy("abcdefghijkabcdefghijk", 100);
   request.stop = {"c"};
   pair.run(request);

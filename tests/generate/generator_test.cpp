@@ -123,7 +123,7 @@ TEST_CASE_FIXTURE(Fixture, "the cached prefix is reused") {
   CHECK(model.cache() == next.prompt);
 }
 
-TEST_CASE_FIXTURE(Fixture, "cancelling stops a prefill after the batch in hand, and keeps its progress") {
+TEST_CASE_FIXTURE(Fixture, "cancelling stops a prefill after the running batch, and keeps its progress") {
   cancel_after(2);
   CHECK(run(ask("0123456789abcdef"), "x").failure.value().kind == FailureKind::cancelled);
   CHECK(model.calls == Calls{"0+4", "4+4"});

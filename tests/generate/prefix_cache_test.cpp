@@ -15,7 +15,7 @@ Tokens operator+(Tokens first, const Tokens& second) {
 struct CacheFixture {
   CacheFixture() {
     model.positions = 4096;
-    model.spare_positions = model.resting_positions = 16384;
+    model.spare_positions = model.idle_positions = 16384;
   }
 
   // Returns how many tokens of the prompt were cached.
@@ -48,20 +48,28 @@ TEST_CASE_FIXTURE(CacheFixture, "a turn that rewrites the last reply takes its p
   CHECK(model.held() == 3010);
 }
 
+TEST_CASE_FIXTURE(CacheFixture, "state that cannot be cut anywhere is reused as far as it can be") {
+  model.checkpoint_interval = 64;
+  ask(chat, {1, 2});
+  CHECK(ask(title) == 64);
+  CHECK(ask(chat + Tokens{1, 2, 3}) == 3002);
+  CHECK(ask(chat + Tokens{9}) == 2944);
+}
+
 TEST_CASE_FIXTURE(CacheFixture, "short of memory, a conversation loses only its end") {
   SUBCASE("in all") {
     model.spare_positions = 0;
   }
-  SUBCASE("at rest") {
-    model.resting_positions = 2600;
+  SUBCASE("idle") {
+    model.idle_positions = 2600;
   }
   ask(chat);
   ask(title);
   CHECK(ask(chat) == 2560);
 }
 
-TEST_CASE_FIXTURE(CacheFixture, "with no room at rest, the last conversation is still reused") {
-  model.resting_positions = 0;
+TEST_CASE_FIXTURE(CacheFixture, "with no room for idle ones, the last conversation is still reused") {
+  model.idle_positions = 0;
   ask(chat);
   CHECK(ask(title) == 100);
   CHECK(ask(chat) == 100);
@@ -80,9 +88,10 @@ TEST_CASE_FIXTURE(CacheFixture, "random conversations get their own tokens, with
   for (int trial = 0; trial < 30; ++trial) {
     cache.forget();
     model.sequences = {};
+    model.checkpoint_interval = trial % 3 == 0 ? 50 : 1;
     model.positions = 600 + random() % 900;
     model.spare_positions = random() % 3 * (random() % 6000);
-    model.resting_positions = random() % 12000;
+    model.idle_positions = random() % 12000;
     std::vector<Tokens> seen{{}};
     for (int request = 0; request < 100; ++request) {
       Tokens prompt = seen[random() % seen.size()];

@@ -25,27 +25,35 @@ class ScriptedModel final : public Evaluator {
   size_t vocab_size() const override { return 260; }  // two rows more than the tokenizer has
   size_t context() const override { return positions; }
   size_t batch_size() const override { return batch; }
-  CacheRoom cache_room() const override { return {positions + spare_positions, resting_positions}; }
+  CacheRoom cache_room() const override { return {positions + spare_positions, idle_positions}; }
 
-  void keep(size_t sequence, size_t source, size_t count) override {
-    REQUIRE(count <= sequences.at(source).size());
+  size_t resume(size_t sequence, size_t source, size_t most) override {
+    REQUIRE(most <= sequences.at(source).size());
+    latest_step = 0;
     sequences.at(sequence) = sequences[source];
-    sequences[sequence].resize(count);
+    sequences[sequence].resize(most / checkpoint_interval * checkpoint_interval);
     REQUIRE(held() <= cache_room().in_all);
+    return sequences[sequence].size();
   }
 
-  void select(size_t sequence) override { in_hand = sequence; }
+  void select(size_t sequence) override { selected = sequence; }
 
-  std::span<const float> evaluate(std::span<const Token> tokens, size_t position, size_t logit_rows,
+  void accept(size_t tokens) override {
+    REQUIRE(tokens < latest_step);
+    cache().resize(cache().size() - latest_step + tokens);
+    latest_step = tokens;
+  }
+
+  std::span<const float> evaluate(std::span<const Token> tokens, size_t logit_rows,
                                   size_t best_logits) override {
     if (before_call) before_call();
     REQUIRE(logit_rows <= batch);
-    REQUIRE(position <= cache().size());
+    const size_t position = cache().size();
     REQUIRE(position + tokens.size() <= context());
-    cache().resize(position);
+    latest_step = tokens.size();
     cache().insert(cache().end(), tokens.begin(), tokens.end());
     REQUIRE(held() <= cache_room().in_all);
-    REQUIRE(held() - cache().size() <= resting_positions);
+    REQUIRE(held() - cache().size() <= idle_positions);
     calls.push_back(std::to_string(position) + "+" + std::to_string(tokens.size()) + (logit_rows ? "!" : ""));
     totals.bytes_sent += 100 * tokens.size();
     totals.compute_seconds += seconds(tokens.size());
@@ -71,7 +79,7 @@ class ScriptedModel final : public Evaluator {
     for (float& score : scores) score = score < *bar ? std::numeric_limits<float>::lowest() : score;
   }
 
-  Tokens& cache() { return sequences.at(in_hand); }
+  Tokens& cache() { return sequences.at(selected); }
 
   size_t held() const {
     size_t count = 0;
@@ -82,11 +90,13 @@ class ScriptedModel final : public Evaluator {
   size_t batch = 4;
   size_t positions = 32;
   size_t spare_positions = 0;
-  size_t resting_positions = 0;
+  size_t idle_positions = 0;
+  size_t checkpoint_interval = 1;  // it resumes only at multiples of this
+  size_t latest_step = 0;
   Tokens script;
   size_t cursor = 0;
   std::array<Tokens, max_sequences> sequences;
-  size_t in_hand = 0;
+  size_t selected = 0;
   Calls calls;  // position+count, and ! if logits were wanted
   std::vector<float> logits;
   StepTotals totals;

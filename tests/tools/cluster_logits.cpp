@@ -1,6 +1,7 @@
 // cluster_logits MODEL TOKENS_FILE OUT_FILE [key=value...] writes f32 [tokens][vocab] and prints the kernel
 // set. Keys: threads, batch, ranks (workers as threads), workers (HOST:PORT,...), shares (X,...), quantize,
-// tokenizer. cluster_logits --sets lists the kernel sets that this CPU runs.
+// tokenizer, output (hidden: [tokens][width] after the last norm). cluster_logits --sets lists the kernel
+// sets that this CPU runs.
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
 
@@ -10,7 +11,8 @@
 #include <map>
 #include <sstream>
 
-#include "engine/cluster/root.h"
+#include "engine/cluster/deployment.h"
+#include "engine/cluster/membership/worker_group.h"
 #include "engine/kernels/dispatch.h"
 #include "engine/sources/open_model.h"
 #include "tests/cluster/worker_threads.h"
@@ -20,9 +22,9 @@ using namespace bramble;
 namespace {
 
 void write_logits(const std::vector<std::string>& arguments) {
-  std::map<std::string, std::string> settings{{"threads", "0"}, {"batch", "0"}, {"ranks", "1"},
-                                              {"workers", ""},  {"shares", ""}, {"quantize", ""},
-                                              {"tokenizer", ""}};
+  std::map<std::string, std::string> settings{{"threads", "0"},  {"batch", "0"},      {"ranks", "1"},
+                                              {"workers", ""},   {"shares", ""},      {"quantize", ""},
+                                              {"tokenizer", ""}, {"output", "logits"}};
   for (size_t i = 3; i < arguments.size(); ++i) {
     const size_t equals = arguments[i].find('=');
     settings.at(arguments[i].substr(0, equals)) = arguments[i].substr(equals + 1);
@@ -36,21 +38,24 @@ void write_logits(const std::vector<std::string>& arguments) {
 
   const size_t threads = std::stoul(settings["threads"]);
   const WorkerThreads workers(std::stoul(settings["ranks"]) - 1, threads);
-  RootOptions options{workers.addresses, threads, tokens.size(), std::stoul(settings["batch"])};
+  GroupOptions nodes{workers.addresses, threads};
+  DeploymentOptions options{tokens.size(), std::stoul(settings["batch"])};
   std::istringstream outside(settings["workers"]);
   for (std::string address; std::getline(outside, address, ',');) {
-    options.workers.push_back(net::parse_address(address, 0));
+    nodes.workers.push_back(net::parse_address(address, 0));
   }
   std::istringstream shares(settings["shares"]);
   for (std::string share; std::getline(shares, share, ',');) options.shares.push_back(std::stod(share));
-  Root root(model, options);
-  root.bring_up();
+  WorkerGroup group(nodes);
+  Deployment deployment(group, model, options);
+  deployment.bring_up();
 
   std::ofstream out(arguments.at(2), std::ios::binary);
-  for (size_t position = 0; position < tokens.size(); position += root.batch_size()) {
+  for (size_t position = 0; position < tokens.size(); position += deployment.batch_size()) {
     const auto batch =
-        std::span(tokens).subspan(position, std::min(root.batch_size(), tokens.size() - position));
-    const auto logits = root.evaluate(batch, position, batch.size(), 0);
+        std::span(tokens).subspan(position, std::min(deployment.batch_size(), tokens.size() - position));
+    const auto logits = settings["output"] == "hidden" ? deployment.hidden_states(batch, batch.size())
+                                                       : deployment.evaluate(batch, batch.size(), 0);
     out.write(reinterpret_cast<const char*>(logits.data()),
               static_cast<std::streamsize>(logits.size_bytes()));
   }

@@ -7,8 +7,8 @@
 #include <array>
 #include <cstdio>
 
-#include "engine/formats/named_tensors.h"
 #include "engine/sources/open_model.h"
+#include "engine/spec/family.h"
 
 namespace {
 
@@ -34,20 +34,25 @@ void print_vocabulary(const Vocabulary& vocabulary) {
 }
 
 void print_model(const ModelDescription& model) {
-  const Hyperparameters& hyper = model.hyper;
+  const ModelSpec& spec = model.spec;
+  const RopeSpec& rope = spec.ropes[0];
   fmt::print(R"({{"name": "{}", "architecture": "{}", "context": {}, "epsilon": {}, "experts_used": {}, )",
-             model.name, model.architecture, hyper.trained_context, hyper.norm_epsilon, hyper.experts_used);
+             model.name, model.keys.architecture, spec.trained_context, spec.norm_epsilon,
+             typical_matrix(spec).experts_used);
   fmt::print(R"("rope": {{"pairs": "{}", "frequencies": {}, "magnitude": {}}}, )",
-             hyper.rope_pairs == RopePairs::halves ? "halves" : "adjacent", hyper.rope_frequencies,
-             hyper.rope_magnitude);
+             rope.pairs == RopePairs::halves ? "halves" : "adjacent", rope_frequencies(rope),
+             rope_magnitude(rope));
   print_vocabulary(model.vocabulary);
   std::vector<std::string> entries;
-  for (auto [id, tensor] : model.tensors) {
+  const std::vector<TensorSpec> table = tensors_of(spec);
+  const TensorNames names({}, table, Naming::transformers);
+  for (const TensorSpec& entry : table) {
+    Tensor tensor = model.tensors.at(entry.id);
     tensor.type = WeightType::f32;
     std::vector<std::byte> values(file_bytes(tensor.type, tensor.shape.rows * tensor.shape.columns));
     tensor.read_rows(0, tensor.shape.rows, values.data());
-    entries.push_back(fmt::format("\"{}\": {}", tensor_name(hyper, id, Naming::hugging_face),
-                                  hash(values.data(), values.size())));
+    entries.push_back(
+        fmt::format("\"{}\": {}", names.places_of(entry)[0].name, hash(values.data(), values.size())));
   }
   fmt::print("\"tensors\": {{{}}}}}\n", fmt::join(entries, ", "));
 }

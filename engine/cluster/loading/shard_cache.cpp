@@ -40,25 +40,25 @@ std::vector<fs::path> files_in(const fs::path& folder) {
 
 }  // namespace
 
-// Where a head is no multiple of 32 rows, strips start between slots. Those of one share still fall in
+// Where a head is no multiple of 32 rows, strips start between slots. Those of one slice still fall in
 // different ones.
 uint64_t ShardCache::Slots::of_row(size_t row) const {
   return first + row / strip_rows * bytes;
 }
 
 ShardCache::ShardCache(const ShardCacheOptions& options, const ModelId& model, const ModelConfig& config,
-                       const Share& share)
+                       const Slice& slice)
     : options_(options),
       model_(model),
       path_(options.cache_dir / "shards" / "v1" / fmt::format("{:016x}{:016x}", model.high, model.low)) {
   if (options.max_bytes == 0 || !model.worth_caching) return;
   uint64_t offset = 0;
-  for (const TensorId id : tensor_ids(config.hyper)) {
-    const Shape shape = shape_of(config.hyper, id.role);
-    const uint64_t bytes =
-        checksum_bytes + file_bytes(config.type_of(id), std::min(shape.rows, strip_rows) * shape.columns);
+  for (const TensorSpec& tensor : tensors_of(config.spec)) {
+    const Shape shape = tensor.shape;
+    const uint64_t bytes = checksum_bytes + file_bytes(config.type_of(tensor.id),
+                                                       std::min(shape.rows, strip_rows) * shape.columns);
     const uint64_t count = divide_up(shape.rows, strip_rows);
-    slots_[id] = {offset, bytes, count, rows_of(config.hyper, share, id.role)};
+    slots_[tensor.id] = {offset, bytes, count, slice.rows_of(tensor)};
     offset += bytes * count;
   }
   try {

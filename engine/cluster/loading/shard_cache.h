@@ -26,12 +26,12 @@ struct ShardCacheOptions {
 class ShardCache {
  public:
   ShardCache(const ShardCacheOptions& options, const ModelId& model, const ModelConfig& config,
-             const Share& share);
+             const Slice& slice);
 
   // Calls found(strip, its rows) for each strip of `piece` that is there and sound. Thread-safe.
   void read(const Piece& piece, const std::function<void(const Piece&, const std::byte*)>& found) const;
 
-  // Evicts what it must for these: other models, the least recently used first, then rows outside the share.
+  // Evicts what it must for these: other models, the least recently used first, then rows outside the slice.
   void make_room(const std::vector<Piece>& pieces);
   // Does nothing once that room is used up. Thread-safe.
   void write(const Piece& piece, const std::byte* file_rows);

@@ -9,7 +9,7 @@
 namespace bramble {
 namespace {
 
-// Which strips of a share a worker has: a byte for each, piece after piece.
+// Which strips of a slice a worker has: a byte for each, piece after piece.
 class Inventory {
  public:
   Inventory(const std::vector<Piece>& pieces, bool has_all) : pieces_(pieces) {
@@ -61,7 +61,7 @@ uint64_t total_bytes(const std::vector<Piece>& pieces) {
   return bytes;
 }
 
-void read_share(const ModelDescription& model, const std::vector<Piece>& pieces, Weights& weights,
+void read_slice(const ModelDescription& model, const std::vector<Piece>& pieces, Weights& weights,
                 ThreadPool& pool, const std::stop_token& alarm, LoadProgress& progress) {
   pool.for_each(pieces.size(), [&](size_t i) {
     if (alarm.stop_requested()) return;
@@ -70,7 +70,7 @@ void read_share(const ModelDescription& model, const std::vector<Piece>& pieces,
   });
 }
 
-void send_share(const ModelDescription& model, const std::vector<Piece>& pieces, const net::Mesh& mesh,
+void send_slice(const ModelDescription& model, const std::vector<Piece>& pieces, const net::Mesh& mesh,
                 size_t rank, LoadProgress& progress) {
   Inventory inventory(pieces, false);
   mesh.receive(rank, inventory.bytes());
@@ -83,11 +83,11 @@ void send_share(const ModelDescription& model, const std::vector<Piece>& pieces,
   }
 }
 
-void decline_share(const std::vector<Piece>& pieces, const net::Mesh& mesh) {
+void decline_slice(const std::vector<Piece>& pieces, const net::Mesh& mesh) {
   mesh.send(0, Inventory(pieces, true).bytes());
 }
 
-void receive_share(const std::vector<Piece>& pieces, const net::Mesh& mesh, ShardCache& cache,
+void receive_slice(const std::vector<Piece>& pieces, const net::Mesh& mesh, ShardCache& cache,
                    Weights& weights, ThreadPool& pool, const std::stop_token& alarm) {
   Inventory inventory(pieces, false);
   pool.for_each(pieces.size(), [&](size_t i) {

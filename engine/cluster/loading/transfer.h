@@ -18,14 +18,14 @@ struct LoadProgress {
 uint64_t total_bytes(const std::vector<Piece>& pieces);
 
 // The root's two jobs. Both throw ModelError, and end early once the session's alarm is raised.
-void read_share(const ModelDescription& model, const std::vector<Piece>& pieces, Weights& weights,
+void read_slice(const ModelDescription& model, const std::vector<Piece>& pieces, Weights& weights,
                 ThreadPool& pool, const std::stop_token& alarm, LoadProgress& progress);
-void send_share(const ModelDescription& model, const std::vector<Piece>& pieces, const net::Mesh& mesh,
+void send_slice(const ModelDescription& model, const std::vector<Piece>& pieces, const net::Mesh& mesh,
                 size_t rank, LoadProgress& progress);
 
-// A worker answers send_share with one of these.
-void decline_share(const std::vector<Piece>& pieces, const net::Mesh& mesh);
-void receive_share(const std::vector<Piece>& pieces, const net::Mesh& mesh, ShardCache& cache,
+// A worker answers send_slice with one of these.
+void decline_slice(const std::vector<Piece>& pieces, const net::Mesh& mesh);
+void receive_slice(const std::vector<Piece>& pieces, const net::Mesh& mesh, ShardCache& cache,
                    Weights& weights, ThreadPool& pool, const std::stop_token& alarm);
 
 }  // namespace bramble

@@ -4,8 +4,10 @@
 #include <array>
 #include <cmath>
 #include <numeric>
+#include <optional>
+#include <utility>
 
-#include "engine/model/feed_forward.h"
+#include "engine/model/blocks/list.h"
 
 namespace bramble {
 namespace {
@@ -19,8 +21,10 @@ constexpr double prompt_tokens_per_reply_token = 2;
 // Too much work costs more time on a slow node than on a fast one, so the error is kept on the safe side.
 constexpr double slow_node_margin = 0.9;
 
-// Ranks meet after each phase, so each takes as long as its slowest rank.
-enum Phase : size_t { attention, attention_output, gate_up, down, logits, phases };
+// A phase is the work that follows an Exchange. Ranks meet after each, so each takes as long as its slowest
+// rank.
+constexpr auto logits = static_cast<size_t>(Exchange::head_input);
+constexpr size_t phases = logits + 1;
 
 // Of one rank, in one phase of all layers, for one token.
 struct Work {
@@ -37,48 +41,39 @@ struct Work {
   }
 };
 
-Phase phase_of(Role role) {
-  switch (role) {
-    case Role::attention_output:
-      return attention_output;
-    case Role::router:
-    case Role::gate:
-    case Role::up:
-      return gate_up;
-    case Role::down:
-      return down;
-    case Role::output:
-      return logits;
-    default:
-      return attention;
-  }
+// This rank's columns of what an exchange in a layer gathers.
+size_t columns_sent(const ModelSpec& spec, const Slice& slice, uint32_t layer, Exchange exchange) {
+  if (exchange == Exchange::mixer_inner) return cost_of(spec.layers[layer].mixer, slice).own_inner_columns;
+  if (exchange == Exchange::feed_forward_inner)
+    return cost_of(spec.layers[layer].feed_forward, slice).own_inner_columns;
+  return slice.of(spec.width, strip_rows).size();
 }
 
-std::array<Work, phases> work_of(const ModelConfig& config, const Share& share) {
-  const Hyperparameters& hyper = config.hyper;
-  const size_t used = FeedForward::experts_per_token(hyper);
+std::array<Work, phases> work_of(const ModelConfig& config, const Slice& slice) {
   std::array<Work, phases> work{};
-  for (const TensorId id : tensor_ids(hyper)) {
-    if (is_vector(id.role)) continue;
-    const size_t weights = rows_of(hyper, share, id.role).size() * shape_of(hyper, id.role).columns;
-    const auto bytes = static_cast<double>(file_bytes(config.type_of(id), weights));
-    Work& part = work[phase_of(id.role)];
-    part.held_bytes += bytes;
-    if (id.expert >= used) continue;
-    part.bytes += bytes;
-    part.products += static_cast<double>(weights);
+  std::optional<Exchange> latest;
+  for (const TensorSpec& tensor : tensors_of(config.spec)) {
+    if (!tensor.is_held_matrix()) continue;
+    const WeightType type = config.type_of(tensor.id);
+    const size_t weights = slice.rows_of(tensor).size() * tensor.shape.columns;
+    const auto bytes = static_cast<double>(file_bytes(type, weights));
+    const auto phase = static_cast<size_t>(tensor.input);
+    work[phase].held_bytes += bytes;
+    if (tensor.counts_per_token()) {
+      work[phase].bytes += bytes;
+      work[phase].products += static_cast<double>(weights);
+    }
+    // The phase before sends a layer's input, in the form that its first reader takes.
+    if (tensor.id.expert > 0 || std::exchange(latest, tensor.input) == tensor.input || phase == logits)
+      continue;
+    const size_t columns = columns_sent(config.spec, slice, tensor.id.layer, tensor.input);
+    work[(phase + logits - 1) % logits].output_bytes +=
+        static_cast<double>(columns) * (is_quantized(type) ? 1.2 : 4);
   }
-  const auto sent = [&](size_t values, Role reader) {
-    return static_cast<double>(hyper.layers * values) * (is_quantized(config.type_of({reader})) ? 1.2 : 4);
-  };
-  const size_t own_heads = share.heads.size() * hyper.head_size;
-  work[attention].attention_products =
-      static_cast<double>(hyper.layers * 2 * own_heads) * mean_prompt_position;
-  work[attention].output_bytes = sent(own_heads, Role::attention_output);
-  work[attention_output].output_bytes =
-      sent(share.residual.size(), hyper.experts > 0 ? Role::router : Role::gate);
-  work[gate_up].output_bytes = sent(used * share.hidden.size(), Role::down);
-  work[down].output_bytes = sent(share.residual.size(), Role::query);
+  for (const LayerSpec& layer : config.spec.layers) {
+    work[static_cast<size_t>(Exchange::mixer_input)].attention_products +=
+        static_cast<double>(cost_of(layer.mixer, slice).products_per_position) * mean_prompt_position;
+  }
   return work;
 }
 
@@ -90,10 +85,10 @@ double hidden_seconds(double wait, const NodeSpeed& speed) {
 
 }  // namespace
 
-Forecast forecast(const ModelConfig& config, std::span<const NodeFacts> nodes, const Portions& portions) {
+Forecast forecast(const ModelConfig& config, std::span<const NodeFacts> nodes, const Shares& shares) {
   std::vector<std::array<Work, phases>> work;
-  for (const Share& share : make_plan(config.hyper, portions)) work.push_back(work_of(config, share));
-  const auto layers = static_cast<double>(config.hyper.layers);
+  for (const Slice& slice : make_plan(shares)) work.push_back(work_of(config, slice));
+  const auto layers = static_cast<double>(config.spec.layers.size());
   const auto peers = static_cast<double>(nodes.size() - 1);
   double prefill_seconds = 0;
   double decode_seconds = 0;
@@ -127,8 +122,8 @@ Forecast forecast(const ModelConfig& config, std::span<const NodeFacts> nodes, c
   return {1 / prefill_seconds, 1 / decode_seconds};
 }
 
-Portions portions_by_speed(const ModelConfig& config, std::span<const NodeFacts> nodes) {
-  const std::array<Work, phases> whole = work_of(config, make_plan(config.hyper, {1})[0]);
+Shares shares_by_speed(const ModelConfig& config, std::span<const NodeFacts> nodes) {
+  const std::array<Work, phases> whole = work_of(config, Slice());
   std::vector<double> speeds;
   for (const NodeFacts& node : nodes) {
     double seconds = 0;
@@ -147,14 +142,14 @@ Portions portions_by_speed(const ModelConfig& config, std::span<const NodeFacts>
   std::vector<size_t> order(nodes.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, std::greater(), [&](size_t rank) { return speeds[rank]; });
-  Portions portions(nodes.size());
+  Shares shares(nodes.size());
   double level = speeds[order[0]];
   for (const size_t rank : order) {
     if (speeds[rank] < level * (1 - speed_tolerance)) level = speeds[rank];
     const double part = level == speeds[order[0]] ? 1 : slow_node_margin * level / speeds[order[0]];
-    portions[rank] = std::max(1U, static_cast<uint32_t>(std::lround(full_portion * part)));
+    shares[rank] = std::max(1U, static_cast<uint32_t>(std::lround(full_share * part)));
   }
-  return portions;
+  return shares;
 }
 
 }  // namespace bramble

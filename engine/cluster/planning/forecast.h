@@ -19,12 +19,12 @@ struct Forecast {
 };
 
 // `nodes` is in rank order, with their speeds.
-Forecast forecast(const ModelConfig& config, std::span<const NodeFacts> nodes, const Portions& portions);
+Forecast forecast(const ModelConfig& config, std::span<const NodeFacts> nodes, const Shares& shares);
 
-// Those at which all nodes take about the same time. Nodes of nearly one speed get exactly one portion.
-Portions portions_by_speed(const ModelConfig& config, std::span<const NodeFacts> nodes);
+// Those at which all nodes take about the same time. Nodes of nearly one speed get exactly one share.
+Shares shares_by_speed(const ModelConfig& config, std::span<const NodeFacts> nodes);
 
-// The largest that portions_by_speed gives.
-constexpr uint32_t full_portion = 1000;
+// The largest that shares_by_speed gives.
+constexpr uint32_t full_share = 1000;
 
 }  // namespace bramble

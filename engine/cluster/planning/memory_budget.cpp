@@ -6,8 +6,8 @@
 #include <map>
 #include <optional>
 
-#include "engine/model/feed_forward.h"
-#include "engine/model/kv_cache.h"
+#include "engine/model/cost.h"
+#include "engine/model/weights.h"
 
 namespace bramble {
 namespace {
@@ -18,7 +18,7 @@ constexpr size_t largest_default_context = 32768;
 constexpr size_t useful_context = 4096;
 constexpr size_t smallest_default_context = 512;
 constexpr size_t context_unit = 256;
-constexpr size_t least_default_resting_positions = 8192;
+constexpr size_t least_default_idle_positions = 8192;
 // The program, the tokenizer and the buffers of a usual batch.
 constexpr uint64_t least_working_memory = 100'000'000;
 
@@ -45,8 +45,8 @@ std::string amount(uint64_t bytes) {
 }
 
 std::map<std::string, Machine> machines_of(const ModelConfig& config, std::span<const NodeFacts> nodes,
-                                           const Portions& portions) {
-  const Plan plan = make_plan(config.hyper, portions);
+                                           const Shares& shares) {
+  const Plan plan = make_plan(shares);
   std::map<std::string, Machine> machines;
   for (size_t rank = 0; rank < nodes.size(); ++rank) {
     const NodeInfo& info = nodes[rank].info;
@@ -77,21 +77,21 @@ std::map<std::string, Machine> machines_of(const ModelConfig& config, std::span<
 }
 
 // In fixed steps, so that a little more or less free memory seldom changes the result.
-std::optional<Portions> squeeze(const ModelConfig& config, std::span<const NodeFacts> nodes,
-                                Portions portions, size_t context) {
+std::optional<Shares> squeeze(const ModelConfig& config, std::span<const NodeFacts> nodes, Shares shares,
+                              size_t context) {
   for (size_t step = 0; step < 200; ++step) {
-    const auto machines = machines_of(config, nodes, portions);
+    const auto machines = machines_of(config, nodes, shares);
     bool shrank = false;
     bool has_room = false;
     for (size_t rank = 0; rank < nodes.size(); ++rank) {
       if (machines.at(nodes[rank].info.machine).holds(context)) {
-        has_room |= portions[rank] > 0;
+        has_room |= shares[rank] > 0;
       } else {
-        portions[rank] -= static_cast<uint32_t>(divide_up(portions[rank], 32));
+        shares[rank] -= static_cast<uint32_t>(divide_up(shares[rank], 32));
         shrank = true;
       }
     }
-    if (!shrank) return portions;
+    if (!shrank) return shares;
     if (!has_room) break;
   }
   return std::nullopt;
@@ -99,32 +99,28 @@ std::optional<Portions> squeeze(const ModelConfig& config, std::span<const NodeF
 
 }  // namespace
 
-MemoryNeed memory_need(const ModelConfig& config, const Share& share) {
-  const Hyperparameters& hyper = config.hyper;
-  const size_t columns = 2 * hyper.width + 3 * hyper.heads * hyper.head_size +
-                         FeedForward::experts_per_token(hyper) * hyper.ffn_width;
-  // Each value of a batch may be held as a float twice: for the kernels and for the wire.
-  const uint64_t batch_bytes = config.batch_size * (2 * columns + share.vocabulary.size()) * sizeof(float);
-  return {Weights::bytes_needed(config, share),
+MemoryNeed memory_need(const ModelConfig& config, const Slice& slice) {
+  const uint64_t batch_bytes = config.batch_size * working_columns(config.spec, slice) * sizeof(float);
+  return {Weights::bytes_needed(config, slice),
           std::max(least_working_memory, least_working_memory / 2 + batch_bytes),
-          KvCache::bytes_per_position(hyper, share)};
+          state_bytes_per_position(config.spec, slice)};
 }
 
-Portions within_memory(const ModelConfig& config, std::span<const NodeFacts> nodes, const Portions& wanted,
-                       size_t preferred_context) {
+Shares within_memory(const ModelConfig& config, std::span<const NodeFacts> nodes, const Shares& wanted,
+                     size_t preferred_context) {
   if (config.context > 0) return squeeze(config, nodes, wanted, config.context).value_or(wanted);
   for (const size_t context :
        {std::max(preferred_context, useful_context), useful_context, smallest_default_context}) {
-    if (auto portions = squeeze(config, nodes, wanted, std::min(context, config.hyper.trained_context))) {
-      return *portions;
+    if (auto shares = squeeze(config, nodes, wanted, std::min(context, config.spec.trained_context))) {
+      return *shares;
     }
   }
   return wanted;
 }
 
-size_t fit_context(const ModelConfig& config, std::span<const NodeFacts> nodes, const Portions& portions,
+size_t fit_context(const ModelConfig& config, std::span<const NodeFacts> nodes, const Shares& shares,
                    size_t preferred) {
-  const auto machines = machines_of(config, nodes, portions);
+  const auto machines = machines_of(config, nodes, shares);
   size_t context = config.context;
   if (context == 0) {
     size_t most = 2 * largest_default_context;
@@ -132,7 +128,7 @@ size_t fit_context(const ModelConfig& config, std::span<const NodeFacts> nodes, 
     // A quarter of what is left stays free for the rest of the system.
     context = std::max(most / 4 * 3, std::min(most, preferred)) / context_unit * context_unit;
     context = std::min(std::clamp(context, smallest_default_context, largest_default_context),
-                       config.hyper.trained_context);
+                       config.spec.trained_context);
   }
   for (const auto& [id, machine] : machines) {
     if (!machine.holds(context)) refuse(machine, context);
@@ -140,20 +136,19 @@ size_t fit_context(const ModelConfig& config, std::span<const NodeFacts> nodes, 
   return context;
 }
 
-size_t resting_positions(const ModelConfig& config, const Portions& portions, std::optional<uint64_t> bytes) {
-  if (!bytes) return round_up(std::max(config.context, least_default_resting_positions), context_unit);
+size_t idle_positions(const ModelConfig& config, const Shares& shares, std::optional<uint64_t> bytes) {
+  if (!bytes) return round_up(std::max(config.context, least_default_idle_positions), context_unit);
   size_t per_position = 1;
-  for (const Share& share : make_plan(config.hyper, portions)) {
-    per_position = std::max(per_position, KvCache::bytes_per_position(config.hyper, share));
+  for (const Slice& slice : make_plan(shares)) {
+    per_position = std::max(per_position, state_bytes_per_position(config.spec, slice));
   }
   return *bytes / per_position;
 }
 
 // Half of what the context leaves.
-size_t spare_positions(const ModelConfig& config, std::span<const NodeFacts> nodes,
-                       const Portions& portions) {
+size_t spare_positions(const ModelConfig& config, std::span<const NodeFacts> nodes, const Shares& shares) {
   size_t spare = max_spare_positions;
-  for (const auto& [id, machine] : machines_of(config, nodes, portions)) {
+  for (const auto& [id, machine] : machines_of(config, nodes, shares)) {
     spare = std::min(spare, (std::max(machine.positions_that_fit(), config.context) - config.context) / 2);
   }
   return spare;

@@ -26,24 +26,24 @@ struct MemoryNeed {
   uint64_t with_context(size_t context) const { return weights + working + per_position * context; }
 };
 
-MemoryNeed memory_need(const ModelConfig& config, const Share& share);
+MemoryNeed memory_need(const ModelConfig& config, const Slice& slice);
 
 // Here and below, `nodes` is in rank order, and a context of 0 in `config` is still to be chosen.
 
 // Moves work off machines that lack the memory for it. Where that cannot help, the result does not fit.
-Portions within_memory(const ModelConfig& config, std::span<const NodeFacts> nodes, const Portions& wanted,
-                       size_t preferred_context = 0);
+Shares within_memory(const ModelConfig& config, std::span<const NodeFacts> nodes, const Shares& wanted,
+                     size_t preferred_context = 0);
 
 // Returns config.context if set, else the largest sensible context that fits, and no less than `preferred` if
 // that fits at all. Throws DoesNotFit with the amounts and the remedies.
-size_t fit_context(const ModelConfig& config, std::span<const NodeFacts> nodes, const Portions& portions,
+size_t fit_context(const ModelConfig& config, std::span<const NodeFacts> nodes, const Shares& shares,
                    size_t preferred = 0);
 
 // These two need a context that fits.
 
-// Positions of the sequences that are not in hand: as many as `bytes` hold on any node, else a whole context.
-size_t resting_positions(const ModelConfig& config, const Portions& portions, std::optional<uint64_t> bytes);
+// Positions of the idle sequences: as many as `bytes` hold on any node, else a whole context.
+size_t idle_positions(const ModelConfig& config, const Shares& shares, std::optional<uint64_t> bytes);
 // Positions beyond the context that every machine can spare the memory for.
-size_t spare_positions(const ModelConfig& config, std::span<const NodeFacts> nodes, const Portions& portions);
+size_t spare_positions(const ModelConfig& config, std::span<const NodeFacts> nodes, const Shares& shares);
 
 }  // namespace bramble

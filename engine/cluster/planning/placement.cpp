@@ -9,6 +9,8 @@
 
 #include "engine/cluster/planning/forecast.h"
 #include "engine/cluster/planning/memory_budget.h"
+#include "engine/cluster/planning/steady_shares.h"
+#include "engine/model/weights.h"
 
 namespace bramble {
 namespace {
@@ -17,6 +19,25 @@ constexpr double slow_link_bytes_per_second = 50e6;  // gigabit Ethernet carries
 constexpr double slow_link_delay_seconds = 500e-6;
 constexpr uint64_t notable_swap_bytes = 100'000'000;
 constexpr double notable_gain = 1.03;
+// A smaller model runs from the CPUs' caches, where the measured speeds say little.
+constexpr size_t least_bytes_worth_measuring = 32 << 20;
+
+// LongRoPE has two sets of frequencies. transformers switches as a text grows, which would change the bits of
+// cached positions. Here the context that the user asked for decides, and never the memory that happens to be
+// free.
+void choose_rope(ModelSpec& spec, size_t context) {
+  for (RopeSpec& rope : spec.ropes) {
+    if (rope.long_divisors.empty()) continue;
+    if (context > rope.original_context) {
+      rope.divisors = rope.long_divisors;
+    } else if (context == 0 && rope.original_context < spec.trained_context) {
+      spdlog::info("this model's context is {} tokens, unless --max-seq-len asks for more, up to {}",
+                   rope.original_context, spec.trained_context);
+      spec.trained_context = rope.original_context;
+    }
+    rope.long_divisors.clear();
+  }
+}
 
 void add_health_warnings(const NodeFacts& node, std::vector<std::string>& warnings) {
   const MachineHealth& health = node.info.health;
@@ -43,44 +64,68 @@ bool has_slow_link(const NodeFacts& node) {
 bool adds_nothing(const Placement& placement, size_t rank, const Forecast& with_it) {
   std::vector<NodeFacts> others = placement.nodes;
   others.erase(others.begin() + static_cast<ptrdiff_t>(rank));
-  const Portions portions =
-      within_memory(placement.config, others, portions_by_speed(placement.config, others));
+  const Shares shares = within_memory(placement.config, others, shares_by_speed(placement.config, others));
   try {
-    fit_context(placement.config, others, portions);
+    fit_context(placement.config, others, shares);
   } catch (const DoesNotFit&) {
     return false;
   }
-  return with_it.decode < notable_gain * forecast(placement.config, others, portions).decode;
+  return with_it.decode < notable_gain * forecast(placement.config, others, shares).decode;
 }
 
 }  // namespace
 
 double Placement::share_of(size_t rank) const {
-  return portions[rank] / std::accumulate(portions.begin(), portions.end(), 0.0);
+  return shares[rank] / std::accumulate(shares.begin(), shares.end(), 0.0);
 }
 
 ModelConfig configure(const ModelDescription& model, size_t context, size_t batch_size) {
   ModelConfig config = config_of(model);
-  config.context = std::min({context, model.hyper.trained_context, max_context});
+  config.context = std::min({context, model.spec.trained_context, max_context});
   if (config.context < context) {
     spdlog::warn("the model takes a context of at most {} tokens; using that in place of {}", config.context,
                  context);
   }
+  choose_rope(config.spec, config.context);
   // Enough tokens for each matrix that reading its weights hides behind the arithmetic. An expert sees only a
   // few of a batch's tokens.
-  const size_t suitable = model.hyper.experts > 0 ? 256 : 96;
+  const size_t suitable = typical_matrix(model.spec).experts > 0 ? 256 : 96;
   config.batch_size = batch_size > 0 ? std::min(batch_size, max_batch_size) : suitable;
   return config;
 }
 
-Portions to_portions(const std::vector<double>& shares) {
-  constexpr uint32_t whole = 720720;  // every number up to 16 divides it, so simple ratios stay exact
-  const double largest = std::ranges::max(shares);
-  Portions portions;
-  for (const double share : shares) {
-    portions.push_back(largest > 0 ? static_cast<uint32_t>(std::lround(whole * share / largest)) : whole);
+bool is_shared_by_speed(const ModelConfig& config, const DeploymentOptions& options, size_t nodes) {
+  return options.shares.empty() && nodes > 1 &&
+         Weights::bytes_needed(config, Slice()) >= least_bytes_worth_measuring;
+}
+
+Placement place(const ModelConfig& config, std::vector<NodeFacts> nodes, const DeploymentOptions& options,
+                const GivenShares& given, size_t preferred_context) {
+  nodes[0].draft_bytes = options.draft_bytes;
+  if (options.link != net::LinkSpeed{}) {
+    for (NodeFacts& node : nodes) node.link = options.link;
   }
-  return portions;
+  Shares shares = is_shared_by_speed(config, options, nodes.size())
+                      ? steady_shares(options.cache_dir, config, nodes, shares_by_speed(config, nodes))
+                      : to_shares(given.shares.empty() ? std::vector<double>(nodes.size()) : given.shares);
+  // Shares that a user gave are kept to the letter, as long as all their nodes are there.
+  if (given.shares.empty() || !given.is_complete)
+    shares = within_memory(config, nodes, shares, preferred_context);
+  ModelConfig placed = config;
+  placed.context = fit_context(config, nodes, shares, preferred_context);
+  const size_t idle = idle_positions(placed, shares, options.prefix_cache_bytes);
+  placed.spare_positions = std::min(idle, spare_positions(placed, nodes, shares));
+  return {std::move(placed), std::move(nodes), std::move(shares), idle};
+}
+
+Shares to_shares(const std::vector<double>& given) {
+  constexpr uint32_t whole = 720720;  // every number up to 16 divides it, so simple ratios stay exact
+  const double largest = std::ranges::max(given);
+  Shares shares;
+  for (const double share : given) {
+    shares.push_back(largest > 0 ? static_cast<uint32_t>(std::lround(whole * share / largest)) : whole);
+  }
+  return shares;
 }
 
 std::vector<std::string> warnings_for(const Placement& placement) {
@@ -90,7 +135,7 @@ std::vector<std::string> warnings_for(const Placement& placement) {
     if (machines.insert(node.info.machine).second) add_health_warnings(node, warnings);
   }
   if (placement.nodes.size() == 1 || placement.nodes[0].speed.decode == 0) return warnings;
-  const Forecast with_all = forecast(placement.config, placement.nodes, placement.portions);
+  const Forecast with_all = forecast(placement.config, placement.nodes, placement.shares);
   for (size_t rank = 1; rank < placement.nodes.size(); ++rank) {
     const NodeFacts& node = placement.nodes[rank];
     if (has_slow_link(node)) {

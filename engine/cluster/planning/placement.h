@@ -1,6 +1,8 @@
 // A model laid out over some nodes, and what a user should know about it.
 #pragma once
 
+#include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,11 +12,30 @@
 
 namespace bramble {
 
+struct DeploymentOptions {
+  size_t context = 0;          // 0: the largest sensible one that fits
+  size_t batch_size = 0;       // 0: one that suits the model; at most max_batch_size
+  std::vector<double> shares;  // the root's, then one for each listed worker; empty: by measured speed
+  // In place of the measured ones. It is emulated once loaded, so all ranks must share a machine.
+  net::LinkSpeed link;
+  std::filesystem::path cache_dir;  // to remember the shares in; may be empty
+  // Per node, for the idle sequences. None: enough for a whole context.
+  std::optional<uint64_t> prefix_cache_bytes;
+  uint64_t draft_bytes = 0;  // of the root's available memory, to leave for a draft model
+  bool is_quiet = false;     // logs no progress
+};
+
+// Of DeploymentOptions::shares, those of the nodes that are there.
+struct GivenShares {
+  std::vector<double> shares;  // in rank order
+  bool is_complete = true;
+};
+
 struct Placement {
   ModelConfig config;            // with its context chosen
   std::vector<NodeFacts> nodes;  // in rank order
-  Portions portions;
-  size_t resting_positions = 0;  // see CacheRoom
+  Shares shares;
+  size_t idle_positions = 0;  // see CacheRoom
 
   // From 0 to 1.
   double share_of(size_t rank) const;
@@ -23,8 +44,16 @@ struct Placement {
 // A context of 0 stays to be chosen, and a batch size of 0 becomes one that suits the model.
 ModelConfig configure(const ModelDescription& model, size_t context, size_t batch_size);
 
-// `shares` may be in any unit. If all are zero, they count as equal.
-Portions to_portions(const std::vector<double>& shares);
+// Whether place needs the nodes' speeds.
+bool is_shared_by_speed(const ModelConfig& config, const DeploymentOptions& options, size_t nodes);
+
+// Chooses the shares and the context, which is no less than `preferred_context` if that fits. Throws
+// DoesNotFit.
+Placement place(const ModelConfig& config, std::vector<NodeFacts> nodes, const DeploymentOptions& options,
+                const GivenShares& given, size_t preferred_context);
+
+// `given` may be in any unit. If all are zero, they count as equal.
+Shares to_shares(const std::vector<double>& given);
 
 // What will make it slower than it could be, each with its remedy.
 std::vector<std::string> warnings_for(const Placement& placement);

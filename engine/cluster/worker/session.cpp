@@ -65,7 +65,7 @@ void WorkerSession::run() {
     spdlog::log(assigned_ && !stopped_here ? spdlog::level::info : spdlog::level::debug,
                 "{}; waiting for a root", cause);
   }
-  compute_.share.release_unless_complete();
+  compute_.weights.release_unless_complete();
   finished_ = true;
 }
 
@@ -90,10 +90,10 @@ Assignment WorkerSession::await_assignment() {
 void WorkerSession::check(const Assignment& assignment) const {
   validate(assignment);
   const ModelConfig& config = assignment.config;
-  const MemoryNeed need = memory_need(config, make_plan(config.hyper, assignment.portions)[assignment.rank]);
+  const MemoryNeed need = memory_need(config, make_plan(assignment.shares)[assignment.rank]);
   const uint64_t available = available_memory();
   const uint64_t bytes = need.with_context(config.context + config.spare_positions);
-  if (bytes > available + std::min(compute_.share.bytes(), UINT64_MAX - available)) {
+  if (bytes > available + std::min(compute_.weights.bytes(), UINT64_MAX - available)) {
     throw std::invalid_argument(
         fmt::format("its share needs {} MB of memory, more than it has available", bytes / 1'000'000));
   }
@@ -127,16 +127,15 @@ void WorkerSession::serve(const Assignment& assignment) {
   spdlog::info("joining the root at {}, as rank {} of {}", root_, assignment.rank, assignment.peers.size());
   Rank rank(assignment, link_up(assignment), compute_, alarm_.get_token());
   const std::vector<Piece> pieces = rank.pieces(assignment.rank);
-  if (compute_.share.is_complete()) {
-    decline_share(pieces, rank.mesh());
+  if (compute_.weights.is_complete()) {
+    decline_slice(pieces, rank.mesh());
   } else {
-    const Share share = make_plan(assignment.config.hyper, assignment.portions)[assignment.rank];
-    ShardCache cache(options_.shard_cache, assignment.model, assignment.config, share);
-    receive_share(pieces, rank.mesh(), cache, rank.weights(), compute_.pool, alarm_.get_token());
+    ShardCache cache(options_.shard_cache, assignment.model, assignment.config, rank.slice());
+    receive_slice(pieces, rank.mesh(), cache, rank.weights(), compute_.pool, alarm_.get_token());
   }
   rank.finish_loading();
   spdlog::info("ready");
-  while (true) rank.obey();
+  while (true) rank.follow_order();
 }
 
 }  // namespace bramble

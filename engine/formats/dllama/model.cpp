@@ -2,7 +2,8 @@
 #include <array>
 
 #include "engine/formats/dllama/header.h"
-#include "engine/spec/architectures.h"
+#include "engine/spec/family.h"
+#include "engine/spec/usual_keys.h"
 
 namespace bramble {
 namespace {
@@ -39,13 +40,13 @@ using Header = DllamaHeader<Key>;
 
 enum RopeType : uint32_t { adjacent, halves, adjacent_llama3 };
 
-const Architecture& read_architecture(const Header& header) {
+const Family& read_family(const Header& header) {
   constexpr auto names = std::to_array<std::string_view>({"llama", "qwen3", "qwen3moe"});
   const uint32_t id = header.get(Key::architecture);
   if (id - first_architecture >= names.size()) {
     refuse("the architecture {:#x} is not supported; supported in .m files: llama, qwen3, qwen3moe", id);
   }
-  return architecture_named(names[id - first_architecture]);
+  return family_named(names[id - first_architecture]);
 }
 
 WeightType read_weight_type(const Header& header) {
@@ -57,7 +58,7 @@ WeightType read_weight_type(const Header& header) {
   return types[id];
 }
 
-Hyperparameters read_dimensions(const Header& header, const Architecture& architecture) {
+ModelKeys read_keys(const Header& header, const Family& family) {
   if (const uint32_t activation = header.get(Key::activation, 1); activation != 1) {
     refuse("the activation {} is not supported; supported: silu",
            activation == 0 ? "gelu" : std::to_string(activation));
@@ -66,66 +67,68 @@ Hyperparameters read_dimensions(const Header& header, const Architecture& archit
   if (epsilon != 5 && epsilon != 6) {
     refuse("expected 5 or 6 for the norm epsilon's exponent, found {}", epsilon);
   }
-  Hyperparameters hyper;
-  hyper.width = header.get(Key::width);
-  hyper.ffn_width = header.get(architecture.experts ? Key::expert_width : Key::ffn_width);
-  hyper.layers = header.get(Key::layers);
-  hyper.heads = header.get(Key::heads);
-  hyper.kv_heads = header.get(Key::kv_heads);
-  hyper.head_size = header.get(Key::head_size, 0);
-  if (hyper.head_size == 0) hyper.head_size = hyper.width / std::max<size_t>(hyper.heads, 1);
-  hyper.vocab_size = header.get(Key::vocab_size);
-  hyper.trained_context = header.get(Key::context);
-  hyper.experts = header.get(Key::experts, 0);
-  hyper.experts_used = header.get(Key::experts_used, 0);
-  if (hyper.experts > 0 && !architecture.experts) {
-    refuse("experts in the architecture '{}' are not supported; supported with experts: qwen3moe",
-           architecture.name);
+  ModelKeys keys;
+  keys.architecture = family.name;
+  const auto copy = [&](const char* name, Key key) { keys.set_count(name, header.get(key)); };
+  const bool has_experts = header.get(Key::experts, 0) > 0;
+  copy("embedding_length", Key::width);
+  copy("feed_forward_length", family.name == "qwen3moe" ? Key::expert_width : Key::ffn_width);
+  copy("block_count", Key::layers);
+  copy("attention.head_count", Key::heads);
+  copy("attention.head_count_kv", Key::kv_heads);
+  if (header.get(Key::head_size, 0) > 0) copy("attention.key_length", Key::head_size);
+  copy("vocab_size", Key::vocab_size);
+  copy("context_length", Key::context);
+  if (has_experts) {
+    copy("expert_count", Key::experts);
+    copy("expert_used_count", Key::experts_used);
   }
-  hyper.qk_norm = architecture.qk_norm;
-  hyper.norm_epsilon = epsilon == 5 ? 1e-5F : 1e-6F;
-  return hyper;
+  keys.set_number("attention.layer_norm_rms_epsilon", epsilon == 5 ? 1e-5F : 1e-6F);
+  spell_out_defaults(keys);
+  return keys;
 }
 
-void read_rope(const Header& header, const Architecture& architecture, ModelDescription& model) {
+RopePairs read_rope(const Header& header, const Family& family, ModelKeys& keys) {
   const uint32_t type = header.get(Key::rope_type, adjacent);
   if (type > adjacent_llama3) refuse("the RoPE type {} is not supported; supported: 0, 1, 2", type);
-  model.hyper.rope_pairs = type == halves ? RopePairs::halves : architecture.gguf_rope_pairs;
-  model.rope.base = static_cast<float>(header.get(Key::rope_base, 10000));
+  keys.set_number("rope.freq_base", header.get(Key::rope_base, 10000));
   if (type == adjacent_llama3 && header.get(Key::rope_factor, 1) != 1) {
     const auto number = [&](Key key) { return static_cast<double>(header.get(key)); };
-    model.rope.divisors =
-        llama3_divisors(model.rope.base, model.hyper.head_size,
+    keys.tables[ModelKeys::rope_divisors] =
+        llama3_divisors(keys.number("rope.freq_base"), keys.count("attention.key_length"),
                         {number(Key::rope_factor), number(Key::rope_low_factor),
                          number(Key::rope_high_factor), number(Key::rope_original_context)});
   }
-  apply_rope(model.rope, model.hyper);
+  return type == halves ? RopePairs::halves : family.gguf_rope_pairs;
 }
 
 // Tensors follow the header in this order, without names or padding. Returns where they end.
 uint64_t lay_out_tensors(ModelDescription& model, WeightType matrix_type, uint64_t offset) {
-  const Hyperparameters& hyper = model.hyper;
+  for (const TensorSpec& tensor : tensors_of(model.spec)) {
+    const bool exact = tensor.precision == Precision::exact || tensor.id.role == Role::embedding;
+    const WeightType type = exact ? WeightType::f32 : matrix_type;
+    model.tensors[tensor.id] = {type, type, tensor.shape};
+  }
+  // Skips the roles that this model lacks.
   const auto place = [&](std::initializer_list<Role> roles, uint32_t layer = 0, uint32_t expert = 0) {
     for (const Role role : roles) {
-      const bool exact = is_vector(role) || role == Role::embedding || role == Role::router;
-      const WeightType type = exact ? WeightType::f32 : matrix_type;
-      const Shape shape = shape_of(hyper, role);
-      if (shape.columns % type_info(type).block_weights != 0) {
-        refuse("rows of {} weights cannot be {}", shape.columns, type_info(type).name);
+      const auto found = model.tensors.find({role, layer, expert});
+      if (found == model.tensors.end()) continue;
+      Tensor& tensor = found->second;
+      tensor.offset = offset;
+      offset += file_bytes(tensor.type, tensor.shape.rows * tensor.shape.columns);
+      if (tensor.shape.columns % type_info(tensor.type).block_weights != 0) {
+        refuse("rows of {} weights cannot be {}", tensor.shape.columns, type_info(tensor.type).name);
       }
-      model.tensors[{role, layer, expert}] = {type, type, shape, nullptr, offset};
-      offset += file_bytes(type, shape.rows * shape.columns);
     }
   };
   place({Role::embedding});
-  for (uint32_t layer = 0; layer < hyper.layers; ++layer) {
-    place({Role::query, Role::key, Role::value, Role::attention_output}, layer);
-    if (hyper.experts > 0) place({Role::router}, layer);
-    for (uint32_t expert = 0; expert < std::max<size_t>(hyper.experts, 1); ++expert) {
+  for (uint32_t layer = 0; layer < model.spec.layers.size(); ++layer) {
+    place({Role::query, Role::key, Role::value, Role::attention_output, Role::router}, layer);
+    for (uint32_t expert = 0; model.tensors.contains({Role::gate, layer, expert}); ++expert) {
       place({Role::gate, Role::down, Role::up}, layer, expert);
     }
-    if (hyper.qk_norm) place({Role::query_norm, Role::key_norm}, layer);
-    place({Role::attention_norm, Role::ffn_norm}, layer);
+    place({Role::query_norm, Role::key_norm, Role::mixer_norm, Role::feed_forward_norm}, layer);
   }
   place({Role::output_norm, Role::output});
   return offset;
@@ -142,12 +145,9 @@ bool is_dllama_model(std::string_view head) {
 ModelDescription parse_dllama_model(std::string_view head, uint64_t file_size) {
   ByteReader reader(head);
   const Header header(reader, model_magic);
-  const Architecture& architecture = read_architecture(header);
-  ModelDescription model;
-  model.architecture = architecture.name;
-  model.hyper = read_dimensions(header, architecture);
-  read_rope(header, architecture, model);
-  validate(model.hyper);
+  const Family& family = read_family(header);
+  ModelDescription model{.keys = read_keys(header, family)};
+  model.spec = describe_model(model.keys, read_rope(header, family, model.keys));
   const uint64_t end = lay_out_tensors(model, read_weight_type(header), header.size());
   require_bytes(0, end, file_size);
   if (end != file_size) {

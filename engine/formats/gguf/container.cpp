@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cmath>
 #include <utility>
 
 #include "engine/io/parsing.h"
@@ -118,27 +117,12 @@ void GgufMetadata::add(std::string_view key, Value value) {
   if (!values_.emplace(key, value).second) refuse("the key {} is listed twice", quote(key));
 }
 
-// Some writers give a head count for each layer.
-double GgufMetadata::one_number(std::string_view key) const {
-  const std::vector<double> values = numbers(key);
-  if (values.empty()) refuse("the key {} is missing", key);
-  if (std::ranges::adjacent_find(values, std::not_equal_to()) != values.end()) {
-    refuse("expected one value for {}, found {} that differ", key, values.size());
-  }
-  return values.front();
-}
-
 uint64_t GgufMetadata::count(std::string_view key, std::optional<uint64_t> fallback) const {
-  if (fallback && !has(key)) return *fallback;
-  const double value = one_number(key);
-  if (!(value >= 0 && value < 0x1p53) || value != std::floor(value)) {
-    refuse("expected a whole number for {}, found {}", key, value);
-  }
-  return static_cast<uint64_t>(value);
+  return fallback && !has(key) ? *fallback : single_count(key, numbers(key));
 }
 
 float GgufMetadata::number(std::string_view key, std::optional<float> fallback) const {
-  return fallback && !has(key) ? *fallback : static_cast<float>(one_number(key));
+  return fallback && !has(key) ? *fallback : static_cast<float>(single_number(key, numbers(key)));
 }
 
 std::string GgufMetadata::string(std::string_view key, std::optional<std::string_view> fallback) const {
@@ -167,6 +151,27 @@ std::vector<std::string> GgufMetadata::strings(std::string_view key) const {
   std::vector<std::string> items(value.count);
   for (std::string& item : items) item = read_string(reader);
   return items;
+}
+
+ModelKeys GgufMetadata::model_keys(const std::string& architecture) const {
+  using Type = ModelKeys::Type;
+  ModelKeys keys;
+  keys.architecture = architecture;
+  const std::string prefix = architecture + ".";
+  for (const auto& [key, value] : values_) {
+    if (!key.starts_with(prefix) || value.count == 0 || value.count > max_layers) continue;
+    ModelKeys::Value& copy = keys.values[std::string(key.substr(prefix.size()))];
+    if (value.type == GgufType::string) {
+      copy = {Type::text, {}, string(key)};
+      continue;
+    }
+    const bool is_float = value.type == GgufType::f32 || value.type == GgufType::f64;
+    copy = {value.type == GgufType::boolean ? Type::flag
+            : is_float                      ? Type::number
+                                            : Type::count,
+            numbers(key)};
+  }
+  return keys;
 }
 
 GgufHeader parse_gguf(std::string_view bytes) {

@@ -40,9 +40,10 @@ class GgufMetadata {
   std::vector<double> numbers(std::string_view key) const;
   std::vector<std::string> strings(std::string_view key) const;
 
- private:
-  double one_number(std::string_view key) const;
+  // Those that start with the architecture's name.
+  ModelKeys model_keys(const std::string& architecture) const;
 
+ private:
   std::map<std::string_view, Value> values_;
 };
 

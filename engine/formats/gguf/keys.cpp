@@ -4,12 +4,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <map>
 #include <unordered_set>
 
 #include "engine/formats/byte_spelling.h"
 #include "engine/formats/special_tokens.h"
 #include "engine/io/parsing.h"
+#include "engine/spec/family.h"
 
 namespace bramble {
 namespace {
@@ -17,60 +19,47 @@ namespace {
 // llama.cpp's label for a file, by the type that holds most of its weights.
 uint32_t file_type(const ModelDescription& model) {
   std::map<WeightType, size_t> weights;
-  for (const auto& [id, tensor] : model.tensors) {
-    if (id.role == Role::embedding || id.role == Role::output) continue;
-    weights[tensor.type] += tensor.shape.rows * tensor.shape.columns;
+  for (const TensorSpec& tensor : tensors_of(model.spec)) {
+    if (tensor.precision != Precision::any) continue;
+    weights[model.tensors.at(tensor.id).type] += tensor.shape.rows * tensor.shape.columns;
   }
   const auto most = std::ranges::max_element(weights, {}, [](const auto& entry) { return entry.second; });
   return type_info(most->first).file_type;
 }
 
-void set_dimensions(const ModelDescription& model, GgufBuilder& out) {
-  const Hyperparameters& hyper = model.hyper;
-  const std::string prefix = model.architecture + ".";
-  const auto set_count = [&](const char* key, size_t count) {
-    out.set(prefix + key, static_cast<uint32_t>(count));
-  };
-  set_count("vocab_size", hyper.vocab_size);
-  set_count("context_length", hyper.trained_context);
-  set_count("embedding_length", hyper.width);
-  set_count("block_count", hyper.layers);
-  set_count("feed_forward_length", hyper.ffn_width);
-  set_count("attention.head_count", hyper.heads);
-  set_count("attention.head_count_kv", hyper.kv_heads);
-  set_count("attention.key_length", hyper.head_size);
-  set_count("attention.value_length", hyper.head_size);
-  set_count("rope.dimension_count", hyper.head_size);
-  out.set(prefix + "attention.layer_norm_rms_epsilon", hyper.norm_epsilon);
-  if (hyper.experts == 0) return;
-  set_count("expert_count", hyper.experts);
-  set_count("expert_used_count", hyper.experts_used);
-  set_count("expert_feed_forward_length", hyper.ffn_width);
-  out.set(prefix + "expert_weights_norm", hyper.normalize_expert_weights);
-  if (!hyper.normalize_expert_weights) {
-    spdlog::warn("this model does not normalise its experts' weights; llama.cpp may ignore that setting");
+void set_model_keys(const ModelKeys& keys, GgufBuilder& out) {
+  for (const auto& [name, value] : keys.values) {
+    const std::string key = keys.architecture + "." + name;
+    const std::vector<double>& numbers = value.numbers;
+    if (value.type == ModelKeys::Type::text) {
+      out.set(key, value.text);
+    } else if (std::ranges::adjacent_find(numbers, std::not_equal_to()) != numbers.end()) {
+      continue;  // no family reads a list
+    } else if (value.type == ModelKeys::Type::flag) {
+      out.set(key, numbers[0] != 0);
+    } else if (value.type == ModelKeys::Type::count && numbers[0] >= 0 && numbers[0] <= UINT32_MAX) {
+      out.set(key, static_cast<uint32_t>(numbers[0]));
+    } else {
+      out.set(key, static_cast<float>(numbers[0]));
+    }
   }
 }
 
-void set_rope(const ModelDescription& model, GgufBuilder& out) {
-  const RopeSettings& rope = model.rope;
-  const std::string prefix = model.architecture + ".rope.";
-  if (!rope.divisors.empty() && model.architecture != "llama") {
-    refuse("GGUF has Llama 3.1's RoPE scaling only for the architecture llama");
+// The file is also meant for llama.cpp.
+void check_portability(const ModelDescription& model) {
+  const Family& family = family_named(model.keys.architecture);
+  for (const auto& [name, table] : model.keys.tables) {
+    if (std::ranges::count(family.gguf_tables, name) > 0) continue;
+    refuse("GGUF has no such RoPE scaling ({}) for the architecture {}", name, family.name);
   }
-  out.set(prefix + "freq_base", rope.base);
-  if (rope.scaling == RopeScaling::none) return;
-  out.set(prefix + "scaling.type", std::string(rope.scaling == RopeScaling::yarn ? "yarn" : "linear"));
-  out.set(prefix + "scaling.factor", rope.factor);
-  if (rope.scaling == RopeScaling::linear) return;
-  out.set(prefix + "scaling.original_context_length", static_cast<uint32_t>(rope.original_context));
-  if (rope.attention_factor != 1) out.set(prefix + "scaling.attn_factor", rope.attention_factor);
-  const RopeSettings usual;
-  if (rope.beta_fast == usual.beta_fast && rope.beta_slow == usual.beta_slow && rope.truncate) return;
-  out.set(prefix + "scaling.yarn_beta_fast", rope.beta_fast);
-  out.set(prefix + "scaling.yarn_beta_slow", rope.beta_slow);
-  out.set(prefix + "scaling.yarn_truncate", rope.truncate);
-  spdlog::warn("this model has an unusual YaRN ramp; llama.cpp may ignore that setting");
+  if (!model.keys.flag("expert_weights_norm", true)) {
+    spdlog::warn("this model does not normalise its experts' weights; llama.cpp may ignore that setting");
+  }
+  const RopeSpec usual;
+  for (const RopeSpec& rope : model.spec.ropes) {
+    if (rope.beta_fast == usual.beta_fast && rope.beta_slow == usual.beta_slow && rope.truncate) continue;
+    spdlog::warn("this model has an unusual YaRN ramp; llama.cpp may ignore that setting");
+  }
 }
 
 // GGUF has no merging of bytes by score. The same merges as a list are every way to split each token in two
@@ -160,7 +149,8 @@ void set_vocabulary(Vocabulary vocabulary, size_t rows, GgufBuilder& out) {
 }  // namespace
 
 void set_gguf_keys(const ModelDescription& model, GgufBuilder& out) {
-  out.set("general.architecture", model.architecture);
+  check_portability(model);
+  out.set("general.architecture", model.keys.architecture);
   out.set("general.name", model.name);
   out.set("general.file_type", file_type(model));
   out.set("general.quantization_version", uint32_t{2});
@@ -170,9 +160,8 @@ void set_gguf_keys(const ModelDescription& model, GgufBuilder& out) {
     const float value = std::fmin(std::fmax(advice->second, -1e9F), 1e9F);
     key.is_integer ? out.set(key.gguf, static_cast<int32_t>(value)) : out.set(key.gguf, value);
   }
-  set_dimensions(model, out);
-  set_rope(model, out);
-  set_vocabulary(model.vocabulary, model.hyper.vocab_size, out);
+  set_model_keys(model.keys, out);
+  set_vocabulary(model.vocabulary, model.spec.vocab_size, out);
 }
 
 }  // namespace bramble

@@ -4,7 +4,7 @@
 
 #include "engine/io/file.h"
 #include "engine/io/parsing.h"
-#include "engine/spec/architectures.h"
+#include "engine/spec/family.h"
 
 namespace bramble {
 namespace {
@@ -84,83 +84,20 @@ NamedTensors gather_tensors(const Part& first, const fs::path& path) {
   return tensors;
 }
 
-// Settings that change the result, which the engine runs at one value only.
-void require_plain_attention(const GgufMetadata& metadata, const std::string& prefix, size_t head_size) {
-  const auto require = [&](const char* key, uint64_t expected, std::string_view feature) {
-    const uint64_t found = metadata.count(prefix + key, expected);
-    if (found == expected) return;
-    refuse("{} is not supported: expected {} for {}{}, found {}", feature, expected, prefix, key, found);
-  };
-  require("rope.dimension_count", head_size, "partial rotary embedding");
-  require("attention.value_length", head_size, "a value size other than the key size");
-  require("attention.causal", 1, "attention to later tokens");
-}
-
-Hyperparameters read_dimensions(const GgufMetadata& metadata, const Architecture& architecture) {
-  const std::string prefix = fmt::format("{}.", architecture.name);
-  Hyperparameters hyper;
-  hyper.width = metadata.count(prefix + "embedding_length");
-  hyper.layers = metadata.count(prefix + "block_count");
-  hyper.heads = metadata.count(prefix + "attention.head_count");
-  hyper.kv_heads = metadata.count(prefix + "attention.head_count_kv", hyper.heads);
-  hyper.head_size =
-      metadata.count(prefix + "attention.key_length", hyper.width / std::max<size_t>(hyper.heads, 1));
-  hyper.trained_context = metadata.count(prefix + "context_length");
-  if (const uint64_t window = metadata.count(prefix + "attention.sliding_window", 0); window > 0) {
-    hyper.trained_context = std::min<size_t>(hyper.trained_context, window);
+void move_tables_to_keys(NamedTensors& tensors, ModelKeys& keys) {
+  constexpr size_t most_values = 1024;
+  for (const char* name :
+       {ModelKeys::rope_divisors, ModelKeys::short_rope_divisors, ModelKeys::long_rope_divisors}) {
+    const auto found = tensors.extract(name);
+    if (found.empty()) continue;
+    const NamedTensor& tensor = found.mapped();
+    if (tensor.type != WeightType::f32 || tensor.dimensions.size() != 1 ||
+        tensor.dimensions[0] > most_values) {
+      refuse("expected one F32 value for each RoPE frequency in the tensor '{}'", name);
+    }
+    std::vector<float>& table = keys.tables[name] = std::vector<float>(tensor.dimensions[0]);
+    tensor.file->read(tensor.offset, table.size() * sizeof(float), table.data());
   }
-  hyper.norm_epsilon = metadata.number(prefix + "attention.layer_norm_rms_epsilon");
-  hyper.qk_norm = architecture.qk_norm;
-  hyper.rope_pairs = architecture.gguf_rope_pairs;
-  if (architecture.experts) {
-    hyper.experts = metadata.count(prefix + "expert_count");
-    hyper.experts_used = metadata.count(prefix + "expert_used_count");
-    hyper.ffn_width = metadata.count(prefix + "expert_feed_forward_length");
-    hyper.normalize_expert_weights = metadata.count(prefix + "expert_weights_norm", 1) != 0;
-  } else if (metadata.count(prefix + "expert_count", 0) > 0) {
-    refuse("experts in the architecture '{}' (Mixtral) are not supported; supported with experts: qwen3moe",
-           architecture.name);
-  } else {
-    hyper.ffn_width = metadata.count(prefix + "feed_forward_length");
-  }
-  require_plain_attention(metadata, prefix, hyper.head_size);
-  return hyper;
-}
-
-RopeSettings read_rope(const GgufMetadata& metadata, const std::string& architecture) {
-  const std::string prefix = architecture + ".rope.";
-  RopeSettings rope;
-  rope.base = metadata.number(prefix + "freq_base", rope.base);
-  const std::string type = metadata.string(prefix + "scaling.type", "linear");
-  const float factor =
-      metadata.number(prefix + "scaling.factor", metadata.number(prefix + "scale_linear", 0));
-  if (type != "none" && type != "linear" && type != "yarn") {
-    refuse("the RoPE scaling {} is not supported; supported: none, linear, yarn", quote(type));
-  }
-  if (type == "none" || factor == 0) return rope;
-  rope.factor = factor;
-  rope.scaling = type == "linear" ? RopeScaling::linear : RopeScaling::yarn;
-  if (rope.scaling == RopeScaling::linear) return rope;
-  rope.original_context = metadata.count(prefix + "scaling.original_context_length",
-                                         metadata.count(architecture + ".context_length"));
-  rope.beta_fast = metadata.number(prefix + "scaling.yarn_beta_fast", rope.beta_fast);
-  rope.beta_slow = metadata.number(prefix + "scaling.yarn_beta_slow", rope.beta_slow);
-  rope.truncate = metadata.count(prefix + "scaling.yarn_truncate", 1) != 0;
-  // Like llama.cpp, this ignores scaling.yarn_attn_factor: converters put values of different meanings there.
-  rope.attention_factor = metadata.number(prefix + "scaling.attn_factor", 1);
-  return rope;
-}
-
-std::vector<float> read_rope_divisors(const NamedTensors& tensors, size_t pairs) {
-  const auto found = tensors.find("rope_freqs.weight");
-  if (found == tensors.end()) return {};
-  const NamedTensor& tensor = found->second;
-  if (tensor.type != WeightType::f32 || tensor.dimensions != std::vector<uint64_t>{pairs} || pairs > 1024) {
-    refuse("expected {} F32 values in the tensor 'rope_freqs.weight'", pairs);
-  }
-  std::vector<float> divisors(pairs);
-  tensor.file->read(tensor.offset, pairs * sizeof(float), divisors.data());
-  return divisors;
 }
 
 ModelDescription describe(const Part& first, const fs::path& path) {
@@ -171,24 +108,19 @@ ModelDescription describe(const Part& first, const fs::path& path) {
   if (metadata.string("general.type", "") == "adapter") refuse("expected a model, found a LoRA adapter");
   ModelDescription model;
   model.name = metadata.string("general.name", "");
-  model.architecture = metadata.string("general.architecture");
-  const Architecture& architecture = architecture_named(model.architecture);
-  const NamedTensors tensors = gather_tensors(first, path);
+  const Family& family = family_named(metadata.string("general.architecture"));
+  NamedTensors tensors = gather_tensors(first, path);
   if (tensors.empty()) refuse("expected a model, found a vocabulary without weights");
 
-  Hyperparameters& hyper = model.hyper = read_dimensions(metadata, architecture);
-  const auto embedding = tensors.find(tensor_name(hyper, {Role::embedding}, Naming::gguf));
+  model.keys = metadata.model_keys(std::string(family.name));
+  const auto embedding = tensors.find("token_embd.weight");
   if (embedding == tensors.end() || embedding->second.dimensions.empty()) {
     refuse("the tensor 'token_embd.weight' is missing");
   }
-  hyper.vocab_size = embedding->second.dimensions.front();
-  hyper.qkv_bias =
-      architecture.needs_qkv_bias || tensors.contains(tensor_name(hyper, {Role::query_bias}, Naming::gguf));
-  model.rope = read_rope(metadata, model.architecture);
-  model.rope.divisors = read_rope_divisors(tensors, hyper.head_size / 2);
-  apply_rope(model.rope, hyper);
-  validate(hyper);
-  model.tensors = assign_roles(hyper, tensors, Naming::gguf);
+  model.keys.set_count("vocab_size", embedding->second.dimensions.front());
+  move_tables_to_keys(tensors, model.keys);
+  model.spec = describe_model(model.keys, family.gguf_rope_pairs);
+  assign_roles(tensors, Naming::gguf, model);
   for (const SamplingKey& key : sampling_keys) {
     if (metadata.has(key.gguf)) model.sampling[key.name] = metadata.number(key.gguf);
   }

@@ -6,7 +6,7 @@
 
 namespace bramble {
 
-// Fills the architecture, the dimensions and the RoPE settings. Throws std::invalid_argument.
+// Fills the keys and the spec. Throws std::invalid_argument.
 ModelDescription describe_hf_config(const CheckedJson& config);
 
 }  // namespace bramble

@@ -29,6 +29,19 @@ std::set<std::string> weight_files(const fs::path& folder) {
                                hf_weights_file, hf_index_file));
 }
 
+// A checkpoint with a vision tower nests its text model, in one of two ways.
+NamedTensors unnest_text_model(const NamedTensors& tensors) {
+  constexpr std::string_view nest = "language_model.";
+  NamedTensors plain;
+  for (const auto& [nested_name, tensor] : tensors) {
+    std::string name = nested_name;
+    if (name.starts_with(nest) || name.starts_with("model.language_model."))
+      name.erase(name.find(nest), nest.size());
+    if (!plain.emplace(name, tensor).second) refuse("the tensor {} is listed twice", quote(name));
+  }
+  return plain;
+}
+
 NamedTensors gather_tensors(const fs::path& folder) {
   NamedTensors tensors;
   for (const std::string& name : weight_files(folder)) {
@@ -39,7 +52,7 @@ NamedTensors gather_tensors(const fs::path& folder) {
       add_tensors(tensors, parse_safetensors(file->read_up_to(0, data_offset)), file, data_offset);
     });
   }
-  return tensors;
+  return naming_file(folder, [&] { return unnest_text_model(tensors); });
 }
 
 // For config.json and generation_config.json. Ids out of range are placeholders, such as -1.
@@ -54,8 +67,9 @@ void apply_token_ids(const CheckedJson& config, Vocabulary& vocabulary) {
     }
     return found;
   };
-  for (const Token id : ids(config["bos_token_id"])) vocabulary.bos = vocabulary.bos.value_or(id);
-  for (const Token id : ids(config["eos_token_id"])) {
+  const auto member = [&](const char* key) { return config[key].or_else(config["text_config"][key]); };
+  for (const Token id : ids(member("bos_token_id"))) vocabulary.bos = vocabulary.bos.value_or(id);
+  for (const Token id : ids(member("eos_token_id"))) {
     vocabulary.eos = vocabulary.eos.value_or(id);
     vocabulary.end_tokens.push_back(id);
   }
@@ -115,13 +129,9 @@ ModelDescription read_hf_model(const fs::path& folder) {
   const CheckedJson config = CheckedJson::load(config_path);
   ModelDescription model = naming_file(config_path, [&] { return describe_hf_config(config); });
   const NamedTensors tensors = gather_tensors(folder);
-  const auto has = [&](Role role) {
-    return tensors.contains(tensor_name(model.hyper, {role}, Naming::hugging_face));
-  };
-  model.hyper.qkv_bias = model.hyper.qkv_bias || has(Role::query_bias);
   naming_file(folder, [&] {
-    model.tensors = assign_roles(model.hyper, tensors, Naming::hugging_face);
-    if (!has(Role::output) && !config["tie_word_embeddings"].boolean(true)) {
+    assign_roles(tensors, Naming::transformers, model);
+    if (!tensors.contains("lm_head.weight") && !config["tie_word_embeddings"].boolean(true)) {
       refuse("the tensor 'lm_head.weight' is missing, and config.json does not tie it to the embedding");
     }
   });

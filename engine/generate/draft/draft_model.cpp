@@ -27,9 +27,11 @@ void DraftModel::measure() {
 }
 
 std::span<const float> DraftModel::read(std::span<const Token> text) try {
-  const std::span<const Token> unread = text.last(backlog(text));
+  if (const size_t shared = text.size() - backlog(text); shared < read_.size()) {
+    read_.resize(evaluator_.resume(0, 0, shared));
+  }
+  const std::span<const Token> unread = text.subspan(read_.size());
   const std::span<const Token> tokens = unread.first(std::min(unread.size(), evaluator_.batch_size()));
-  read_.resize(text.size() - unread.size());
   // The large model may have a few added tokens more.
   batch_.assign(tokens.begin(), tokens.end());
   std::ranges::replace_if(
@@ -37,7 +39,7 @@ std::span<const float> DraftModel::read(std::span<const Token> text) try {
 
   const StepTotals before = totals_();
   const std::span<const float> logits =
-      evaluator_.evaluate(batch_, read_.size(), tokens.size() == unread.size() ? 1 : 0, 0);
+      evaluator_.evaluate(batch_, tokens.size() == unread.size() ? 1 : 0, 0);
   costs_.record(tokens.size(), (totals_() - before).compute_seconds);
   read_.insert(read_.end(), tokens.begin(), tokens.end());
 
@@ -52,7 +54,7 @@ std::span<const float> DraftModel::read(std::span<const Token> text) try {
 }
 
 void DraftModel::forget() {
-  if (!read_.empty()) evaluator_.keep(0, 0, 0);
+  if (!read_.empty()) evaluator_.resume(0, 0, 0);
   read_.clear();
 }
 

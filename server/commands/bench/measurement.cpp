@@ -12,19 +12,19 @@ namespace {
 
 // Scattered over the vocabulary, so that a mixture's tokens go to different experts. Workers send as
 // many logits as a request with the default settings needs.
-void evaluate(Root& root, size_t position, size_t count, size_t logit_rows) {
+void evaluate(Deployment& model, size_t position, size_t count, size_t logit_rows) {
   std::vector<Token> tokens(count);
   for (size_t i = 0; i < count; ++i) {
-    tokens[i] = static_cast<Token>((position + i) * 7919 % root.vocab_size());
+    tokens[i] = static_cast<Token>((position + i) * 7919 % model.vocab_size());
   }
-  root.evaluate(tokens, position, logit_rows, SamplingSettings().top_k);
+  model.evaluate(tokens, logit_rows, SamplingSettings().top_k);
 }
 
-void decode(Root& root, size_t first, size_t end, size_t step_tokens, ProgressMeter& meter,
+void decode(Deployment& model, size_t first, size_t end, size_t step_tokens, ProgressMeter& meter,
             const std::stop_token& stop) {
   for (size_t position = first; position < end && !stop.stop_requested(); position += step_tokens) {
     const size_t count = std::min(step_tokens, end - position);
-    evaluate(root, position, count, count);
+    evaluate(model, position, count, count);
     meter.advance(count);
   }
 }
@@ -45,32 +45,34 @@ double Measurement::standard_deviation() const {
   return count > 1 ? std::sqrt(squares / (count - 1)) : 0;
 }
 
-void prefill(Root& root, size_t first, size_t end, ProgressMeter& meter, const std::stop_token& stop) {
-  for (size_t position = first; position < end && !stop.stop_requested(); position += root.batch_size()) {
-    const size_t count = std::min(root.batch_size(), end - position);
-    evaluate(root, position, count, position + count == end ? 1 : 0);
+void prefill(Deployment& model, size_t first, size_t end, ProgressMeter& meter, const std::stop_token& stop) {
+  for (size_t position = first; position < end && !stop.stop_requested(); position += model.batch_size()) {
+    const size_t count = std::min(model.batch_size(), end - position);
+    evaluate(model, position, count, position + count == end ? 1 : 0);
     meter.advance(count);
   }
 }
 
-Measurement measure(Root& root, const BenchCase& what, size_t repetitions, ProgressMeter& meter,
+Measurement measure(Deployment& model, const BenchCase& what, size_t repetitions, ProgressMeter& meter,
                     const std::stop_token& stop) {
-  evaluate(root, what.depth, 1, 1);  // wakes the threads and the workers
+  if (stop.stop_requested()) return {what};
+  evaluate(model, what.depth, 1, 1);  // wakes the threads and the workers
   Measurement result{what};
-  const StageSeconds stages_before = root.profile();
-  const std::vector<NodeReport> before = root.nodes();
+  const ActivitySeconds stages_before = model.profile();
+  const std::vector<NodeReport> before = model.nodes();
   for (size_t i = 0; i < repetitions; ++i) {
+    prefill(model, model.resume(0, 0, what.depth), what.depth, meter, stop);
     const auto start = std::chrono::steady_clock::now();
     if (what.kind == BenchCase::Kind::prefill) {
-      prefill(root, what.depth, what.depth + what.tokens, meter, stop);
+      prefill(model, what.depth, what.depth + what.tokens, meter, stop);
     } else {
-      decode(root, what.depth, what.depth + what.tokens, what.step_tokens, meter, stop);
+      decode(model, what.depth, what.depth + what.tokens, what.step_tokens, meter, stop);
     }
     const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
     result.tokens_per_second.push_back(static_cast<double>(what.tokens) / time.count());
   }
-  std::ranges::transform(root.profile(), stages_before, result.stages.begin(), std::minus());
-  for (const NodeReport& node : root.nodes()) {
+  std::ranges::transform(model.profile(), stages_before, result.stages.begin(), std::minus());
+  for (const NodeReport& node : model.nodes()) {
     result.totals.push_back(node.totals - before[result.totals.size()].totals);
   }
   return result;

@@ -4,7 +4,7 @@
 #include <stop_token>
 #include <vector>
 
-#include "engine/cluster/root.h"
+#include "engine/cluster/deployment.h"
 #include "server/commands/process/progress_meter.h"
 
 namespace bramble {
@@ -21,7 +21,7 @@ struct BenchCase {
 struct Measurement {
   BenchCase what;
   std::vector<double> tokens_per_second;  // per repetition
-  StageSeconds stages{};                  // of the root, over all repetitions
+  ActivitySeconds stages{};               // of the root, over all repetitions
   std::vector<StepTotals> totals;         // of each rank, over all repetitions
 
   double median() const;
@@ -29,10 +29,10 @@ struct Measurement {
 };
 
 // Evaluates made-up tokens at positions `first` to `end`, as a prompt: only the last one gets logits.
-void prefill(Root& root, size_t first, size_t end, ProgressMeter& meter, const std::stop_token& stop);
+void prefill(Deployment& model, size_t first, size_t end, ProgressMeter& meter, const std::stop_token& stop);
 
 // The KV cache must be filled to the case's depth. The result is incomplete if stopped.
-Measurement measure(Root& root, const BenchCase& what, size_t repetitions, ProgressMeter& meter,
+Measurement measure(Deployment& model, const BenchCase& what, size_t repetitions, ProgressMeter& meter,
                     const std::stop_token& stop);
 
 }  // namespace bramble

@@ -90,13 +90,13 @@ std::string speed_table(const BenchReport& report) {
 
 std::string stage_table(const BenchReport& report) {
   std::string text = fmt::format("{:<24}", "% of the root's time");
-  for (const std::string_view name : stage_names) text += fmt::format("  {:>4}", name);
+  for (const std::string_view name : activity_names) text += fmt::format("  {:>4}", name);
   for (const Measurement& measurement : report.measurements) {
     const double total = std::accumulate(measurement.stages.begin(), measurement.stages.end(), 0.0);
     text += fmt::format("\n{:<24}", title(measurement.what));
-    for (size_t i = 0; i < stage_names.size(); ++i) {
+    for (size_t i = 0; i < activity_names.size(); ++i) {
       text += fmt::format("  {:>{}.1f}", 100 * measurement.stages[i] / total,
-                          std::max<size_t>(4, stage_names[i].size()));
+                          std::max<size_t>(4, activity_names[i].size()));
     }
   }
   return text + "\n";
@@ -104,7 +104,8 @@ std::string stage_table(const BenchReport& report) {
 
 Json test_json(const BenchReport& report, const Measurement& measurement) {
   Json stages = Json::object();
-  for (size_t i = 0; i < stage_names.size(); ++i) stages[std::string(stage_names[i])] = measurement.stages[i];
+  for (size_t i = 0; i < activity_names.size(); ++i)
+    stages[std::string(activity_names[i])] = measurement.stages[i];
   const auto rate = read_rate(report, measurement);
   return {{"kind", kind_name(measurement.what)},
           {"tokens", measurement.what.tokens},

@@ -35,7 +35,7 @@ ModelDescription open_chosen_model(const Settings& settings, const std::stop_tok
   ModelDescription model = open_model(model_source(settings, stop));
   if (!settings.quantize) return model;
   quantize_on_read(model, *settings.quantize);
-  const WeightType type = model.tensors.at({.role = Role::query}).type;
+  const WeightType type = model.tensors.at(typical_matrix(model.spec).id).type;
   if (type != *settings.quantize) {
     // No warning, as the shipped settings ask for q8_0 whatever the model.
     log_info(fmt::format("--quantize converts only float weights, so those stored as {} stay as they are",

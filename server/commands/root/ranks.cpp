@@ -34,31 +34,31 @@ size_t threads_per_rank(const Settings& settings, size_t cores) {
 }
 
 Ranks::Ranks(const Settings& settings)
-    : options_{.workers = settings.workers,
-               .threads = threads_per_rank(settings, default_thread_count()),
-               .context = settings.max_seq_len,
-               .batch_size = settings.batch_size,
-               .kernels = &default_kernel_set(),
-               .key = settings.cluster_key,
-               .discover = settings.discover,
-               .shares = settings.shares,
-               .worker_wait = settings.worker_wait,
-               .link = settings.link,
-               .cache_dir = settings.cache_dir} {
+    : options_{.group = {.workers = settings.workers,
+                         .threads = threads_per_rank(settings, default_thread_count()),
+                         .kernels = &default_kernel_set(),
+                         .key = settings.cluster_key,
+                         .discover = settings.discover,
+                         .worker_wait = settings.worker_wait},
+               .deployment = {.context = settings.max_seq_len,
+                              .batch_size = settings.batch_size,
+                              .shares = settings.shares,
+                              .link = settings.link,
+                              .cache_dir = settings.cache_dir}} {
   check(settings);
   // The workers share the root's stderr, where their routine messages would only repeat its own.
   const std::string log_level = settings.log_level == "info" ? "warn" : settings.log_level;
   // The model file is on their own disk already, so they keep no second copy.
   const std::vector<std::string> flags{"--host=127.0.0.1", "--shard-cache-size=off",
                                        "--log-level=" + log_level,
-                                       fmt::format("--nthreads={}", options_.threads)};
+                                       fmt::format("--nthreads={}", options_.group.threads)};
   for (size_t i = 0; i < settings.local_workers; ++i) {
-    options_.workers.push_back(local_workers_.emplace_back(flags, settings.cluster_key).address());
+    options_.group.workers.push_back(local_workers_.emplace_back(flags, settings.cluster_key).address());
   }
 }
 
 std::string_view Ranks::kernel_name() const {
-  return kernel_set_name(*options_.kernels);
+  return kernel_set_name(*options_.group.kernels);
 }
 
 }  // namespace bramble

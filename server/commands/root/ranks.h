@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "engine/cluster/root.h"
+#include "engine/cluster/deployment.h"
 #include "server/commands/root/local_worker.h"
 #include "server/settings/settings.h"
 
@@ -14,7 +14,7 @@ namespace bramble {
 // --nthreads if given, else an equal part of the cores for each local rank. A lone rank gets 0: it measures.
 size_t threads_per_rank(const Settings& settings, size_t cores);
 
-// Must outlive the Root or Engine that uses its options.
+// Must outlive the WorkerGroup or Engine that uses its options.
 class Ranks {
  public:
   // Chooses the kernels and starts the local workers. Throws for a bad BRAMBLE_ISA.

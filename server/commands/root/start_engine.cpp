@@ -21,8 +21,8 @@ auto status_logger() {
 
 std::shared_ptr<Engine> start_engine(const Settings& settings, RootOptions root, Membership membership,
                                      std::optional<std::string> chat_template, const std::stop_token& stop) {
-  root.is_elastic = membership == Membership::elastic;
-  root.prefix_cache_bytes = settings.prefix_cache_bytes;
+  root.group.is_elastic = membership == Membership::elastic;
+  root.deployment.prefix_cache_bytes = settings.prefix_cache_bytes;
   ModelDescription model = open_chosen_model(settings, stop);
   return std::make_shared<Engine>(std::move(model),
                                   EngineOptions{.root = std::move(root),

@@ -1,0 +1,285 @@
+#include "engine/cluster/deployment.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "engine/cluster/membership/worker_group.h"
+#include "engine/cluster/start_ranks.h"
+#include "engine/model/embedding.h"
+
+namespace bramble {
+namespace {
+
+constexpr std::chrono::seconds report_interval{1};
+
+void log_node(const NodeReport& node) {
+  const auto [prefill, decode] = node.threads;
+  spdlog::info("{}: {:.0f}% of the work, {} MB of weights, {} kernels, {} thread{}{}", node.name,
+               100 * node.share, node.weight_bytes / 1'000'000, node.kernels, prefill,
+               prefill == 1 ? "" : "s", decode == prefill ? "" : fmt::format(" ({} for decoding)", decode));
+}
+
+void require_one_machine(const Placement& placement) {
+  for (const NodeFacts& node : placement.nodes) {
+    if (node.info.machine == placement.nodes[0].info.machine) continue;
+    throw std::runtime_error(fmt::format(
+        "--link emulates a link between processes of one machine, and {} is on another", node.name));
+  }
+}
+
+}  // namespace
+
+struct Deployment::Impl {
+  Impl(WorkerGroup& nodes, const ModelDescription& description, DeploymentOptions own_options)
+      : group(nodes),
+        model(description),
+        options(std::move(own_options)),
+        config(configure(model, options.context, options.batch_size)),
+        embedding(model) {}
+
+  Placement place_on(const SearchResult& search, bool needs_speeds);
+  void start(Placement chosen);
+  void report(const Progress& progress);
+  std::vector<NodeReport> ask_nodes(bool measure_bandwidth);
+  std::vector<NodeReport> refresh_reports(bool measure_bandwidth);
+  std::span<const float> step(const Step& step, std::span<const Token> tokens);
+  void stop();
+  [[noreturn]] void fail(const std::string& symptom);
+
+  // Runs order(rank), and turns a lost worker into ModelUnavailable.
+  template <class Order>
+  auto with_rank(const Order& order) {
+    if (!rank || !group.is_current(session) || group.channels().alarm().stop_requested()) {
+      fail("the model is not loaded");
+    }
+    try {
+      return order(*rank);
+    } catch (const net::LinkError& error) {
+      fail(error.what());
+    }
+  }
+
+  template <class Change>
+  void publish(const Change& change) {
+    const std::lock_guard lock(status_mutex);
+    change(status);
+  }
+
+  WorkerGroup& group;
+  const ModelDescription& model;
+  const DeploymentOptions options;
+  const ModelConfig config;
+  Embedding embedding;
+
+  SessionId session;
+  Placement placement;
+  std::optional<Rank> rank;
+  size_t largest_context = 0;  // so far
+  size_t sequence = 0;
+
+  ProgressListener on_progress;
+  std::string last_progress;
+  StepTotals earlier_totals;  // of ended sessions
+  net::Clock::time_point next_report;
+  bool worked_since_report = false;
+
+  std::mutex status_mutex;
+  ClusterStatus status;
+};
+
+void Deployment::Impl::report(const Progress& progress) {
+  if (options.is_quiet || std::exchange(last_progress, progress.message) == progress.message) return;
+  spdlog::info("{}", progress.message);
+  if (on_progress) on_progress(progress);
+}
+
+Placement Deployment::Impl::place_on(const SearchResult& search, bool needs_speeds) {
+  session = group.channels().session();
+  GivenShares given{.is_complete = search.missing.empty()};
+  if (!options.shares.empty()) {
+    given.shares = {options.shares[0]};
+    for (const FoundWorker& worker : search.usable)
+      given.shares.push_back(options.shares.at(worker.entry.value() + 1));
+  }
+  std::optional<WeightType> measured_type;
+  if (needs_speeds || is_shared_by_speed(config, options, search.usable.size() + 1)) {
+    measured_type = config.type_of(typical_matrix(config.spec).id);
+  }
+  Placement chosen = place(config, group.describe_nodes(measured_type), options, given, largest_context);
+  group.announce_start(search);
+  return chosen;
+}
+
+void Deployment::Impl::start(Placement chosen) {
+  if (options.link != net::LinkSpeed{}) require_one_machine(chosen);
+  const std::vector<std::string> warnings =
+      options.is_quiet ? std::vector<std::string>() : warnings_for(chosen);
+  for (const std::string& warning : warnings) spdlog::warn("{}", warning);
+  const auto start = net::Clock::now();
+  assign_ranks(group, chosen, identify(model), options.link, rank);
+  const uint64_t sent = load_ranks(group, *rank, model, [&](double done) {
+    report({fmt::format("loading the model: {:.0f}%", 100 * done)});
+  });
+  placement = std::move(chosen);
+  const std::vector<NodeReport> nodes = ask_nodes(false);
+  largest_context = std::max(largest_context, placement.config.context);
+  if (options.is_quiet) return;
+  for (const NodeReport& node : nodes) log_node(node);
+  spdlog::info("loaded in {:.1f} s with a context of {} tokens{}",
+               std::chrono::duration<double>(net::Clock::now() - start).count(), placement.config.context,
+               nodes.size() > 1 ? fmt::format("; sent {} MB of weights", sent / 1'000'000) : "");
+  publish([&](ClusterStatus& now) { now = {nodes, true, {}, now.loads + 1, sent, warnings}; });
+}
+
+std::vector<NodeReport> Deployment::Impl::ask_nodes(bool measure_bandwidth) {
+  std::vector<NodeReport> nodes;
+  for (const RankReport& report : rank->collect_reports(measure_bandwidth)) {
+    const size_t index = nodes.size();
+    const NodeFacts& facts = placement.nodes[index];
+    nodes.push_back(
+        {report, index == 0 ? "root" : facts.name, facts.info.kernels, placement.share_of(index)});
+  }
+  return nodes;
+}
+
+std::vector<NodeReport> Deployment::Impl::refresh_reports(bool measure_bandwidth) {
+  std::vector<NodeReport> nodes = with_rank([&](Rank& /*rank*/) { return ask_nodes(measure_bandwidth); });
+  publish([&](ClusterStatus& now) { now.nodes = nodes; });
+  next_report = net::Clock::now() + report_interval;
+  worked_since_report = false;
+  return nodes;
+}
+
+std::span<const float> Deployment::Impl::step(const Step& step, std::span<const Token> tokens) {
+  if (group.options().is_elastic && net::Clock::now() > next_report) refresh_reports(false);
+  worked_since_report = true;
+  return with_rank([&](Rank& own) {
+    own.profile().start();
+    return own.step(step, embedding.look_up(tokens));
+  });
+}
+
+// The channels close before the mesh, so that workers learn that the root left, and not a peer.
+void Deployment::Impl::stop() {
+  if (group.is_current(session)) group.end_session();
+  if (rank) earlier_totals = earlier_totals + rank->totals();
+  rank.reset();
+  publish([](ClusterStatus& now) { now.is_up = false; });
+}
+
+void Deployment::Impl::fail(const std::string& symptom) {
+  const std::string cause = group.is_current(session) ? group.fail_session(symptom) : symptom;
+  stop();
+  throw ModelUnavailable(cause);
+}
+
+Deployment::Deployment(WorkerGroup& group, const ModelDescription& model, DeploymentOptions options)
+    : impl_(std::make_unique<Impl>(group, model, std::move(options))) {}
+
+Deployment::~Deployment() {
+  impl_->stop();
+}
+
+bool Deployment::bring_up(const std::stop_token& stop, const ProgressListener& on_progress) {
+  Impl& self = *impl_;
+  self.stop();
+  self.on_progress = on_progress;
+  self.last_progress.clear();
+  const auto on_wait = [&](const Progress& progress) {
+    self.rank.reset();  // of a failed try
+    self.report(progress);
+  };
+  return self.group.start_session(stop, on_wait, [&](const SearchResult& search) {
+    Placement placement = self.place_on(search, false);
+    self.report({"loading the model"});
+    self.start(std::move(placement));
+  });
+}
+
+std::optional<Placement> Deployment::plan(const std::stop_token& stop) {
+  Impl& self = *impl_;
+  std::optional<Placement> result;
+  const auto report = [&](const Progress& progress) { self.report(progress); };
+  self.group.start_session(stop, report,
+                           [&](const SearchResult& search) { result = self.place_on(search, true); });
+  self.stop();
+  return result;
+}
+
+std::optional<std::string> Deployment::pending_change() {
+  Impl& self = *impl_;
+  std::optional<std::string> change =
+      self.with_rank([&](Rank& /*rank*/) { return self.group.pending_change(); });
+  if (!self.worked_since_report) return change;
+  self.group.clear_faults();
+  if (!change) self.refresh_reports(false);
+  return change;
+}
+
+size_t Deployment::vocab_size() const {
+  return impl_->config.spec.vocab_size;
+}
+
+size_t Deployment::context() const {
+  return impl_->placement.config.context;
+}
+
+size_t Deployment::batch_size() const {
+  return impl_->config.batch_size;
+}
+
+CacheRoom Deployment::cache_room() const {
+  return {context() + impl_->placement.config.spare_positions, impl_->placement.idle_positions};
+}
+
+size_t Deployment::resume(size_t sequence, size_t source, size_t most) {
+  return impl_->with_rank([&](Rank& rank) { return rank.resume(sequence, source, most); });
+}
+
+void Deployment::select(size_t sequence) {
+  impl_->sequence = sequence;
+}
+
+void Deployment::accept(size_t tokens) {
+  if (impl_->rank) impl_->rank->accept(tokens);
+}
+
+std::span<const float> Deployment::evaluate(std::span<const Token> tokens, size_t logit_rows,
+                                            size_t best_logits) {
+  return impl_->step({impl_->sequence, tokens.size(), logit_rows, Step::Output::logits, best_logits}, tokens);
+}
+
+std::span<const float> Deployment::hidden_states(std::span<const Token> tokens, size_t rows) {
+  return impl_->step({impl_->sequence, tokens.size(), rows, Step::Output::hidden_states}, tokens);
+}
+
+SavedState Deployment::save(Range positions) {
+  return impl_->with_rank([&](Rank& rank) { return rank.save(impl_->sequence, positions); });
+}
+
+void Deployment::load(const SavedState& saved) {
+  impl_->with_rank([&](Rank& rank) { rank.load(impl_->sequence, saved); });
+}
+
+StepTotals Deployment::totals() const {
+  return impl_->earlier_totals + (impl_->rank ? impl_->rank->totals() : StepTotals{});
+}
+
+ActivitySeconds Deployment::profile() {
+  return impl_->with_rank([](Rank& rank) { return rank.profile().seconds(); });
+}
+
+std::vector<NodeReport> Deployment::nodes(bool measure_bandwidth) {
+  return impl_->refresh_reports(measure_bandwidth);
+}
+
+ClusterStatus Deployment::status() const {
+  ClusterStatus status;
+  impl_->publish([&](const ClusterStatus& now) { status = now; });
+  status.absent = impl_->group.absent();
+  return status;
+}
+
+}  // namespace bramble

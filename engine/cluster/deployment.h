@@ -1,0 +1,97 @@
+// One model on a group of nodes, as the root sees it: rank 0 reads the model, hands out the slices and drives
+// every step.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "engine/cluster/membership/group_options.h"
+#include "engine/cluster/planning/placement.h"
+#include "engine/cluster/rank_report.h"
+#include "engine/formats/model_description.h"
+#include "engine/model/evaluator.h"
+#include "engine/model/profile.h"
+#include "engine/model/state/saved_state.h"
+
+namespace bramble {
+
+class WorkerGroup;
+
+struct RootOptions {
+  GroupOptions group;
+  DeploymentOptions deployment;
+};
+
+struct NodeReport : RankReport {
+  std::string name;  // "root" or "worker HOST:PORT"
+  std::string kernels;
+  double share = 0;  // from 0 to 1
+};
+
+struct ClusterStatus {
+  std::vector<NodeReport> nodes;  // of the latest session, at most a second of work behind
+  bool is_up = false;
+  std::vector<AbsentWorker> absent;
+  size_t loads = 0;                // of the model, so far
+  uint64_t weight_bytes_sent = 0;  // by the latest
+  std::vector<std::string> warnings;
+};
+
+// Several may take turns on one group: bringing one up takes the others down. Used from one thread at a time,
+// status() apart.
+class Deployment final : public Evaluator {
+ public:
+  using ProgressListener = std::function<void(const Progress&)>;
+
+  // Reads no weights and opens no connection. `group` and `model` must outlive it.
+  Deployment(WorkerGroup& group, const ModelDescription& model, DeploymentOptions options);
+  ~Deployment() override;
+
+  // Gathers workers that can hold the model, however long that takes, and loads all slices; the sequences
+  // start empty. Call it first, and again after ModelUnavailable or for a pending change. Logs its progress
+  // too. Returns false if stopped. Throws std::runtime_error for what waiting cannot mend, such as a damaged
+  // file or, at the first start, too little memory or a worker of another version.
+  bool bring_up(const std::stop_token& stop = {}, const ProgressListener& on_progress = {});
+  // What bring_up would load, with every node's speed measured. Nothing if stopped.
+  std::optional<Placement> plan(const std::stop_token& stop);
+
+  // For between requests: why the cluster should regroup, as a worker wants to join or leave.
+  // Throws ModelUnavailable if one was lost.
+  std::optional<std::string> pending_change();
+
+  size_t vocab_size() const override;
+  size_t context() const override;  // unless the options fix it, each bring_up may change it
+  size_t batch_size() const override;
+  CacheRoom cache_room() const override;
+  size_t resume(size_t sequence, size_t source, size_t most) override;
+  void select(size_t sequence) override;
+  void accept(size_t tokens) override;
+  std::span<const float> evaluate(std::span<const Token> tokens, size_t logit_rows,
+                                  size_t best_logits) override;
+  // Like evaluate, but returns [rows][width] after the last norm.
+  std::span<const float> hidden_states(std::span<const Token> tokens, size_t rows);
+
+  // Of the selected sequence. What one deployment of a model saved, any other can add to the end of a
+  // sequence, and go on with the same bits. Both throw ModelUnavailable, or std::invalid_argument and change
+  // nothing.
+  SavedState save(Range positions);
+  void load(const SavedState& saved);
+
+  // The root's, over all steps.
+  StepTotals totals() const;
+  // The root's time in steps since bring_up.
+  ActivitySeconds profile();
+  // Asks every rank, in rank order. Measuring takes a few seconds. Throws ModelUnavailable.
+  std::vector<NodeReport> nodes(bool measure_bandwidth = false);
+  ClusterStatus status() const;
+
+ private:
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace bramble

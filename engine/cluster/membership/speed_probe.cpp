@@ -1,0 +1,106 @@
+#include "engine/cluster/membership/speed_probe.h"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <utility>
+
+#include "engine/cluster/membership/call.h"
+#include "engine/cluster/planning/forecast.h"
+
+namespace bramble {
+namespace {
+
+constexpr net::Milliseconds reply_timeout{30'000};
+constexpr size_t link_trial_bytes = 512 << 10;
+constexpr size_t most_speed_trials = 3;
+
+// The best of several, since TCP starts slowly and a disturbance only ever adds time.
+double echo_seconds(net::Channel& channel, size_t bytes, size_t tries) {
+  const net::Message payload(bytes);
+  double best = std::numeric_limits<double>::infinity();
+  for (size_t i = 0; i < tries; ++i) {
+    const auto start = net::Clock::now();
+    channel.send(wire::encode(Instruction{Instruction::Kind::echo}));
+    channel.send(payload);
+    receive_reply(channel, reply_timeout);
+    best = std::min(best, std::chrono::duration<double>(net::Clock::now() - start).count());
+  }
+  return best;
+}
+
+net::LinkSpeed measure_link(net::Channel& channel) {
+  const double round_trip = echo_seconds(channel, 0, 16);
+  return {link_trial_bytes / std::max(echo_seconds(channel, link_trial_bytes, 4) - round_trip, 1e-5),
+          round_trip / 2};
+}
+
+constexpr std::array speed_figures{&NodeSpeed::decode, &NodeSpeed::cached_decode, &NodeSpeed::prefill,
+                                   &NodeSpeed::attention, &NodeSpeed::cache_bytes};
+
+void keep_best(NodeSpeed& best, const NodeSpeed& trial) {
+  for (const auto figure : speed_figures) best.*figure = std::max(best.*figure, trial.*figure);
+}
+
+NodeSpeed receive_speed(net::Channel& channel) {
+  const auto speed = wire::decode<NodeSpeed>(receive_reply(channel, reply_timeout));
+  for (const auto figure : speed_figures) {
+    const double value = speed.*figure;
+    if (!(value >= 1 && value < 1e18)) throw net::LinkError(channel.peer() + " reported an impossible speed");
+  }
+  return speed;
+}
+
+}  // namespace
+
+void SpeedProbe::measure_newcomers(const ControlChannels& channels, Compute& compute, WeightType type) {
+  std::vector<const ControlChannels::Member*> newcomers;
+  for (const ControlChannels::Member& member : channels.members()) {
+    if (!measured_.contains(member.info.id)) newcomers.push_back(&member);
+  }
+  std::map<uint64_t, Measured> all = measured_;
+  // Links in turn, as they share the root's cable; speeds at once, as nodes may share a machine.
+  for (const auto* member : newcomers) all[member->info.id].link = measure_link(*member->channel);
+  // A node that seems slower may only have been disturbed, and would then get too little work for good.
+  for (size_t trial = 0; trial < most_speed_trials && (trial == 0 || has_slow_newcomer(all)); ++trial) {
+    for (const auto* member : newcomers) {
+      member->channel->send(wire::encode(Instruction{Instruction::Kind::measure_speed, type}));
+    }
+    if (!measured_.contains(compute.id)) keep_best(all[compute.id].speed, compute.measure_speed(type));
+    for (const auto* member : newcomers) {
+      keep_best(all[member->info.id].speed, receive_speed(*member->channel));
+    }
+  }
+  measured_ = std::move(all);
+}
+
+bool SpeedProbe::has_slow_newcomer(const std::map<uint64_t, Measured>& nodes) const {
+  return std::ranges::any_of(std::array{&NodeSpeed::decode, &NodeSpeed::prefill}, [&](const auto phase) {
+    const auto speed_of = [&](const auto& node) { return node.second.speed.*phase; };
+    const double enough = (1 - speed_tolerance) * speed_of(*std::ranges::max_element(nodes, {}, speed_of));
+    return std::ranges::any_of(
+        nodes, [&](const auto& node) { return !measured_.contains(node.first) && speed_of(node) < enough; });
+  });
+}
+
+std::vector<NodeFacts> SpeedProbe::facts(const ControlChannels& channels, Compute& compute,
+                                         std::optional<WeightType> type) {
+  std::vector<NodeFacts> nodes{{"the root", compute.describe()}};
+  for (const ControlChannels::Member& member : channels.members())
+    nodes.push_back({member.peer.name, member.info});
+  if (!type) return nodes;
+  measure_newcomers(channels, compute, *type);
+  for (NodeFacts& node : nodes) {
+    node.speed = measured_.at(node.info.id).speed;
+    node.link = measured_.at(node.info.id).link;
+  }
+  // Every measurement crossed the root's own link, so that is at least as good as the best.
+  const auto workers = std::span(nodes).subspan(1);
+  if (!workers.empty()) {
+    nodes[0].link =
+        std::ranges::max(workers, {}, [](const NodeFacts& node) { return node.link.bytes_per_second; }).link;
+  }
+  return nodes;
+}
+
+}  // namespace bramble

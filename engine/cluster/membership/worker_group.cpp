@@ -1,0 +1,207 @@
+#include "engine/cluster/membership/worker_group.h"
+
+#include <fmt/ranges.h>
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "engine/cluster/planning/memory_budget.h"
+#include "engine/cpu/sleep.h"
+
+namespace bramble {
+namespace {
+
+constexpr net::Milliseconds retry_interval{250};
+constexpr size_t most_faults = 3;
+
+const FoundWorker* find(const std::vector<FoundWorker>& workers, const net::Address& address) {
+  const auto found =
+      std::ranges::find(workers, address, [](const FoundWorker& one) { return one.peer.address; });
+  return found == workers.end() ? nullptr : &*found;
+}
+
+bool has(const std::vector<FoundWorker>& workers, const FoundWorker& worker) {
+  return find(workers, worker.peer.address) != nullptr ||
+         std::ranges::find(workers, worker.id, &FoundWorker::id) != workers.end();
+}
+
+std::string problems_of(const std::vector<AbsentWorker>& workers) {
+  std::string text;
+  for (const AbsentWorker& worker : workers) text += (text.empty() ? "" : "; ") + worker.problem;
+  return text;
+}
+
+}  // namespace
+
+WorkerGroup::WorkerGroup(GroupOptions options)
+    : options_(std::move(options)),
+      compute_(options_.threads, options_.kernels),
+      finder_(options_, compute_.id) {}
+
+WorkerGroup::WorkerGroup(const WorkerGroup* host)
+    : compute_(&host->compute_), finder_(options_, compute_.id) {}
+
+// The listed and discovered workers, and the last session's, that cannot be had.
+std::vector<AbsentWorker> WorkerGroup::absent_from(const SearchResult& search,
+                                                   const std::set<uint64_t>& departed) const {
+  std::vector<AbsentWorker> absent;
+  for (const auto* workers : {&search.missing, &search.others}) {
+    for (const FoundWorker& worker : *workers) absent.push_back({worker.peer.name, worker.problem});
+  }
+  for (const FoundWorker& member : members_) {
+    if (has(search.usable, member) || has(search.missing, member) || has(search.others, member)) continue;
+    const FoundWorker* seen = find(search.unusable, member.peer.address);
+    if (seen == nullptr && departed.contains(member.id)) continue;
+    absent.push_back({member.peer.name, seen != nullptr ? seen->problem : member.peer.name + " is gone"});
+  }
+  return absent;
+}
+
+// Waiting is cheap beside a new plan, for which every node loads its slice again.
+bool WorkerGroup::should_wait(const SearchResult& search, net::Clock::time_point since) const {
+  if (!was_up_ && !options_.is_elastic) return !search.missing.empty();
+  if (net::Clock::now() - since >= options_.worker_wait) return false;
+  if (!was_up_) return !search.missing.empty();
+  return !std::ranges::all_of(members_,
+                              [&](const FoundWorker& member) { return has(search.usable, member); });
+}
+
+void WorkerGroup::publish(const std::vector<AbsentWorker>& absent) {
+  const std::lock_guard lock(mutex_);
+  absent_ = absent;
+}
+
+std::vector<AbsentWorker> WorkerGroup::absent() const {
+  std::unique_lock lock(mutex_);
+  std::vector<AbsentWorker> absent = absent_;
+  lock.unlock();
+  const SearchResult news = finder_.news();
+  for (const auto* workers : {&news.missing, &news.others, &news.usable}) {
+    for (const FoundWorker& worker : *workers) {
+      std::erase_if(absent, [&](const AbsentWorker& old) { return old.name == worker.peer.name; });
+      absent.push_back({worker.peer.name, worker.problem});
+    }
+  }
+  return absent;
+}
+
+std::vector<NodeFacts> WorkerGroup::describe_nodes(std::optional<WeightType> measured_type) {
+  return probe_.facts(*channels_, compute_, measured_type);
+}
+
+std::optional<std::string> WorkerGroup::pending_change() {
+  if (const ControlChannels::Member* leaver = channels_->find_leaver())
+    return leaver->peer.name + " is leaving";
+  const SearchResult news = finder_.news();
+  if (!news.usable.empty()) return news.usable[0].peer.name + " is joining";
+  return std::nullopt;
+}
+
+void WorkerGroup::end_session() {
+  if (channels_) departed_.merge(std::set(channels_->leavers()));
+  channels_.reset();
+}
+
+std::string WorkerGroup::fail_session(const std::string& symptom) {
+  const ControlChannels::Fault fault = channels_->explain(symptom);
+  end_session();
+  return count_fault(fault);
+}
+
+// Returns the fault's message.
+std::string WorkerGroup::count_fault(const ControlChannels::Fault& fault) {
+  if (!fault.worker) return fault.message;
+  // A worker that cannot be dialled may merely have died, which the next look will show.
+  const size_t faults = ++faults_[*fault.worker];
+  if (faults < (fault.unreachable ? 2 : most_faults)) return fault.message;
+  if (!was_up_ && !options_.is_elastic) throw std::runtime_error(fault.message);
+  spdlog::warn("{}", fault.message);
+  faults_.erase(*fault.worker);
+  finder_.quarantine().add(*fault.worker, fault.unreachable.value_or(*fault.worker), fault.message);
+  return fault.message;
+}
+
+// A name may come to stand for more workers, as when a service's containers start one by one.
+bool WorkerGroup::may_grow() const {
+  const auto is_name = [](const net::Address& worker) { return !net::is_numeric(worker.host); };
+  return options_.is_elastic && (options_.discover || std::ranges::any_of(options_.workers, is_name));
+}
+
+// A worker with too little memory must not stop a cluster that worked without it.
+bool WorkerGroup::leave_out_newcomers(const SearchResult& search, const std::string& reason) {
+  const auto is_present = [&](const FoundWorker& member) { return has(search.usable, member); };
+  if (!was_up_ || search.usable.size() == members_.size() || !std::ranges::all_of(members_, is_present)) {
+    return false;
+  }
+  for (const FoundWorker& worker : search.usable) {
+    if (!has(members_, worker)) finder_.quarantine().add(worker.peer.address, worker.peer.address, reason);
+  }
+  return true;
+}
+
+void WorkerGroup::announce_start(const SearchResult& search) {
+  const std::vector<AbsentWorker> missed = absent_from(search, departed_);
+  if (!missed.empty()) spdlog::warn("going on without some workers: {}", problems_of(missed));
+  publish(missed);
+}
+
+void WorkerGroup::try_session(const SearchResult& search, const std::stop_token& stop, const Use& use) {
+  channels_ = std::make_unique<ControlChannels>(SessionId{compute_.id, ++sessions_});
+  const std::stop_callback on_stop(stop, [alarm = channels_->alarm()]() mutable { alarm.request_stop(); });
+  for (const FoundWorker& worker : search.usable) channels_->connect(worker.peer, options_.key);
+  use(search);
+  was_up_ = true;
+  members_ = search.usable;
+  departed_.clear();
+  finder_.watch(members_);
+}
+
+bool WorkerGroup::start_session(const std::stop_token& stop, const Report& report, const Use& use) {
+  end_session();
+  finder_.rest();
+  bool was_stuck = false;
+  for (auto start = net::Clock::now(); !stop.stop_requested(); sleep_unless_stopped(retry_interval, stop)) {
+    compute_.weights.release_unless_complete();
+    const SearchResult search = finder_.look();
+    const std::vector<AbsentWorker> absent = absent_from(search, {});
+    const auto wait = [&](const Progress& progress) {
+      publish(absent);
+      report(progress);
+    };
+    for (const FoundWorker& worker : search.missing) {
+      if (worker.is_refusal && !was_up_) throw std::runtime_error(worker.problem);
+    }
+    if (should_wait(search, start)) {
+      wait({"waiting for the workers: " + problems_of(absent)});
+      continue;
+    }
+
+    try {
+      try_session(search, stop, use);
+      return true;
+    } catch (const net::LinkError& error) {
+      if (stop.stop_requested()) break;
+      start = net::Clock::now();
+      const ControlChannels::Fault fault = std::exchange(channels_, nullptr)->explain(error.what());
+      wait({"waiting for the workers: " + count_fault(fault)});
+    } catch (const DoesNotFit& error) {
+      channels_.reset();
+      if (!was_up_ && absent.empty() && !may_grow()) throw;
+      if (leave_out_newcomers(search, error.what())) continue;
+      finder_.quarantine().shorten();
+      // The amounts change from one try to the next, and would flood the log.
+      if (!std::exchange(was_stuck, true)) spdlog::warn("{}", error.what());
+      const std::string awaited =
+          absent.empty() ? "more workers or memory" : "the workers: " + problems_of(absent);
+      wait({fmt::format("the nodes at hand cannot hold the model; waiting for {}", awaited), true});
+    } catch (...) {
+      channels_.reset();
+      throw;
+    }
+  }
+  channels_.reset();
+  return false;
+}
+
+}  // namespace bramble

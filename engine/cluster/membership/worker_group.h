@@ -1,0 +1,77 @@
+// The root and its workers, whatever model they run: whom to wait for, whom to leave out, and who is at
+// fault.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <set>
+
+#include "engine/cluster/membership/speed_probe.h"
+#include "engine/cluster/membership/worker_finder.h"
+
+namespace bramble {
+
+// It has at most one session, which is one set of connected workers. Used from one thread at a time.
+class WorkerGroup {
+ public:
+  // Puts a new session to its use. Throws net::LinkError for a fault of a worker, or DoesNotFit.
+  using Use = std::function<void(const SearchResult&)>;
+  // Called whenever it has to wait.
+  using Report = std::function<void(const Progress&)>;
+
+  // Opens no connection.
+  explicit WorkerGroup(GroupOptions options);
+  // The root alone, for a second model that takes turns on the host's threads: two pools would spin against
+  // each other.
+  explicit WorkerGroup(const WorkerGroup* host);
+
+  // Ends any session, and starts new ones until `use` has succeeded with one. Returns false if stopped.
+  // Throws std::runtime_error for what waiting cannot mend.
+  bool start_session(const std::stop_token& stop, const Report& report, const Use& use);
+  void end_session();
+  // Ends the session after a fault. Returns its cause, of which `symptom` may only be a consequence.
+  std::string fail_session(const std::string& symptom);
+  bool is_current(SessionId session) const { return channels_ && channels_->session() == session; }
+
+  // These four need a session.
+  ControlChannels& channels() { return *channels_; }
+  // In rank order. With a type, it includes the speeds at that type. Throws net::LinkError.
+  std::vector<NodeFacts> describe_nodes(std::optional<WeightType> measured_type);
+  // For `use`, once it knows that these workers will do: says who is missing.
+  void announce_start(const SearchResult& search);
+  // Why a new session should start, as a worker wants to join or leave.
+  std::optional<std::string> pending_change();
+
+  // Faults count against a worker until the cluster has served a request.
+  void clear_faults() { faults_.clear(); }
+
+  // Any thread may ask.
+  std::vector<AbsentWorker> absent() const;
+  const GroupOptions& options() const { return options_; }
+  Compute& compute() { return compute_; }
+
+ private:
+  std::vector<AbsentWorker> absent_from(const SearchResult& search, const std::set<uint64_t>& departed) const;
+  void publish(const std::vector<AbsentWorker>& absent);
+  bool should_wait(const SearchResult& search, net::Clock::time_point since) const;
+  void try_session(const SearchResult& search, const std::stop_token& stop, const Use& use);
+  std::string count_fault(const ControlChannels::Fault& fault);
+  bool may_grow() const;
+  bool leave_out_newcomers(const SearchResult& search, const std::string& reason);
+
+  const GroupOptions options_;
+  Compute compute_;
+  SpeedProbe probe_;
+  uint64_t sessions_ = 0;
+  std::unique_ptr<ControlChannels> channels_;  // of the session
+  bool was_up_ = false;
+  std::vector<FoundWorker> members_;  // of the latest session that came up
+  // Those that asked to leave are not missed, once the rest can do without them and no name leads to them.
+  std::set<uint64_t> departed_;
+  std::map<net::Address, size_t> faults_;
+  mutable std::mutex mutex_;
+  std::vector<AbsentWorker> absent_;  // at the latest start; guarded by the mutex
+  WorkerFinder finder_;
+};
+
+}  // namespace bramble

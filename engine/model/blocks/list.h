@@ -1,0 +1,27 @@
+// Every kind of block. Each has an overload of both functions in its own file, chosen by its spec.
+#pragma once
+
+#include "engine/model/blocks/block.h"
+
+namespace bramble {
+
+std::unique_ptr<Block> make_block(const AttentionSpec& spec, const BlockParts& parts);
+BlockCost cost_of(const AttentionSpec& spec, const Slice& slice);
+
+std::unique_ptr<Block> make_block(const MlpSpec& spec, const BlockParts& parts);
+BlockCost cost_of(const MlpSpec& spec, const Slice& slice);
+
+std::unique_ptr<Block> make_block(const ExpertsSpec& spec, const BlockParts& parts);
+BlockCost cost_of(const ExpertsSpec& spec, const Slice& slice);
+
+template <class... Specs>
+std::unique_ptr<Block> make_block(const std::variant<Specs...>& spec, const BlockParts& parts) {
+  return std::visit([&](const auto& kind) { return make_block(kind, parts); }, spec);
+}
+
+template <class... Specs>
+BlockCost cost_of(const std::variant<Specs...>& spec, const Slice& slice) {
+  return std::visit([&](const auto& kind) { return cost_of(kind, slice); }, spec);
+}
+
+}  // namespace bramble

@@ -1,0 +1,36 @@
+// The last product, split by vocabulary, and its way to the root.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "engine/model/evaluator.h"
+#include "engine/model/heads/head.h"
+#include "engine/model/ranking.h"
+
+namespace bramble {
+
+class Logits final : public Head {
+ public:
+  Logits(const Node& node, const Weights& weights);
+
+  // [rows][vocab]
+  std::span<const float> run(const Activation& input, const Step& step) override;
+
+ private:
+  void compute(const Activation& input);
+  std::span<float> slice(size_t row, size_t rank) const;
+  void gather_all(size_t row);
+  void gather_best(size_t row, size_t best);
+  void nominate(size_t row, std::span<Candidate> nominees);
+
+  const Node& node_;
+  Matrix output_;
+  std::vector<Range> tokens_;  // per rank
+  Pages values_;               // [batch][vocab]; a worker touches only its own columns
+  std::vector<std::span<std::byte>> parts_;
+  std::vector<Candidate> selected_;
+  std::vector<Candidate> nominees_;  // [ranks][max_best_logits]
+};
+
+}  // namespace bramble

@@ -1,0 +1,124 @@
+#include "engine/model/state/kv_cache.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "engine/kernels/half.h"
+
+namespace bramble {
+namespace {
+
+uint16_t& key_at(const KvHead& head, size_t position, size_t i) {
+  return head.keys[(position / strip_rows * head.head_size + i) * strip_rows + position % strip_rows];
+}
+
+uint16_t& value_at(const KvHead& head, size_t position, size_t i) {
+  return head.values[(i / strip_rows * head.capacity + position) * strip_rows + i % strip_rows];
+}
+
+// `entry` is [key, value][head_size].
+void write_position(const KvHead& head, size_t position, const uint16_t* entry) {
+  const size_t size = head.head_size;
+  uint16_t* keys = &key_at(head, position, 0);
+  for (size_t i = 0; i < size; ++i) keys[i * strip_rows] = entry[i];
+  for (size_t i = 0; i < size; i += strip_rows) {
+    std::copy_n(entry + size + i, std::min(strip_rows, size - i), &value_at(head, position, i));
+  }
+}
+
+}  // namespace
+
+KvCache::KvCache(const AttentionSpec& spec, const Slice& slice, size_t context)
+    : kv_heads_(spec.kv_heads),
+      group_(spec.heads / spec.kv_heads),
+      own_(slice.serving(kv_heads_, group_)),
+      head_size_(spec.head_size),
+      value_size_(round_up(head_size_, strip_rows)),
+      capacity_(round_up(context, strip_rows)) {}
+
+size_t KvCache::head_bytes_per_position(size_t head_size) {
+  return (head_size + round_up(head_size, strip_rows)) * sizeof(uint16_t);
+}
+
+void KvCache::open(size_t sequence, size_t end) {
+  touched_[sequence] = std::max(touched_[sequence], end);
+  Pages& memory = sequences_[sequence];
+  if (memory.size() == 0) memory = Pages(own_.size() * capacity_ * head_bytes_per_position(head_size_));
+}
+
+KvHead KvCache::head(size_t sequence, size_t head) const {
+  uint16_t* keys =
+      sequences_[sequence].data<uint16_t>() + (head - own_.begin) * capacity_ * (head_size_ + value_size_);
+  return {keys, keys + capacity_ * head_size_, head_size_, capacity_};
+}
+
+void KvCache::store(size_t sequence, size_t head, size_t position, const float* key, const float* value) {
+  uint16_t entry[2 * max_head_size];
+  bool has_nan = false;
+  for (size_t i = 0; i < head_size_; ++i) {
+    entry[i] = to_f16(key[i]);
+    entry[head_size_ + i] = to_f16(value[i]);
+    has_nan |= std::isnan(value[i]);
+  }
+  // Earlier tokens of the batch multiply this value by zero, so a NaN moves to the key, which they mask.
+  if (has_nan) {
+    entry[0] = to_f16(NAN);
+    std::fill_n(entry + head_size_, head_size_, 0);
+  }
+  write_position(this->head(sequence, head), position, entry);
+}
+
+void KvCache::resume(size_t sequence, size_t source, size_t positions) {
+  if (positions == 0) {
+    sequences_[sequence] = Pages();
+    touched_[sequence] = 0;
+    return;
+  }
+  // A draft model goes back a few positions at every step, which is not worth the system calls.
+  if (sequence == source && touched_[sequence] <= round_up(positions, strip_rows) + strip_rows) return;
+  open(sequence, positions);
+  touched_[sequence] = positions;
+  // A sequence's memory is runs that each grow with the positions: a head's keys, and each strip of its
+  // values.
+  auto* target = sequences_[sequence].data<uint16_t>();
+  const auto* kept = sequences_[source].data<uint16_t>();
+  const auto keep_run = [&](size_t per_position) {
+    const size_t used = round_up(positions, strip_rows) * per_position;
+    if (sequence != source) std::copy_n(kept, used, target);
+    Pages::release(target + used, target + capacity_ * per_position);
+    kept += capacity_ * per_position;
+    target += capacity_ * per_position;
+  };
+  for (size_t head = 0; head < own_.size(); ++head) {
+    keep_run(head_size_);
+    for (size_t i = 0; i < value_size_; i += strip_rows) keep_run(strip_rows);
+  }
+}
+
+size_t KvCache::saved_bytes(Range positions) const {
+  return positions.size() * 2 * head_size_ * sizeof(uint16_t);
+}
+
+void KvCache::save(size_t sequence, size_t head, Range positions, std::span<std::byte> out) const {
+  for (size_t position = positions.begin; position < positions.end; ++position) {
+    const KvHead cache = this->head(sequence, head);
+    uint16_t entry[2 * max_head_size];
+    for (size_t i = 0; i < head_size_; ++i) {
+      entry[i] = key_at(cache, position, i);
+      entry[head_size_ + i] = value_at(cache, position, i);
+    }
+    std::memcpy(&out[saved_bytes({positions.begin, position})], entry, saved_bytes({0, 1}));
+  }
+}
+
+void KvCache::load(size_t sequence, size_t head, Range positions, std::span<const std::byte> saved) {
+  open(sequence, positions.end);
+  for (size_t position = positions.begin; position < positions.end; ++position) {
+    uint16_t entry[2 * max_head_size];
+    std::memcpy(entry, &saved[saved_bytes({positions.begin, position})], saved_bytes({0, 1}));
+    write_position(this->head(sequence, head), position, entry);
+  }
+}
+
+}  // namespace bramble

@@ -1,0 +1,47 @@
+// One layer's keys and values in f16, for one rank's KV heads. Memory becomes resident as positions are used.
+#pragma once
+
+#include <array>
+
+#include "engine/cpu/pages.h"
+#include "engine/kernels/kernel_set.h"
+#include "engine/model/evaluator.h"
+#include "engine/model/state/layer_state.h"
+
+namespace bramble {
+
+// Heads are numbered as in the whole model.
+class KvCache final : public LayerState {
+ public:
+  KvCache(const AttentionSpec& spec, const Slice& slice, size_t context);
+
+  static size_t head_bytes_per_position(size_t head_size);
+
+  // Prepares a sequence for positions below `end`. The next two need that done.
+  void open(size_t sequence, size_t end);
+  KvHead head(size_t sequence, size_t head) const;
+  void store(size_t sequence, size_t head, size_t position, const float* key, const float* value);
+
+  // It can be cut anywhere, and what lies past a sequence's end is masked.
+  size_t resumable(size_t /*source*/, size_t most) const override { return most; }
+  void resume(size_t sequence, size_t source, size_t positions) override;
+  void accept(size_t /*sequence*/, size_t /*length*/) override {}
+
+  Range heads_of(const Slice& slice) const override { return slice.serving(kv_heads_, group_); }
+  // Saved as [position][key, value][head_size] in f16.
+  size_t saved_bytes(Range positions) const override;
+  void save(size_t sequence, size_t head, Range positions, std::span<std::byte> out) const override;
+  void load(size_t sequence, size_t head, Range positions, std::span<const std::byte> saved) override;
+
+ private:
+  size_t kv_heads_;
+  size_t group_;  // query heads for each KV head
+  Range own_;
+  size_t head_size_;
+  size_t value_size_;  // head_size in whole strips
+  size_t capacity_;    // positions
+  std::array<Pages, max_sequences> sequences_;
+  std::array<size_t, max_sequences> touched_{};  // positions that may be resident
+};
+
+}  // namespace bramble

@@ -1,0 +1,25 @@
+// Every family that runs. Messages list them in this order.
+#pragma once
+
+#include <vector>
+
+#include "engine/spec/family.h"
+
+namespace bramble {
+
+Family llama_family();
+Family qwen2_family();
+Family qwen3_family();
+Family qwen3moe_family();
+Family smollm3_family();
+Family granite_family();
+Family granitemoe_family();
+Family phi3_family();
+Family mistral3_family();
+
+inline std::vector<Family> list_families() {
+  return {llama_family(),   qwen2_family(),      qwen3_family(), qwen3moe_family(), smollm3_family(),
+          granite_family(), granitemoe_family(), phi3_family(),  mistral3_family()};
+}
+
+}  // namespace bramble

@@ -1,0 +1,39 @@
+// A family of models: how its files' keys become a ModelSpec, and what its tensors are called. Each is one
+// file in families/, and holds only what differs from the usual. Everything here throws
+// std::invalid_argument.
+#pragma once
+
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "engine/io/checked_json.h"
+#include "engine/spec/model_keys.h"
+#include "engine/spec/tensor_names.h"
+
+namespace bramble {
+
+struct Family {
+  std::string_view name;                      // GGUF's general.architecture
+  std::vector<std::string_view> model_types;  // config.json's
+  RopePairs gguf_rope_pairs;                  // safetensors always pair halves
+  ModelSpec (*describe)(const ModelKeys& keys);
+  // Sets the keys that convert_usual_config does not, from a config.json or its text_config.
+  void (*convert_config)(const CheckedJson& config, ModelKeys& keys) = nullptr;
+  std::vector<TensorName> tensor_names;
+  std::vector<std::pair<const char*, const char*>> key_aliases;  // another writer's name, and llama.cpp's
+  std::vector<std::string_view> gguf_tables;                     // of ModelKeys::tables, that llama.cpp reads
+  bool has_partial_rope = false;
+};
+
+// These refuse an unknown one with the supported names.
+const Family& family_named(std::string_view name);
+const Family& family_of_model_type(std::string_view model_type);
+
+// For a transformers config.json.
+ModelKeys keys_from_config(const CheckedJson& config);
+
+// Spells out in `keys` what they leave to defaults. `pairs` is the order in which the file has its heads.
+ModelSpec describe_model(ModelKeys& keys, RopePairs pairs);
+
+}  // namespace bramble

@@ -1,0 +1,72 @@
+#include "engine/spec/model_spec.h"
+
+#include <algorithm>
+#include <string_view>
+
+#include "engine/io/parsing.h"
+#include "engine/kernels/kernel_set.h"
+
+namespace bramble {
+namespace {
+
+constexpr size_t max_ropes = 4;
+
+void require_range(std::string_view name, size_t value, size_t most, size_t multiple = 1) {
+  if (value == 0 || value > most) refuse("the {} is {}; it must be from 1 to {}", name, value, most);
+  if (value % multiple != 0) refuse("the {} is {}; it must be a multiple of {}", name, value, multiple);
+}
+
+void require_scale(std::string_view name, float value) {
+  if (!(value > 0 && value < 1e9F)) refuse("the {} is {}; it must be a positive number", name, value);
+}
+
+void validate_block(const AttentionSpec& block, const ModelSpec& spec) {
+  require_range("number of KV heads", block.kv_heads, 512);
+  require_range("number of heads", block.heads, 512, block.kv_heads);
+  require_range("head size", block.head_size, max_head_size, 2);
+  if (block.rope >= spec.ropes.size() || spec.ropes[block.rope].dimensions > block.head_size) {
+    refuse("RoPE turns more than the {} dimensions of a head", block.head_size);
+  }
+  const RopeSpec& rope = spec.ropes[block.rope];
+  if (rope.pairs == RopePairs::adjacent && rope.dimensions % block.head_size != 0) {
+    refuse("partial rotary embedding is not supported with adjacent pairs");
+  }
+  if (block.score_scale != 0) require_scale("attention scale", block.score_scale);
+  if (block.query_growth != 0) require_scale("attention temperature scale", block.query_growth);
+  require_range("original context", block.growth_period, size_t{1} << 31);
+}
+
+void validate_block(const MlpSpec& block, const ModelSpec& /*spec*/) {
+  require_range("feed-forward width", block.width, 1 << 18, 32);
+}
+
+void validate_block(const ExpertsSpec& block, const ModelSpec& spec) {
+  validate_block(MlpSpec{block.width}, spec);
+  require_range("number of experts", block.count, 1024);
+  require_range("number of experts used", block.used, std::min<size_t>(block.count, 64));
+}
+
+}  // namespace
+
+// The upper limits are far above any published model; they keep products of dimensions from overflowing.
+void validate(const ModelSpec& spec) {
+  require_range("width", spec.width, 1 << 16, 32);
+  require_range("number of layers", spec.layers.size(), max_layers);
+  require_range("vocabulary size", spec.vocab_size, 1 << 22);
+  require_range("context length", spec.trained_context, size_t{1} << 31);
+  if (!(spec.norm_epsilon > 0 && spec.norm_epsilon < 1)) {
+    refuse("the norm epsilon is {}; it must be between 0 and 1", spec.norm_epsilon);
+  }
+  require_scale("embedding scale", spec.embedding_scale);
+  require_scale("logit scale", spec.logit_divisor);
+  const auto validate_any = [&](const auto& block) { validate_block(block, spec); };
+  for (const LayerSpec& layer : spec.layers) {
+    std::visit(validate_any, layer.mixer);
+    std::visit(validate_any, layer.feed_forward);
+    require_scale("residual scale", layer.output_scale);
+  }
+  require_range("number of RoPE settings", spec.ropes.size(), max_ropes);
+  for (const RopeSpec& rope : spec.ropes) validate(rope);
+}
+
+}  // namespace bramble

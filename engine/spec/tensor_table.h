@@ -1,0 +1,105 @@
+// The one list of a model's tensors. Reading, slicing, the shard cache, the memory budget, the forecast and
+// the GGUF writer all walk it, and none of them knows a family or a role.
+#pragma once
+
+#include <compare>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "engine/spec/model_spec.h"
+
+namespace bramble {
+
+// The numbers are part of the shard cache's format, so a new role goes at the end.
+enum class Role : uint32_t {
+  embedding,
+  output_norm,
+  output,
+  mixer_norm,
+  query,
+  key,
+  value,
+  query_bias,
+  key_bias,
+  value_bias,
+  query_norm,
+  key_norm,
+  attention_output,
+  feed_forward_norm,
+  router,
+  gate,
+  up,
+  down,
+  count,
+};
+
+struct TensorId {
+  Role role = Role::embedding;
+  uint32_t layer = 0;
+  uint32_t expert = 0;
+
+  auto operator<=>(const TensorId&) const = default;
+};
+
+// A vector is one row.
+struct Shape {
+  size_t rows = 0;
+  size_t columns = 0;
+
+  bool operator==(const Shape&) const = default;
+};
+
+// A layer's four exchanges and the model's last, by what they gather. A block's inner vector is the input of
+// its last matrix.
+enum class Exchange : uint8_t {
+  mixer_input,
+  mixer_inner,
+  feed_forward_input,
+  feed_forward_inner,
+  head_input
+};
+
+// How the ranks divide a tensor's rows.
+struct Split {
+  enum class Kind : uint8_t {
+    whole,    // small enough for every rank to hold it
+    in_file,  // no rank holds it; the root reads the rows that a step needs
+    by_rows,
+  };
+
+  Kind kind = Kind::whole;
+  uint32_t unit = 0;  // rows that stay together
+  // Each unit serves this many of what is divided, as a KV head serves query heads. A rank holds the units
+  // that serve its own, so neighbours may both hold one.
+  uint32_t serves = 1;
+};
+
+// How far --quantize may round it.
+enum class Precision : uint8_t { exact, eight_bits, any };
+
+struct TensorSpec {
+  TensorId id;
+  Shape shape;
+  Split split;
+  Exchange input = Exchange::mixer_input;  // that a matrix is multiplied with
+  Precision precision = Precision::any;
+  bool is_vector = false;
+  uint32_t rope_head_size = 0;  // if it yields heads for RoPE, so that their order depends on RopePairs
+  uint32_t experts = 0;         // of its role in its layer, if it is one of them
+  uint32_t experts_used = 0;
+
+  bool is_held_matrix() const { return !is_vector && split.kind != Split::Kind::in_file; }
+  // A token reads only some experts. For sums of work, the first ones stand for those.
+  bool counts_per_token() const { return experts == 0 || id.expert < experts_used; }
+};
+
+// In the order of use, which is also that of a rank's memory and of the shard cache's format.
+std::vector<TensorSpec> tensors_of(const ModelSpec& spec);
+
+// Whether it is of the kind that has most of a model's weights: a feed-forward block's first, wide matrices.
+bool is_typical(const TensorSpec& tensor);
+// The first of those, whose type stands for the model's.
+TensorSpec typical_matrix(const ModelSpec& spec);
+
+}  // namespace bramble

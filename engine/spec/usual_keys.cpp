@@ -1,0 +1,107 @@
+#include "engine/spec/usual_keys.h"
+
+#include <algorithm>
+
+#include "engine/io/parsing.h"
+
+namespace bramble {
+namespace {
+
+// For a setting that changes the result, which the engine runs at one value only.
+void require_count(const ModelKeys& keys, const char* key, uint64_t expected, std::string_view feature) {
+  const uint64_t found = keys.count(key, expected);
+  if (found == expected) return;
+  refuse("{} is not supported: expected {} for {}.{}, found {}", feature, expected, keys.architecture, key,
+         found);
+}
+
+void read_rope_scaling(const ModelKeys& keys, RopeSpec& rope) {
+  const std::string type = keys.text("rope.scaling.type", "linear");
+  // Ollama's converter passes on transformers' "default", or nothing.
+  const bool is_unscaled = type == "none" || type == "default" || type.empty();
+  if (!is_unscaled && type != "linear" && type != "yarn") {
+    refuse("the RoPE scaling {} is not supported; supported: none, linear, yarn", quote(type));
+  }
+  const float factor = keys.number("rope.scaling.factor", keys.number("rope.scale_linear", 0));
+  if (is_unscaled || factor == 0) return;
+  rope.factor = factor;
+  rope.scaling = type == "linear" ? RopeScaling::linear : RopeScaling::yarn;
+  rope.beta_fast = keys.number("rope.scaling.yarn_beta_fast", rope.beta_fast);
+  rope.beta_slow = keys.number("rope.scaling.yarn_beta_slow", rope.beta_slow);
+  rope.truncate = keys.flag("rope.scaling.yarn_truncate", true);
+}
+
+RopeSpec usual_rope(const ModelKeys& keys) {
+  RopeSpec rope{.dimensions = keys.count("rope.dimension_count"),
+                .base = keys.number("rope.freq_base"),
+                .long_divisors = keys.table(ModelKeys::long_rope_divisors)};
+  const bool is_longrope = !rope.long_divisors.empty();
+  rope.divisors = keys.table(is_longrope ? ModelKeys::short_rope_divisors : ModelKeys::rope_divisors);
+  if (is_longrope && rope.divisors.empty())
+    refuse("the tensor '{}' is missing", ModelKeys::short_rope_divisors);
+  rope.original_context = keys.count("rope.scaling.original_context_length", keys.count("context_length"));
+  read_rope_scaling(keys, rope);
+  // Like llama.cpp, this ignores scaling.yarn_attn_factor: converters put values of different meanings there.
+  if (is_longrope || rope.scaling == RopeScaling::yarn) {
+    rope.attention_factor = keys.number("rope.scaling.attn_factor", 1);
+  }
+  return rope;
+}
+
+ModelSpec usual_model(const ModelKeys& keys, const decltype(LayerSpec::feed_forward)& feed_forward) {
+  const AttentionSpec attention{.heads = keys.count("attention.head_count"),
+                                .kv_heads = keys.count("attention.head_count_kv"),
+                                .head_size = keys.count("attention.key_length")};
+  require_count(keys, "attention.value_length", attention.head_size, "a value size other than the key size");
+  require_count(keys, "attention.causal", 1, "attention to later tokens");
+  const uint64_t layers = keys.count("block_count");
+  if (layers > max_layers) refuse("the number of layers is {}; it must be from 1 to {}", layers, max_layers);
+
+  ModelSpec spec{.width = keys.count("embedding_length"),
+                 .vocab_size = keys.count("vocab_size"),
+                 .trained_context = keys.count("context_length"),
+                 .norm_epsilon = keys.number("attention.layer_norm_rms_epsilon"),
+                 .ropes = {usual_rope(keys)}};
+  spec.layers.assign(layers, {attention, feed_forward});
+  // Within its sliding window, a model attends as one without a window does.
+  if (const uint64_t window = keys.count("attention.sliding_window", 0); window > 0) {
+    spec.trained_context = std::min<size_t>(spec.trained_context, window);
+  }
+  return spec;
+}
+
+}  // namespace
+
+void spell_out_defaults(ModelKeys& keys) {
+  const auto fill = [&](const char* key, uint64_t value) {
+    if (!keys.has(key)) keys.set_count(key, value);
+  };
+  const uint64_t width = keys.count("embedding_length");
+  const uint64_t heads = keys.count("attention.head_count");
+  fill("attention.head_count_kv", heads);
+  fill("attention.key_length", width / std::max<uint64_t>(heads, 1));
+  fill("attention.value_length", keys.count("attention.key_length"));
+  fill("rope.dimension_count", keys.count("attention.key_length"));
+  if (!keys.has("rope.freq_base")) keys.set_number("rope.freq_base", RopeSpec().base);
+  if (keys.count("expert_count", 0) == 0) return;
+  if (keys.has("feed_forward_length")) fill("expert_feed_forward_length", keys.count("feed_forward_length"));
+  fill("feed_forward_length", keys.count("expert_feed_forward_length"));
+  keys.set_flag("expert_weights_norm", keys.flag("expert_weights_norm", true));
+}
+
+ModelSpec usual_dense_model(const ModelKeys& keys) {
+  if (keys.count("expert_count", 0) > 0) {
+    refuse("experts in the architecture '{}', as in Mixtral, are not supported", keys.architecture);
+  }
+  return usual_model(keys, MlpSpec{keys.count("feed_forward_length")});
+}
+
+ModelSpec usual_mixture(const ModelKeys& keys) {
+  const uint64_t count = keys.count("expert_count");
+  return usual_model(keys, ExpertsSpec{.width = keys.count("expert_feed_forward_length"),
+                                       .count = count,
+                                       .used = keys.count("expert_used_count"),
+                                       .normalize = keys.flag("expert_weights_norm", true)});
+}
+
+}  // namespace bramble

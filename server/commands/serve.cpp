@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "engine/engine.h"
+#include "server/api/api_server.h"
 #include "server/commands/commands.h"
 #include "server/commands/process/console.h"
 #include "server/commands/process/reach.h"
@@ -11,7 +12,6 @@
 #include "server/commands/root/inputs.h"
 #include "server/commands/root/ranks.h"
 #include "server/commands/root/start_engine.h"
-#include "server/http/http_server.h"
 
 namespace bramble {
 namespace {
@@ -39,10 +39,10 @@ void run_serve(const Settings& settings) {
   const std::optional<std::string> chat_template = read_chat_template(settings);
   run_until_signal([&](const std::stop_token& stop) {
     const Ranks ranks(settings);
-    HttpServer http(settings.listen, settings.max_queue,
-                    {.api_key = settings.api_key,
-                     .cors_origins = settings.cors_origins,
-                     .allowed_hosts = settings.allowed_hosts});
+    ApiServer http(settings.listen, settings.max_queue,
+                   {.api_key = settings.api_key,
+                    .cors_origins = settings.cors_origins,
+                    .allowed_hosts = settings.allowed_hosts});
     http.set_startup_status("opening or downloading the model");
     announce(fmt::format("Bramble is listening on http://{}\n", net::to_string(http.address())));
     const bool has_key = !settings.api_key.empty();

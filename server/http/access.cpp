@@ -11,8 +11,8 @@
 #include <string_view>
 
 #include "net/address.h"
-#include "server/api/openai/api_error.h"
-#include "server/api/openai/json_text.h"
+#include "server/http/http_error.h"
+#include "server/http/quote.h"
 
 namespace bramble {
 namespace {
@@ -92,11 +92,11 @@ void refuse_rebinding(const AccessRules& rules, const HeaderLookup& header) {
   if (!rules.api_key.empty() || is_https || !is_from_browser(header)) return;
   for (const std::string& authority : {header("Host"), forwarded_host(header)}) {
     if (authority.empty() || is_trusted_host(rules, parse_authority(authority).host)) continue;
-    throw ApiError(403,
-                   fmt::format("a browser may not reach this server as {}; if that name is yours, add it to "
-                               "--allowed-hosts",
-                               quote_briefly(authority)),
-                   "", "host_not_allowed");
+    throw HttpError(403,
+                    fmt::format("a browser may not reach this server as {}; if that name is yours, add it to "
+                                "--allowed-hosts",
+                                quote_briefly(authority)),
+                    "host_not_allowed");
   }
 }
 
@@ -130,12 +130,12 @@ void require_api_key(const AccessRules& rules, const HeaderLookup& header) {
   constexpr std::string_view scheme = "bearer ";
   std::string given = header("Authorization");
   if (in_lower_case(given.substr(0, scheme.size())) != scheme) {
-    throw ApiError(401, "this server needs an API key; send it as 'Authorization: Bearer KEY'", "",
-                   "invalid_api_key");
+    throw HttpError(401, "this server needs an API key; send it as 'Authorization: Bearer KEY'",
+                    "invalid_api_key");
   }
   given.erase(0, given.find_first_not_of(' ', scheme.size()));
   if (!equal_in_constant_time(given, rules.api_key)) {
-    throw ApiError(401, "the API key is wrong", "", "invalid_api_key");
+    throw HttpError(401, "the API key is wrong", "invalid_api_key");
   }
 }
 
@@ -144,12 +144,12 @@ void refuse_foreign_pages(const AccessRules& rules, const HeaderLookup& header) 
   if (allows_any_origin(rules) || is_listed_origin(rules, origin)) return;
   refuse_rebinding(rules, header);
   if (!is_cross_origin(rules, header)) return;
-  throw ApiError(
+  throw HttpError(
       403,
       fmt::format("a page from {} may not use this server; add its origin to --cors-origins, or, if "
                   "it is this server's own page behind a proxy, its name to --allowed-hosts",
                   origin.empty() ? "another site" : quote_briefly(origin)),
-      "", "origin_not_allowed");
+      "origin_not_allowed");
 }
 
 HeaderList cors_headers(const AccessRules& rules, const HeaderLookup& header) {

@@ -18,10 +18,10 @@ struct AccessRules {
 using HeaderLookup = std::function<std::string(const std::string& name)>;
 using HeaderList = std::vector<std::pair<std::string, std::string>>;
 
-// Throws a 401 ApiError.
+// Throws a 401 HttpError.
 void require_api_key(const AccessRules& rules, const HeaderLookup& header);
 
-// Throws a 403 ApiError if a browser sent the request for a page that is neither the server's nor listed.
+// Throws a 403 HttpError if a browser sent the request for a page that is neither the server's nor listed.
 void refuse_foreign_pages(const AccessRules& rules, const HeaderLookup& header);
 
 // What any answer to the request needs, a preflight's included.

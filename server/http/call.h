@@ -2,18 +2,17 @@
 #pragma once
 
 #include <chrono>
-#include <cstddef>
 #include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
 
-#include "engine/generate/event.h"
-#include "server/api/openai/api_error.h"
+#include "server/http/http_error.h"
 
 namespace httplib {
 class ContentReader;
+class DataSink;
 struct Request;
 struct Response;
 }  // namespace httplib
@@ -21,36 +20,35 @@ struct Response;
 namespace bramble {
 
 class Connection;
-class Metrics;
 
-// Server-sent events. Once a write fails, the rest are dropped.
-class EventStream {
+// The body of an answer that is sent as it is made. Once a write fails, the rest are dropped.
+class AnswerStream {
  public:
-  explicit EventStream(std::function<bool(const std::string&)> write) : write_(std::move(write)) {}
+  using Clock = std::chrono::steady_clock;
 
-  // `data` is one line.
-  void send(const std::string& data) { write("data: " + data + "\n\n"); }
-  void send(const std::string& name, const std::string& data) {
-    write("event: " + name + "\ndata: " + data + "\n\n");
-  }
-  // Sends a comment if nothing has been sent for a while, so that clients and proxies keep waiting.
-  void keep_alive();
-  bool is_broken() const { return broken_; }
+  explicit AnswerStream(httplib::DataSink& sink) : sink_(sink) {}
+
+  // Returns whether the client has taken everything so far.
+  bool write(std::string_view text);
+  bool is_broken() const { return is_broken_; }
+  // Since the last bytes were sent.
+  Clock::duration silence() const { return Clock::now() - last_write_; }
 
  private:
-  void write(const std::string& text);
-
-  std::function<bool(const std::string&)> write_;
-  std::chrono::steady_clock::time_point last_write_ = std::chrono::steady_clock::now();
-  bool broken_ = false;
+  httplib::DataSink& sink_;
+  Clock::time_point last_write_ = Clock::now();
+  bool is_broken_ = false;
 };
 
-// Writes the request's log line and metrics when the answer is over. Must be held by a shared_ptr.
+// Is told of each answer when it is over. `route` is a route's path or "other", never the client's text.
+using CallRecorder = std::function<void(std::string_view route, int status, double seconds)>;
+
+// Writes the request's log line when the answer is over. Must be held by a shared_ptr.
 class Call : public std::enable_shared_from_this<Call> {
  public:
   // Without a `reader`, any body stays unread.
-  Call(const httplib::Request& request, httplib::Response& response, Connection& connection, Metrics& metrics,
-       const httplib::ContentReader* reader = nullptr);
+  Call(const httplib::Request& request, httplib::Response& response, Connection& connection,
+       const CallRecorder& record, const httplib::ContentReader* reader = nullptr);
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
   ~Call();
@@ -59,23 +57,21 @@ class Call : public std::enable_shared_from_this<Call> {
   const std::string& path() const;
   // Of the request; empty if absent.
   std::string header(const std::string& name) const;
-  // Throws ApiError. Call it once.
+  // Throws HttpError. Call it once.
   std::string read_body();
   bool client_has_left() const;
+  double elapsed_seconds() const;
 
   void set_header(const std::string& name, const std::string& value);
   void answer(std::string body, const char* content_type = "application/json");
   // These two have no body.
   void answer_no_content() { begin_answer(204); }
   void answer_not_modified() { begin_answer(304); }
-  void fail(const ApiError& error);
-  // `produce` runs after the route has returned and the headers are sent, or never. If it throws, the error
-  // becomes the last event.
-  void answer_with_events(std::function<void(EventStream&)> produce);
+  void fail(int status, std::string json);
+  // `produce` runs after the route has returned and the headers are sent, or never. If it throws, the answer
+  // breaks off.
+  void answer_with_stream(const char* content_type, std::function<void(AnswerStream&)> produce);
 
-  // For the metrics: each token as it arrives, and the end of each reply. Replies come one after another.
-  void count_token();
-  void count_reply(const Finish& finish);
   // `name` must outlive the call.
   void set_route(std::string_view name) { route_ = name; }
 
@@ -87,13 +83,11 @@ class Call : public std::enable_shared_from_this<Call> {
 
  private:
   void begin_answer(int status);
-  void note_error(const ApiError& error);
-  double elapsed_seconds() const;
 
   const httplib::Request& request_;
   httplib::Response& response_;
   Connection& connection_;
-  Metrics& metrics_;
+  const CallRecorder& record_;
   const httplib::ContentReader* reader_;
   const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   std::string summary_;  // kept apart because the request may die first
@@ -102,8 +96,6 @@ class Call : public std::enable_shared_from_this<Call> {
   bool routine_ = false;
   int status_ = 0;
   std::string outcome_;
-  bool has_first_token_ = false;
-  size_t reply_tokens_ = 0;  // counted of the reply in hand
 };
 
 bool has_body(const httplib::Request& request);

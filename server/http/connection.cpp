@@ -38,15 +38,15 @@ net::Address endpoint_of(int descriptor, int (*query)(int, sockaddr*, socklen_t*
   return {host.data(), static_cast<uint16_t>(std::stoi(port.data()))};
 }
 
-ApiError headers_too_large(const std::string& cause) {
-  return {431, cause, "", "headers_too_large"};
+HttpError headers_too_large(const std::string& cause) {
+  return {431, cause, "headers_too_large"};
 }
 
-ApiError too_slow(const std::string& cause) {
-  return {408, cause, "", "too_slow"};
+HttpError too_slow(const std::string& cause) {
+  return {408, cause, "too_slow"};
 }
 
-ApiError too_slow_for_a_crowd() {
+HttpError too_slow_for_a_crowd() {
   return too_slow("the request was still arriving when the server ran out of connections");
 }
 
@@ -54,22 +54,23 @@ std::string below_minimum_rate(std::string_view what) {
   return fmt::format("{} at less than {} KiB/s", what, min_bytes_per_second >> 10);
 }
 
-// The size of the request line and headers that `text` starts with, or 0 if more is to come. Throws ApiError.
+// The size of the request line and headers that `text` starts with, or 0 if more is to come. Throws
+// HttpError.
 size_t measure_head(std::string_view text) {
   constexpr char tls_handshake = 0x16;
-  if (text.starts_with(tls_handshake)) throw ApiError(400, "this server speaks plain HTTP, not HTTPS");
+  if (text.starts_with(tls_handshake)) throw HttpError(400, "this server speaks plain HTTP, not HTTPS");
   for (size_t start = 0, line = 0;; ++line) {
     const size_t newline = text.find('\n', start);
     const size_t end = newline == std::string_view::npos ? text.size() : newline + 1;
     if (end - start > max_line_bytes) {
-      if (line == 0) throw ApiError(414, "the URL is too long");
+      if (line == 0) throw HttpError(414, "the URL is too long");
       throw headers_too_large(fmt::format("a header is larger than {} KiB", max_line_bytes >> 10));
     }
     if (end > max_head_bytes) {
       throw headers_too_large(fmt::format("the headers are larger than {} KiB", max_head_bytes >> 10));
     }
     if (newline == std::string_view::npos) return 0;
-    if (!text.substr(start, end - start).ends_with("\r\n")) throw ApiError(400, "lines must end in CR LF");
+    if (!text.substr(start, end - start).ends_with("\r\n")) throw HttpError(400, "lines must end in CR LF");
     if (end - start == 2) return end;
     if (line > max_headers) throw headers_too_large(fmt::format("there are over {} headers", max_headers));
     start = end;
@@ -78,8 +79,8 @@ size_t measure_head(std::string_view text) {
 
 }  // namespace
 
-ApiError body_too_large() {
-  return {413, fmt::format("the body is larger than {} MiB", max_body_bytes >> 20), "", "body_too_large"};
+HttpError body_too_large() {
+  return {413, fmt::format("the body is larger than {} MiB", max_body_bytes >> 20), "body_too_large"};
 }
 
 Connection::Connection(int descriptor, OpenConnections& open)
@@ -110,7 +111,7 @@ bool Connection::await_request() {
     if (!buffer_.empty() && !std::exchange(has_begun, true)) patience_ = max_client_delay;
     try {
       head_bytes_ = measure_head(buffer_);
-    } catch (const ApiError& error) {
+    } catch (const HttpError& error) {
       return fail(error);
     }
     if (head_bytes_ > 0) break;
@@ -213,14 +214,14 @@ bool Connection::count_body_bytes(size_t bytes) {
   if (request_bytes_ <= head_bytes_ + small_body_bytes) return true;
   if (request_bytes_ > 2 * max_body_bytes) return fail(body_too_large());
   if (open_.grow_body(budgeted_bytes_, bytes)) return true;
-  return fail({429, "too many large requests are in hand; try again shortly", "", "server_busy"});
+  return fail({429, "too many large requests are in hand; try again shortly", "server_busy"});
 }
 
 void Connection::release_body() {
   if (budgeted_bytes_ > 0) open_.release_body(budgeted_bytes_);
 }
 
-bool Connection::fail(ApiError fault) {
+bool Connection::fail(HttpError fault) {
   fault_ = std::move(fault);
   is_closing_ = true;
   return false;

@@ -12,7 +12,7 @@
 #include <utility>
 
 #include "net/address.h"
-#include "server/api/openai/api_error.h"
+#include "server/http/http_error.h"
 
 namespace bramble {
 
@@ -42,7 +42,7 @@ class Connection {
   bool is_closed() const;
 
   // The limit that the client broke, if that has not been taken yet.
-  std::optional<ApiError> take_fault() { return std::exchange(fault_, std::nullopt); }
+  std::optional<HttpError> take_fault() { return std::exchange(fault_, std::nullopt); }
 
   // For when the client may still be sending.
   void close_after_answer() { is_closing_ = true; }
@@ -62,7 +62,7 @@ class Connection {
   void credit(size_t bytes);
   bool count_body_bytes(size_t bytes);
   void release_body();
-  bool fail(ApiError fault);
+  bool fail(HttpError fault);
   void linger() const;
 
   const int descriptor_;
@@ -80,9 +80,9 @@ class Connection {
   std::atomic<Clock::time_point> awaited_since_ = Clock::time_point::max();
   std::atomic<bool> is_evicted_ = false;
   bool is_closing_ = false;
-  std::optional<ApiError> fault_;
+  std::optional<HttpError> fault_;
 };
 
-ApiError body_too_large();
+HttpError body_too_large();
 
 }  // namespace bramble

@@ -17,7 +17,6 @@
 
 #include "server/http/library_server.h"
 #include "server/http/limits.h"
-#include "server/http/routes.h"
 
 namespace bramble {
 namespace {
@@ -50,11 +49,13 @@ std::string explain_bind_error(int error) {
 
 class HttpServer::Listener {
  public:
-  Listener(net::Address address, size_t queue_depth, AccessRules access)
+  Listener(net::Address address, size_t queue_depth, AccessRules access, Site site)
       : address_(std::move(address)),
-        service_(std::move(access)),
-        server_(queue_depth + spare_connections,
-                [this](const ApiError& fault, httplib::Response& response) { refuse({}, response, fault); }) {
+        access_(std::move(access)),
+        site_(std::move(site)),
+        server_(queue_depth + spare_connections, [this](const HttpError& fault, httplib::Response& response) {
+          refuse({}, response, fault);
+        }) {
     install_routes();
     bind();
     accepting_ = std::async(std::launch::async, [this] {
@@ -66,11 +67,9 @@ class HttpServer::Listener {
   }
 
   const net::Address& address() const { return address_; }
-  Service& service() { return service_; }
 
   void stop() {
     const std::lock_guard lock(stop_mutex_);
-    service_.begin_shutdown();
     if (!std::exchange(stopped_, true)) server_.stop();
     while (!has_stopped(std::chrono::milliseconds(20))) server_.stop_reading();
   }
@@ -78,14 +77,15 @@ class HttpServer::Listener {
  private:
   std::shared_ptr<Call> make_call(const httplib::Request& request, httplib::Response& response,
                                   const httplib::ContentReader* reader = nullptr) {
-    return std::make_shared<Call>(request, response, LibraryServer::connection(), service_.metrics(), reader);
+    return std::make_shared<Call>(request, response, LibraryServer::connection(), site_.record, reader);
   }
 
   // For what is refused before any route sees it.
-  void refuse(const httplib::Request& request, httplib::Response& response, const ApiError& error) {
+  void refuse(const httplib::Request& request, httplib::Response& response, const HttpError& error) {
     const std::shared_ptr<Call> call = make_call(request, response);
     call->close_afterwards();
-    call->fail(error);
+    site_.answer_error(*call, error);
+    call->note(error.what());  // it quotes nothing of the request
   }
 
   Handled explain_refusal(const httplib::Request& request, httplib::Response& response) {
@@ -93,26 +93,29 @@ class HttpServer::Listener {
     ignore_content_negotiation(request);
     const char* message =
         response.status >= 500 ? "the server could not answer" : "the request is not valid HTTP";
-    refuse(request, response, ApiError(response.status, message));
+    refuse(request, response, HttpError(response.status, message));
     return Handled::Handled;
   }
 
   // All routing is ours. Only a body's reader has to come through the library's own.
   void install_routes() {
-    const std::vector<std::string> paths = post_paths();
+    std::vector<std::string> paths;
+    for (const Route& each : site_.routes) {
+      if (each.method == "POST") paths.emplace_back(each.path);
+    }
     server_.set_pre_routing_handler(
         [this, paths](const httplib::Request& request, httplib::Response& response) {
           ignore_content_negotiation(request);
           if (request.method == "POST" && has_body(request) && std::ranges::count(paths, request.path) > 0) {
             return Handled::Unhandled;
           }
-          route(*make_call(request, response), service_);
+          route(*make_call(request, response), site_, access_);
           return Handled::Handled;
         });
     for (const std::string& path : paths) {
       server_.Post(path, [this](const httplib::Request& request, httplib::Response& response,
                                 const httplib::ContentReader& reader) {
-        route(*make_call(request, response, &reader), service_);
+        route(*make_call(request, response, &reader), site_, access_);
       });
     }
     server_.set_error_handler(
@@ -147,7 +150,8 @@ class HttpServer::Listener {
   }
 
   net::Address address_;
-  Service service_;
+  const AccessRules access_;
+  const Site site_;
   LibraryServer server_;
   int descriptor_ = -1;
   std::future<void> accepting_;
@@ -155,8 +159,8 @@ class HttpServer::Listener {
   bool stopped_ = false;
 };
 
-HttpServer::HttpServer(const net::Address& address, size_t queue_depth, AccessRules access)
-    : listener_(std::make_unique<Listener>(address, queue_depth, std::move(access))) {}
+HttpServer::HttpServer(const net::Address& address, size_t queue_depth, AccessRules access, Site site)
+    : listener_(std::make_unique<Listener>(address, queue_depth, std::move(access), std::move(site))) {}
 
 HttpServer::~HttpServer() {
   stop();
@@ -164,14 +168,6 @@ HttpServer::~HttpServer() {
 
 const net::Address& HttpServer::address() const {
   return listener_->address();
-}
-
-void HttpServer::set_startup_status(std::string reason) {
-  listener_->service().set_startup_status(std::move(reason));
-}
-
-void HttpServer::attach(std::shared_ptr<Engine> engine) {
-  listener_->service().attach(std::move(engine));
 }
 
 void HttpServer::stop() {

@@ -136,21 +136,21 @@ bool LibraryServer::process_and_close_socket(socket_t descriptor) {
 void LibraryServer::serve(Connection& connection) {
   for (size_t count = 1;; ++count) {
     if (!connection.await_request()) {
-      if (const std::optional<ApiError> fault = connection.take_fault()) refuse_head(connection, *fault);
+      if (const std::optional<HttpError> fault = connection.take_fault()) refuse_head(connection, *fault);
       return;
     }
     const bool is_last = count == requests_per_connection || svr_sock_ == INVALID_SOCKET;
     bool client_closes = false;
     const bool is_sound = process(*this, connection, is_last, client_closes);
     // A plain answer is sent after its request's line is logged.
-    if (const std::optional<ApiError> fault = connection.take_fault()) {
+    if (const std::optional<HttpError> fault = connection.take_fault()) {
       spdlog::info("{} dropped: {}", connection.remote().host, fault->what());
     }
     if (!is_sound || is_last || client_closes || connection.is_closing()) return;
   }
 }
 
-void LibraryServer::refuse_head(Connection& connection, const ApiError& fault) {
+void LibraryServer::refuse_head(Connection& connection, const HttpError& fault) {
   httplib::Response response;
   refuse_(fault, response);
   response.headers.erase("Content-Length");

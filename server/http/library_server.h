@@ -14,7 +14,7 @@ namespace bramble {
 class LibraryServer final : public httplib::Server {
  public:
   // Fills in the answer to a request whose head broke a limit, which the library never sees.
-  using Refusal = std::function<void(const ApiError&, httplib::Response&)>;
+  using Refusal = std::function<void(const HttpError&, httplib::Response&)>;
 
   LibraryServer(size_t max_connections, Refusal refuse);
 
@@ -26,7 +26,7 @@ class LibraryServer final : public httplib::Server {
  private:
   bool process_and_close_socket(socket_t descriptor) override;
   void serve(Connection& connection);
-  void refuse_head(Connection& connection, const ApiError& fault);
+  void refuse_head(Connection& connection, const HttpError& fault);
   template <class Self>
   static bool process(Self& self, Connection& connection, bool is_last, bool& client_closes);
 

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <string_view>
 
-#include "server/api/openai/json_text.h"
 #include "server/http/page_files.h"
+#include "server/http/quote.h"
 
 namespace bramble {
 namespace {
@@ -30,7 +30,7 @@ void serve_page_file(Call& call, std::string_view name) {
   const auto files = page_files();
   const auto file = std::ranges::find(files, name, &PageFile::name);
   if (file == files.end()) {
-    throw ApiError(404, fmt::format("there is no file {}", quote_briefly(call.path())), "", "unknown_route");
+    throw HttpError(404, fmt::format("there is no file {}", quote_briefly(call.path())), "unknown_route");
   }
   const std::string tag = fmt::format("\"{:016x}\"", XXH3_64bits(file->bytes.data(), file->bytes.size()));
   call.set_header("ETag", tag);
@@ -47,11 +47,11 @@ void serve_page_file(Call& call, std::string_view name) {
 
 }  // namespace
 
-void serve_page(Call& call, const Service& /*service*/) {
+void serve_page(Call& call, std::string_view greeting) {
   call.log_only_when_debugging();
   call.set_header("X-Content-Type-Options", "nosniff");
   if (call.path() != "/") {
-    serve_page_file(call, std::string_view(call.path()).substr(std::string_view("/page/").size()));
+    serve_page_file(call, std::string_view(call.path()).substr(page_path.size()));
     return;
   }
   call.set_header("Vary", "Accept");
@@ -59,11 +59,7 @@ void serve_page(Call& call, const Service& /*service*/) {
     serve_page_file(call, "index.html");
     return;
   }
-  call.answer(
-      "Bramble serves the OpenAI API here. Give a client this address, followed by /v1, as its base URL.\n"
-      "Open this address in a browser to chat.\n"
-      "POST /v1/chat/completions\nGET  /v1/models\nGET  /health\nGET  /cluster\n",
-      "text/plain; charset=utf-8");
+  call.answer(std::string(greeting), "text/plain; charset=utf-8");
 }
 
 }  // namespace bramble

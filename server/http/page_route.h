@@ -1,11 +1,15 @@
+// The chat page, which needs no API key.
 #pragma once
 
+#include <string_view>
+
 #include "server/http/call.h"
-#include "server/http/service.h"
 
 namespace bramble {
 
-// GET and HEAD of / and of every path under /page/. It needs no API key.
-void serve_page(Call& call, const Service& service);
+constexpr std::string_view page_path = "/page/";
+
+// Answers / and every path under page_path. At /, a client that is not a browser gets the plain `greeting`.
+void serve_page(Call& call, std::string_view greeting);
 
 }  // namespace bramble

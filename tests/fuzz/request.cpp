@@ -1,8 +1,11 @@
 #include <nlohmann/json.hpp>
+#include <sstream>
 
 #include "engine/text/chat/chat_format.h"
-#include "server/api/openai/api_error.h"
-#include "server/api/openai/generation.h"
+#include "server/api/api_error.h"
+#include "server/api/json_text.h"
+#include "server/api/openai/openai_presenter.h"
+#include "server/api/openai/requests.h"
 #include "tests/fuzz/targets.h"
 #include "tests/generate/byte_vocabulary.h"
 
@@ -39,9 +42,13 @@ void answer(const Generation& generation) {
   }
   const std::string whole = presenter.close();
   expect(presenter.streams() || Json::accept(whole), "an answer is JSON");
-  for (const ServerEvent& event : presenter.take_events()) {
-    expect(event.data == "[DONE]" || Json::accept(event.data), "an event is JSON");
-    expect(event.data.find_first_of("\r\n") == std::string::npos, "an event is one line");
+  std::istringstream output(presenter.take_output());
+  for (std::string line; std::getline(output, line);) {
+    if (line.starts_with("event: ")) std::getline(output, line);
+    expect(line.starts_with("data: "), "an event has data");
+    const std::string data = line.substr(line.find(' ') + 1);
+    expect(data == "[DONE]" || Json::accept(data), "an event is JSON");
+    expect(data.find('\r') == std::string::npos && output.get() == '\n', "an event is one line");
   }
 }
 
@@ -56,7 +63,7 @@ bool request(std::string_view input) {
   } catch (const std::exception& error) {
     const ApiError refusal = to_api_error(error);
     expect(refusal.status() / 100 == 4, refusal.what());
-    expect(Json::accept(refusal.to_json()), "a refusal is JSON");
+    expect(Json::accept(openai_error_object(refusal)), "a refusal is JSON");
     return false;
   }
   answer(generation);

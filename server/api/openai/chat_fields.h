@@ -1,9 +1,9 @@
 // From a chat's messages and the fields around them, in the form of either API, to what the engine is asked.
 #pragma once
 
-#include "server/api/openai/field.h"
-#include "server/api/openai/generation.h"
+#include "server/api/field.h"
 #include "server/api/openai/messages.h"
+#include "server/api/openai/requests.h"
 
 namespace bramble {
 

@@ -19,7 +19,7 @@ Json usage_json(const Finish& finish) {
 }  // namespace
 
 ChoicePresenter::ChoicePresenter(const Field& body, const ServedModel& model, Names names)
-    : Presenter(body["stream"].boolean_or(false)),
+    : OpenAiPresenter(body["stream"].boolean_or(false)),
       names_(names),
       id_(fresh_id(names.id_prefix)),
       created_(std::time(nullptr)),

@@ -5,14 +5,16 @@
 #include <nlohmann/json.hpp>
 #include <span>
 
-#include "server/api/openai/field.h"
-#include "server/api/openai/generation.h"
+#include "server/api/field.h"
+#include "server/api/openai/answer_parts.h"
+#include "server/api/openai/openai_presenter.h"
+#include "server/api/openai/requests.h"
 
 namespace bramble {
 
 constexpr size_t max_choices = 128;
 
-class ChoicePresenter : public Presenter {
+class ChoicePresenter : public OpenAiPresenter {
  public:
   struct Names {
     const char* id_prefix;
@@ -63,7 +65,7 @@ class ChoicePresenter : public Presenter {
   size_t index_ = 0;
   size_t position_ = 0;
   Finish total_;
-  std::vector<ReplyToken> steps_;  // of the choice in hand, unless it streams
+  std::vector<ReplyToken> steps_;  // of the current choice, unless it streams
   Json choices_ = Json::array();   // the finished ones, `printed`
 };
 

@@ -2,7 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "server/api/openai/api_error.h"
+#include "server/api/api_error.h"
+#include "server/http/quote.h"
 
 namespace bramble {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "server/api/openai/field.h"
+#include "server/api/field.h"
 
 namespace bramble {
 

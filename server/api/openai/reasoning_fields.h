@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "server/api/openai/field.h"
+#include "server/api/field.h"
 
 namespace bramble {
 

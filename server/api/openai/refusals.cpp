@@ -6,7 +6,7 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
-#include "server/api/openai/api_error.h"
+#include "server/api/api_error.h"
 
 namespace bramble {
 namespace {

@@ -4,7 +4,7 @@
 #include <span>
 #include <string_view>
 
-#include "server/api/openai/field.h"
+#include "server/api/field.h"
 
 namespace bramble {
 

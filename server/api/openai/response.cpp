@@ -2,8 +2,10 @@
 #include <ctime>
 #include <nlohmann/json.hpp>
 
+#include "server/api/openai/answer_parts.h"
 #include "server/api/openai/chat_fields.h"
 #include "server/api/openai/messages.h"
+#include "server/api/openai/openai_presenter.h"
 #include "server/api/openai/refusals.h"
 
 namespace bramble {
@@ -38,10 +40,10 @@ Json describe_request(const Field& body, const Request& request) {
   return fields;
 }
 
-class ResponsePresenter final : public Presenter {
+class ResponsePresenter final : public OpenAiPresenter {
  public:
   ResponsePresenter(const Field& body, const Request& request, const ServedModel& model)
-      : Presenter(body["stream"].boolean_or(false)),
+      : OpenAiPresenter(body["stream"].boolean_or(false)),
         tokenizer_(model.tokenizer),
         response_{
             {"id", fresh_id("resp_")}, {"object", "response"},          {"created_at", std::time(nullptr)},
@@ -98,6 +100,7 @@ class ResponsePresenter final : public Presenter {
     response_["status"] = "failed";
     response_["error"] = {{"code", "server_error"}, {"message", error.what()}};
     emit("failed", {{"response", response_}});
+    OpenAiPresenter::fail(error);
   }
 
  private:

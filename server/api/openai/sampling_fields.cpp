@@ -1,4 +1,5 @@
 #include "server/api/openai/sampling_fields.h"
+#include "server/http/quote.h"
 
 #include <fmt/format.h>
 

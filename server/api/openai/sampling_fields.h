@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/generate/request.h"
-#include "server/api/openai/field.h"
+#include "server/api/field.h"
 
 namespace bramble {
 

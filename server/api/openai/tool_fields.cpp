@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <map>
 
-#include "server/api/openai/api_error.h"
+#include "server/api/api_error.h"
+#include "server/http/quote.h"
 
 namespace bramble {
 namespace {

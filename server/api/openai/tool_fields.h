@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <vector>
 
-#include "server/api/openai/field.h"
+#include "server/api/field.h"
 
 namespace bramble {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "server/api/openai/json_text.h"
+#include "server/api/json_text.h"
 
 namespace bramble {
 

@@ -6,9 +6,9 @@
 #include <string>
 #include <thread>
 
+#include "server/api/api_server.h"
 #include "server/commands/client/chat_api.h"
 #include "server/commands/root/ranks.h"
-#include "server/http/http_server.h"
 
 namespace bramble {
 
@@ -26,7 +26,7 @@ class OwnServer {
  private:
   Ranks ranks_;
   std::string key_;
-  HttpServer http_;
+  ApiServer http_;
   std::shared_ptr<Engine> engine_;
   std::stop_source ended_;
   std::jthread watcher_;

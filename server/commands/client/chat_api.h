@@ -5,7 +5,7 @@
 #include <stop_token>
 #include <string>
 
-#include "server/api/openai/json_text.h"
+#include "server/api/json_text.h"
 
 namespace bramble {
 

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "engine/io/http_client.h"
-#include "server/api/openai/api_error.h"
+#include "server/api/api_error.h"
 
 namespace bramble {
 

@@ -42,5 +42,5 @@ def test_every_route_is_described_and_answers_as_described(programs, tiny_model)
         if keyless.status == 401:
             check(keyless.json, document["components"]["responses"]["Error"])
 
-    routed = re.findall(r'\{"(?:GET|POST)", "(/[^"]+)"', (ROOT / "server/http/routes.cpp").read_text())
+    routed = re.findall(r'\{"(?:GET|POST)", "(/[^"]*[^"/])"', (ROOT / "server/api/routes.cpp").read_text())
     assert set(routed) ^ set(document["paths"]) == {"/v1/embeddings", "/v1/models/{id}"}

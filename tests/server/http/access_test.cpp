@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "server/api/openai/api_error.h"
+#include "server/http/http_error.h"
 
 namespace bramble {
 namespace {
@@ -15,7 +15,7 @@ using Headers = std::map<std::string, std::string>;
 std::string verdict(Headers headers, const AccessRules& rules = {}) {
   try {
     refuse_foreign_pages(rules, [&](const std::string& name) { return headers[name]; });
-  } catch (const ApiError& error) {
+  } catch (const HttpError& error) {
     return error.code();
   }
   return "";

@@ -3,7 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/text/chat/chat_format.h"
-#include "server/api/openai/generation.h"
+#include "server/api/json_text.h"
+#include "server/api/openai/requests.h"
 #include "tests/generate/byte_vocabulary.h"
 
 namespace bramble {
@@ -24,11 +25,14 @@ struct Answer {
     presenter->finish(finish);
     const std::string whole = presenter->close();
     if (!presenter->streams()) return Json::parse(whole);
-    std::vector<ServerEvent> events = presenter->take_events();
-    REQUIRE(events.back().data == "[DONE]");
-    events.pop_back();
+    const std::string output = presenter->take_output();
     Json chunks = Json::array();
-    for (const ServerEvent& event : events) chunks.push_back(Json::parse(event.data));
+    for (std::string_view rest = output; rest != "data: [DONE]\n\n";) {
+      const size_t end = rest.find("\n\n");
+      REQUIRE((rest.starts_with("data: ") && end != std::string_view::npos));
+      chunks.push_back(Json::parse(rest.substr(0, end).substr(rest.find('{'))));
+      rest.remove_prefix(end + 2);
+    }
     return chunks;
   }
 

@@ -5,8 +5,9 @@
 #include <vector>
 
 #include "engine/text/chat/chat_format.h"
-#include "server/api/openai/api_error.h"
-#include "server/api/openai/generation.h"
+#include "server/api/api_error.h"
+#include "server/api/openai/openai_presenter.h"
+#include "server/api/openai/requests.h"
 #include "server/api/openai/text_tools.h"
 #include "tests/generate/byte_vocabulary.h"
 
@@ -175,7 +176,7 @@ TEST_CASE("a body that is no sound JSON object is refused, in valid JSON") {
                                         wide + "\"z\":0}",
                                         body_with("\"a\":" + Json(std::vector<int>(300001)).dump())};
   for (const std::string& body : bodies) {
-    CHECK(Json::parse(refusal_of(body).to_json())["error"]["code"] == "invalid_json");
+    CHECK(Json::parse(openai_error_object(refusal_of(body)))["error"]["code"] == "invalid_json");
   }
   CHECK_NOTHROW(read(R"("user": "\")" + deep + '"'));
 }
@@ -307,7 +308,7 @@ TEST_CASE("the JSON within arguments counts towards the body's values") {
   body["unknown"] = std::vector<int>(max_json_values / 3);
   const ApiError error = refusal_of(body.dump());
   CHECK(error.param() == "messages[0].tool_calls[1].function.arguments");
-  CHECK(Json::parse(error.to_json())["error"]["code"] == "invalid_json");
+  CHECK(Json::parse(openai_error_object(error))["error"]["code"] == "invalid_json");
 }
 
 TEST_CASE("arguments that are no JSON stay text") {

@@ -29,7 +29,7 @@ struct Histogram {
   double sum = 0;
 };
 
-// Thread-safe. Routes record through their Call.
+// Thread-safe.
 class Metrics {
  public:
   // `route` must be one of a few names, never a client's text.

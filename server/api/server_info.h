@@ -8,9 +8,6 @@
 
 namespace bramble {
 
-// `created` is in seconds since 1970.
-std::string model_list(const std::string& name, int64_t created);
-std::string model_entry(const std::string& name, int64_t created);
 std::string health_report(const QueueLoad& load);
 std::string cluster_report(const EngineStatus& status, const ClusterStatus& cluster, size_t context,
                            const QueueLoad& load, uint64_t generated_tokens);

@@ -1,35 +1,17 @@
-#include "server/api/openai/api_error.h"
+#include "server/api/api_error.h"
 
 #include <fmt/format.h>
-
-#include <nlohmann/json.hpp>
 
 #include "engine/generate/queue.h"
 #include "engine/model/evaluator.h"
 #include "engine/text/template_error.h"
-#include "server/api/openai/json_text.h"
 
 namespace bramble {
-namespace {
 
-const char* type_of(int status) {
-  if (status == 429) return "rate_limit_error";
-  if (status == 503) return "unavailable_error";
-  return status >= 500 ? "server_error" : "invalid_request_error";
-}
-
-Json text_or_null(const std::string& text) {
-  return text.empty() ? Json() : Json(text);
-}
-
-}  // namespace
-
-std::string ApiError::to_json() const {
-  return print_json({{"error",
-                      {{"message", what()},
-                       {"type", type_of(status_)},
-                       {"param", text_or_null(param_)},
-                       {"code", text_or_null(code_)}}}});
+// A 4xx's message may quote the body or the path, unless it is about the connection or the origin.
+std::string ApiError::for_log() const {
+  if (status() >= 499 || status() == 403 || status() == 408) return what();
+  return code().empty() ? param_ : code();
 }
 
 ApiError unsupported(const std::string& param, const std::string& what) {
@@ -42,6 +24,9 @@ ApiError unavailable(const std::string& reason) {
 
 ApiError to_api_error(const std::exception& error, const std::string& prompt_field) {
   if (const auto* known = dynamic_cast<const ApiError*>(&error)) return *known;
+  if (const auto* refusal = dynamic_cast<const HttpError*>(&error)) {
+    return {refusal->status(), error.what(), "", refusal->code()};
+  }
   if (const auto* invalid = dynamic_cast<const InvalidRequest*>(&error)) {
     const std::string param = invalid->field() == "prompt" ? prompt_field : invalid->field();
     const bool too_long = dynamic_cast<const ContextExceeded*>(&error) != nullptr;

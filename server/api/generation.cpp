@@ -1,17 +1,19 @@
-#include "server/http/generation_routes.h"
+#include "server/api/generation.h"
 
 #include <fmt/format.h>
 
 #include <chrono>
 #include <utility>
 
-#include "server/api/openai/generation.h"
+#include "server/api/service.h"
+#include "server/http/call.h"
 
 namespace bramble {
 namespace {
 
 // How soon a client's leaving is noticed while no token arrives.
 constexpr std::chrono::milliseconds watch_interval{25};
+constexpr std::chrono::seconds keep_alive_interval{5};
 
 // Only for the log: nobody is there to read it.
 ApiError client_left() {
@@ -28,7 +30,7 @@ std::string describe(const Finish& finish, size_t choices) {
 // Carries a job's events to its presenter. Destroying it cancels the job.
 class Relay {
  public:
-  Relay(Generation generation, std::shared_ptr<Engine> engine, Call& call, const Service& service)
+  Relay(Generation generation, std::shared_ptr<Engine> engine, Call& call, Service& service)
       : presenter_(std::move(generation.presenter)),
         choices_(generation.requests.size()),
         engine_(std::move(engine)),
@@ -36,9 +38,9 @@ class Relay {
         call_(call),
         service_(service) {}
 
-  bool streams() const { return presenter_->streams(); }
+  const Presenter& presenter() const { return *presenter_; }
 
-  // Both throw an ApiError for any end but the last choice's Finish.
+  // Throws an ApiError for any end but the last choice's Finish.
   std::string whole() {
     presenter_->open();
     while (relay_event()) {
@@ -46,21 +48,21 @@ class Relay {
     return presenter_->close();
   }
 
-  void stream(EventStream& events) try {
+  void stream(AnswerStream& answer) try {
     presenter_->open();
     do {
       if (is_queued_) presenter_->report_position(engine_->position_of(reply_));
-      flush(events);
-      events.keep_alive();
-      if (events.is_broken()) throw client_left();
+      if (!answer.write(presenter_->take_output())) throw client_left();
+      if (answer.silence() >= keep_alive_interval) presenter_->keep_alive();
     } while (relay_event());
     presenter_->close();
-    flush(events);
-  } catch (const ApiError& error) {
+    answer.write(presenter_->take_output());
+  } catch (const std::exception& thrown) {
     reply_.cancel();
+    const ApiError error = to_api_error(thrown);
+    call_.note(error.for_log());
     presenter_->fail(error);
-    flush(events);
-    throw;
+    answer.write(presenter_->take_output());
   }
 
  private:
@@ -77,11 +79,11 @@ class Relay {
     if (const auto* failure = std::get_if<Failure>(&*event)) throw to_api_error(*failure);
     if (const auto* progress = std::get_if<PrefillProgress>(&*event)) presenter_->report(*progress);
     if (auto* step = std::get_if<ReplyToken>(&*event)) {
-      call_.count_token();
+      count_token();
       presenter_->add(std::move(*step));
     }
     if (const auto* finish = std::get_if<Finish>(&*event)) {
-      call_.count_reply(*finish);
+      count_reply(*finish);
       call_.note(describe(*finish, choices_));
       presenter_->finish(*finish);
       ++finished_;
@@ -89,10 +91,17 @@ class Relay {
     return finished_ < choices_;
   }
 
-  void flush(EventStream& events) {
-    for (const auto& [name, data] : presenter_->take_events()) {
-      name.empty() ? events.send(data) : events.send(name, data);
-    }
+  void count_token() {
+    if (!std::exchange(has_first_token_, true))
+      service_.metrics().record_first_token(call_.elapsed_seconds());
+    ++reply_tokens_;
+    service_.metrics().record_tokens(1);
+  }
+
+  void count_reply(const Finish& finish) {
+    while (reply_tokens_ < finish.completion_tokens) count_token();  // those of a stop string never arrive
+    reply_tokens_ = 0;
+    service_.metrics().record_reply(finish);
   }
 
   std::unique_ptr<Presenter> presenter_;
@@ -100,14 +109,15 @@ class Relay {
   std::shared_ptr<Engine> engine_;
   Reply reply_;
   Call& call_;
-  const Service& service_;
+  Service& service_;
   size_t finished_ = 0;
   bool is_queued_ = true;
+  bool has_first_token_ = false;
+  size_t reply_tokens_ = 0;  // counted of the current choice
 };
 
-using Read = Generation (*)(std::string_view body, const ServedModel& model, const Engine& engine);
-
-std::shared_ptr<Relay> submit(Call& call, const Service& service, const char* prompt_field, Read read) try {
+std::shared_ptr<Relay> submit(Call& call, Service& service, const char* prompt_field,
+                              GenerationReader read) try {
   const std::string body = call.read_body();
   const auto turn = service.wait_for_turn();
   const std::shared_ptr<Engine> engine = service.engine();
@@ -121,34 +131,21 @@ std::shared_ptr<Relay> submit(Call& call, const Service& service, const char* pr
   throw to_api_error(error, prompt_field);
 }
 
-void generate(Call& call, const Service& service, const char* prompt_field, Read read) {
+}  // namespace
+
+const char* to_string(FinishReason reason) {
+  if (reason == FinishReason::tool_calls) return "tool_calls";
+  return reason == FinishReason::length ? "length" : "stop";
+}
+
+void answer_with_generation(Call& call, Service& service, const char* prompt_field, GenerationReader read) {
   const std::shared_ptr<Relay> relay = submit(call, service, prompt_field, read);
-  if (relay->streams()) {
-    call.answer_with_events([relay](EventStream& events) { relay->stream(events); });
+  if (relay->presenter().streams()) {
+    call.answer_with_stream(relay->presenter().stream_content_type(),
+                            [relay](AnswerStream& answer) { relay->stream(answer); });
   } else {
     call.answer(relay->whole());
   }
-}
-
-}  // namespace
-
-void chat_completions(Call& call, const Service& service) {
-  generate(call, service, "messages",
-           [](std::string_view body, const ServedModel& model, const Engine& engine) {
-             return read_chat_completion(body, model, engine.chat_format());
-           });
-}
-
-void completions(Call& call, const Service& service) {
-  generate(call, service, "prompt", [](std::string_view body, const ServedModel& model, const Engine&) {
-    return read_completion(body, model);
-  });
-}
-
-void responses(Call& call, const Service& service) {
-  generate(call, service, "input", [](std::string_view body, const ServedModel& model, const Engine& engine) {
-    return read_response(body, model, engine.chat_format());
-  });
 }
 
 }  // namespace bramble

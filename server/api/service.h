@@ -1,4 +1,4 @@
-// What all routes share: the access rules, the metrics, and the engine, once there is one.
+// What all routes share: the metrics, and the engine, once there is one.
 #pragma once
 
 #include <atomic>
@@ -7,19 +7,15 @@
 #include <memory>
 #include <mutex>
 #include <string>
-#include <utility>
 
 #include "engine/engine.h"
-#include "server/http/access.h"
-#include "server/http/metrics.h"
+#include "server/api/metrics.h"
 
 namespace bramble {
 
 // Thread-safe.
 class Service {
  public:
-  explicit Service(AccessRules access) : access_(std::move(access)) {}
-
   void set_startup_status(std::string reason);
   void attach(std::shared_ptr<Engine> engine);
   void begin_shutdown() { shutting_down_ = true; }
@@ -36,13 +32,10 @@ class Service {
   // Null while there is none.
   std::shared_ptr<Engine> engine_if_any() const;
 
-  const AccessRules& access() const { return access_; }
   Metrics& metrics() { return metrics_; }
-  const Metrics& metrics() const { return metrics_; }
   int64_t start_time() const { return start_time_; }
 
  private:
-  const AccessRules access_;
   Metrics metrics_;
   const int64_t start_time_ = std::time(nullptr);
   std::atomic<bool> shutting_down_ = false;

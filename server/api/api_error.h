@@ -1,33 +1,27 @@
-// Every way a request can fail, as OpenAI's error object.
+// Every way a request can fail, before an API has put it into its own words.
 #pragma once
 
 #include <exception>
-#include <stdexcept>
 #include <string>
 #include <utility>
 
 #include "engine/generate/event.h"
+#include "server/http/http_error.h"
 
 namespace bramble {
 
-class ApiError : public std::runtime_error {
+class ApiError : public HttpError {
  public:
-  // An empty `param` or `code` is null on the wire.
+  // `param` is the request's field that is at fault, or empty.
   ApiError(int status, const std::string& message, std::string param = "", std::string code = "")
-      : std::runtime_error(message), status_(status), param_(std::move(param)), code_(std::move(code)) {}
+      : HttpError(status, message, std::move(code)), param_(std::move(param)) {}
 
-  int status() const { return status_; }
   const std::string& param() const { return param_; }
-  const std::string& code() const { return code_; }
-  // Whether the same request may succeed later.
-  bool is_transient() const { return status_ == 429 || status_ == 503; }
-
-  std::string to_json() const;
+  // The cause, without any of the client's text.
+  std::string for_log() const;
 
  private:
-  int status_;
   std::string param_;
-  std::string code_;
 };
 
 // 400 for a field, or a value of it, that would change the answer in a way that Bramble does not offer.

@@ -1,4 +1,4 @@
-#include "server/http/metrics.h"
+#include "server/api/metrics.h"
 
 #include <doctest/doctest.h>
 

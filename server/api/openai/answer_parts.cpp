@@ -1,4 +1,4 @@
-#include "server/api/openai/presenter.h"
+#include "server/api/openai/answer_parts.h"
 
 #include <fmt/format.h>
 
@@ -26,11 +26,6 @@ void add_timings(Json& timings, const std::string& prefix, size_t count, const P
 }
 
 }  // namespace
-
-const char* to_string(FinishReason reason) {
-  if (reason == FinishReason::tool_calls) return "tool_calls";
-  return reason == FinishReason::length ? "length" : "stop";
-}
 
 std::string fresh_id(std::string_view prefix) {
   std::random_device device;

@@ -1,4 +1,4 @@
-#include "server/api/openai/json_text.h"
+#include "server/api/json_text.h"
 
 #include <fmt/format.h>
 
@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "engine/io/json_line.h"
-#include "server/api/openai/api_error.h"
+#include "server/api/api_error.h"
 
 namespace bramble {
 namespace {
@@ -145,11 +145,6 @@ std::string print_json(const Json& value) {
 Json printed(const Json& value) {
   const std::string text = print_json(value);
   return Json::binary(std::vector<uint8_t>(text.begin(), text.end()));
-}
-
-std::string quote_briefly(std::string_view text) {
-  constexpr size_t max_size = 80;
-  return print_json(std::string(text.substr(0, max_size)) + (text.size() > max_size ? "..." : ""));
 }
 
 }  // namespace bramble

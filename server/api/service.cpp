@@ -1,8 +1,8 @@
-#include "server/http/service.h"
+#include "server/api/service.h"
 
 #include <utility>
 
-#include "server/api/openai/api_error.h"
+#include "server/api/api_error.h"
 
 namespace bramble {
 

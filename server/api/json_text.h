@@ -34,7 +34,4 @@ std::string print_json(const Json& value);
 // Stands for the value in a tree that is only to be printed, in a fraction of the memory.
 Json printed(const Json& value);
 
-// A client's text for a message or a log line: in quotes, escaped, and cut short if long.
-std::string quote_briefly(std::string_view text);
-
 }  // namespace bramble

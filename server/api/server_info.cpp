@@ -1,16 +1,12 @@
-#include "server/api/openai/server_info.h"
+#include "server/api/server_info.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "server/api/openai/json_text.h"
+#include "server/api/json_text.h"
 
 namespace bramble {
 namespace {
-
-Json model_object(const std::string& name, int64_t created) {
-  return {{"id", name}, {"object", "model"}, {"created", created}, {"owned_by", "bramble"}};
-}
 
 const char* name_of(EngineState state) {
   switch (state) {
@@ -41,14 +37,6 @@ Json node_object(const NodeReport& node, const char* state, const std::string& p
 }
 
 }  // namespace
-
-std::string model_list(const std::string& name, int64_t created) {
-  return print_json({{"object", "list"}, {"data", Json::array({model_object(name, created)})}});
-}
-
-std::string model_entry(const std::string& name, int64_t created) {
-  return print_json(model_object(name, created));
-}
 
 std::string health_report(const QueueLoad& load) {
   return print_json({{"status", "ok"}, {"running", load.running}, {"waiting", load.waiting}});

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "server/api/openai/json_text.h"
+#include "server/api/json_text.h"
 
 namespace bramble {
 

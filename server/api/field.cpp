@@ -1,4 +1,4 @@
-#include "server/api/openai/field.h"
+#include "server/api/field.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -9,7 +9,7 @@
 #include <optional>
 #include <utility>
 
-#include "server/api/openai/api_error.h"
+#include "server/api/api_error.h"
 
 namespace bramble {
 namespace {

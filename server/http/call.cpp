@@ -19,7 +19,7 @@ uint64_t declared_length(const httplib::Request& request) {
 
 // Leaves out the query, where some clients put a key, and any line that did not parse.
 std::string summary_of(const httplib::Request& request, const Connection& connection) {
-  return fmt::format("{} {}", connection.remote().host,
+  return fmt::format("{} {}", connection.client(),
                      quote_briefly(request.path.empty() ? "-" : request.method + " " + request.path));
 }
 

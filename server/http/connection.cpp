@@ -2,14 +2,11 @@
 
 #include <fmt/format.h>
 #include <netdb.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 
 #include "server/http/limits.h"
@@ -18,24 +15,15 @@
 namespace bramble {
 namespace {
 
-constexpr std::chrono::seconds linger_time{2};
-constexpr size_t receive_bytes = size_t{16} << 10;
-// Or the kernel would queue megabytes for a slow reader, and hide how fast it reads.
-constexpr int max_unsent_bytes = 64 << 10;
-
-// `query` is getsockname or getpeername.
-net::Address endpoint_of(int descriptor, int (*query)(int, sockaddr*, socklen_t*)) {
+std::string peer_of(int descriptor) {
   sockaddr_storage storage{};
   socklen_t size = sizeof storage;
   auto* address = reinterpret_cast<sockaddr*>(&storage);
-  std::array<char, NI_MAXHOST> host{};
-  std::array<char, NI_MAXSERV> port{};
-  if (query(descriptor, address, &size) != 0 ||
-      getnameinfo(address, size, host.data(), host.size(), port.data(), port.size(),
-                  NI_NUMERICHOST | NI_NUMERICSERV) != 0) {
-    return {"-", 0};  // already reset
+  std::array<char, NI_MAXHOST> host{'-'};  // stays so if the connection is already reset
+  if (getpeername(descriptor, address, &size) == 0) {
+    getnameinfo(address, size, host.data(), host.size(), nullptr, 0, NI_NUMERICHOST);
   }
-  return {host.data(), static_cast<uint16_t>(std::stoi(port.data()))};
+  return host.data();
 }
 
 HttpError headers_too_large(const std::string& cause) {
@@ -46,35 +34,8 @@ HttpError too_slow(const std::string& cause) {
   return {408, cause, "too_slow"};
 }
 
-HttpError too_slow_for_a_crowd() {
-  return too_slow("the request was still arriving when the server ran out of connections");
-}
-
-std::string below_minimum_rate(std::string_view what) {
-  return fmt::format("{} at less than {} KiB/s", what, min_bytes_per_second >> 10);
-}
-
-// The size of the request line and headers that `text` starts with, or 0 if more is to come. Throws
-// HttpError.
-size_t measure_head(std::string_view text) {
-  constexpr char tls_handshake = 0x16;
-  if (text.starts_with(tls_handshake)) throw HttpError(400, "this server speaks plain HTTP, not HTTPS");
-  for (size_t start = 0, line = 0;; ++line) {
-    const size_t newline = text.find('\n', start);
-    const size_t end = newline == std::string_view::npos ? text.size() : newline + 1;
-    if (end - start > max_line_bytes) {
-      if (line == 0) throw HttpError(414, "the URL is too long");
-      throw headers_too_large(fmt::format("a header is larger than {} KiB", max_line_bytes >> 10));
-    }
-    if (end > max_head_bytes) {
-      throw headers_too_large(fmt::format("the headers are larger than {} KiB", max_head_bytes >> 10));
-    }
-    if (newline == std::string_view::npos) return 0;
-    if (!text.substr(start, end - start).ends_with("\r\n")) throw HttpError(400, "lines must end in CR LF");
-    if (end - start == 2) return end;
-    if (line > max_headers) throw headers_too_large(fmt::format("there are over {} headers", max_headers));
-    start = end;
-  }
+HttpError below_minimum_rate(std::string_view what) {
+  return too_slow(fmt::format("{} at less than {} KiB/s", what, min_bytes_per_second >> 10));
 }
 
 }  // namespace
@@ -84,77 +45,60 @@ HttpError body_too_large() {
 }
 
 Connection::Connection(int descriptor, OpenConnections& open)
-    : descriptor_(descriptor),
-      open_(open),
-      remote_(endpoint_of(descriptor, getpeername)),
-      local_(endpoint_of(descriptor, getsockname)) {
-  setsockopt(descriptor_, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &max_unsent_bytes, sizeof max_unsent_bytes);
+    : descriptor_(descriptor), open_(open), client_(peer_of(descriptor)) {
   open_.add(*this);
 }
 
 Connection::~Connection() {
-  release_body();
+  open_.release_body(budgeted_bytes_);
   shutdown(descriptor_, SHUT_WR);
-  if (is_closing_ && !is_evicted_) linger();
+  // The library closes at once, which resets a client that is still sending, and so loses it the answer.
+  const Clock::time_point deadline = Clock::now() + linger_time;
+  do {
+    patience_ = deadline - Clock::now();
+  } while (is_closing_ && receive());
   open_.remove(*this);
   close(descriptor_);
 }
 
 bool Connection::await_request() {
-  release_body();
-  buffer_.erase(0, std::exchange(consumed_, 0));
-  request_bytes_ = 0;
-  request_start_ = Clock::now();
+  open_.release_body(budgeted_bytes_);
+  request_ = Progress();
   patience_ = max_idle_time;
-  for (bool has_begun = false;;) {
-    buffer_.erase(0, buffer_.find_first_not_of("\r\n"));  // some clients end a body with a blank line
-    if (!buffer_.empty() && !std::exchange(has_begun, true)) patience_ = max_client_delay;
-    try {
-      head_bytes_ = measure_head(buffer_);
-    } catch (const HttpError& error) {
-      return fail(error);
-    }
-    if (head_bytes_ > 0) break;
-    const Received received = receive();
-    if (received == Received::bytes) continue;
-    if (has_begun && is_evicted_) return fail(too_slow_for_a_crowd());
-    if (!has_begun || received == Received::end) return false;
-    return fail(too_slow(fmt::format("the headers took over {} seconds", max_client_delay.count())));
-  }
+  do {
+    // Some clients end a body with a blank line, which the library would take for a request.
+    unread_.remove_prefix(std::min(unread_.find_first_not_of("\r\n"), unread_.size()));
+  } while (!is_closing_ && unread_.empty() && receive());
   patience_ = max_client_delay;
-  return true;
+  return !is_closing_ && !unread_.empty();
 }
 
 ssize_t Connection::read(char* data, size_t size) {
-  if (consumed_ == buffer_.size()) {
-    buffer_.clear();
-    consumed_ = 0;
-    const Received received = receive();
-    if (received == Received::end && !is_evicted_) return 0;
-    if (received != Received::bytes) {
-      fail(is_evicted_ ? too_slow_for_a_crowd() : too_slow(below_minimum_rate("the body arrived")));
-      return -1;
-    }
-    credit(buffer_.size());
+  if (is_closing_) return 0;
+  if (unread_.empty() && !receive()) {
+    explain_silence();
+    return 0;
   }
-  const size_t count = buffer_.copy(data, size, consumed_);
-  consumed_ += count;
-  return count_body_bytes(count) ? static_cast<ssize_t>(count) : -1;
+  const size_t count = unread_.copy(data, request_.is_in_body ? size : 1);
+  unread_.remove_prefix(count);
+  request_.is_in_body ? count_body_bytes(count) : count_head_byte(*data);
+  return static_cast<ssize_t>(count);
 }
 
-bool Connection::write(std::string_view data) {
-  while (!data.empty()) {
-    const ssize_t sent = send(descriptor_, data.data(), data.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+ssize_t Connection::write(const char* data, size_t size) {
+  for (std::string_view rest(data, size); !rest.empty();) {
+    const ssize_t sent = send(descriptor_, rest.data(), rest.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
     if (sent >= 0) {
-      data.remove_prefix(static_cast<size_t>(sent));
+      rest.remove_prefix(static_cast<size_t>(sent));
       credit(static_cast<size_t>(sent));
     } else if (errno != EAGAIN && errno != EINTR) {
-      return false;
+      return -1;
     } else if (!wait_for(POLLOUT)) {
-      return fail(too_slow(below_minimum_rate("the client read the answer")));
+      fail(below_minimum_rate("the client read the answer"));
+      return -1;
     }
   }
-  return true;
+  return static_cast<ssize_t>(size);
 }
 
 bool Connection::is_closed() const {
@@ -172,24 +116,38 @@ void Connection::stop_reading() const {
   shutdown(descriptor_, SHUT_RD);
 }
 
-Connection::Received Connection::receive() {
-  std::array<char, receive_bytes> bytes;  // NOLINT(*-member-init): recv fills it
+// Fills the buffer anew. False if the stream has ended, or the server will wait no longer.
+bool Connection::receive() {
   while (!is_evicted_) {
-    awaited_since_ = request_start_;
+    awaited_since_ = request_.start;
     const bool is_ready = wait_for(POLLIN);
     awaited_since_ = Clock::time_point::max();
-    if (!is_ready) return Received::nothing_in_time;
-    const ssize_t count = recv(descriptor_, bytes.data(), bytes.size(), MSG_DONTWAIT);
+    if (!is_ready) break;
+    const ssize_t count = recv(descriptor_, buffer_.data(), buffer_.size(), MSG_DONTWAIT);
     if (count > 0) {
-      buffer_.append(bytes.data(), static_cast<size_t>(count));
-      return Received::bytes;
+      unread_ = {buffer_.data(), static_cast<size_t>(count)};
+      if (request_.is_in_body) credit(unread_.size());
+      return true;
     }
     if (count == 0 || (errno != EAGAIN && errno != EINTR)) break;
   }
-  return Received::end;
+  return false;
 }
 
-// Only time spent here counts against the client. False once the patience is used up.
+void Connection::explain_silence() {
+  if (is_evicted_) {
+    fail(too_slow("the request was still arriving when the server ran out of connections"));
+  } else if (patience_ <= Clock::duration::zero()) {
+    fail(request_.is_in_body
+             ? below_minimum_rate("the body arrived")
+             : too_slow(fmt::format("the headers took over {} seconds", max_client_delay.count())));
+  } else if (!request_.is_in_body) {
+    // As at a shutdown. The library would answer 400, after which no client tries again.
+    shutdown(descriptor_, SHUT_WR);
+  }
+}
+
+// Only time spent here counts against the client. The library's timeouts begin anew with each byte.
 bool Connection::wait_for(short events) {
   while (patience_ > Clock::duration::zero()) {
     pollfd watch{.fd = descriptor_, .events = events};
@@ -208,34 +166,45 @@ void Connection::credit(size_t bytes) {
   patience_ = std::min<Clock::duration>(patience_ + earned, max_client_delay);
 }
 
+// Releases 0.11 and 0.18 keep any number of lines of any length, and wait on for an end that never comes.
+void Connection::count_head_byte(char byte) {
+  constexpr char tls_handshake = 0x16;
+  if (++request_.head_bytes == 1 && byte == tls_handshake)
+    return fail({400, "this server speaks plain HTTP, not HTTPS"});
+  const char before = std::exchange(request_.last_byte, byte);
+  if (byte != '\n') {
+    if (++request_.line_bytes == max_line_bytes) {
+      return fail(request_.lines == 0 ? HttpError(414, "the URL is too long")
+                                      : headers_too_large(fmt::format("a header is larger than {} KiB",
+                                                                      max_line_bytes >> 10)));
+    }
+  } else if (before != '\r') {
+    return fail({400, "lines must end in CR LF"});
+  } else if (std::exchange(request_.line_bytes, 0) == 1) {
+    request_.is_in_body = true;
+    patience_ = max_client_delay;
+    return;
+  } else if (request_.lines++ > max_headers) {
+    return fail(headers_too_large(fmt::format("there are over {} headers", max_headers)));
+  }
+  if (request_.head_bytes == max_head_bytes) {
+    fail(headers_too_large(fmt::format("the headers are larger than {} KiB", max_head_bytes >> 10)));
+  }
+}
+
 // Counts bytes as they are on the wire, since the library buffers a chunk's size line without limit.
-bool Connection::count_body_bytes(size_t bytes) {
-  request_bytes_ += bytes;
-  if (request_bytes_ <= head_bytes_ + small_body_bytes) return true;
-  if (request_bytes_ > 2 * max_body_bytes) return fail(body_too_large());
-  if (open_.grow_body(budgeted_bytes_, bytes)) return true;
-  return fail({429, "too many large requests are in hand; try again shortly", "server_busy"});
+void Connection::count_body_bytes(size_t bytes) {
+  request_.body_bytes += bytes;
+  if (request_.body_bytes > 2 * max_body_bytes) {
+    fail(body_too_large());
+  } else if (request_.body_bytes > small_body_bytes && !open_.grow_body(budgeted_bytes_, bytes)) {
+    fail({429, "too many large requests are open; try again shortly", "server_busy"});
+  }
 }
 
-void Connection::release_body() {
-  if (budgeted_bytes_ > 0) open_.release_body(budgeted_bytes_);
-}
-
-bool Connection::fail(HttpError fault) {
+void Connection::fail(HttpError fault) {
   fault_ = std::move(fault);
   is_closing_ = true;
-  return false;
-}
-
-// Discards what the client still sends, briefly. Closing with unread data would reset the connection, and the
-// client would lose the answer.
-void Connection::linger() const {
-  std::array<char, receive_bytes> discarded{};
-  const Clock::time_point deadline = Clock::now() + linger_time;
-  while (Clock::now() < deadline) {
-    pollfd watch{.fd = descriptor_, .events = POLLIN};
-    if (poll(&watch, 1, 100) > 0 && recv(descriptor_, discarded.data(), discarded.size(), 0) <= 0) return;
-  }
 }
 
 }  // namespace bramble

@@ -1,17 +1,17 @@
-// A client's socket, with the limits on time and size that cpp-httplib lacks.
+// A client's socket, as the stream that cpp-httplib reads and writes. The library's own stream bounds neither
+// the size nor the time of a request, and handlers cannot reach it. tests/e2e has a test for each difference.
 #pragma once
 
-#include <sys/types.h>
+#include <httplib.h>
 
+#include <array>
 #include <atomic>
 #include <chrono>
-#include <cstddef>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 
-#include "net/address.h"
 #include "server/http/http_error.h"
 
 namespace bramble {
@@ -19,34 +19,30 @@ namespace bramble {
 class OpenConnections;
 
 // Used by its own thread, unless a member says otherwise.
-class Connection {
+// Which members are virtual depends on the library's release, so none says `override`.
+// NOLINTBEGIN(modernize-use-override)
+class Connection final : public httplib::Stream {
  public:
   using Clock = std::chrono::steady_clock;
 
   // Owns the descriptor, and is among `open` while it lives.
   Connection(int descriptor, OpenConnections& open);
-  Connection(const Connection&) = delete;
-  Connection& operator=(const Connection&) = delete;
   ~Connection();
 
-  int descriptor() const { return descriptor_; }
-  const net::Address& remote() const { return remote_; }
-  const net::Address& local() const { return local_; }
+  const std::string& client() const { return client_; }
 
-  // Buffers the next request's line and headers. False if none comes, or after a fault.
+  // False if no further request begins.
   bool await_request();
-  // Of that request. Returns 0 at the end of the stream, and -1 after a fault.
+  // The stream ends where the client breaks a limit. The library then refuses the request, and the fault says
+  // why.
   ssize_t read(char* data, size_t size);
-  bool write(std::string_view data);
-  // Whether the client has closed its side. Does not block.
-  bool is_closed() const;
-
-  // The limit that the client broke, if that has not been taken yet.
+  ssize_t write(const char* data, size_t size);
   std::optional<HttpError> take_fault() { return std::exchange(fault_, std::nullopt); }
 
-  // For when the client may still be sending.
+  // Whether the client has closed its side, which release 0.11 cannot tell a handler. Does not block.
+  bool is_closed() const;
+  // For when the client may still be sending. The library would take an unread body for the next request.
   void close_after_answer() { is_closing_ = true; }
-  bool is_closing() const { return is_closing_; }
 
   // These three are for any thread.
   // When the server began to wait for the request, if it is waiting now; else the maximum.
@@ -54,34 +50,53 @@ class Connection {
   void evict();
   void stop_reading() const;
 
- private:
-  enum class Received { bytes, end, nothing_in_time };
+  // The rest of the library's interface. Reads and writes do their own waiting.
+  bool is_readable() const { return true; }
+  bool is_writable() const { return true; }
+  bool wait_readable() const { return true; }
+  bool wait_writable() const { return true; }
+  time_t duration() const { return 0; }
+  void get_remote_ip_and_port(std::string& /*ip*/, int& /*port*/) const {}
+  void get_local_ip_and_port(std::string& /*ip*/, int& /*port*/) const {}
+  // The library answers 500 if it sees a descriptor above 1,023.
+  socket_t socket() const { return INVALID_SOCKET; }
 
-  Received receive();
+ private:
+  // What the library has read of the current request.
+  struct Progress {
+    Clock::time_point start = Clock::now();
+    size_t head_bytes = 0;
+    size_t lines = 0;
+    size_t line_bytes = 0;
+    char last_byte = 0;
+    bool is_in_body = false;
+    size_t body_bytes = 0;
+  };
+
+  bool receive();
+  void explain_silence();
   bool wait_for(short events);
   void credit(size_t bytes);
-  bool count_body_bytes(size_t bytes);
-  void release_body();
-  bool fail(HttpError fault);
-  void linger() const;
+  void count_head_byte(char byte);
+  void count_body_bytes(size_t bytes);
+  void fail(HttpError fault);
 
   const int descriptor_;
   OpenConnections& open_;
-  const net::Address remote_;
-  const net::Address local_;
+  const std::string client_;
 
-  std::string buffer_;
-  size_t consumed_ = 0;  // of the buffer
-  size_t head_bytes_ = 0;
-  size_t request_bytes_ = 0;  // consumed so far, the head included
+  // It outlives a request. The library's buffer does not, and loses a request that follows at once.
+  std::array<char, size_t{16} << 10> buffer_{};
+  std::string_view unread_;  // of the buffer
+  Progress request_;
   size_t budgeted_bytes_ = 0;
   Clock::duration patience_{};  // how much longer the server will wait for the client
-  Clock::time_point request_start_;
   std::atomic<Clock::time_point> awaited_since_ = Clock::time_point::max();
   std::atomic<bool> is_evicted_ = false;
   bool is_closing_ = false;
   std::optional<HttpError> fault_;
 };
+// NOLINTEND(modernize-use-override)
 
 HttpError body_too_large();
 

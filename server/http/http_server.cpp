@@ -2,7 +2,10 @@
 
 #include <fmt/format.h>
 #include <httplib.h>
+#include <malloc.h>
+#include <netinet/tcp.h>
 #include <spdlog/spdlog.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -23,13 +26,23 @@ namespace {
 
 using Handled = httplib::Server::HandlerResponse;
 
-// Otherwise the library would parse `curl -d` bodies as forms, compress answers and cut them to a Range. The
-// request is the library's own mutable object.
-void ignore_content_negotiation(const httplib::Request& request) {
-  auto& changed = const_cast<httplib::Request&>(request);
-  changed.headers.erase("Content-Type");
-  changed.headers.erase("Accept-Encoding");
-  changed.ranges.clear();
+// The usual limit of 1,024 is too few for a deep queue, and clients must not take those that workers need.
+void allow_descriptors_for(size_t connections) {
+  constexpr rlim_t for_the_rest = 512;
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = std::clamp<rlim_t>(connections + for_the_rest, limit.rlim_cur, limit.rlim_max);
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+// Left to itself, glibc raises both thresholds to suit the largest block so far, and then each thread's arena
+// keeps megabytes of freed bodies.
+void return_large_blocks_when_freed() {
+#ifdef M_MMAP_THRESHOLD
+  constexpr int large_block_bytes = 2 << 20;  // above a row of logits, which would be mapped for each token
+  mallopt(M_MMAP_THRESHOLD, large_block_bytes);
+  mallopt(M_TRIM_THRESHOLD, large_block_bytes);
+#endif
 }
 
 std::string explain_bind_error(int error) {
@@ -53,9 +66,9 @@ class HttpServer::Listener {
       : address_(std::move(address)),
         access_(std::move(access)),
         site_(std::move(site)),
-        server_(queue_depth + spare_connections, [this](const HttpError& fault, httplib::Response& response) {
-          refuse({}, response, fault);
-        }) {
+        server_(queue_depth + spare_connections) {
+    allow_descriptors_for(queue_depth + spare_connections);
+    return_large_blocks_when_freed();
     install_routes();
     bind();
     accepting_ = std::async(std::launch::async, [this] {
@@ -80,21 +93,20 @@ class HttpServer::Listener {
     return std::make_shared<Call>(request, response, LibraryServer::connection(), site_.record, reader);
   }
 
-  // For what is refused before any route sees it.
-  void refuse(const httplib::Request& request, httplib::Response& response, const HttpError& error) {
+  // For what the library refuses before any route sees it.
+  Handled explain_refusal(const httplib::Request& request, httplib::Response& response) {
+    if (response.has_header("Content-Type")) return Handled::Unhandled;
+    const char* message =
+        response.status >= 500 ? "the server could not answer" : "the request is not valid HTTP";
+    const HttpError error =
+        LibraryServer::connection().take_fault().value_or(HttpError(response.status, message));
     const std::shared_ptr<Call> call = make_call(request, response);
     call->close_afterwards();
     site_.answer_error(*call, error);
     call->note(error.what());  // it quotes nothing of the request
-  }
-
-  Handled explain_refusal(const httplib::Request& request, httplib::Response& response) {
-    if (response.has_header("Content-Type")) return Handled::Unhandled;
-    ignore_content_negotiation(request);
-    const char* message =
-        response.status >= 500 ? "the server could not answer" : "the request is not valid HTTP";
-    refuse(request, response, HttpError(response.status, message));
-    return Handled::Handled;
+    // The library would add the length to a handled answer, but also compress it and cut it to a Range.
+    response.set_header("Content-Length", std::to_string(response.body.size()));
+    return Handled::Unhandled;
   }
 
   // All routing is ours. Only a body's reader has to come through the library's own.
@@ -105,7 +117,6 @@ class HttpServer::Listener {
     }
     server_.set_pre_routing_handler(
         [this, paths](const httplib::Request& request, httplib::Response& response) {
-          ignore_content_negotiation(request);
           if (request.method == "POST" && has_body(request) && std::ranges::count(paths, request.path) > 0) {
             return Handled::Unhandled;
           }
@@ -127,6 +138,8 @@ class HttpServer::Listener {
     server_.set_socket_options([this](int descriptor) {
       const int on = 1;
       setsockopt(descriptor, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+      // Each client's socket inherits it.
+      setsockopt(descriptor, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &max_unsent_bytes, sizeof max_unsent_bytes);
       descriptor_ = descriptor;
     });
     int port = address_.port;

@@ -1,14 +1,14 @@
 #include "server/http/library_server.h"
 
-#include <fmt/format.h>
-#include <malloc.h>
 #include <spdlog/spdlog.h>
-#include <sys/resource.h>
 
-#include <algorithm>
+#include <chrono>
+#include <future>
+#include <list>
+#include <system_error>
+#include <thread>
 #include <utility>
 
-#include "server/http/connection_threads.h"
 #include "server/http/limits.h"
 
 namespace bramble {
@@ -16,85 +16,54 @@ namespace {
 
 thread_local Connection* served_connection = nullptr;
 
-class ConnectionQueue final : public httplib::TaskQueue {
+// A thread for each connection. The library's pool starts all of its threads at once, and when they are taken
+// it lets new clients wait behind slow ones.
+class ConnectionThreads final : public httplib::TaskQueue {
  public:
   // Void before cpp-httplib 0.15, and bool since.
   using Accepted = decltype(std::declval<httplib::TaskQueue&>().enqueue({}));
 
-  ConnectionQueue(size_t limit, OpenConnections& open) : threads_(limit, [&open] { open.evict_slowest(); }) {}
+  ConnectionThreads(size_t limit, OpenConnections& open) : limit_(limit), open_(open) {}
 
+  // Waits while `limit` threads run, which leaves further clients in the kernel's backlog.
   Accepted enqueue(std::function<void()> serve) override {
-    threads_.start(serve);
+    while (count_running() >= limit_) {
+      open_.evict_slowest();
+      std::this_thread::sleep_for(std::chrono::milliseconds(4));
+    }
+    try {
+      threads_.push_back(std::async(std::launch::async, serve));
+    } catch (const std::system_error&) {
+      serve();  // the system is out of threads, and only `serve` can close the connection
+    }
     return static_cast<Accepted>(true);
   }
-  void shutdown() override { threads_.join(); }
+
+  void shutdown() override { threads_.clear(); }  // each future waits for its thread
 
  private:
-  ConnectionThreads threads_;
+  size_t count_running() {
+    threads_.remove_if(
+        [](const auto& each) { return each.wait_for(std::chrono::seconds(0)) == std::future_status::ready; });
+    return threads_.size();
+  }
+
+  const size_t limit_;
+  OpenConnections& open_;
+  std::list<std::future<void>> threads_;
 };
 
-// Which of these are virtual depends on the library's release, so none says `override`.
-// NOLINTBEGIN(modernize-use-override, readability-convert-member-functions-to-static)
-class ConnectionStream : public httplib::Stream {
- public:
-  explicit ConnectionStream(Connection& connection) : connection_(connection) {}
-
-  // Reads and writes do their own waiting.
-  bool is_readable() const { return true; }
-  bool is_writable() const { return true; }
-  bool wait_readable() const { return true; }
-  bool wait_writable() const { return true; }
-  time_t duration() const { return 0; }
-
-  ssize_t read(char* data, size_t size) { return connection_.read(data, size); }
-  ssize_t write(const char* data, size_t size) {
-    is_broken_ = is_broken_ || !connection_.write({data, size});
-    return is_broken_ ? -1 : static_cast<ssize_t>(size);
-  }
-
-  void get_remote_ip_and_port(std::string& ip, int& port) const {
-    ip = connection_.remote().host;
-    port = connection_.remote().port;
-  }
-  void get_local_ip_and_port(std::string& ip, int& port) const {
-    ip = connection_.local().host;
-    port = connection_.local().port;
-  }
-  socket_t socket() const { return connection_.descriptor(); }
-
-  bool is_broken() const { return is_broken_; }
-
- private:
-  Connection& connection_;
-  bool is_broken_ = false;
-};
-// NOLINTEND(modernize-use-override, readability-convert-member-functions-to-static)
-
-// The usual limit of 1,024 is too few for a deep queue, and clients must not take those that workers need.
-void allow_descriptors_for(size_t connections) {
-  constexpr rlim_t for_the_rest = 512;
-  rlimit limit{};
-  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = std::clamp<rlim_t>(connections + for_the_rest, limit.rlim_cur, limit.rlim_max);
-  setrlimit(RLIMIT_NOFILE, &limit);
-}
-
-// Left to itself, glibc raises both thresholds to suit the largest block so far, and then each thread's arena
-// keeps megabytes of freed bodies.
-void return_large_blocks_when_freed() {
-#ifdef M_MMAP_THRESHOLD
-  constexpr int large_block_bytes = 2 << 20;  // above a row of logits, which would be mapped for each token
-  mallopt(M_MMAP_THRESHOLD, large_block_bytes);
-  mallopt(M_TRIM_THRESHOLD, large_block_bytes);
-#endif
+// Otherwise the library would parse `curl -d` bodies as forms, compress answers and cut them to a Range.
+void ignore_content_negotiation(httplib::Request& request) {
+  request.headers.erase("Content-Type");
+  request.headers.erase("Accept-Encoding");
+  request.ranges.clear();
 }
 
 }  // namespace
 
-LibraryServer::LibraryServer(size_t max_connections, Refusal refuse) : refuse_(std::move(refuse)) {
-  allow_descriptors_for(max_connections);
-  return_large_blocks_when_freed();
-  new_task_queue = [this, max_connections] { return new ConnectionQueue(max_connections, open_); };
+LibraryServer::LibraryServer(size_t max_connections) {
+  new_task_queue = [this, max_connections] { return new ConnectionThreads(max_connections, open_); };
   set_tcp_nodelay(true);
   set_payload_max_length(2 * max_body_bytes);  // so that Call, which can say why, refuses first
   // Only for the Keep-Alive header.
@@ -109,15 +78,10 @@ Connection& LibraryServer::connection() {
 // A template, so that only the call that this release of the library has is compiled.
 template <class Self>
 bool LibraryServer::process(Self& self, Connection& connection, bool is_last, bool& client_closes) {
-  ConnectionStream stream(connection);
-  if constexpr (requires { self.process_request(stream, is_last, client_closes, nullptr); }) {
-    return self.process_request(stream, is_last, client_closes, nullptr) && !stream.is_broken();
+  if constexpr (requires { self.process_request(connection, is_last, client_closes, nullptr); }) {
+    return self.process_request(connection, is_last, client_closes, ignore_content_negotiation);
   } else {
-    const net::Address& remote = connection.remote();
-    const net::Address& local = connection.local();
-    return self.process_request(stream, remote.host, remote.port, local.host, local.port, is_last,
-                                client_closes, nullptr) &&
-           !stream.is_broken();
+    return self.process_request(connection, "", 0, "", 0, is_last, client_closes, ignore_content_negotiation);
   }
 }
 
@@ -125,39 +89,21 @@ bool LibraryServer::process_and_close_socket(socket_t descriptor) {
   try {
     Connection connection(descriptor, open_);
     served_connection = &connection;
-    serve(connection);
+    for (size_t count = 1; connection.await_request(); ++count) {
+      const bool is_last = count == requests_per_connection || svr_sock_ == INVALID_SOCKET;
+      bool client_closes = false;
+      const bool is_sound = process(*this, connection, is_last, client_closes);
+      // A plain answer is sent after its request's line is logged.
+      if (const std::optional<HttpError> fault = connection.take_fault()) {
+        spdlog::info("{} dropped: {}", connection.client(), fault->what());
+      }
+      if (!is_sound || is_last || client_closes) break;
+    }
   } catch (const std::exception& error) {
     spdlog::error("cannot answer a request: {}", error.what());
   }
   served_connection = nullptr;
   return true;
-}
-
-void LibraryServer::serve(Connection& connection) {
-  for (size_t count = 1;; ++count) {
-    if (!connection.await_request()) {
-      if (const std::optional<HttpError> fault = connection.take_fault()) refuse_head(connection, *fault);
-      return;
-    }
-    const bool is_last = count == requests_per_connection || svr_sock_ == INVALID_SOCKET;
-    bool client_closes = false;
-    const bool is_sound = process(*this, connection, is_last, client_closes);
-    // A plain answer is sent after its request's line is logged.
-    if (const std::optional<HttpError> fault = connection.take_fault()) {
-      spdlog::info("{} dropped: {}", connection.remote().host, fault->what());
-    }
-    if (!is_sound || is_last || client_closes || connection.is_closing()) return;
-  }
-}
-
-void LibraryServer::refuse_head(Connection& connection, const HttpError& fault) {
-  httplib::Response response;
-  refuse_(fault, response);
-  response.headers.erase("Content-Length");
-  std::string head =
-      fmt::format("HTTP/1.1 {} Refused\r\nContent-Length: {}\r\n", response.status, response.body.size());
-  for (const auto& [name, value] : response.headers) head += fmt::format("{}: {}\r\n", name, value);
-  connection.write(head + "\r\n" + response.body);
 }
 
 }  // namespace bramble

@@ -1,10 +1,9 @@
-// cpp-httplib parses requests and formats answers, but the threads and the sockets are ours.
+// cpp-httplib's server, which accepts clients, parses requests and formats answers, over our Connection.
 #pragma once
 
 #include <httplib.h>
 
 #include <cstddef>
-#include <functional>
 
 #include "server/http/connection.h"
 #include "server/http/open_connections.h"
@@ -13,25 +12,21 @@ namespace bramble {
 
 class LibraryServer final : public httplib::Server {
  public:
-  // Fills in the answer to a request whose head broke a limit, which the library never sees.
-  using Refusal = std::function<void(const HttpError&, httplib::Response&)>;
-
-  LibraryServer(size_t max_connections, Refusal refuse);
+  explicit LibraryServer(size_t max_connections);
 
   // The one that this thread serves; for handlers, to which the library passes nothing of it.
   static Connection& connection();
 
+  // The library's stop waits for clients that are still sending.
   void stop_reading() { open_.stop_reading(); }
 
  private:
+  // The library's only way to another stream, which its own SSLServer takes too.
   bool process_and_close_socket(socket_t descriptor) override;
-  void serve(Connection& connection);
-  void refuse_head(Connection& connection, const HttpError& fault);
   template <class Self>
   static bool process(Self& self, Connection& connection, bool is_last, bool& client_closes);
 
   OpenConnections open_;
-  Refusal refuse_;
 };
 
 }  // namespace bramble

@@ -20,6 +20,11 @@ constexpr std::chrono::seconds max_idle_time{3};
 constexpr std::chrono::seconds max_client_delay{10};
 constexpr size_t min_bytes_per_second = size_t{16} << 10;
 
+// Or the kernel would queue megabytes for a slow reader, and hide how fast it reads.
+constexpr int max_unsent_bytes = 64 << 10;
+// How long the rest of a refused request is read and discarded.
+constexpr std::chrono::seconds linger_time{2};
+
 constexpr size_t spare_connections = 256;  // beyond those that the queue can hold
 constexpr size_t requests_per_connection = 1000;
 // When connections run out, a client that has taken this long over its request makes way.

@@ -157,7 +157,7 @@ def test_the_server_answers_while_the_model_downloads(programs):
             assert answer.status == 503 and "downloading" in answer.error["message"]
 
 
-def test_a_signal_lets_the_requests_in_hand_finish(programs, tiny_model):
+def test_a_signal_lets_the_accepted_requests_finish(programs, tiny_model):
     server = programs.serve("--model", tiny_model, *SETTINGS)
     expected = chat(server, seed=1).json["choices"]
     holder, plain, streaming = enqueue(server, [endless_body(), chat_body(seed=1), chat_body(stream=True)])

@@ -1,4 +1,7 @@
-"""Includes run one way: server -> engine -> net, and in engine/ from later folders to earlier ones."""
+"""Includes run one way: server -> engine -> net, and in engine/ from later folders to earlier ones.
+
+server/http/ includes nothing else of server/, so that it knows no API.
+"""
 
 import re
 from pathlib import Path
@@ -20,14 +23,14 @@ ENGINE_FOLDERS = (
     "generate",
 )
 # A file may include from its own layer and those before it. "engine" is the files directly in engine/.
-LAYERS = ("net", *(f"engine/{folder}" for folder in ENGINE_FOLDERS), "engine", "server")
+LAYERS = ("net", *(f"engine/{folder}" for folder in ENGINE_FOLDERS), "engine", "server/http", "server")
 TOP_FOLDERS = ("net", "engine", "server")
 INCLUDE = re.compile(r'^\s*#\s*include\s*(["<])([^">]+)', re.MULTILINE)
 
 
 def layer_of(path: Path) -> str:
     in_engine_folder = path.parts[0] == "engine" and len(path.parts) > 2
-    return "/".join(path.parts[: 2 if in_engine_folder else 1])
+    return "/".join(path.parts[: 2 if in_engine_folder or path.is_relative_to("server/http") else 1])
 
 
 def sources(root: Path) -> list[Path]:
@@ -73,6 +76,8 @@ def test_includes_run_one_way():
         ("engine/engine.cpp", "#include <server/http.h>"),
         ("engine/cpu/pool.cpp", '#include "engine/cpu/../model/weights.h"'),
         ("engine/cpu/pool.cpp", '#include "pool.h"'),
+        ("server/http/call.cpp", '#include "server/api/api_error.h"'),
+        ("server/http/router.h", '#include "server/api/openai/routes.h"'),
         ("server/main.cpp", '#include "tests/fake.h"'),
         ("engine/util/strings.h", ""),
     ],

@@ -58,7 +58,7 @@ class Connection final : public httplib::Stream {
   time_t duration() const { return 0; }
   void get_remote_ip_and_port(std::string& /*ip*/, int& /*port*/) const {}
   void get_local_ip_and_port(std::string& /*ip*/, int& /*port*/) const {}
-  // The library answers 500 if it sees a descriptor above 1,023.
+  // Where it is built without poll, the library answers 500 if it sees a descriptor above 1,023.
   socket_t socket() const { return INVALID_SOCKET; }
 
  private:

@@ -202,7 +202,7 @@ def test_trickling_senders_and_a_stalled_reader_are_dropped(server, begin):
     body = json.dumps(
         endless_body(stream=True, logprobs=True, top_logprobs=20) | {"max_tokens": 3000}
     ).encode()
-    begin(post_head(CHAT, len(body)) + body)
+    reader = begin(post_head(CHAT, len(body)) + body)
     wait_until(lambda: call(server, "GET", "/health").json["running"] == 1, "the stream to start")
     assert call(server, "POST", CHAT, chat_body()).status == 200
     assert "read the answer" not in server.stderr  # so the queue did not wait for the reader to be dropped
@@ -211,4 +211,5 @@ def test_trickling_senders_and_a_stalled_reader_are_dropped(server, begin):
     assert headers == (408, "the headers took over 10 seconds")
     assert body == (408, "the body arrived at less than 16 KiB/s")
     server.wait_for_output("the client read the answer at less than 16 KiB/s")
+    assert len(reader.makefile("rb").read()) < MIB  # all that the kernel had queued for it
     wait_for_load(server, 0, 0)

@@ -45,13 +45,13 @@ struct Deployment::Impl {
   std::vector<NodeReport> ask_nodes(bool measure_bandwidth);
   std::vector<NodeReport> refresh_reports(bool measure_bandwidth);
   std::span<const float> step(const Step& step, std::span<const Token> tokens);
-  void stop();
+  void forget_session();
   [[noreturn]] void fail(const std::string& symptom);
 
   // Runs order(rank), and turns a lost worker into ModelUnavailable.
   template <class Order>
   auto with_rank(const Order& order) {
-    if (!rank || !group.is_current(session) || group.channels().alarm().stop_requested()) {
+    if (!rank || group.channels().alarm().stop_requested()) {
       fail("the model is not loaded");
     }
     try {
@@ -73,9 +73,8 @@ struct Deployment::Impl {
   const ModelConfig config;
   Embedding embedding;
 
-  SessionId session;
   Placement placement;
-  std::optional<Rank> rank;
+  std::optional<Rank> rank;    // while the group's session is this deployment's
   size_t largest_context = 0;  // so far
   size_t sequence = 0;
 
@@ -96,7 +95,6 @@ void Deployment::Impl::report(const Progress& progress) {
 }
 
 Placement Deployment::Impl::place_on(const SearchResult& search, bool needs_speeds) {
-  session = group.channels().session();
   GivenShares given{.is_complete = search.missing.empty()};
   if (!options.shares.empty()) {
     given.shares = {options.shares[0]};
@@ -161,50 +159,45 @@ std::span<const float> Deployment::Impl::step(const Step& step, std::span<const 
   });
 }
 
-// The channels close before the mesh, so that workers learn that the root left, and not a peer.
-void Deployment::Impl::stop() {
-  if (group.is_current(session)) group.end_session();
+void Deployment::Impl::forget_session() {
   if (rank) earlier_totals = earlier_totals + rank->totals();
   rank.reset();
   publish([](ClusterStatus& now) { now.is_up = false; });
 }
 
 void Deployment::Impl::fail(const std::string& symptom) {
-  const std::string cause = group.is_current(session) ? group.fail_session(symptom) : symptom;
-  stop();
-  throw ModelUnavailable(cause);
+  throw ModelUnavailable(rank ? group.fail_session(symptom) : symptom);
 }
 
 Deployment::Deployment(WorkerGroup& group, const ModelDescription& model, DeploymentOptions options)
     : impl_(std::make_unique<Impl>(group, model, std::move(options))) {}
 
 Deployment::~Deployment() {
-  impl_->stop();
+  if (impl_->rank) impl_->group.end_session();
 }
 
 bool Deployment::bring_up(const std::stop_token& stop, const ProgressListener& on_progress) {
   Impl& self = *impl_;
-  self.stop();
   self.on_progress = on_progress;
   self.last_progress.clear();
-  const auto on_wait = [&](const Progress& progress) {
-    self.rank.reset();  // of a failed try
-    self.report(progress);
-  };
-  return self.group.start_session(stop, on_wait, [&](const SearchResult& search) {
+  const auto start = [&](const SearchResult& search) {
     Placement placement = self.place_on(search, false);
     self.report({"loading the model"});
     self.start(std::move(placement));
-  });
+  };
+  return self.group.start_session(stop, {.start = start,
+                                         .on_end = [&self] { self.forget_session(); },
+                                         .on_wait = [&](const Progress& progress) { self.report(progress); },
+                                         .has_run = self.largest_context > 0});
 }
 
 std::optional<Placement> Deployment::plan(const std::stop_token& stop) {
   Impl& self = *impl_;
   std::optional<Placement> result;
-  const auto report = [&](const Progress& progress) { self.report(progress); };
-  self.group.start_session(stop, report,
-                           [&](const SearchResult& search) { result = self.place_on(search, true); });
-  self.stop();
+  self.group.start_session(
+      stop, {.start = [&](const SearchResult& search) { result = self.place_on(search, true); },
+             .on_wait = [&](const Progress& progress) { self.report(progress); }});
+  self.group.end_session();
   return result;
 }
 

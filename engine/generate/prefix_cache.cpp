@@ -1,20 +1,22 @@
 #include "engine/generate/prefix_cache.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "engine/model/plan.h"
 
 namespace bramble {
 namespace {
 
-// A sequence takes memory by whole pages: this many positions, with a Pi 5's pages of 16 KiB.
-constexpr size_t page_positions = 256;
 // A template may spell the opening of a turn otherwise once the turn is over.
 constexpr size_t opening_tokens = 8;
 
 }  // namespace
 
 void PrefixCache::open(std::span<const Token> prompt, size_t reusable, const std::string& salt) {
+  if (std::exchange(has_undone_tokens_, false)) {
+    sequences_[selected_].tokens.resize(evaluator_.resume(selected_, selected_, size()));
+  }
   size_t source = selected_;
   size_t shared = 0;
   for (size_t index = 0; index < max_sequences; ++index) {
@@ -45,12 +47,14 @@ void PrefixCache::open(std::span<const Token> prompt, size_t reusable, const std
 
 void PrefixCache::forget() {
   for (Sequence& sequence : sequences_) sequence.tokens.clear();
+  has_undone_tokens_ = false;
 }
 
 void PrefixCache::accept_up_to(size_t tokens) {
   if (tokens >= size()) return;
   evaluator_.accept(tokens - step_start_);
   sequences_[selected_].tokens.resize(tokens);
+  has_undone_tokens_ = true;
 }
 
 std::array<std::span<const Token>, max_sequences> PrefixCache::idle() const {

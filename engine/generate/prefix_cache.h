@@ -50,7 +50,8 @@ class PrefixCache {
   Evaluator& evaluator_;
   std::array<Sequence, max_sequences> sequences_;
   size_t selected_ = 0;
-  size_t step_start_ = 0;  // the size before the latest evaluate
+  size_t step_start_ = 0;           // the size before the latest evaluate
+  bool has_undone_tokens_ = false;  // whose memory the selected sequence may still hold
   uint64_t uses_ = 0;
 };
 

@@ -17,6 +17,8 @@ class ModelUnavailable : public std::runtime_error {
 
 constexpr size_t max_best_logits = 1024;
 constexpr size_t max_sequences = 32;
+// A sequence takes memory by whole pages: this many positions, with a Pi 5's pages of 16 KiB.
+constexpr size_t page_positions = 256;
 
 // What the sequences of tokens may hold, in positions. One of them is selected, and the others are idle.
 struct CacheRoom {

@@ -65,6 +65,7 @@ ModelSpec describe_model(ModelKeys& keys, RopePairs pairs) {
   ModelSpec spec = family.describe(keys);
   for (RopeSpec& rope : spec.ropes) rope.pairs = pairs;
   validate(spec);
+  keys.drop_unread();
   return spec;
 }
 

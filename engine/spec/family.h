@@ -33,7 +33,8 @@ const Family& family_of_model_type(std::string_view model_type);
 // For a transformers config.json.
 ModelKeys keys_from_config(const CheckedJson& config);
 
-// Spells out in `keys` what they leave to defaults. `pairs` is the order in which the file has its heads.
+// Leaves `keys` with what the family read, defaults spelled out. `pairs` is the order in which the file has
+// its heads.
 ModelSpec describe_model(ModelKeys& keys, RopePairs pairs);
 
 }  // namespace bramble

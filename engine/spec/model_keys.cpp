@@ -42,6 +42,7 @@ void ModelKeys::set_text(const std::string& key, const std::string& value) {
 
 const std::vector<double>& ModelKeys::numbers(const std::string& key) const {
   if (!has(key)) refuse("the key {}.{} is missing", architecture, key);
+  read_.insert(key);
   const Value& value = values.at(key);
   if (value.type == Type::text) refuse("expected a number for {}.{}, found text", architecture, key);
   return value.numbers;
@@ -58,9 +59,14 @@ float ModelKeys::number(const std::string& key, std::optional<float> fallback) c
 
 std::string ModelKeys::text(const std::string& key, const std::string& fallback) const {
   if (!has(key)) return fallback;
+  read_.insert(key);
   const Value& value = values.at(key);
   if (value.type != Type::text) refuse("expected text for {}.{}, found a number", architecture, key);
   return value.text;
+}
+
+void ModelKeys::drop_unread() {
+  std::erase_if(values, [&](const auto& entry) { return !read_.contains(entry.first); });
 }
 
 std::vector<float> ModelKeys::table(const std::string& name) const {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -40,12 +41,17 @@ class ModelKeys {
   // Empty if it is absent.
   std::vector<float> table(const std::string& name) const;
 
+  // Leaves only the values that have been read, so that no writer passes on what nothing has checked.
+  void drop_unread();
+
   std::string architecture;  // as GGUF names it
   std::map<std::string, Value> values;
   std::map<std::string, std::vector<float>> tables;
 
  private:
   const std::vector<double>& numbers(const std::string& key) const;
+
+  mutable std::set<std::string> read_;
 };
 
 // Some writers give a key once for each layer, always the same.

@@ -1,5 +1,4 @@
-// What a model is, layer by layer. Families differ only by these values, and no code past spec/ knows a
-// family.
+// What a model is, layer by layer. Families differ only by these values and by their tensors' names.
 //
 // Each struct lists its members in fields(), by which it travels to the workers.
 #pragma once

@@ -11,7 +11,7 @@
 
 namespace bramble {
 
-// The numbers are part of the shard cache's format, so a new role goes at the end.
+// The numbers are part of the shard cache's format, so a new role goes last, just before `count`.
 enum class Role : uint32_t {
   embedding,
   output_norm,

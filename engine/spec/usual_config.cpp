@@ -120,8 +120,8 @@ void convert_usual_config(const CheckedJson& config, ModelKeys& keys) {
   const uint64_t width = config["hidden_size"].count();
   const uint64_t heads = config["num_attention_heads"].count();
   keys.set_count("embedding_length", width);
-  keys.set_count("feed_forward_length",
-                 config["moe_intermediate_size"].or_else(config["intermediate_size"]).count());
+  if (config.has("intermediate_size"))
+    keys.set_count("feed_forward_length", config["intermediate_size"].count());
   keys.set_count("block_count", config["num_hidden_layers"].count());
   keys.set_count("attention.head_count", heads);
   keys.set_count("attention.head_count_kv", config["num_key_value_heads"].count(heads));

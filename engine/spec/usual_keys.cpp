@@ -17,13 +17,11 @@ void require_count(const ModelKeys& keys, const char* key, uint64_t expected, st
 
 void read_rope_scaling(const ModelKeys& keys, RopeSpec& rope) {
   const std::string type = keys.text("rope.scaling.type", "linear");
-  // Ollama's converter passes on transformers' "default", or nothing.
-  const bool is_unscaled = type == "none" || type == "default" || type.empty();
-  if (!is_unscaled && type != "linear" && type != "yarn") {
+  if (type != "none" && type != "linear" && type != "yarn") {
     refuse("the RoPE scaling {} is not supported; supported: none, linear, yarn", quote(type));
   }
   const float factor = keys.number("rope.scaling.factor", keys.number("rope.scale_linear", 0));
-  if (is_unscaled || factor == 0) return;
+  if (type == "none" || factor == 0) return;
   rope.factor = factor;
   rope.scaling = type == "linear" ? RopeScaling::linear : RopeScaling::yarn;
   rope.beta_fast = keys.number("rope.scaling.yarn_beta_fast", rope.beta_fast);
@@ -83,9 +81,13 @@ void spell_out_defaults(ModelKeys& keys) {
   fill("attention.value_length", keys.count("attention.key_length"));
   fill("rope.dimension_count", keys.count("attention.key_length"));
   if (!keys.has("rope.freq_base")) keys.set_number("rope.freq_base", RopeSpec().base);
+  // Ollama's converter passes on transformers' "default", or nothing.
+  if (const std::string type = keys.text("rope.scaling.type", "none"); type == "default" || type.empty()) {
+    keys.set_text("rope.scaling.type", "none");
+  }
   if (keys.count("expert_count", 0) == 0) return;
   if (keys.has("feed_forward_length")) fill("expert_feed_forward_length", keys.count("feed_forward_length"));
-  fill("feed_forward_length", keys.count("expert_feed_forward_length"));
+  keys.set_count("feed_forward_length", keys.count("expert_feed_forward_length"));
   keys.set_flag("expert_weights_norm", keys.flag("expert_weights_norm", true));
 }
 
@@ -98,7 +100,7 @@ ModelSpec usual_dense_model(const ModelKeys& keys) {
 
 ModelSpec usual_mixture(const ModelKeys& keys) {
   const uint64_t count = keys.count("expert_count");
-  return usual_model(keys, ExpertsSpec{.width = keys.count("expert_feed_forward_length"),
+  return usual_model(keys, ExpertsSpec{.width = keys.count("feed_forward_length"),
                                        .count = count,
                                        .used = keys.count("expert_used_count"),
                                        .normalize = keys.flag("expert_weights_norm", true)});

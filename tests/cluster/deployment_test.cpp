@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "engine/cluster/membership/worker_group.h"
+#include "engine/cluster/planning/memory_budget.h"
 #include "engine/formats/synthetic.h"
 #include "tests/cluster/worker_threads.h"
 
@@ -102,9 +103,13 @@ TEST_CASE("two models take turns on one group of workers") {
   const ModelDescription deeper = small_model(3);
   Deployment second(cluster.group, deeper, {.context = 64});
   REQUIRE(second.bring_up());
+  CHECK_FALSE(cluster.deployment.status().is_up);
   CHECK_THROWS_AS(run_tokens(cluster.deployment, 0, 9), ModelUnavailable);
   CHECK(run_tokens(second, 0, 9) != expected);
   CHECK(second.nodes().size() == 2);
+  ModelDescription huge = small_model();
+  huge.spec.layers[0].feed_forward = huge.spec.layers[1].feed_forward = ExpertsSpec{1 << 18, 1024, 1};
+  CHECK_THROWS_AS(Deployment(cluster.group, huge, {.shares = {1, 1}}).bring_up(), DoesNotFit);
   REQUIRE(cluster.deployment.bring_up());
   CHECK(run_tokens(cluster.deployment, 0, 9) == expected);
 }

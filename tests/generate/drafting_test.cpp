@@ -232,14 +232,15 @@ TEST_CASE(
   CHECK(pair.run(salted).accepted_tokens == 0);
 }
 
-TEST_CASE("a conversation at rest takes no memory for the draft that its reply cut off") {
+TEST_CASE("an idle conversation takes no memory for the draft that its reply cut off") {
   Pair pair(copier(1));
   pair.drafting.model.spare_positions = pair.drafting.model.idle_positions = 1024;
   Request request = greedy("abcdefghijkabcdefghijk", 100);
   request.stop = {"c"};
   pair.run(request);
-  CHECK(pair.drafting.model.cache().size() > 25);
+  CHECK(pair.drafting.model.undone[0] > 1);
   pair.run(greedy("z", 1));
+  CHECK(pair.drafting.model.undone[0] == 0);
   CHECK(pair.drafting.model.sequences[0] == byte_tokens("abcdefghijkabcdefghijkab"));
 }
 

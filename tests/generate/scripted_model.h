@@ -30,6 +30,7 @@ class ScriptedModel final : public Evaluator {
   size_t resume(size_t sequence, size_t source, size_t most) override {
     REQUIRE(most <= sequences.at(source).size());
     latest_step = 0;
+    undone.at(sequence) = 0;
     sequences.at(sequence) = sequences[source];
     sequences[sequence].resize(most / checkpoint_interval * checkpoint_interval);
     REQUIRE(held() <= cache_room().in_all);
@@ -41,6 +42,7 @@ class ScriptedModel final : public Evaluator {
   void accept(size_t tokens) override {
     REQUIRE(tokens < latest_step);
     cache().resize(cache().size() - latest_step + tokens);
+    undone[selected] = latest_step - tokens;
     latest_step = tokens;
   }
 
@@ -96,6 +98,7 @@ class ScriptedModel final : public Evaluator {
   Tokens script;
   size_t cursor = 0;
   std::array<Tokens, max_sequences> sequences;
+  std::array<size_t, max_sequences> undone{};  // tokens past each one's end, whose memory is not yet freed
   size_t selected = 0;
   Calls calls;  // position+count, and ! if logits were wanted
   std::vector<float> logits;

@@ -82,6 +82,15 @@ TEST_CASE("Ollama's keys for Ministral 3 mean what llama.cpp's do") {
   CHECK(std::get<AttentionSpec>(spec.layers[0].mixer).query_growth == 0.1F);
 }
 
+TEST_CASE("keys that a family does not read have no effect, and are not passed on") {
+  ModelKeys keys = keys_with(R"("moe_intermediate_size": 32)");
+  keys.set_count("vision.block_count", 24);
+  keys.set_text("rope.scaling.type", "default");
+  CHECK(std::get<MlpSpec>(describe_model(keys, RopePairs::halves).layers[0].feed_forward).width == 96);
+  CHECK_FALSE(keys.has("vision.block_count"));
+  CHECK(keys.text("rope.scaling.type", "") == "none");
+}
+
 // The counts are those of the published checkpoints.
 TEST_CASE("the tensor table has every parameter of the real models") {
   CHECK(parameters_of(spec_with(R"("model_type": "smollm3", "hidden_size": 2048, "intermediate_size": 11008,

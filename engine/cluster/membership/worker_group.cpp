@@ -98,9 +98,15 @@ std::optional<std::string> WorkerGroup::pending_change() {
   return std::nullopt;
 }
 
+// They close before the user's mesh does, so that workers learn that the root left, and not a peer.
+void WorkerGroup::close_channels() {
+  channels_.reset();
+  if (on_end_) std::exchange(on_end_, nullptr)();
+}
+
 void WorkerGroup::end_session() {
   if (channels_) departed_.merge(std::set(channels_->leavers()));
-  channels_.reset();
+  close_channels();
 }
 
 std::string WorkerGroup::fail_session(const std::string& symptom) {
@@ -131,7 +137,7 @@ bool WorkerGroup::may_grow() const {
 // A worker with too little memory must not stop a cluster that worked without it.
 bool WorkerGroup::leave_out_newcomers(const SearchResult& search, const std::string& reason) {
   const auto is_present = [&](const FoundWorker& member) { return has(search.usable, member); };
-  if (!was_up_ || search.usable.size() == members_.size() || !std::ranges::all_of(members_, is_present)) {
+  if (search.usable.size() == members_.size() || !std::ranges::all_of(members_, is_present)) {
     return false;
   }
   for (const FoundWorker& worker : search.usable) {
@@ -148,16 +154,17 @@ void WorkerGroup::announce_start(const SearchResult& search) {
 
 void WorkerGroup::try_session(const SearchResult& search, const std::stop_token& stop, const Use& use) {
   channels_ = std::make_unique<ControlChannels>(SessionId{compute_.id, ++sessions_});
+  on_end_ = use.on_end;
   const std::stop_callback on_stop(stop, [alarm = channels_->alarm()]() mutable { alarm.request_stop(); });
   for (const FoundWorker& worker : search.usable) channels_->connect(worker.peer, options_.key);
-  use(search);
+  use.start(search);
   was_up_ = true;
   members_ = search.usable;
   departed_.clear();
   finder_.watch(members_);
 }
 
-bool WorkerGroup::start_session(const std::stop_token& stop, const Report& report, const Use& use) {
+bool WorkerGroup::start_session(const std::stop_token& stop, const Use& use) {
   end_session();
   finder_.rest();
   bool was_stuck = false;
@@ -167,7 +174,7 @@ bool WorkerGroup::start_session(const std::stop_token& stop, const Report& repor
     const std::vector<AbsentWorker> absent = absent_from(search, {});
     const auto wait = [&](const Progress& progress) {
       publish(absent);
-      report(progress);
+      use.on_wait(progress);
     };
     for (const FoundWorker& worker : search.missing) {
       if (worker.is_refusal && !was_up_) throw std::runtime_error(worker.problem);
@@ -183,12 +190,13 @@ bool WorkerGroup::start_session(const std::stop_token& stop, const Report& repor
     } catch (const net::LinkError& error) {
       if (stop.stop_requested()) break;
       start = net::Clock::now();
-      const ControlChannels::Fault fault = std::exchange(channels_, nullptr)->explain(error.what());
+      const ControlChannels::Fault fault = channels_->explain(error.what());
+      close_channels();
       wait({"waiting for the workers: " + count_fault(fault)});
     } catch (const DoesNotFit& error) {
-      channels_.reset();
-      if (!was_up_ && absent.empty() && !may_grow()) throw;
-      if (leave_out_newcomers(search, error.what())) continue;
+      close_channels();
+      if (!use.has_run && absent.empty() && !may_grow()) throw;
+      if (use.has_run && leave_out_newcomers(search, error.what())) continue;
       finder_.quarantine().shorten();
       // The amounts change from one try to the next, and would flood the log.
       if (!std::exchange(was_stuck, true)) spdlog::warn("{}", error.what());
@@ -196,11 +204,11 @@ bool WorkerGroup::start_session(const std::stop_token& stop, const Report& repor
           absent.empty() ? "more workers or memory" : "the workers: " + problems_of(absent);
       wait({fmt::format("the nodes at hand cannot hold the model; waiting for {}", awaited), true});
     } catch (...) {
-      channels_.reset();
+      close_channels();
       throw;
     }
   }
-  channels_.reset();
+  close_channels();
   return false;
 }
 

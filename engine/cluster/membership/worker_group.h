@@ -14,10 +14,15 @@ namespace bramble {
 // It has at most one session, which is one set of connected workers. Used from one thread at a time.
 class WorkerGroup {
  public:
-  // Puts a new session to its use. Throws net::LinkError for a fault of a worker, or DoesNotFit.
-  using Use = std::function<void(const SearchResult&)>;
-  // Called whenever it has to wait.
-  using Report = std::function<void(const Progress&)>;
+  // What a session is started for.
+  struct Use {
+    // Throws net::LinkError for a fault of a worker, or DoesNotFit.
+    std::function<void(const SearchResult&)> start;
+    // Called once a session's channels have closed, whatever the reason, and also if `start` failed.
+    std::function<void()> on_end;
+    std::function<void(const Progress&)> on_wait;
+    bool has_run = false;  // on this group, so too little memory is worth waiting out
+  };
 
   // Opens no connection.
   explicit WorkerGroup(GroupOptions options);
@@ -25,19 +30,18 @@ class WorkerGroup {
   // each other.
   explicit WorkerGroup(const WorkerGroup* host);
 
-  // Ends any session, and starts new ones until `use` has succeeded with one. Returns false if stopped.
+  // Ends any session, and starts new ones until `use.start` has succeeded with one. Returns false if stopped.
   // Throws std::runtime_error for what waiting cannot mend.
-  bool start_session(const std::stop_token& stop, const Report& report, const Use& use);
+  bool start_session(const std::stop_token& stop, const Use& use);
   void end_session();
   // Ends the session after a fault. Returns its cause, of which `symptom` may only be a consequence.
   std::string fail_session(const std::string& symptom);
-  bool is_current(SessionId session) const { return channels_ && channels_->session() == session; }
 
   // These four need a session.
   ControlChannels& channels() { return *channels_; }
   // In rank order. With a type, it includes the speeds at that type. Throws net::LinkError.
   std::vector<NodeFacts> describe_nodes(std::optional<WeightType> measured_type);
-  // For `use`, once it knows that these workers will do: says who is missing.
+  // For Use::start, once it knows that these workers will do: says who is missing.
   void announce_start(const SearchResult& search);
   // Why a new session should start, as a worker wants to join or leave.
   std::optional<std::string> pending_change();
@@ -55,6 +59,7 @@ class WorkerGroup {
   void publish(const std::vector<AbsentWorker>& absent);
   bool should_wait(const SearchResult& search, net::Clock::time_point since) const;
   void try_session(const SearchResult& search, const std::stop_token& stop, const Use& use);
+  void close_channels();
   std::string count_fault(const ControlChannels::Fault& fault);
   bool may_grow() const;
   bool leave_out_newcomers(const SearchResult& search, const std::string& reason);
@@ -64,6 +69,7 @@ class WorkerGroup {
   SpeedProbe probe_;
   uint64_t sessions_ = 0;
   std::unique_ptr<ControlChannels> channels_;  // of the session
+  std::function<void()> on_end_;
   bool was_up_ = false;
   std::vector<FoundWorker> members_;  // of the latest session that came up
   // Those that asked to leave are not missed, once the rest can do without them and no name leads to them.

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
 #include <map>
 #include <unordered_set>
 
@@ -33,8 +32,6 @@ void set_model_keys(const ModelKeys& keys, GgufBuilder& out) {
     const std::vector<double>& numbers = value.numbers;
     if (value.type == ModelKeys::Type::text) {
       out.set(key, value.text);
-    } else if (std::ranges::adjacent_find(numbers, std::not_equal_to()) != numbers.end()) {
-      continue;  // no family reads a list
     } else if (value.type == ModelKeys::Type::flag) {
       out.set(key, numbers[0] != 0);
     } else if (value.type == ModelKeys::Type::count && numbers[0] >= 0 && numbers[0] <= UINT32_MAX) {

@@ -76,7 +76,7 @@ void KvCache::resume(size_t sequence, size_t source, size_t positions) {
     return;
   }
   // A draft model goes back a few positions at every step, which is not worth the system calls.
-  if (sequence == source && touched_[sequence] <= round_up(positions, strip_rows) + strip_rows) return;
+  if (sequence == source && touched_[sequence] <= round_up(positions, page_positions)) return;
   open(sequence, positions);
   touched_[sequence] = positions;
   // A sequence's memory is runs that each grow with the positions: a head's keys, and each strip of its

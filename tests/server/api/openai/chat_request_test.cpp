@@ -6,6 +6,7 @@
 
 #include "engine/text/chat/chat_format.h"
 #include "server/api/api_error.h"
+#include "server/api/json_text.h"
 #include "server/api/openai/openai_presenter.h"
 #include "server/api/openai/requests.h"
 #include "server/api/openai/text_tools.h"

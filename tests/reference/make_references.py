@@ -2,45 +2,94 @@
 
 The tests do not run this. It needs PyTorch beside the packages of tests/requirements.txt:
 
-    PYTHONPATH=tests python tests/reference/make_references.py
+    PYTHONPATH=tests python tests/reference/make_references.py [NAME...]
+
+A name is that of a case in support/references.py or of a real model; without any, all are recorded.
+SmolLM3 takes 13 GB of memory.
 """
 
+import json
+import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import safetensors
 import torch
 import transformers
 
 from support import real_model, references
+from support.hf_layout import PUBLISHED, Layout, hf_config, hf_tensors
 from support.paths import REFERENCE_DIR
 from support.random_model import write_hf
-from support.shapes import Shape
+from support.shapes import Scales, Shape
 
 MADE_WITH = f"transformers {transformers.__version__}, torch {torch.__version__}"
+# Tokens that a prompt on llama.cpp's command line can spell, one for each character.
+PRINTABLE = np.array([byte for byte in range(33, 127) if chr(byte) not in "h<"], np.int32)
 
 
-def load(folder: Path) -> torch.nn.Module:
-    return transformers.AutoModelForCausalLM.from_pretrained(
-        folder, dtype=torch.float32, attn_implementation="eager"
-    )
+def load(folder: Path, nested: bool = False) -> torch.nn.Module:
+    kind = transformers.AutoModelForImageTextToText if nested else transformers.AutoModelForCausalLM
+    return kind.from_pretrained(folder, dtype=torch.float32, attn_implementation="eager")
 
 
-def load_random(shape: Shape) -> torch.nn.Module:
-    with tempfile.TemporaryDirectory() as folder:
-        return load(write_hf(Path(folder), shape, "f32"))
+def load_random(shape: Shape, layout: Layout = PUBLISHED, **changes: object) -> torch.nn.Module:
+    """`changes` replace keys of config.json."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = write_hf(Path(name), shape, "f32", layout=layout)
+        (folder / "config.json").write_text(json.dumps(hf_config(shape, layout) | changes))
+        return load(folder, layout.nested)
 
 
 def kept_logits(model: torch.nn.Module, tokens: np.ndarray) -> np.ndarray:
     return model(torch.tensor(tokens[None], dtype=torch.long)).logits[0, references.KEPT_POSITIONS].numpy()
 
 
+def with_swapped_rows(shape: Shape, part: str, first: int) -> torch.nn.Module:
+    """The two halves of the rows from `first` on change places."""
+    model = load_random(shape)
+    for name, matrix in model.named_parameters():
+        if part in name:
+            rows = matrix[..., first:, :]
+            rows.copy_(rows.roll(rows.shape[-2] // 2, dims=-2))
+    return model
+
+
+def family_mistakes(shape: Shape) -> Iterator[tuple[str, torch.nn.Module]]:
+    config = hf_config(shape)
+    if shape.arch == "smollm3":
+        yield "RoPE in all layers", load_random(shape, no_rope_layers=[1] * shape.layers)
+        yield "NoPE a layer early", load_random(shape, no_rope_layers=[*config["no_rope_layers"][1:], 1])
+    if shape.arch.startswith("granite"):
+        for scale, usual in vars(Scales(1.0, 1.0, shape.head_size**-0.5, 1.0)).items():
+            yield (
+                f"{scale} scale",
+                load_random(replace(shape, scales=replace(shape.scales, **{scale: usual}))),
+            )
+    if shape.arch in ("granitemoe", "phi3"):
+        yield "up before gate", with_swapped_rows(shape, "gate_up_proj", 0)
+    if shape.arch == "phi3":
+        yield "values before keys", with_swapped_rows(shape, "qkv_proj", shape.heads * shape.head_size)
+    if shape.rope_fraction < 1:
+        yield "RoPE on the whole head", load_random(replace(shape, rope_fraction=1.0))
+    if shape.arch == "phi3" and (rope := config.get("rope_scaling")):
+        swapped = {"short_factor": rope["long_factor"], "long_factor": rope["short_factor"]}
+        yield "LongRoPE's other factors", load_random(shape, rope_scaling=rope | swapped)
+        yield "LongRoPE's magnitude", load_random(shape, rope_scaling=rope | {"attention_factor": 1.0})
+    if shape.arch == "mistral3":
+        yield "no position scale", load_random(replace(shape, position_scale=0.0))
+        rope = {key: value for key, value in config["rope_parameters"].items() if "mscale" not in key}
+        yield "YaRN's magnitude", load_random(shape, rope_parameters=rope)
+
+
 def mistakes(shape: Shape) -> Iterator[tuple[str, torch.nn.Module]]:
     """The model as an engine would see it that got one thing wrong."""
     yield "RoPE base", load_random(replace(shape, rope_base=2 * shape.rope_base))
-    if scaling := shape.rope_scaling:
+    yield from family_mistakes(shape)
+    if (scaling := shape.rope_scaling) and scaling.kind != "longrope":
         yield "RoPE factor", load_random(replace(shape, rope_scaling=replace(scaling, factor=2)))
     norms = ("input_layernorm", "post_attention_layernorm", "model.norm", "q_norm", "k_norm")
     for part in ("q_proj.bias", "k_proj.bias", "v_proj.bias", *norms):
@@ -54,24 +103,46 @@ def mistakes(shape: Shape) -> Iterator[tuple[str, torch.nn.Module]]:
 
 def routing_margin(model: torch.nn.Module, shape: Shape, tokens: np.ndarray) -> float:
     """The least by which a chosen expert's score beats that of one left out."""
-    output = model(torch.tensor(tokens[None], dtype=torch.long), output_router_logits=True)
-    best = torch.cat(output.router_logits).topk(shape.experts_used + 1).values
+    scores = []
+    routers = [module for name, module in model.named_modules() if name.endswith((".gate", ".router"))]
+    hooks = [
+        router.register_forward_pre_hook(lambda module, inputs: scores.append(inputs[0] @ module.weight.T))
+        for router in routers
+    ]
+    kept_logits(model, tokens)
+    for hook in hooks:
+        hook.remove()
+    best = torch.cat(scores).topk(shape.experts_used + 1).values
     return float((best[:, -2] - best[:, -1]).min())
 
 
-def choose_tokens(model: torch.nn.Module, shape: Shape) -> np.ndarray:
+def choose_tokens(model: torch.nn.Module, shape: Shape, printable: bool) -> np.ndarray:
     """Avoids near ties in routing, where the rounding of an f16 KV cache may rightly pick another expert."""
     rng = np.random.default_rng(0)
     while True:
         tokens = rng.integers(0, shape.vocab, references.LENGTH, dtype=np.int32)
+        tokens = PRINTABLE[tokens % len(PRINTABLE)] if printable else tokens
         if not shape.experts or routing_margin(model, shape, tokens) > 3e-3:
             return tokens
 
 
+def check_layout(shape: Shape, layout: Layout, tokens: np.ndarray, logits: np.ndarray) -> None:
+    """transformers reads the layout as the same model, and itself saves those names."""
+    model = load_random(shape, layout)
+    np.testing.assert_allclose(kept_logits(model, tokens), logits, rtol=0, atol=1e-5)
+    with tempfile.TemporaryDirectory() as folder:
+        model.save_pretrained(folder, save_original_format=not layout.modern)
+        with safetensors.safe_open(Path(folder) / "model.safetensors", "pt") as saved:
+            unknown = {name for name, _, _ in hf_tensors(shape, "f32", layout)} - set(saved.keys())
+    assert not unknown, (layout, unknown)
+
+
 def record_random(name: str, shape: Shape) -> None:
     right = load_random(shape)
-    tokens = choose_tokens(right, shape)
+    tokens = choose_tokens(right, shape, printable=name in references.LLAMA_CPP_CASES)
     logits = kept_logits(right, tokens)
+    for layout in references.other_layouts(name):
+        check_layout(shape, layout, tokens, logits)
     errors = {what: np.abs(kept_logits(model, tokens) - logits).max() for what, model in mistakes(shape)}
     mildest = min(errors, key=errors.get)
     print(f"{name}: the mildest mistake, {mildest}, moves a logit by {errors[mildest]:.2f}")
@@ -85,31 +156,32 @@ def record_random(name: str, shape: Shape) -> None:
     )
 
 
-def record_real() -> None:
-    folder = real_model.download()
+def record_real(name: str) -> None:
+    folder = real_model.download(name)
     tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_file=str(folder / "tokenizer.json"))
     tokens = tokenizer.encode(references.PASSAGE.read_text(encoding="utf-8"), add_special_tokens=False)
-    model = load(folder)
-    output = model(torch.tensor([tokens]), output_hidden_states=True)
+    length = references.LARGE_LENGTH if name in references.LARGE_REFERENCES else len(tokens)
+    output = load(folder)(torch.tensor([tokens[:length]]), output_hidden_states=True)
     logits, hidden = output.logits[0].numpy(), output.hidden_states[-1][0].numpy().astype(np.float16)
 
-    rebuilt = references.rebuild_logits(hidden, model.get_input_embeddings().weight.numpy())
+    rebuilt = references.rebuild_logits(hidden, folder)
     divergence = references.mean_kl_divergence(logits, rebuilt)
-    print(f"{real_model.SMOLLM2}: {len(tokens)} tokens, rebuilt with a mean KL divergence of {divergence:.1e}")
+    print(f"{name}: {length} tokens, rebuilt with a mean KL divergence of {divergence:.1e}")
     assert divergence < 1e-6
     assert references.top_token_agreement(logits, rebuilt) == 1
-    np.savez_compressed(
-        references.REAL_REFERENCE, tokens=np.int32(tokens), hidden=hidden, made_with=MADE_WITH
-    )
+    path = references.LARGE_REFERENCES.get(name, references.REAL_REFERENCE)
+    np.savez_compressed(path, tokens=np.int32(tokens), hidden=hidden, made_with=MADE_WITH)
 
 
 def main() -> None:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     with torch.no_grad():
-        for name, shape in references.CASES.items():
-            record_random(name, shape)
-        record_real()
+        for name in sys.argv[1:] or [*references.CASES, real_model.SMOLLM2, *references.LARGE_REFERENCES]:
+            if name in references.CASES:
+                record_random(name, references.CASES[name])
+            else:
+                record_real(name)
 
 
 if __name__ == "__main__":

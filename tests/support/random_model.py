@@ -13,7 +13,7 @@ import dataclasses
 import json
 import math
 import struct
-from collections.abc import Container, Iterator
+from collections.abc import Container
 from pathlib import Path
 
 import gguf
@@ -21,9 +21,8 @@ import numpy as np
 from gguf import GGMLQuantizationType as Type
 
 from support import vocabulary
-from support.shapes import FLOAT_TYPES, RECIPES, SHAPES, WEIGHT_TYPES, Shape, tensors
-
-NORM_EPSILON = 1e-5
+from support.hf_layout import PUBLISHED, Layout, hf_config, hf_tensors
+from support.shapes import FLOAT_TYPES, NORM_EPSILON, RECIPES, SHAPES, WEIGHT_TYPES, Shape, tensors
 
 
 def llama3_divisors(shape: Shape) -> np.ndarray:
@@ -35,6 +34,37 @@ def llama3_divisors(shape: Shape) -> np.ndarray:
     return (1 / ((1 - unscaled) / scaling.factor + unscaled)).astype(np.float32)
 
 
+def rope_tensors(shape: Shape) -> dict[str, np.ndarray]:
+    kind = shape.rope_scaling and shape.rope_scaling.kind
+    if kind == "longrope":
+        return {f"rope_factors_{name}.weight": values for name, values in shape.longrope_divisors().items()}
+    return {"rope_freqs.weight": llama3_divisors(shape)} if kind == "llama3" else {}
+
+
+def add_family_metadata(out: gguf.GGUFWriter, shape: Shape) -> None:
+    """test_llama_cpp.py holds these to what llama.cpp's converter writes."""
+    scaling = shape.rope_scaling
+    out.add_rope_dimension_count(shape.rope_size)
+    if shape.arch == "phi3":
+        out.add_sliding_window(0)
+        out.add_rope_scaling_orig_ctx_len(scaling.original_context if scaling else shape.context)
+        if scaling:
+            growth = math.log(shape.context / scaling.original_context)
+            out.add_rope_scaling_attn_factors(math.sqrt(1 + growth / math.log(scaling.original_context)))
+    else:
+        out.add_vocab_size(shape.vocab)
+    if shape.arch.startswith("granite"):
+        out.add_embedding_scale(shape.scales.embedding)
+        out.add_residual_scale(shape.scales.residual)
+        out.add_attention_scale(shape.scales.attention)
+        out.add_logit_scale(shape.scales.logit)
+    if shape.arch == "mistral3":
+        out.add_rope_scaling_yarn_beta_fast(32)
+        out.add_rope_scaling_yarn_beta_slow(1)
+        out.add_rope_scaling_yarn_log_mul(1)
+        out.add_attn_temperature_scale(shape.position_scale)
+
+
 def add_gguf_metadata(out: gguf.GGUFWriter, shape: Shape) -> None:
     out.add_context_length(shape.context)
     out.add_embedding_length(shape.width)
@@ -42,18 +72,22 @@ def add_gguf_metadata(out: gguf.GGUFWriter, shape: Shape) -> None:
     out.add_block_count(shape.layers)
     out.add_head_count(shape.heads)
     out.add_head_count_kv(shape.kv_heads)
-    out.add_key_length(shape.head_size)
-    out.add_value_length(shape.head_size)
+    if shape.states_head_size:
+        out.add_key_length(shape.head_size)
+        out.add_value_length(shape.head_size)
     out.add_rope_freq_base(shape.rope_base)
     out.add_layer_norm_rms_eps(NORM_EPSILON)
-    if (scaling := shape.rope_scaling) and scaling.kind != "llama3":
+    if (scaling := shape.rope_scaling) and scaling.kind in ("linear", "yarn"):
         out.add_rope_scaling_type(gguf.RopeScalingType(scaling.kind))
         out.add_rope_scaling_factor(scaling.factor)
         out.add_rope_scaling_orig_ctx_len(scaling.original_context)
     if shape.experts:
         out.add_expert_count(shape.experts)
         out.add_expert_used_count(shape.experts_used)
+    if shape.arch == "qwen3moe":
         out.add_expert_feed_forward_length(shape.ffn)
+    if not shape.is_llama and not shape.arch.startswith("qwen"):
+        add_family_metadata(out, shape)
 
 
 def add_gguf_vocabulary(
@@ -83,15 +117,14 @@ def write_gguf(path: Path, shape: Shape, recipe: str) -> Path:
     for name, kind, dims in tensors(shape, recipe):
         per_block, size = gguf.GGML_QUANT_SIZES[kind]
         out.add_tensor_info(name, dims, np.dtype(np.float32), math.prod(dims) // per_block * size, kind)
-    divisors = llama3_divisors(shape) if shape.rope_scaling and shape.rope_scaling.kind == "llama3" else None
-    if divisors is not None:
-        out.add_tensor_info("rope_freqs.weight", divisors.shape, divisors.dtype, divisors.nbytes)
+    for name, divisors in rope_tensors(shape).items():
+        out.add_tensor_info(name, divisors.shape, divisors.dtype, divisors.nbytes)
     out.write_header_to_file()
     out.write_kv_data_to_file()
     out.write_ti_data_to_file()
     for tensor in tensors(shape, recipe):
         out.write_tensor_data(tensor.data())
-    if divisors is not None:
+    for divisors in rope_tensors(shape).values():
         out.write_tensor_data(divisors)
     out.close()
     return path
@@ -149,85 +182,6 @@ def write_dllama(path: Path, shape: Shape, recipe: str) -> Path:
     return path
 
 
-HF_CLASSES = {
-    "llama": ("llama", "LlamaForCausalLM"),
-    "mistral": ("mistral", "MistralForCausalLM"),
-    "qwen2": ("qwen2", "Qwen2ForCausalLM"),
-    "qwen3": ("qwen3", "Qwen3ForCausalLM"),
-    "qwen3moe": ("qwen3_moe", "Qwen3MoeForCausalLM"),
-}
-HF_NAMES = {
-    "token_embd": "model.embed_tokens",
-    "output_norm": "model.norm",
-    "output": "lm_head",
-    "attn_norm": "input_layernorm",
-    "attn_q": "self_attn.q_proj",
-    "attn_k": "self_attn.k_proj",
-    "attn_v": "self_attn.v_proj",
-    "attn_q_norm": "self_attn.q_norm",
-    "attn_k_norm": "self_attn.k_norm",
-    "attn_output": "self_attn.o_proj",
-    "ffn_norm": "post_attention_layernorm",
-    "ffn_gate": "mlp.gate_proj",
-    "ffn_up": "mlp.up_proj",
-    "ffn_down": "mlp.down_proj",
-    "ffn_gate_inp": "mlp.gate",
-    "ffn_gate_exps": "mlp.experts.{}.gate_proj",
-    "ffn_up_exps": "mlp.experts.{}.up_proj",
-    "ffn_down_exps": "mlp.experts.{}.down_proj",
-}
-
-
-def hf_config(shape: Shape) -> dict:
-    model_type, class_name = HF_CLASSES[shape.arch]
-    config = {
-        "architectures": [class_name],
-        "model_type": model_type,
-        "hidden_size": shape.width,
-        "intermediate_size": shape.ffn,
-        "num_hidden_layers": shape.layers,
-        "num_attention_heads": shape.heads,
-        "num_key_value_heads": shape.kv_heads,
-        "head_dim": shape.head_size,
-        "vocab_size": shape.vocab,
-        "hidden_act": "silu",
-        "max_position_embeddings": shape.context,
-        "rms_norm_eps": NORM_EPSILON,
-        "rope_theta": float(shape.rope_base),
-        "sliding_window": None,
-        "tie_word_embeddings": shape.tied,
-        "bos_token_id": shape.vocab - 3,
-        "eos_token_id": shape.vocab - 1,
-    }
-    if shape.qkv_bias:
-        config["attention_bias"] = True
-    if shape.experts:
-        config |= {"num_experts": shape.experts, "num_experts_per_tok": shape.experts_used}
-        config |= {"moe_intermediate_size": shape.ffn, "norm_topk_prob": True}
-    if scaling := shape.rope_scaling:
-        rope = config["rope_scaling"] = {"rope_type": scaling.kind, "factor": float(scaling.factor)}
-        if scaling.kind != "linear":
-            rope["original_max_position_embeddings"] = scaling.original_context
-        if scaling.kind == "llama3":
-            rope["low_freq_factor"] = scaling.low_frequency_factor
-            rope["high_freq_factor"] = scaling.high_frequency_factor
-    return config
-
-
-def hf_tensors(shape: Shape, recipe: str) -> Iterator[tuple[str, Type, np.ndarray]]:
-    for tensor in tensors(shape, recipe):
-        *block, part, suffix = tensor.name.split(".")
-        name = (f"model.layers.{block[1]}." if block else "") + f"{HF_NAMES[part]}.{suffix}"
-        values = tensor.values()
-        if shape.is_llama and part in ("attn_q", "attn_k"):  # from RoPE pairs (2i, 2i+1) to (i, i+d/2)
-            pairs = values.reshape(-1, shape.head_size // 2, 2, *tensor.dims[1:])
-            values = pairs.swapaxes(1, 2).reshape(tensor.dims)
-        if values.ndim == 3:
-            yield from ((name.format(expert), tensor.kind, rows) for expert, rows in enumerate(values))
-        else:
-            yield name, tensor.kind, values
-
-
 def write_safetensors(path: Path, named: list[tuple[str, Type, np.ndarray]]) -> None:
     """By hand, as numpy has no BF16 to give the safetensors package."""
     header, chunks, end = {"__metadata__": {"format": "pt"}}, [], 0
@@ -241,13 +195,13 @@ def write_safetensors(path: Path, named: list[tuple[str, Type, np.ndarray]]) -> 
         out.writelines([struct.pack("<Q", len(text)), text, *chunks])
 
 
-def write_hf(folder: Path, shape: Shape, recipe: str, shards: int = 1) -> Path:
+def write_hf(folder: Path, shape: Shape, recipe: str, shards: int = 1, layout: Layout = PUBLISHED) -> Path:
     if WEIGHT_TYPES.get(recipe) not in FLOAT_TYPES:
         raise ValueError("a Hugging Face folder holds f32, f16 or bf16")
     folder.mkdir(parents=True, exist_ok=True)
     bos, _, eos = vocabulary.SPECIALS
     documents = {
-        "config.json": hf_config(shape),
+        "config.json": hf_config(shape, layout),
         "tokenizer.json": vocabulary.tokenizer_json(shape.vocab, shape.is_llama),
         "tokenizer_config.json": {
             "tokenizer_class": "PreTrainedTokenizerFast",
@@ -257,7 +211,7 @@ def write_hf(folder: Path, shape: Shape, recipe: str, shards: int = 1) -> Path:
             "chat_template": vocabulary.TEMPLATE,
         },
     }
-    named, weight_map = list(hf_tensors(shape, recipe)), {}
+    named, weight_map = list(hf_tensors(shape, recipe, layout)), {}
     for shard in range(shards):
         file = "model.safetensors" if shards == 1 else f"model-{shard + 1:05}-of-{shards:05}.safetensors"
         write_safetensors(folder / file, named[shard::shards])

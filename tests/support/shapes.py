@@ -10,10 +10,12 @@ import gguf
 import numpy as np
 from gguf import GGMLQuantizationType as Type
 
+NORM_EPSILON = 1e-5
+
 
 @dataclass(frozen=True)
 class RopeScaling:
-    kind: str  # llama3, linear or yarn
+    kind: str  # llama3, linear, yarn or longrope
     factor: float
     original_context: int
     low_frequency_factor: float = 1.0  # these two are for llama3 only
@@ -21,8 +23,18 @@ class RopeScaling:
 
 
 @dataclass(frozen=True)
+class Scales:
+    """Granite's. The first three multiply, and the last divides."""
+
+    embedding: float = 12.0
+    residual: float = 0.625
+    attention: float = 0.25
+    logit: float = 1.5
+
+
+@dataclass(frozen=True)
 class Shape:
-    arch: str  # llama, mistral, qwen2, qwen3 or qwen3moe
+    arch: str  # a key of hf_layout.CLASSES
     width: int
     ffn: int  # of one expert, in a mixture
     layers: int
@@ -37,10 +49,31 @@ class Shape:
     context: int = 32768
     rope_base: int = 500000
     rope_scaling: RopeScaling | None = None
+    rope_fraction: float = 1.0  # phi3: how much of each head turns
+    position_scale: float = 0.375  # mistral3: the weight of the logarithm that scales a query
+    scales: Scales = Scales()  # granite and granitemoe
 
     @property
     def is_llama(self) -> bool:
         return self.arch in ("llama", "mistral")
+
+    @property
+    def has_adjacent_rope_pairs(self) -> bool:
+        """In GGUF. In transformers, a pair is always half the turning part apart."""
+        return not self.arch.startswith(("qwen", "phi"))
+
+    @property
+    def states_head_size(self) -> bool:
+        """Otherwise its files leave it to be the width over the heads."""
+        return not self.arch.startswith(("smollm3", "granite", "phi3"))
+
+    @property
+    def rope_size(self) -> int:
+        return int(self.head_size * self.rope_fraction)
+
+    def longrope_divisors(self) -> dict[str, np.ndarray]:
+        pairs = np.arange(self.rope_size // 2, dtype=np.float32)
+        return {"long": 1 + pairs / 2, "short": 1 + pairs / 8}
 
 
 SHAPES = {
@@ -110,7 +143,9 @@ def layout(shape: Shape) -> Iterator[tuple[str, tuple[int, ...]]]:
     yield "token_embd.weight", (shape.vocab, shape.width)
     for layer in range(shape.layers):
         block = f"blk.{layer}."
-        for part, rows in (("q", queries), ("k", keys), ("v", keys)):
+        fused = shape.arch == "phi3"
+        parts = {"qkv": queries + 2 * keys} if fused else {"q": queries, "k": keys, "v": keys}
+        for part, rows in parts.items():
             yield f"{block}attn_{part}.weight", (rows, shape.width)
             if shape.qkv_bias or shape.arch == "qwen2":
                 yield f"{block}attn_{part}.bias", (rows,)
@@ -118,9 +153,10 @@ def layout(shape: Shape) -> Iterator[tuple[str, tuple[int, ...]]]:
         stack, suffix = ((shape.experts,), "_exps") if shape.experts else ((), "")
         if shape.experts:
             yield block + "ffn_gate_inp.weight", (shape.experts, shape.width)
-        yield f"{block}ffn_gate{suffix}.weight", (*stack, shape.ffn, shape.width)
+        if not fused:
+            yield f"{block}ffn_gate{suffix}.weight", (*stack, shape.ffn, shape.width)
         yield f"{block}ffn_down{suffix}.weight", (*stack, shape.width, shape.ffn)
-        yield f"{block}ffn_up{suffix}.weight", (*stack, shape.ffn, shape.width)
+        yield f"{block}ffn_up{suffix}.weight", (*stack, 2 * shape.ffn if fused else shape.ffn, shape.width)
         if shape.arch.startswith("qwen3"):
             yield block + "attn_q_norm.weight", (shape.head_size,)
             yield block + "attn_k_norm.weight", (shape.head_size,)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+from support import real_model as real
 from support.api_client import call, chat, chat_body
 from support.cluster_client import Stream, answer, replays
 from support.shapes import SHAPES
@@ -126,12 +127,15 @@ def test_only_requests_with_the_same_salt_learn_of_each_other(programs, tiny_mod
     assert chat(server, cache_salt="x" * 1025).error["param"] == "cache_salt"
 
 
-def test_a_real_model_copies_a_text_from_drafts(programs, real_model):
+@pytest.mark.parametrize("name", [real.SMOLLM2, pytest.param(real.GRANITE, marks=pytest.mark.large_model)])
+def test_a_real_model_copies_a_text_from_drafts(programs, published_model, name):
     text = "The ferry leaves the quay at nine, calls at the lighthouse, and is back before the tide turns."
-    flags = ["inference", "--model", real_model, "--quantize", "q8_0", "--temperature", 0, "--max-tokens", 40]
-    flags += ["--json", "--prompt", f"{text}\n{text}\n"]
+    flags = ["inference", "--model", published_model(name), "--quantize", "q8_0", "--temperature", 0]
+    flags += ["--max-tokens", 40, "--json", "--prompt", f"{text}\n{text}\n"]
     plain, drafted = (
-        json.loads(programs.run(*flags, "--speculate", mode, env=FIXED_COSTS).stdout)
+        json.loads(
+            programs.run(*flags, "--speculate", mode, env=FIXED_COSTS, timeout=real.LARGE_DEADLINE).stdout
+        )
         for mode in ("off", "auto")
     )
     assert drafted["tokens"] == plain["tokens"]

@@ -2,14 +2,14 @@
 
 import re
 
-import gguf
 import numpy as np
 import pytest
-import safetensors
 
+from support import real_model as real
 from support import references
-from support.logits import compute_logits
+from support.logits import assert_same_bits, compute_logits
 from support.paths import REFERENCE_DIR
+from support.random_model import write_hf
 
 DLLAMA_CASES = ("llama", "llama_tied", "llama_rope_llama3", "mistral", "qwen3", "qwen3moe")
 FILES = [(name, form) for name in references.CASES for form in ("hf", "gguf")]
@@ -28,9 +28,20 @@ def test_random_model(programs, random_model, name, form):
     np.testing.assert_allclose(logits, reference["logits"], rtol=0, atol=references.TOLERANCE)
 
 
-def test_real_model_token_ids(programs, real_model):
-    printed = programs.run("tokenize", "--model", real_model, stdin=references.PASSAGE.read_bytes()).stdout
-    expected = np.load(references.REAL_REFERENCE)["tokens"].tolist()
+@pytest.mark.parametrize("name", references.LLAMA_CPP_CASES)
+def test_other_ways_to_save_a_model_give_the_same_bits(programs, random_model, tmp_path, name):
+    shape, tokens = references.CASES[name], np.load(REFERENCE_DIR / f"{name}.npz")["tokens"]
+    expected = compute_logits(programs, random_model(shape, "f32", "hf"), tokens)
+    for layout in references.other_layouts(name):
+        found = compute_logits(programs, write_hf(tmp_path, shape, "f32", layout=layout), tokens)
+        assert_same_bits(found, expected, layout)
+
+
+@pytest.mark.parametrize("name", [real.SMOLLM2, *references.LARGE_REFERENCES])
+def test_real_model_token_ids(programs, published_model, name):
+    tokenizer = published_model(name, weights=False) / "tokenizer.json"
+    printed = programs.run("tokenize", "--model", tokenizer, stdin=references.PASSAGE.read_bytes()).stdout
+    expected = np.load(references.LARGE_REFERENCES.get(name, references.REAL_REFERENCE))["tokens"].tolist()
     assert [int(token) for token in re.findall(r"\d+", printed)] == expected
 
 
@@ -38,11 +49,7 @@ def test_real_model_token_ids(programs, real_model):
 def real_reference(real_model):
     """The passage's tokens and transformers' logits for them."""
     reference = np.load(references.REAL_REFERENCE)
-    stored = dict(safetensors.deserialize((real_model / "model.safetensors").read_bytes()))
-    tensor = stored["model.embed_tokens.weight"]
-    rows = np.frombuffer(tensor["data"], np.uint8).reshape(tensor["shape"][0], -1)
-    embedding = gguf.dequantize(rows, gguf.GGMLQuantizationType[tensor["dtype"]])
-    return reference["tokens"], references.rebuild_logits(reference["hidden"], embedding)
+    return reference["tokens"], references.rebuild_logits(reference["hidden"], real_model)
 
 
 def test_real_model_logits(programs, real_model, real_reference):
@@ -57,3 +64,17 @@ def test_real_model_stays_close_as_q8_0(programs, real_model, real_reference):
     found = compute_logits(programs, real_model, tokens, threads=2, quantize="q8_0")
     assert references.mean_kl_divergence(expected, found) < 1e-2
     assert references.top_token_agreement(expected, found) >= 0.9
+
+
+@pytest.mark.large_model
+@pytest.mark.parametrize("name", references.LARGE_REFERENCES)
+def test_large_model_logits(programs, published_model, name):
+    folder, reference = published_model(name), np.load(references.LARGE_REFERENCES[name])
+    tokens = reference["tokens"][: references.LARGE_LENGTH]
+    found = compute_logits(programs, folder, tokens, threads=2, timeout=real.LARGE_DEADLINE)
+    expected = references.rebuild_logits(reference["hidden"], folder)
+    divergence = references.mean_kl_divergence(expected, found)
+    agreement = references.top_token_agreement(expected, found)
+    print(f"{name}: mean KL divergence {divergence:.1e}, same top token {agreement:.1%}")
+    assert divergence < 1e-4
+    assert agreement >= 0.99

@@ -5,8 +5,9 @@ import functools
 import numpy as np
 import pytest
 
+from support import real_model as real
 from support.logits import assert_same_bits, compute_logits, kernel_sets, random_tokens
-from support.references import REAL_REFERENCE
+from support.references import LARGE_REFERENCES, REAL_REFERENCE
 from support.same_bits_models import MODELS
 from support.shapes import WEIGHT_TYPES
 
@@ -93,3 +94,12 @@ def test_real_model(programs, real_model, settings):
     expected = run(isa="scalar", threads=2, batch=12)
     assert_same_bits(run(threads=2, batch=1), expected, "one rank")
     assert_same_bits(run(ranks=5, batch=7), expected, "five ranks")
+
+
+@pytest.mark.large_model
+def test_real_mixture(programs, published_model):
+    tokens = np.load(LARGE_REFERENCES[real.GRANITE])["tokens"][:12]
+    run = functools.partial(
+        compute_logits, programs, published_model(real.GRANITE), tokens, timeout=real.LARGE_DEADLINE
+    )
+    assert_same_bits(run(ranks=5, batch=7), run(isa="scalar", threads=2, batch=1))

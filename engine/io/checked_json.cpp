@@ -4,103 +4,38 @@
 
 #include "engine/io/file.h"
 #include "engine/io/json_line.h"
+#include "engine/io/json_reader.h"
 #include "engine/io/parsing.h"
-#include "engine/io/saved_file.h"
 
 namespace bramble {
 namespace {
 
-using nlohmann::json;
-
-// Copying or printing a value recurses, so depth is bounded while parsing.
-constexpr size_t max_depth = 64;
+using nlohmann::ordered_json;
 
 std::string member_name(const std::string& parent, const std::string& key) {
   return parent.empty() ? key : parent + "." + key;
 }
 
-// nlohmann's SAX interface.
-class TreeBuilder {
- public:
-  explicit TreeBuilder(const CheckedJson::Sinks& sinks) : sinks_(sinks) {}
-
-  std::shared_ptr<const json> root() const { return root_; }
-
-  bool null() { return add(nullptr); }
-  bool boolean(bool value) { return add(value); }
-  bool number_integer(int64_t value) { return add(value); }
-  bool number_unsigned(uint64_t value) { return add(value); }
-  bool number_float(double value, const std::string& /*text*/) { return add(value); }
-  bool string(std::string& value) { return add(value); }
-  static bool binary(json::binary_t& /*value*/) { return false; }
-  bool start_object(size_t /*size*/) { return open(json::object()); }
-  bool start_array(size_t /*size*/) { return open(json::array()); }
-  bool end_object() { return close(); }
-  bool end_array() { return close(); }
-
-  bool key(std::string& text) {
-    open_.back().key = text;
-    return true;
-  }
-
-  static bool parse_error(size_t position, const std::string& /*token*/, const json::exception& /*error*/) {
-    refuse("the JSON is cut short or damaged at byte {}", position);
-  }
-
- private:
-  struct Container {  // NOLINT(bugprone-exception-escape): json's destructor allocates
-    json value;
-    std::string name;
-    const CheckedJson::Sink* sink;
-    std::string key;
-  };
-
-  bool open(json empty) {
-    if (open_.size() == max_depth) refuse("the JSON is nested more than {} deep", max_depth);
-    std::string name = open_.empty() ? "" : member_name(open_.back().name, open_.back().key);
-    const auto sink = sinks_.find(name);
-    open_.push_back({std::move(empty), std::move(name), sink == sinks_.end() ? nullptr : &sink->second});
-    return true;
-  }
-
-  bool close() {
-    json value = std::move(open_.back().value);
-    open_.pop_back();
-    return add(std::move(value));
-  }
-
-  bool add(json value) {
-    if (open_.empty()) {
-      root_ = std::make_shared<const json>(std::move(value));
-    } else if (Container& parent = open_.back(); parent.sink != nullptr) {
-      (*parent.sink)(parent.key, CheckedJson({std::shared_ptr<const json>(), &value}, parent.name));
-    } else if (parent.value.is_array()) {
-      parent.value.push_back(std::move(value));
-    } else {
-      parent.value[parent.key] = std::move(value);
-    }
-    return true;
-  }
-
-  const CheckedJson::Sinks& sinks_;
-  std::vector<Container> open_;
-  std::shared_ptr<const json> root_;
-};
-
 }  // namespace
 
-CheckedJson::CheckedJson(std::shared_ptr<const json> value, std::string name)
+CheckedJson::CheckedJson(std::shared_ptr<const ordered_json> value, std::string name)
     : value_(std::move(value)), name_(std::move(name)) {}
 
 CheckedJson CheckedJson::parse(std::string_view text, const Sinks& sinks) {
   const size_t first = text.find_first_not_of(" \t\r\n\xEF\xBB\xBF");
-  if (first == std::string_view::npos || (text[first] != '{' && text[first] != '[') ||
-      !failed_download(text).empty()) {
+  if (first == std::string_view::npos || (text[first] != '{' && text[first] != '[')) {
     refuse_content("JSON", text);
   }
-  TreeBuilder builder(sinks);
-  json::sax_parse(text.begin(), text.end(), &builder);
-  return {builder.root(), ""};
+  JsonReader::Sinks unchecked;
+  for (const auto& named : sinks) {
+    unchecked[named.first] = [&named](const std::string& key, const ordered_json& value) {
+      named.second(key, CheckedJson({std::shared_ptr<void>(), &value}, named.first));
+    };
+  }
+  JsonReader reader;
+  std::optional<ordered_json> tree = reader.read(text, unchecked);
+  if (!tree) refuse("the text {}", reader.fault());
+  return {std::make_shared<const ordered_json>(std::move(*tree)), ""};
 }
 
 CheckedJson CheckedJson::load(const std::filesystem::path& path) {
@@ -136,7 +71,7 @@ std::vector<CheckedJson> CheckedJson::items() const {
   std::vector<CheckedJson> items;
   if (is_null()) return items;
   if (!is_array()) refuse_type("an array");
-  for (const json& item : *value_) {
+  for (const ordered_json& item : *value_) {
     items.push_back({{value_, &item}, fmt::format("{}[{}]", name_, items.size())});
   }
   return items;
@@ -145,7 +80,9 @@ std::vector<CheckedJson> CheckedJson::items() const {
 std::vector<std::pair<std::string, CheckedJson>> CheckedJson::members() const {
   if (!is_object()) refuse_type("an object");
   std::vector<std::pair<std::string, CheckedJson>> members;
-  for (const auto& member : value_->items()) members.emplace_back(member.key(), (*this)[member.key()]);
+  for (const auto& [key, value] : value_->get_ref<const ordered_json::object_t&>()) {
+    members.emplace_back(key, CheckedJson({value_, &value}, member_name(name_, key)));
+  }
   return members;
 }
 

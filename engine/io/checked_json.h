@@ -23,7 +23,7 @@ class CheckedJson {
   using Sinks = std::map<std::string, Sink>;  // by name, such as "model.vocab"
 
   CheckedJson() = default;
-  CheckedJson(std::shared_ptr<const nlohmann::json> value, std::string name);
+  CheckedJson(std::shared_ptr<const nlohmann::ordered_json> value, std::string name);
 
   static CheckedJson parse(std::string_view text, const Sinks& sinks = {});
   // Throws ModelError.
@@ -35,6 +35,7 @@ class CheckedJson {
   bool is_object() const;
   bool has(const std::string& key) const;
 
+  // Searches the keys in turn; members() is for going through a large object.
   CheckedJson operator[](const std::string& key) const;
   // This value, or `other` if this is null.
   CheckedJson or_else(const CheckedJson& other) const { return is_null() ? other : *this; }
@@ -50,7 +51,7 @@ class CheckedJson {
  private:
   [[noreturn]] void refuse_type(std::string_view expected) const;
 
-  std::shared_ptr<const nlohmann::json> value_;
+  std::shared_ptr<const nlohmann::ordered_json> value_;
   std::string name_;
 };
 

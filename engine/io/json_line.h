@@ -5,7 +5,7 @@
 
 namespace bramble {
 
-// For either kind of nlohmann's JSON, whose own `dump` throws on broken UTF-8.
+// nlohmann's own `dump` throws on broken UTF-8. A template, so that this header needs none of the library's.
 template <class AnyJson>
 std::string json_line(const AnyJson& value) {
   return value.dump(-1, ' ', false, AnyJson::error_handler_t::replace);

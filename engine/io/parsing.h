@@ -23,7 +23,7 @@ template <class... Args>
 // Text from a file, made short and safe to print.
 std::string quote(std::string_view text);
 
-// Says what a file that starts with `head` is instead: empty, a Git LFS pointer, a web page...
+// Refuses a file of the wrong kind, quoting the first bytes of `head`.
 [[noreturn]] void refuse_content(std::string_view expected, std::string_view head);
 
 // Refuses a file that does not hold `count` bytes at `offset`.

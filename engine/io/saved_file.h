@@ -1,4 +1,4 @@
-// What a file's bytes turn out to be, once a browser, git or an editor has saved them.
+// Text files as editors save them. Both functions throw std::invalid_argument.
 #pragma once
 
 #include <string>
@@ -6,11 +6,10 @@
 
 namespace bramble {
 
-// What a download left in place of the file, with the remedy, such as "a Git LFS pointer; run ...". Empty if
-// `head`, the start of the file, looks like no such thing.
-std::string_view failed_download(std::string_view head);
-
-// Drops a byte-order mark and turns CRLF into LF. Throws std::invalid_argument for UTF-16 or binary data.
+// Drops a byte-order mark and turns CRLF into LF. Its error quotes nothing, since the file may hold a key.
 std::string plain_text(std::string_view bytes);
+
+// Text without tags is valid Jinja, but as a chat template it would give every chat the same prompt.
+void require_jinja_tags(std::string_view text);
 
 }  // namespace bramble

@@ -6,12 +6,13 @@
 #include <string>
 #include <string_view>
 
+#include "engine/io/json_reader.h"
+
 namespace bramble {
 
 // Ordered, because a template prints a tool's schema in the order it was given.
 using Json = nlohmann::ordered_json;
 
-constexpr size_t max_json_depth = 64;       // copying and printing recurse
 constexpr size_t max_json_members = 4096;   // of one object, whose lookups are linear
 constexpr size_t max_json_values = 300000;  // each takes many times its text in memory
 
@@ -23,7 +24,7 @@ class JsonParser {
   Json parse_or_keep(const std::string& text, const std::string& param);
 
  private:
-  size_t values_ = 0;
+  JsonReader reader_{JsonLimits{.members = max_json_members, .values = max_json_values}};
 };
 
 // For a body with no JSON within its strings.

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/cluster/membership/call.h"
+#include "engine/io/json_reader.h"
 #include "net/connect.h"
 #include "server/commands/client/http_request.h"
 #include "server/commands/commands.h"
@@ -35,8 +36,8 @@ void check_server(const Settings& settings) {
     std::ranges::replace(reason, '\n', ' ');
     throw std::runtime_error(fmt::format("{} is not ready: {}", root, reason));
   }
-  const auto report = nlohmann::json::parse(body, nullptr, false);
-  if (!report.contains("status") || report["status"] != "ok") {
+  auto report = JsonReader().read(body);
+  if (!report || !report->is_object() || (*report)["status"] != "ok") {
     throw std::runtime_error(fmt::format("{} answers, but not as a Bramble server", root));
   }
 }

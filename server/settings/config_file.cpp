@@ -34,7 +34,7 @@ std::string line_of(const std::string& text, size_t number) {
 toml::table parse_file(const std::filesystem::path& path) {
   std::string text;
   try {
-    text = read_settings_file(path, "the config file");
+    text = read_text_file(path, "the config file");
     return toml::parse(text);
   } catch (const toml::parse_error& error) {
     const std::string line = line_of(text, error.source().begin.line);

@@ -91,6 +91,12 @@ void warn_of_server_flags(const CommandLine& line, std::vector<std::string>& war
                                  fmt::join(ignored, ", ")));
 }
 
+// Any line may be a cluster key, so a file that holds some other sentence cannot be refused.
+void warn_of_wordy_key(const Settings& settings, std::vector<std::string>& warnings) {
+  if (settings.cluster_key.text().find(' ') == std::string::npos) return;
+  warnings.emplace_back("the cluster key file holds several words; make sure that they are your secret key");
+}
+
 void assign(const GivenValues& values, Command command, Settings& settings) {
   for (const auto& [setting, value] : values) {
     if (!setting->commands.contains(command)) continue;
@@ -148,6 +154,7 @@ Invocation read_invocation(const std::vector<std::string>& arguments, const Envi
   }
   if (line.command == Command::worker) choose_worker_host(settings, values.contains(find_setting("host")));
   if (line.command == Command::chat && !settings.url.empty()) warn_of_server_flags(line, invocation.warnings);
+  if (values.contains(find_setting("cluster-key-file"))) warn_of_wordy_key(settings, invocation.warnings);
   if (settings.cache_dir.empty()) settings.cache_dir = default_cache_dir(environment);
   return invocation;
 }

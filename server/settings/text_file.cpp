@@ -59,12 +59,4 @@ std::string read_text_file(const std::filesystem::path& path, std::string_view k
   throw UnreadableFile(path, kind, error.what());
 }
 
-std::string read_settings_file(const std::filesystem::path& path, std::string_view kind) {
-  std::string text = read_text_file(path, kind);
-  if (const std::string_view leftover = failed_download(text); !leftover.empty()) {
-    throw UnreadableFile(path, kind, fmt::format("it is {}", leftover));
-  }
-  return text;
-}
-
 }  // namespace bramble

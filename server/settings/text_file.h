@@ -29,7 +29,4 @@ std::string read_bytes(const std::filesystem::path& path, std::string_view kind)
 // on stdin such faults become U+FFFD.
 std::string read_text_file(const std::filesystem::path& path, std::string_view kind);
 
-// The same for a config, a key or a template, which is never what a failed download leaves.
-std::string read_settings_file(const std::filesystem::path& path, std::string_view kind);
-
 }  // namespace bramble

@@ -183,7 +183,7 @@ net::ClusterKey parse_key(std::string_view text) {
 }
 
 net::ClusterKey read_key_file(std::string_view path) try {
-  return path.empty() ? net::ClusterKey() : parse_key(read_settings_file(parse_path(path), "the key file"));
+  return path.empty() ? net::ClusterKey() : parse_key(read_text_file(parse_path(path), "the key file"));
 } catch (const UnreadableFile& error) {
   throw std::invalid_argument(error.what());
 }
@@ -202,7 +202,7 @@ std::string parse_api_key(std::string_view text) {
 }
 
 std::string read_api_key_file(std::string_view path) try {
-  return parse_api_key(read_settings_file(parse_path(path), "the file"));
+  return parse_api_key(read_text_file(parse_path(path), "the file"));
 } catch (const UnreadableFile& error) {
   throw std::invalid_argument("cannot read the file: " + error.cause());
 }

@@ -19,9 +19,30 @@ TEST_CASE("JSON is read strictly") {
   CHECK(json["x"]["y"].is_null());
   check_refusal([&] { json["a"]["b"].count(); }, "expected a whole number for 'a.b', found '-1'");
   check_refusal([&] { json["a"]["c"].count(); }, "found '1.5'");
-  check_refusal([] { CheckedJson::parse(std::string(100000, '[')); }, "nested more than 64");
-  check_refusal([] { CheckedJson::parse("{\"a\": 1e999}"); }, "damaged");
-  check_refusal([] { CheckedJson::parse("<!DOCTYPE html>"); }, "HTML page");
+  check_refusal([] { CheckedJson::parse(std::string(100000, '[')); }, "more than 64 levels");
+  check_refusal([] { CheckedJson::parse("{\"a\": 1e999}"); }, "number overflow parsing '1e999' (byte 11)");
+  check_refusal([] { CheckedJson::parse("<!DOCTYPE html>"); }, "starts with '<!DOCTYPE html>'");
+}
+
+TEST_CASE("a sink takes the entries under its own name alone") {
+  std::string taken;
+  const CheckedJson::Sink sink = [&](const std::string& key, const CheckedJson& value) {
+    taken += key + "=" + value.dump() + " ";
+  };
+  const CheckedJson rest = CheckedJson::parse(
+      R"({"z": {"b": [0]}, "a": {"b": {"y": 1, "x": {"b": [2]}}, "bb": [3], "c": [4, [5]]}})",
+      {{"a.b", sink}, {"a.c", sink}});
+  CHECK(taken == R"(y=1 x={"b":[2]} =4 =[5] )");
+  CHECK(rest.dump() == R"({"z":{"b":[0]},"a":{"b":{},"bb":[3],"c":[]}})");
+}
+
+TEST_CASE("a file's object may have more keys than a request's, as the index of a large model does") {
+  std::string text = R"({"0": 7)";
+  for (int key = 0; key < 100000; ++key) text += fmt::format(R"(, "{0}": {0})", key);
+  const auto members = CheckedJson::parse(text + "}").members();
+  REQUIRE(members.size() == 100000);
+  CHECK(members[0].second.count() == 0);
+  CHECK(members[10].first == "10");
 }
 
 TEST_CASE("a safetensors header is checked") {

@@ -107,8 +107,9 @@ SamplingAdvice read_generation_config(const CheckedJson& config) {
 }
 
 std::string parse_template_file(std::string_view bytes) {
-  if (bytes.empty() || !failed_download(bytes).empty()) refuse_content("a chat template", bytes);
-  return plain_text(bytes);
+  std::string text = plain_text(bytes);
+  require_jinja_tags(text);
+  return text;
 }
 
 }  // namespace

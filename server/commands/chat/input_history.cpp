@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "engine/io/file.h"
+#include "engine/io/json_reader.h"
 #include "server/commands/process/console.h"
 
 namespace bramble {
@@ -48,7 +49,7 @@ std::vector<std::string> InputHistory::load() try {
   }
   std::vector<std::string> entries;
   for (const std::string& line : lines) {
-    auto entry = nlohmann::json::parse(line, nullptr, false);
+    auto entry = JsonReader().read(line).value_or(nullptr);
     if (entry.is_object() && entry["version"] == history_version && entry["text"].is_string()) {
       entries.push_back(entry["text"]);
     }

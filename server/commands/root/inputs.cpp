@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "engine/formats/synthetic.h"
+#include "engine/io/file.h"
 #include "engine/io/saved_file.h"
 #include "engine/text/chat/chat_template.h"
 #include "server/commands/process/console.h"
@@ -76,18 +77,14 @@ ModelDescription open_model_or_shape(const Settings& settings, const std::stop_t
 
 std::optional<std::string> read_chat_template(const Settings& settings) {
   if (settings.chat_template_file.empty()) return std::nullopt;
-  std::string source = read_settings_file(settings.chat_template_file, "the chat template");
+  std::string source = read_text_file(settings.chat_template_file, "the chat template");
   const std::string name = settings.chat_template_file.string();
   try {
     const ChatTemplate parsed(source, "", "");
   } catch (const TemplateError& error) {
     throw std::runtime_error(fmt::format("the chat template '{}' is faulty at {}", name, error.what()));
   }
-  // Any text without tags is a template that gives every chat the same prompt.
-  if (source.find("{{") == std::string::npos && source.find("{%") == std::string::npos) {
-    throw std::runtime_error(
-        fmt::format("the chat template '{}' is empty or plain text; it must be Jinja", name));
-  }
+  naming_file(settings.chat_template_file, [&] { require_jinja_tags(source); });
   return source;
 }
 
@@ -98,10 +95,6 @@ std::string read_prompt(const Settings& settings, std::string_view file_flag) {
   }
   if (settings.prompt) return *settings.prompt;
   std::string text = read_text_file(settings.prompt_file, "the text");
-  // Only a warning, since a web page or an error message may well be the text that is meant.
-  if (const std::string_view leftover = failed_download(text); !leftover.empty()) {
-    log_warning(fmt::format("the text in {} looks like {}", file_flag, leftover));
-  }
   if (text.ends_with('\n')) text.pop_back();
   return text;
 }

@@ -1,6 +1,7 @@
 """Files as people really have them give the clean file's result, or a message that names the cause."""
 
 import json
+import re
 import shutil
 import subprocess
 
@@ -22,10 +23,11 @@ SHORT_RUN = (
     "--temperature",
     0,
 )
-LEFTOVERS = {
-    "a Git LFS pointer": b"version https://git-lfs.github.com/spec/v1\r\noid sha256:00\r\nsize 5\r\n",
-    "an HTML page": b"\xef\xbb\xbf\n<!DOCTYPE html><title>{{ messages }}</title>",
-    "a server's error message": b'{ "error": "Invalid username or password." }',
+# By the first bytes that a message quotes.
+WRONG_FILES = {
+    "version https://git-lfs": b"version https://git-lfs.github.com/spec/v1\r\noid sha256:00\r\nsize 5\r\n",
+    "<!DOCTYPE html>": b"\xef\xbb\xbf\n<!DOCTYPE html>\n<title>Sign in</title>",
+    "Entry not found": b"Entry not found",
 }
 TEMPLATE = "{% for message in messages %}\n{{ message.content }} é\n{% endfor %}\n"
 
@@ -61,26 +63,31 @@ def read_only(tmp_path, tmp_path_factory):
         yield started
 
 
-@pytest.mark.parametrize("words", LEFTOVERS)
-def test_a_failed_download_is_named_wherever_it_is_given(programs, tiny_model, tmp_path, words):
+@pytest.mark.parametrize("start", WRONG_FILES)
+def test_a_wrong_file_is_refused_wherever_it_is_given(programs, tiny_model, tmp_path, start):
     path = tmp_path / "file"
-    path.write_bytes(LEFTOVERS[words])
-    flags = "model tokenizer draft-model chat-template-file config cluster-key-file api-key-file"
-    for flag in flags.split():
-        assert words in failure(programs, "serve", "--port", 0, "--model", tiny_model, f"--{flag}", path), (
-            flag
-        )
-    for command, flag in ((SHORT_RUN, "--prompt-file"), (("perplexity", "--nthreads", 1), "--file")):
-        assert f"looks like {words}" in programs.run(*command, "--model", tiny_model, flag, path).stderr
+    path.write_bytes(WRONG_FILES[start])
+
+    def message(flag):
+        return failure(programs, "serve", "--port", 0, "--model", tiny_model, flag, path)
+
+    for flag in ("--model", "--tokenizer", "--draft-model", "--chat-template-file"):
+        assert re.search(f"{re.escape(str(path))}: expected .* starts with '.*{start}", message(flag)), flag
+    assert f"{path}, line" in message("--config")
+    for flag in ("--cluster-key-file", "--api-key-file"):
+        refusal = message(flag)
+        assert f"{flag}: a " in refusal and start not in refusal
 
 
 @pytest.mark.parametrize("name", ["tokenizer_config.json", "generation_config.json", "chat_template.jinja"])
 def test_a_folders_optional_file_is_not_passed_over_when_it_is_bad(programs, folder, name):
     path = folder / name
-    for words, content in (LEFTOVERS | {"an empty file": b"", "UTF-16": "{}".encode("utf-16")}).items():
+    for words, content in (WRONG_FILES | {"an empty file": b""}).items():
         path.write_bytes(content)
         message = failure(programs, "tokenize", "--model", folder)
         assert str(path) in message and words in message
+    path.write_bytes("{{}}".encode("utf-16"))
+    assert str(path) in failure(programs, "tokenize", "--model", folder)
     path.unlink()
     path.symlink_to("../blobs/1")
     assert "a link to ../blobs/1, which is not there" in failure(programs, "tokenize", "--model", folder)
@@ -114,7 +121,8 @@ def test_text_that_cannot_be_what_was_meant_is_refused(programs, tiny_model, tmp
     path = tmp_path / "file"
     for flag, content, words in [
         ("--prompt-file", "tea\ncafé\n".encode("cp1252"), "line 2 is cut short or in another encoding"),
-        ("--chat-template-file", b"chatml\n", "it must be Jinja"),
+        ("--chat-template-file", b"chatml\n", "expected a chat template with Jinja tags"),
+        ("--prompt-file", "tea".encode("utf-16"), "save it as UTF-8"),
         ("--cluster-key-file", b"# the key\n0123456789abcdef\n", "a cluster key is one line"),
         ("--config", "model = \u201cm.gguf\u201d".encode(), "model = 'my model.gguf'"),
     ]:

@@ -157,21 +157,21 @@ def test_experts_fused_into_one_tensor(programs, tmp_path):
 def test_the_files_beside_tokenizer_json(programs, tmp_path):
     write_hf(tmp_path, TINY, "f16")
     (tmp_path / "generation_config.json").write_text('{"eos_token_id": [7, 511]}')
-    (tmp_path / "chat_template.jinja").write_text("\ufeffnewer")
+    (tmp_path / "chat_template.jinja").write_text("\ufeff{{ messages }}")
     vocabulary = describe(programs, tmp_path)["vocabulary"]
     assert (vocabulary["eos"], vocabulary["ends"]) == (511, [7, 509, 511])
-    assert vocabulary["template"] == hashlib.sha256(b"newer").hexdigest()
+    assert vocabulary["template"] == hashlib.sha256(b"{{ messages }}").hexdigest()
 
 
 @pytest.mark.parametrize(
     ("content", "words"),
     [
         (b"", "an empty file"),
-        (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 5\n", "Git LFS pointer"),
-        (b"\n<!doctype html><title>Sign in</title>", "HTML page"),
-        (b"Entry not found", "a server's error message"),
-        (bytes(4096), "a download that has not finished"),
-        (gzip.compress(b"GGUF", mtime=0), "a compressed file"),
+        (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 5\n", "'version https://git-lfs"),
+        (b"\n<!doctype html><title>Sign in</title>", "<!doctype html>"),
+        (b"Entry not found", "starts with 'Entry not found'"),
+        (bytes(4096), r"starts with '\x00\x00"),
+        (gzip.compress(b"GGUF", mtime=0), r"starts with '\x1f\x8b"),
         (b"\x1b[2J something else", r"starts with '\x1b[2J"),
     ],
 )

@@ -90,6 +90,14 @@ TEST_CASE("a key file is read as editors save it, and must agree with a key give
   check_refusal({"serve"}, "at least 16 characters", {{"BRAMBLE_CLUSTER_KEY", "secret"}});
 }
 
+TEST_CASE("a key file of several words works, with a warning") {
+  const TextFile file("correct horse battery staple\n");
+  const Invocation worker = read_invocation({"worker", "--cluster-key-file", file.path}, {});
+  CHECK(worker.settings.cluster_key.text() == "correct horse battery staple");
+  REQUIRE(worker.warnings.size() == 1);
+  CHECK(worker.warnings[0].find("horse") == std::string::npos);
+}
+
 TEST_CASE("an API key comes from a variable or a file, and is never empty") {
   const TextFile file("sesame\r\n");
   CHECK(read({"serve"}).api_key.empty());
@@ -221,7 +229,7 @@ TEST_CASE("a faulty config file is refused with its line") {
       {"[server]\nport = 1", "unknown section 'server'"},
       {"port = [1]", "port: expected one string, number or boolean"},
       {"max-queue = 1\nmax_queue = 2", "set twice"},
-      {"\xFF\xFEp", "UTF-16"}};
+      {"\xFF\xFEp", "save it as UTF-8"}};
   for (const auto& [text, expected] : cases) {
     const TextFile config(text);
     check_refusal({"serve", "--config", config.path}, expected);

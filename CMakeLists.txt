@@ -42,7 +42,7 @@ bramble_library(io engine/io HEAT warm LINKS common_libraries PkgConfig::curl)
 bramble_library(cpu engine/cpu LINKS fmt::fmt Threads::Threads)
 bramble_library(kernels engine/kernels EXCEPT sets/ LINKS bramble_cpu)
 bramble_library(spec engine/spec HEAT warm LINKS bramble_io bramble_kernels)
-bramble_library(formats engine/formats HEAT warm LINKS bramble_spec)
+bramble_library(formats engine/formats HEAT warm LINKS bramble_spec PkgConfig::utf8proc)
 bramble_library(sources engine/sources HEAT warm LINKS bramble_formats PkgConfig::crypto)
 bramble_library(tokens engine/text HEAT hot EXCEPT chat/|jinja/
   LINKS bramble_sources PkgConfig::pcre2 PkgConfig::utf8proc)

@@ -1,5 +1,7 @@
 #include "engine/formats/byte_spelling.h"
 
+#include <utf8proc.h>
+
 #include <array>
 
 namespace bramble {
@@ -7,9 +9,9 @@ namespace {
 
 // Printable Latin-1 bytes spell themselves; the other 68 take the codes from 256 up, in order.
 constexpr auto code_of_byte = [] {
-  std::array<unsigned, 256> codes{};
-  unsigned next = 256;
-  for (unsigned byte = 0; byte < 256; ++byte) {
+  std::array<int, 256> codes{};
+  int next = 256;
+  for (int byte = 0; byte < 256; ++byte) {
     const bool printable = (byte > ' ' && byte <= '~') || (byte >= 0xA1 && byte != 0xAD);
     codes[byte] = printable ? byte : next++;
   }
@@ -26,29 +28,24 @@ constexpr auto byte_of_code = [] {
 
 }  // namespace
 
-// The alphabet's ASCII spells itself, and all the rest of it takes two bytes of UTF-8.
 std::string spell_bytes(std::string_view bytes) {
   std::string spelled;
   for (const unsigned char byte : bytes) {
-    const unsigned code = code_of_byte[byte];
-    if (code >= 0x80) spelled += static_cast<char>(0xC0 | code >> 6);
-    spelled += static_cast<char>(code < 0x80 ? code : 0x80 | (code & 0x3F));
+    std::array<utf8proc_uint8_t, 4> letter{};
+    const size_t size = utf8proc_encode_char(code_of_byte[byte], letter.data());
+    spelled.append(reinterpret_cast<const char*>(letter.data()), size);
   }
   return spelled;
 }
 
 void append_unspelled(std::string& bytes, std::string_view spelling) {
-  for (size_t at = 0; at < spelling.size(); ++at) {
-    const auto lead = static_cast<unsigned char>(spelling[at]);
-    const auto next = static_cast<unsigned char>(at + 1 < spelling.size() ? spelling[at + 1] : '\0');
-    const bool two_bytes = lead >= 0xC2 && lead <= 0xDF && (next & 0xC0) == 0x80;
-    const size_t code = ((lead & 0x1FU) << 6) | (next & 0x3FU);
-    if (two_bytes && code < byte_of_code.size() && byte_of_code[code] >= 0) {
-      bytes += static_cast<char>(byte_of_code[code]);
-      ++at;
-    } else {
-      bytes += spelling[at];
-    }
+  while (!spelling.empty()) {
+    utf8proc_int32_t code = 0;
+    const auto size = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(spelling.data()),
+                                       std::ssize(spelling), &code);
+    const bool is_letter = size > 0 && code < std::ssize(byte_of_code) && byte_of_code[code] >= 0;
+    bytes += is_letter ? static_cast<char>(byte_of_code[code]) : spelling.front();
+    spelling.remove_prefix(is_letter ? size : 1);
   }
 }
 

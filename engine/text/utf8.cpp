@@ -1,8 +1,29 @@
 #include "engine/text/utf8.h"
 
+#include <utf8proc.h>
+
 #include <algorithm>
+#include <array>
 
 namespace bramble {
+namespace {
+
+// The size of the first character, or 0 if it is not valid.
+size_t decode_first(std::string_view text, utf8proc_int32_t& code) {
+  const auto* bytes = reinterpret_cast<const utf8proc_uint8_t*>(text.data());
+  return std::max<utf8proc_ssize_t>(0, utf8proc_iterate(bytes, std::ssize(text), &code));
+}
+
+// Whether more bytes could make a character of these. utf8proc does not say how long a fault is, so it is
+// shown the lowest and the highest bytes that could follow.
+bool can_be_completed(std::string_view start) {
+  return std::ranges::any_of(std::array{'\x80', '\xBF'}, [&](char filler) {
+    utf8proc_int32_t code = 0;
+    return decode_first(std::string(start).append(3, filler), code) > start.size();
+  });
+}
+
+}  // namespace
 
 size_t count_characters(std::string_view text) {
   return std::ranges::count_if(text, starts_character);
@@ -12,33 +33,21 @@ Utf8Character read_utf8(std::string_view text, size_t offset) {
   using State = Utf8Character::State;
   const auto lead = static_cast<unsigned char>(text[offset]);
   if (lead < 0x80) return {lead, 1, State::valid};
-  if (lead < 0xC2 || lead > 0xF4) return {};
+  text.remove_prefix(offset);
+  utf8proc_int32_t code = 0;
+  if (const size_t size = decode_first(text, code)) return {static_cast<char32_t>(code), size, State::valid};
 
-  const size_t size = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
-  // The second byte's range rules out overlong forms, surrogates and codes past U+10FFFF.
-  unsigned lowest = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
-  unsigned highest = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
-  char32_t code = lead & (0x7FU >> size);
-  for (size_t i = 1; i < size; ++i) {
-    if (offset + i == text.size()) return {replacement_character, i, State::incomplete};
-    const auto byte = static_cast<unsigned char>(text[offset + i]);
-    if (byte < lowest || byte > highest) return {replacement_character, i, State::invalid};
-    code = code << 6 | (byte & 0x3FU);
-    lowest = 0x80;
-    highest = 0xBF;
-  }
-  return {code, size, State::valid};
+  size_t fault = 0;
+  while (fault < text.size() && can_be_completed(text.substr(0, fault + 1))) ++fault;
+  return {.size = std::max<size_t>(fault, 1),
+          .state = fault == text.size() ? State::incomplete : State::invalid};
 }
 
 void append_utf8(std::string& text, char32_t code) {
-  if (code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF)) code = replacement_character;
-  if (code < 0x80) {
-    text += static_cast<char>(code);
-    return;
-  }
-  const int trailing = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  text += static_cast<char>(0xFF80U >> trailing | code >> (6 * trailing));
-  for (int i = trailing - 1; i >= 0; --i) text += static_cast<char>(0x80 | (code >> (6 * i) & 0x3F));
+  if (!utf8proc_codepoint_valid(static_cast<utf8proc_int32_t>(code))) code = replacement_character;
+  std::array<utf8proc_uint8_t, 4> bytes{};
+  const size_t size = utf8proc_encode_char(static_cast<utf8proc_int32_t>(code), bytes.data());
+  text.append(reinterpret_cast<const char*>(bytes.data()), size);
 }
 
 size_t valid_utf8_prefix(std::string_view text) {

@@ -1,4 +1,4 @@
-// UTF-8 as it really arrives: cut between tokens, or plain wrong.
+// UTF-8 as it really arrives: cut between tokens, or plain wrong. utf8proc decodes and encodes it.
 #pragma once
 
 #include <cstddef>

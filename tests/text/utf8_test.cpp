@@ -18,6 +18,23 @@ TEST_CASE("repair gives one replacement for each maximal faulty part") {
   CHECK(valid_utf8_prefix("é\xE6\x97") == 2);
 }
 
+TEST_CASE("a character is incomplete only if its bytes so far are in range") {
+  // The edges of table 3-7 in the Unicode standard.
+  for (const char* start : {"\xC2", "\xE0", "\xE0\xA0", "\xED\x9F", "\xF0", "\xF0\x90\x80", "\xF4\x8F"}) {
+    CHECK(read_utf8(start, 0).state == Utf8Character::State::incomplete);
+  }
+  for (const char* start : {"\x80", "\xC1", "\xE0\x9F", "\xED\xA0", "\xF0\x8F", "\xF4\x90", "\xF5"}) {
+    CHECK(read_utf8(start, 0).state == Utf8Character::State::invalid);
+  }
+}
+
+TEST_CASE("a code that is no character is written as a replacement") {
+  std::string text;
+  for (const char32_t code : {0xD7FFU, 0xD800U, 0xDFFFU, 0x10FFFFU, 0x110000U, 0xFFFFFFFFU})
+    append_utf8(text, code);
+  CHECK(text == "\uD7FF\uFFFD\uFFFD\U0010FFFF\uFFFD\uFFFD");
+}
+
 TEST_CASE("the decoder holds back only what may still become a character") {
   Utf8Decoder decoder;
   CHECK(decoder.push("a\xF0\x9F") == "a");

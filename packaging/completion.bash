@@ -15,7 +15,7 @@ _bramble() {
       *"  $previous FILE "* | *"  $previous MODEL "*) compopt -o default 2>/dev/null ;;
       *"  $previous DIR "*) compopt -o dirnames 2>/dev/null ;;
       *"  $previous "[[:upper:]]*) ;;
-      *) words="$(sed -n 's/^  \(--[a-z0-9-]*\).*/\1/p' <<<"$help") --help" ;;
+      *) words="$(sed -n 's/^ \{2,10\}\(--[a-z0-9-]*\).*/\1/p' <<<"$help") --help" ;;
     esac
   fi
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")

@@ -54,7 +54,7 @@ void run_serve(const Settings& settings) {
       announce(ready_banner(*engine, http.address(), has_key));
       engine->wait_until_stopped(stop);
     }
-    log_info(engine->load().running > 0 ? "stopping after the requests in hand; a second signal ends at once"
+    log_info(engine->load().running > 0 ? "stopping after the accepted requests; a second signal ends at once"
                                         : "stopping");
     engine->drain(settings.drain_time);
     engine->stop();

@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <CLI/CLI.hpp>
+#include <CLI/CLI.hpp>  // slow to compile, so no other file includes it
 #include <algorithm>
 
 #include "engine/io/parsing.h"
-#include "server/settings/help.h"
+#include "engine/kernels/dispatch.h"
 #include "server/settings/nearest.h"
 #include "server/settings/settings.h"
 #include "server/settings/values.h"
@@ -15,16 +15,75 @@
 namespace bramble {
 namespace {
 
-bool asks_for_help(std::string_view word) {
-  return word == "help" || word == "--help" || word == "-h" || word == "--usage";
+// Breaks a text into lines for the help's right column, which CLI11 2.1 does not do.
+std::string wrapped(std::string_view words) {
+  constexpr size_t room = 50;
+  std::string text(words);
+  for (size_t start = 0; text.size() - start > room; ++start) {
+    start = text.rfind(' ', start + room);
+    text.at(start) = '\n';
+  }
+  return text;
 }
 
-Command find_command(const std::string& name) {
-  std::vector<std::string> known;
+std::string version_text() {
+  return fmt::format("bramble {} ({} kernels)\n", BRAMBLE_VERSION, kernel_set_name(default_kernel_set()));
+}
+
+void add_setting(CLI::App& app, const Setting& setting, Command command) {
+  CLI::Option* option = setting.is_switch() ? app.add_flag(setting.flag()) : app.add_option(setting.flag());
+  const std::string value_name(setting.value_name);
+  option->description(wrapped(setting.help))->type_name(value_name)->option_text(value_name)->take_last();
+  if (setting.is_list()) option->expected(1, -1)->allow_extra_args()->take_all();
+  if (!setting.commands.contains(command) || !setting.has_help()) option->group("");  // hidden
+}
+
+void add_commands(CLI::App& program) {
+  // Extra arguments are refused later, with a suggestion and without showing a key. With at most one command,
+  // a host may be named "worker".
+  program.allow_extras()->require_subcommand(0, 1);
+  program.set_help_flag("-h,--help,--usage", "Print this help");
+  program.set_version_flag("--version", version_text)->description("Print the version and the kernel set");
   for (const CommandInfo& info : command_table()) {
-    if (info.name == name) return info.command;
-    known.emplace_back(info.name);
+    CLI::App& app = *program.add_subcommand(std::string(info.name), wrapped(info.summary));
+    app.set_version_flag("--version", version_text)->group("");
+    if (info.command == Command::pull) {
+      app.add_option("MODEL")->description("OWNER/NAME[:QUANT] on Hugging Face");
+    }
+    for (const Setting& setting : setting_table()) {
+      if (setting.accepted_by(info.command)) add_setting(app, setting, info.command);
+    }
   }
+}
+
+// Null if the arguments name none.
+const CommandInfo* chosen_command(const CLI::App& program) {
+  for (const CommandInfo& info : command_table()) {
+    if (program.got_subcommand(std::string(info.name))) return &info;
+  }
+  return nullptr;
+}
+
+// The example is not CLI11's footer, which its later versions break into lines that cannot be pasted.
+std::string help_text(const CLI::App& program) {
+  const CommandInfo* info = chosen_command(program);
+  const std::string help = program.help();
+  return fmt::format("{}\n\n{}\n\nExample:\n  {}\n", help.substr(0, help.find_last_not_of('\n') + 1),
+                     info == nullptr ? "'bramble COMMAND --help' lists a command's flags."
+                                     : "A flag overrides its variable (BRAMBLE_LOG_LEVEL for --log-level), "
+                                       "which\noverrides the config file.",
+                     (info == nullptr ? command_info(Command::serve) : *info).example);
+}
+
+std::string see_help(const CommandInfo* info) {
+  return fmt::format("see 'bramble {} --help'", info == nullptr ? "COMMAND" : info->name);
+}
+
+// CLI11 would look past an unknown word for a command, and suggests nothing.
+void require_command(const std::string& name) {
+  std::vector<std::string> known;
+  for (const CommandInfo& info : command_table()) known.emplace_back(info.name);
+  if (std::ranges::count(known, name) > 0) return;
   if (mentions_api_key(name)) throw UsageError("the first argument must be a command, such as 'serve'");
   const auto meant = nearest(name, known);
   throw UsageError(fmt::format("unknown command {}; {}", quote(name),
@@ -32,13 +91,12 @@ Command find_command(const std::string& name) {
                                      : fmt::format("the commands are {}", fmt::join(known, ", "))));
 }
 
-[[noreturn]] void refuse_argument(const std::string& argument, Command command, bool may_be_key) {
-  const std::string_view command_name = command_info(command).name;
-  const std::string see_help = fmt::format("see 'bramble {} --help'", command_name);
+[[noreturn]] void refuse_argument(const std::string& argument, const CommandInfo& info, bool may_be_key) {
   const size_t dashes = argument.find_first_not_of('-');
   if (dashes == 0 || dashes == std::string::npos) {
     throw UsageError(fmt::format("unexpected argument {}; {}",
-                                 may_be_key ? "(not shown, as it may be a key)" : quote(argument), see_help));
+                                 may_be_key ? "(not shown, as it may be a key)" : quote(argument),
+                                 see_help(&info)));
   }
   const std::string flag = argument.substr(0, argument.find_first_of("=: ", dashes));
   const std::string name = flag.substr(dashes);
@@ -47,76 +105,68 @@ Command find_command(const std::string& name) {
   }
   std::vector<std::string> known{"help", "version"};
   for (const Setting& setting : setting_table()) {
-    if (setting.commands.contains(command)) known.emplace_back(setting.name);
+    if (setting.commands.contains(info.command)) known.emplace_back(setting.name);
   }
   const auto meant = nearest_setting(name, known);
-  const std::string advice = meant ? fmt::format("did you mean --{}?", *meant) : see_help;
-  if (const Setting* other = find_setting(name); other != nullptr && !other->accepted_by(command)) {
-    throw UsageError(fmt::format("'{}' does not take {}; {}", command_name, flag, advice));
+  const std::string advice = meant ? fmt::format("did you mean --{}?", *meant) : see_help(&info);
+  if (const Setting* other = find_setting(name); other != nullptr && !other->accepted_by(info.command)) {
+    throw UsageError(fmt::format("'{}' does not take {}; {}", info.name, flag, advice));
   }
   throw UsageError(fmt::format("unknown flag {}; {}", quote(flag), advice));
 }
 
-CLI::Option* add_setting(CLI::App& app, const Setting& setting) {
-  if (setting.is_switch()) return app.add_flag(setting.flag());
-  CLI::Option* option = app.add_option(setting.flag())->type_name(std::string(setting.value_name));
-  if (setting.is_list()) return option->expected(1, -1)->allow_extra_args()->take_all();
-  return option->take_last();
-}
-
-CommandLine parse_flags(Command command, std::vector<std::string> arguments) {
-  CLI::App app;
-  app.allow_extras();
-  app.set_help_flag("-h,--help,--usage");
-  const CLI::Option* version = app.add_flag("--version");
-  std::map<const Setting*, const CLI::Option*> options;
+GivenValues given_values(const CLI::App& app) {
+  GivenValues values;
   for (const Setting& setting : setting_table()) {
-    if (setting.accepted_by(command)) options[&setting] = add_setting(app, setting);
-  }
-
-  const bool has_api_key = std::ranges::any_of(arguments, mentions_api_key);
-  std::ranges::reverse(arguments);  // as CLI11 wants them
-  try {
-    app.parse(arguments);
-  } catch (const CLI::CallForHelp&) {
-    return {.answer = command_help(command)};
-  } catch (const CLI::ParseError& error) {
-    throw UsageError(fmt::format("{}; see 'bramble {} --help'", error.what(), command_info(command).name));
-  }
-  if (version->count() > 0) return {.answer = version_text()};
-
-  CommandLine line{.command = command};
-  for (const auto& [setting, option] : options) {
+    const CLI::Option* option = app.get_option_no_throw(setting.flag());
+    if (option == nullptr || option->empty()) continue;
     const std::vector<std::string>& texts = option->results();
-    if (texts.empty()) continue;
     // The next flag was taken for the value, and an error about that value would show the key.
-    if (setting->name != "prompt" && texts.back().starts_with("--api-key")) {
-      throw UsageError(setting->flag() + " lacks its value");
+    if (setting.name != "prompt" && texts.back().starts_with("--api-key")) {
+      throw UsageError(setting.flag() + " lacks its value");
     }
-    line.values[setting] = {setting->is_list() ? fmt::to_string(fmt::join(texts, ",")) : texts.back(),
-                            setting->flag()};
+    values[&setting] = {setting.is_list() ? fmt::to_string(fmt::join(texts, ",")) : texts.back(),
+                        setting.flag()};
   }
-  for (const std::string& argument : app.remaining()) {
-    const bool names_model = command == Command::pull && !argument.starts_with('-') &&
-                             line.values.emplace(find_setting("model"), GivenValue{argument, "MODEL"}).second;
-    if (!names_model) refuse_argument(argument, command, has_api_key);
+  if (const CLI::Option* model = app.get_option_no_throw("MODEL"); model != nullptr && !model->empty()) {
+    if (!values.emplace(find_setting("model"), GivenValue{model->results().back(), "MODEL"}).second) {
+      throw UsageError("name the model once, with or without --model");
+    }
   }
-  return line;
+  return values;
 }
 
 }  // namespace
 
 CommandLine parse_command_line(std::vector<std::string> arguments) {
-  if (arguments.empty()) return {.answer = program_help()};
-  if (asks_for_help(arguments[0])) {
-    const bool names_command = arguments.size() > 1 && !arguments[1].starts_with('-');
-    return {.answer = names_command ? command_help(find_command(arguments[1])) : program_help()};
-  }
+  CLI::App program("Bramble runs one language model across the machines of a LAN.", "bramble");
+  add_commands(program);
+  if (arguments.empty()) arguments.emplace_back("help");
+  if (arguments[0] == "help") arguments[0] = "--help";
   // Flags with no command are how distributed-llama starts its API server.
-  if (arguments[0].starts_with('-')) return parse_flags(Command::serve, std::move(arguments));
-  const Command command = find_command(arguments[0]);
-  arguments.erase(arguments.begin());
-  return parse_flags(command, std::move(arguments));
+  if (arguments[0].starts_with('-') && program.get_option_no_throw(arguments[0]) == nullptr) {
+    arguments.insert(arguments.begin(), "serve");
+  }
+  const size_t place = arguments[0].starts_with('-') ? 1 : 0;  // of the command, as in "--help serve"
+  if (place < arguments.size() && !arguments[place].starts_with('-')) require_command(arguments[place]);
+
+  const bool has_api_key = std::ranges::any_of(arguments, mentions_api_key);
+  std::ranges::reverse(arguments);  // as CLI11 wants them
+  try {
+    program.parse(arguments);
+  } catch (const CLI::CallForVersion& version) {
+    return {.answer = version.what()};
+  } catch (const CLI::CallForHelp&) {
+    return {.answer = help_text(program)};
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(fmt::format("{}; {}", error.what(), see_help(chosen_command(program))));
+  }
+
+  const CLI::App& app = *program.get_subcommands().at(0);
+  const CommandInfo& info = *chosen_command(program);
+  GivenValues values = given_values(app);
+  for (const std::string& extra : program.remaining(true)) refuse_argument(extra, info, has_api_key);
+  return {.command = info.command, .values = std::move(values)};
 }
 
 }  // namespace bramble

@@ -171,7 +171,7 @@ class ChatSession {
   const Settings& settings_;
   Dialogue dialogue_;
   InterruptCatcher interrupts_;
-  std::string argument_;  // of the command in hand
+  std::string argument_;  // of the current command
   bool is_over_ = false;
 };
 

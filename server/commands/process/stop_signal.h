@@ -29,7 +29,7 @@ void run_interruptible(const StoppableWork& work);
 // For a service, whose normal end is a signal.
 void run_until_signal(const StoppableWork& work);
 
-// While it lives, within one of those two, SIGINT stops only the task in hand, however often it comes.
+// While it lives, within one of those two, SIGINT stops only the current task, however often it comes.
 class InterruptCatcher {
  public:
   // `stop` is the whole work's, and stops every task too.

@@ -56,7 +56,7 @@ def test_every_command_has_help_with_an_example_of_its_own_flags(programs, comma
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_every_command_suggests_its_nearest_flag(programs, command):
-    flag = re.findall(r"^  (--[a-z-]+)", programs.run(command, "--help").stdout, re.MULTILINE)[-1]
+    flag = re.findall(r"^ {2,10}(--[a-z-]+)", programs.run(command, "--help").stdout, re.MULTILINE)[-1]
     assert f"did you mean {flag}?" in programs.run(command, flag[:-1], check=False).stderr
 
 

@@ -171,6 +171,24 @@ TEST_CASE("workers are separated by spaces or commas") {
   CHECK(read({"serve"}, {{"BRAMBLE_WORKERS", "a:1, [::1]:2 c:3"}}).workers == expected);
 }
 
+TEST_CASE("a command's name is an ordinary word after the command") {
+  CHECK(read({"serve", "--workers", "a", "worker", "chat.lan"}).workers ==
+        Addresses{{"a", 9999}, {"worker", 9999}, {"chat.lan", 9999}});
+  CHECK(read({"--workers", "a", "serve"}).workers.size() == 2);
+  CHECK(read({"pull", "chat"}).model == "chat");
+  check_refusal({"serve", "worker"}, "unexpected argument 'worker'");
+  check_refusal({"serve", "--", "worker"}, "unexpected argument");
+  check_refusal({"please", "serve"}, "unknown command 'please'");
+  check_refusal({"help", "serv"}, "did you mean 'serve'?");
+}
+
+TEST_CASE("help leaves out the flags that a command only ignores") {
+  const std::string help = read_invocation({"help", "worker"}, {}).answer;
+  CHECK(help.find("--insecure") != std::string::npos);
+  CHECK(help.find("--model") == std::string::npos);
+  CHECK(help == read_invocation({"worker", "--port", "1", "-h"}, {}).answer);
+}
+
 TEST_CASE("a prompt is taken as it is") {
   for (const char* prompt : {"", " a, b ", "[a,b]", "--help", "-1", "serve", "a=b\n", "\"a\""}) {
     CHECK(read({"inference", "--prompt", prompt}).prompt.value_or("unset") == prompt);
@@ -287,6 +305,7 @@ TEST_CASE("distributed-llama's flags are used, or ignored with one warning") {
 TEST_CASE("pull takes its model without a flag") {
   CHECK(read({"pull", "a/b:Q4_0", "--cache-dir", "c"}, {{"BRAMBLE_MODEL", "d"}}).model == "a/b:Q4_0");
   check_refusal({"pull", "a/b", "c/d"}, "unexpected argument 'c/d'");
+  check_refusal({"pull", "a/b", "--model", "c/d"}, "name the model once");
 }
 
 TEST_CASE("every setting has one name, and is in the manual") {

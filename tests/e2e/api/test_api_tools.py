@@ -153,7 +153,7 @@ def test_smollm3_gets_its_own_list_of_tools_and_its_calls_as_content(programs, t
     prompt = prompt_of(serve_with(programs, tiny_model, template), HISTORY)
     assert "You may call one or more functions" in prompt and "Forecasts" in prompt
     calls = [
-        f'<tool_call>\n{{"name": "weather", "arguments": {{"city": "{city}"}}}}\n</tool_call>'
+        f'<tool_call>\n{{"name": "weather", "arguments": {{"city":"{city}"}}}}\n</tool_call>'
         for city in ("OSLO", "ROME")
     ]
     turns = [("assistant", "\n".join(calls)), ("user", "RAIN"), ("user", "SUN")]

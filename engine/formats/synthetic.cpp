@@ -43,7 +43,8 @@ const std::vector<std::byte>& pattern(WeightType type) {
     std::vector<float> values(pattern_weights);
     for (float& value : values) value = static_cast<float>(random() % 2001) / 25000 - 0.04F;
     std::map<WeightType, std::vector<std::byte>> all;
-    for (const WeightType each : {WeightType::f32, WeightType::f16, WeightType::q8_0, WeightType::q4_0}) {
+    for (const WeightType each :
+         {WeightType::f32, WeightType::f16, WeightType::q8_0, WeightType::q4_0, WeightType::mxfp4}) {
       all[each].resize(file_bytes(each, values.size()));
       quantize(each, values, all[each].data());
     }

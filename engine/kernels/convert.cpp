@@ -15,10 +15,11 @@ namespace {
 template <WeightType Type>
 void dequantize_group(const std::byte* bytes, float* values) {
   constexpr Layout layout = layout_of(Type);
+  static constexpr CodeTable table = code_table_of(Type);
   Group group;
   read_group<Type>(bytes, group);
   for (size_t half = 0; half < 2 * layout.group_blocks; ++half) {
-    float scale = from_f16(group.scale);
+    float scale = layout.exponent ? std::ldexp(1.0F, group.exponent) : from_f16(group.scale) * table.unit;
     float minimum = layout.minimum ? from_f16(group.minimum) : 0;
     if constexpr (layout.group_blocks > 1) {
       const size_t sub = layout.half_blocks ? half : half / 2;
@@ -27,7 +28,8 @@ void dequantize_group(const std::byte* bytes, float* values) {
     }
     for (size_t i = 0; i < 16; ++i) {
       const uint8_t code = group.codes[half / 2][half % 2 * 16 + i];
-      const int8_t level = layout.table ? nonlinear_values[code] : static_cast<int8_t>(code - layout.offset);
+      const int8_t level =
+          layout.table_bits > 0 ? table.values[code] : static_cast<int8_t>(code - layout.offset);
       const float value = scale * static_cast<float>(level);
       values[half * 16 + i] = layout.minimum ? value + minimum : value;
     }
@@ -62,7 +64,7 @@ bool has_reciprocal(float scale) {
   return std::isfinite(scale) && std::abs(scale) > 1e-30F;
 }
 
-// Both quantisers round as GGUF's reference does, so that files written here equal those of other tools.
+// The quantisers round as GGUF's reference does, so that files written here equal those of other tools.
 void quantize_q8_0(const float* __restrict values, std::byte* __restrict bytes) {
   const float scale = largest_magnitude(values) / 127;
   store_f16(scale, bytes);
@@ -89,6 +91,19 @@ void quantize_q4_0(const float* __restrict values, std::byte* __restrict bytes) 
   const float inverse = 1 / scale;
   const auto code = [&](size_t i) { return std::min(15, static_cast<int32_t>(values[i] * inverse + 8.5F)); };
   for (size_t i = 0; i < 16; ++i) bytes[2 + i] = static_cast<std::byte>(code(i) | code(i + 16) << 4);
+}
+
+void quantize_mxfp4(const float* values, std::byte* bytes) {
+  static constexpr CodeTable table = code_table_of(WeightType::mxfp4);
+  // The largest magnitude comes to lie between 8 and 16 times the scale.
+  const int biased_exponent = std::max(0, (std::bit_cast<int32_t>(largest_magnitude(values)) >> 23) - 2);
+  const float scale = std::ldexp(1.0F, biased_exponent - 128);
+  const auto code = [&](size_t i) {
+    const auto error = [&](int8_t level) { return std::abs(scale * static_cast<float>(level) - values[i]); };
+    return std::ranges::min_element(table.values, {}, error) - table.values;
+  };
+  bytes[0] = static_cast<std::byte>(biased_exponent);
+  for (size_t i = 0; i < 16; ++i) bytes[1 + i] = static_cast<std::byte>(code(i) | code(i + 16) << 4);
 }
 
 }  // namespace
@@ -124,6 +139,9 @@ void quantize(WeightType type, std::span<const float> values, std::byte* bytes) 
       break;
     case WeightType::q4_0:
       for (size_t i = 0; i < blocks; ++i) quantize_q4_0(&values[i * block_size], bytes + i * block_bytes);
+      break;
+    case WeightType::mxfp4:
+      for (size_t i = 0; i < blocks; ++i) quantize_mxfp4(&values[i * block_size], bytes + i * block_bytes);
       break;
     default:
       std::abort();

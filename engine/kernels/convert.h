@@ -11,7 +11,7 @@ namespace bramble {
 // Fills `values`, a whole number of blocks, from `bytes`.
 void dequantize(WeightType type, const std::byte* bytes, std::span<float> values);
 
-// `type` is F32, F16, Q8_0 or Q4_0. Writes file_bytes(type, values.size()) bytes.
+// `type` is F32, F16, Q8_0, Q4_0 or MXFP4. Writes file_bytes(type, values.size()) bytes.
 void quantize(WeightType type, std::span<const float> values, std::byte* bytes);
 
 }  // namespace bramble

@@ -12,6 +12,7 @@ namespace bramble {
 struct Group {
   uint16_t scale;    // f16
   uint16_t minimum;  // f16
+  int8_t exponent;   // in place of the scale
   int8_t sub_scales[16];
   uint8_t sub_minimums[16];
   uint8_t codes[8][block_size];
@@ -113,6 +114,9 @@ inline void read_iq4_xs(const uint8_t* bytes, Group& group) {
   }
 }
 
+// The IQ1 to IQ3 types; see codebook_blocks.cpp.
+void read_with_codebook(WeightType type, const uint8_t* bytes, Group& group);
+
 }  // namespace file_blocks
 
 template <WeightType Type>
@@ -128,6 +132,11 @@ void read_group(const std::byte* file_block, Group& group) {
     read_q2_k(bytes, group);
   } else if constexpr (Type == WeightType::iq4_xs) {
     read_iq4_xs(bytes, group);
+  } else if constexpr (Type == WeightType::mxfp4) {  // exponent codes[16]
+    group.exponent = static_cast<int8_t>(bytes[0] - 128);
+    nibbles(bytes + 1, group.codes[0]);
+  } else if constexpr (layout.table_bits > 0 && layout.group_blocks == 8) {
+    read_with_codebook(Type, bytes, group);
   } else if constexpr (layout.group_blocks ==
                        8) {  // scale minimum sub-scales[12] [codes-high[32]] codes[128]
     group.scale = u16(bytes);

@@ -30,7 +30,9 @@ void write_sub_scales(const Group& group, size_t block, std::byte* row_in_block)
   const auto sub_minimum = [&](size_t i) {
     return L.minimum ? std::byte{group.sub_minimums[i]} : std::byte{};
   };
-  if constexpr (L.half_blocks) {
+  if constexpr (L.odd_sub_scales) {
+    row_in_block[0] = sub_scale(2 * block) >> 1 | sub_scale(2 * block + 1) >> 1 << 4;
+  } else if constexpr (L.half_blocks) {
     for (size_t half = 0; half < 2; ++half) {
       row_in_block[half * panel_rows] = sub_scale(2 * block + half) | sub_minimum(2 * block + half) << 4;
     }
@@ -42,7 +44,11 @@ void write_sub_scales(const Group& group, size_t block, std::byte* row_in_block)
 
 template <Layout L>
 void write_group(const Group& group, size_t row, std::byte* out) {
-  std::memcpy(out + 2 * row, &group.scale, 2);
+  if constexpr (L.exponent) {
+    out[row] = static_cast<std::byte>(group.exponent);
+  } else {
+    std::memcpy(out + 2 * row, &group.scale, 2);
+  }
   if constexpr (L.minimum) std::memcpy(out + 2 * (panel_rows + row), &group.minimum, 2);
   out += L.header_bytes();
   for (size_t block = 0; block < L.group_blocks; ++block, out += L.block_bytes()) {

@@ -25,7 +25,7 @@ std::vector<float> run_kernels(const KernelSet& set) {
     block_rows[t] = &blocks[t * columns / block_size];
   }
 
-  // With bit 6 of every odd byte clear, the same bytes are finite weights of any type.
+  // With bit 6 of every odd byte clear, no weight of any type is NaN. MXFP4's overflow alike in every set.
   std::vector<uint16_t> weights(strip_bytes(WeightType::f32, columns) / 2);
   for (uint16_t& weight : weights) weight = static_cast<uint16_t>(random() & 0xBFFFU);
   const auto* strip = reinterpret_cast<const std::byte*>(weights.data());

@@ -22,6 +22,14 @@ constexpr auto types = std::to_array<WeightTypeInfo>({
     {WeightType::q6_k, "Q6_K", 256, 210, 18},
     {WeightType::iq4_nl, "IQ4_NL", 32, 18, 25},
     {WeightType::iq4_xs, "IQ4_XS", 256, 136, 30},
+    {WeightType::iq3_s, "IQ3_S", 256, 110, 26},
+    {WeightType::iq3_xxs, "IQ3_XXS", 256, 98, 23},
+    {WeightType::iq2_s, "IQ2_S", 256, 82, 28},
+    {WeightType::iq2_xs, "IQ2_XS", 256, 74, 20},
+    {WeightType::iq2_xxs, "IQ2_XXS", 256, 66, 19},
+    {WeightType::iq1_m, "IQ1_M", 256, 56, 31},
+    {WeightType::iq1_s, "IQ1_S", 256, 50, 24},
+    {WeightType::mxfp4, "MXFP4", 32, 17, 38},
 });
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <doctest/doctest.h>
 
 #include <cmath>
+#include <map>
 
 #include "engine/kernels/convert.h"
 #include "engine/kernels/repack.h"
@@ -88,6 +89,10 @@ struct Product {
   Guarded<InputBlock> blocks;
 };
 
+bool is_sane(float weight) {
+  return weight == 0 || (std::abs(weight) > 1e-9F && std::abs(weight) < 1e4F);
+}
+
 // Blocks of bytes from `next_byte`, drawn again until their weights are of a sane size.
 template <class NextByte>
 std::vector<std::byte> file_rows(const WeightTypeInfo& info, size_t columns, NextByte next_byte) {
@@ -97,7 +102,7 @@ std::vector<std::byte> file_rows(const WeightTypeInfo& info, size_t columns, Nex
     do {
       std::generate_n(&file[offset], info.block_bytes, [&] { return static_cast<std::byte>(next_byte()); });
       dequantize(info.type, &file[offset], values);
-    } while (!std::ranges::all_of(values, [](float value) { return std::abs(value) < 1e4F; }));
+    } while (!std::ranges::all_of(values, is_sane));
   }
   return file;
 }
@@ -124,16 +129,44 @@ TEST_CASE("the largest codes times the largest inputs do not overflow") {
     for (const unsigned extreme : {0xFFU, 0x80U, 0x7FU, 0x00U}) {
       INFO(std::string(info.name), " of mostly ", extreme);
       // The few other bytes make some blocks' scales usable.
-      const auto next_byte = [extreme, random = std::mt19937(3)]() mutable {
-        return random() % 12 == 0 ? 0x1CU : extreme;
+      const auto next_byte = [extreme, usable = info.type == WeightType::mxfp4 ? 0x7CU : 0x1CU,
+                              random = std::mt19937(3)]() mutable {
+        return random() % 12 == 0 ? usable : extreme;
       };
       Product(info.type, columns, file_rows(info, columns, next_byte), inputs).check({1, 7, 13}, 1e-3);
     }
   }
 }
 
-TEST_CASE("repacked weights take at most 4% more than in the file") {
+TEST_CASE("every MXFP4 scale is exact, though f16 holds few of them") {
+  for (int first = -128; first < 128; first += strip_rows) {
+    // Each row is one block whose first weight is its scale, and the input is one there and zero elsewhere.
+    std::vector<std::byte> file;
+    std::vector<float> expected;
+    for (int exponent = first; expected.size() < strip_rows; ++exponent) {
+      file.insert(file.end(), {static_cast<std::byte>(exponent + 128), std::byte{1}});
+      file.resize(file.size() + 15);
+      expected.push_back(std::ldexp(1.0F, exponent));
+    }
+    Product product(WeightType::mxfp4, block_size, file, std::vector<float>(13 * block_size));
+    for (InputBlock& block : product.blocks.span) block = {.codes = {1}, .scale = 1};
+    scalar_kernels.complete(product.blocks.span.data(), product.blocks.span.size());
+    for (const KernelSet* set : tested_sets()) {
+      for (const size_t tokens : {1, 13}) {
+        INFO(std::string(set->name), " with ", tokens, " tokens, from 2^", first);
+        CHECK(same_bits(std::span<const float>(product.run(*set, tokens)).first(strip_rows), expected));
+      }
+    }
+  }
+}
+
+TEST_CASE("repacked weights take no more memory than docs/models.md says") {
+  using enum WeightType;
+  const std::map<WeightType, size_t> percent_more = {{iq3_s, 26},   {iq3_xxs, 41}, {iq2_s, 30},  {iq2_xs, 44},
+                                                     {iq2_xxs, 61}, {iq1_m, 90},   {iq1_s, 112}, {mxfp4, 0}};
   for (const WeightTypeInfo& info : weight_types()) {
-    CHECK(strip_bytes(info.type, 2048) * 100 <= file_bytes(info.type, strip_rows * 2048) * 104);
+    INFO(std::string(info.name));
+    const size_t percent = 100 + (percent_more.contains(info.type) ? percent_more.at(info.type) : 4);
+    CHECK(strip_bytes(info.type, 2048) * 100 <= file_bytes(info.type, strip_rows * 2048) * percent);
   }
 }

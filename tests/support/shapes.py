@@ -105,8 +105,19 @@ BLOCK_SCALES = {
     Type.IQ4_NL: [(0, 1 / 68)],
     Type.IQ4_XS: [(0, 1 / 1250)],
 }
+MIXED_TYPES = (*FLOAT_TYPES, *BLOCK_SCALES)  # the release tests hold the logits of models with just these
+BLOCK_SCALES |= {
+    Type.IQ3_S: [(0, 1 / 141)],
+    Type.IQ3_XXS: [(0, 1 / 142)],
+    Type.IQ2_S: [(0, 1 / 56)],
+    Type.IQ2_XS: [(0, 1 / 56)],
+    Type.IQ2_XXS: [(0, 1 / 53)],
+    Type.IQ1_M: [],  # Tensor.data sets the scales of this and MXFP4
+    Type.IQ1_S: [(0, 1 / 7.2)],
+    Type.MXFP4: [],
+}
 WEIGHT_TYPES = {kind.name.lower(): kind for kind in (*FLOAT_TYPES, *BLOCK_SCALES)}
-# q4_k_m mixes in Q6_K as llama.cpp does; mixed takes every type in turn, one matrix each.
+# q4_k_m mixes in Q6_K as llama.cpp does; mixed takes each of MIXED_TYPES in turn, one matrix each.
 RECIPES = (*WEIGHT_TYPES, "q4_k_m", "mixed")
 
 
@@ -131,6 +142,11 @@ class Tensor(NamedTuple):
         factor = rng.uniform(0.5, 1.5, (count, 1)) * rng.choice([-1, 1], (count, 1)) * spread
         for offset, unit in BLOCK_SCALES[self.kind]:
             blocks[:, offset : offset + 2] = (factor * unit).astype(np.float16).view(np.uint8)
+        if self.kind == Type.MXFP4:  # a power of two
+            blocks[:, :1] = 128 + np.round(np.log2(abs(factor) / 5.8))
+        if self.kind == Type.IQ1_M:  # an f16, spread over the high nibbles of four bytes
+            nibbles = (factor / 7.2).astype(np.float16).view(np.uint16) >> np.arange(0, 16, 4) & 15
+            blocks[:, 49::2] = blocks[:, 49::2] & 15 | nibbles << 4
         return blocks.reshape(*self.dims[:-1], -1)
 
     def values(self) -> np.ndarray:
@@ -185,6 +201,7 @@ def tensors(shape: Shape, recipe: str) -> Iterator[Tensor]:
             continue
         fitting = [kind for kind in WEIGHT_TYPES.values() if dims[-1] % gguf.GGML_QUANT_SIZES[kind][0] == 0]
         if recipe == "mixed":
+            fitting = [kind for kind in fitting if kind in MIXED_TYPES]
             # A stride of 4 gives matrices that share an input both float and quantised types.
             kind = fitting[4 * matrices % len(fitting)]
         else:

@@ -7,6 +7,7 @@
 #include <optional>
 #include <utility>
 
+#include "engine/kernels/repack.h"
 #include "engine/model/blocks/list.h"
 
 namespace bramble {
@@ -56,7 +57,9 @@ std::array<Work, phases> work_of(const ModelConfig& config, const Slice& slice) 
     if (!tensor.is_held_matrix()) continue;
     const WeightType type = config.type_of(tensor.id);
     const size_t weights = slice.rows_of(tensor).size() * tensor.shape.columns;
-    const auto bytes = static_cast<double>(file_bytes(type, weights));
+    const auto bytes =
+        static_cast<double>(slice.rows_of(tensor).size() * strip_bytes(type, tensor.shape.columns)) /
+        strip_rows;
     const auto phase = static_cast<size_t>(tensor.input);
     work[phase].held_bytes += bytes;
     if (tensor.counts_per_token()) {

@@ -18,16 +18,11 @@ constexpr std::string_view part_ending = "-00000-of-00000.gguf";
 constexpr auto other_types = std::to_array<std::pair<uint32_t, std::string_view>>({
     {9, "Q8_1"},
     {15, "Q8_K"},
-    {16, "IQ2_XXS"},
-    {17, "IQ2_XS"},
-    {18, "IQ3_XXS"},
-    {19, "IQ1_S"},
-    {21, "IQ3_S"},
-    {22, "IQ2_S"},
-    {29, "IQ1_M"},
     {34, "TQ1_0"},
     {35, "TQ2_0"},
-    {39, "MXFP4"},
+    {40, "NVFP4"},
+    {41, "Q1_0"},
+    {42, "Q2_0"},
 });
 
 std::string_view read_string(ByteReader& reader) {

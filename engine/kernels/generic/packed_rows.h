@@ -17,9 +17,10 @@ class PackedRows {
   static constexpr size_t vectors = Vectors;
   static constexpr size_t skipped_blocks = 0;
 
-  // Reads from `start`, a group of the first panel.
-  PackedRows(const std::byte* start, size_t strip_blocks, size_t first_row)
-      : panel_bytes_(strip_blocks / L.group_blocks * group_bytes),
+  // Reads from `start`, a group of the first panel. Any values in `table` include the layout's offset.
+  PackedRows(const std::byte* start, const int8_t* table, size_t strip_blocks, size_t first_row)
+      : table_(table),
+        panel_bytes_(strip_blocks / L.group_blocks * group_bytes),
         first_lane_(first_row % panel_rows),
         group_(start + first_row / panel_rows * panel_bytes_) {}
 
@@ -48,16 +49,25 @@ class PackedRows {
     } else {
       Words words = plane_bits<low_bits, 0, Quad>(v);
       if constexpr (high_bits > 0) words |= plane_bits<high_bits, low_bits, Quad>(v);
-      if constexpr (L.table) words = Isa::look_up(words);
+      if constexpr (L.table_bits > 0) words = Isa::look_up(table_, words);
       return words;
     }
   }
 
   // These two include the block's sub-scale or sub-minimum, unless each half has its own.
-  Floats scale(size_t v) const { return block_factor(v, 0); }
+  Floats scale(size_t v) const {
+    if constexpr (L.exponent) {
+      return powers_of_two(Isa::load_int8(rows_in(group_, v, 1)));
+    } else {
+      return block_factor(v, 0);
+    }
+  }
   Floats minimum(size_t v) const { return block_factor(v, 1); }
 
   Floats half_scale(size_t v, size_t half) const {
+    if constexpr (L.odd_sub_scales) {
+      return Isa::small_to_floats(((half == 0 ? sub_field(v, 0) << 1 : sub_field(v, 0) >> 3) & 30) | 1);
+    }
     return Isa::small_to_floats(L.minimum ? sub_field(v, half) & 15 : sub_field(v, half));
   }
   // Divided by -8, to suit the inputs' biases.
@@ -82,6 +92,11 @@ class PackedRows {
 
   typename Isa::Ints sub_field(size_t v, size_t field) const {
     return Isa::load_int8(rows_in(block_ + field * panel_rows, v, 1));
+  }
+
+  // The second term is the larger only for -127 and -128, whose powers are subnormal.
+  static Floats powers_of_two(typename Isa::Ints exponents) {
+    return bits_as<Floats>(larger((exponents + 127) << 23, (exponents + 129) << 21));
   }
 
   Floats block_factor(size_t v, size_t field) const {
@@ -128,6 +143,7 @@ class PackedRows {
     }
   }
 
+  const int8_t* table_;
   size_t panel_bytes_;
   size_t first_lane_;
   const std::byte* group_;

@@ -38,7 +38,8 @@ class QuantizedTile {
   static constexpr Layout layout = Rows::layout;
   static constexpr size_t vectors = Rows::vectors;
   static constexpr size_t run_quads = layout.half_blocks ? 4 : 8;  // quads that share a scale
-  using Dot = typename Isa::template Dot<layout.table ? 8 : layout.bits, run_quads>;
+  using Dot =
+      typename Isa::template Dot<(layout.table_bits > 0 ? layout.table_bits : layout.bits), run_quads>;
   static constexpr int offset = layout.offset + Dot::added_offset;
   static constexpr auto each = unrolled_grid<vectors, Tokens>;
 
@@ -115,8 +116,8 @@ class QuantizedTile {
 
 // Unpacks a stretch of columns, passes every token over it, and moves on. `tokens` fills whole tiles.
 template <class Isa, Layout L>
-void multiply_unpacked(const std::byte* strip, size_t blocks, const InputBlock* const* inputs, size_t tokens,
-                       float* out) {
+void multiply_unpacked(const std::byte* strip, const int8_t* table, size_t blocks,
+                       const InputBlock* const* inputs, size_t tokens, float* out) {
   constexpr size_t stretch = 16;  // blocks: 28 KiB unpacked, of the 64 KiB in a Cortex-A76's first cache
   constexpr size_t vectors = Isa::tile_vectors({.bits = 8}, Isa::tile_tokens);
   constexpr size_t tile_rows = vectors * Isa::lanes;
@@ -128,7 +129,7 @@ void multiply_unpacked(const std::byte* strip, size_t blocks, const InputBlock* 
   for (size_t first = 0; first < blocks; first += stretch) {
     const size_t count = smaller(stretch, blocks - first);
     for (size_t row = 0; row < strip_rows; row += tile_rows) {
-      Unpacked::unpack(Packed(strip + first / L.group_blocks * group_bytes, blocks, row), count,
+      Unpacked::unpack(Packed(strip + first / L.group_blocks * group_bytes, table, blocks, row), count,
                        unpacked[row / tile_rows]);
     }
     for (size_t token = 0; token < tokens; token += Isa::tile_tokens) {
@@ -141,30 +142,42 @@ void multiply_unpacked(const std::byte* strip, size_t blocks, const InputBlock* 
 }
 
 template <class Isa, Layout L>
-void multiply_layout(const std::byte* strip, size_t blocks, const InputBlock* const* inputs, size_t tokens,
-                     float* out) {
+void multiply_layout(const std::byte* strip, const int8_t* table, size_t blocks,
+                     const InputBlock* const* inputs, size_t tokens, float* out) {
   size_t done = 0;
   if constexpr (Isa::unpack_from_tokens > 0 && L.bits < 8) {
     if (tokens >= Isa::unpack_from_tokens) {
       done = tokens - tokens % Isa::tile_tokens;
-      multiply_unpacked<Isa, L>(strip, blocks, inputs, done, out);
+      multiply_unpacked<Isa, L>(strip, table, blocks, inputs, done, out);
     }
   }
   for_each_tile<Isa::tile_tokens>(tokens - done, [&](size_t first, auto size) {
     using Rows = PackedRows<Isa, L, Isa::tile_vectors(L, size.value), size.value == 1>;
     const size_t token = done + first;
     for (size_t row = 0; row < strip_rows; row += Rows::vectors * Isa::lanes) {
-      QuantizedTile<Isa, Rows, size.value>::run(Rows(strip, blocks, row), blocks, inputs + token,
+      QuantizedTile<Isa, Rows, size.value>::run(Rows(strip, table, blocks, row), blocks, inputs + token,
                                                 out + token * strip_rows + row);
     }
   });
+}
+
+// x86 multiplies unsigned values faster, so a layout may add an offset to its tables.
+consteval CodeTable table_with_offset(WeightType type) {
+  CodeTable table = code_table_of(type);
+  for (int8_t& value : table.values) value = static_cast<int8_t>(value + layout_of(type).offset);
+  return table;
 }
 
 template <class Isa>
 void multiply_quantized(WeightType type, const std::byte* strip, size_t columns,
                         const InputBlock* const* inputs, size_t tokens, float* out) {
   visit_quantized(type, [&](auto tag) {
-    multiply_layout<Isa, layout_of(tag.type)>(strip, columns / block_size, inputs, tokens, out);
+    static constexpr CodeTable table = table_with_offset(tag.type);
+    multiply_layout<Isa, layout_of(tag.type)>(strip, table.values, columns / block_size, inputs, tokens, out);
+    if constexpr (table.unit != 1) {
+      for (size_t i = 0; i < tokens * strip_rows; i += Isa::lanes)
+        store(out + i, Isa::load(out + i) * table.unit);
+    }
   });
 }
 

@@ -24,8 +24,8 @@ struct Avx2Base : Lanes<8> {
   static Ints load_int8(const void* memory) {
     return bits_as<Ints>(_mm256_cvtepi8_epi32(_mm_loadu_si64(memory)));
   }
-  static Words look_up(Words codes) {
-    const __m256i table = _mm256_broadcastsi128_si256(load_as<__m128i>(nonlinear_values));
+  static Words look_up(const int8_t* values, Words codes) {
+    const __m256i table = _mm256_broadcastsi128_si256(load_as<__m128i>(values));
     return bits_as<Words>(_mm256_shuffle_epi8(table, raw(codes)));
   }
 };

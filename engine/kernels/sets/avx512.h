@@ -27,8 +27,8 @@ struct Avx512Base : Lanes<16> {
   static Ints load_int8(const void* memory) {
     return bits_as<Ints>(_mm512_maskz_cvtepi8_epi32(all_lanes, load_as<__m128i>(memory)));
   }
-  static Words look_up(Words codes) {
-    const __m512i table = _mm512_maskz_broadcast_i32x4(all_lanes, load_as<__m128i>(nonlinear_values));
+  static Words look_up(const int8_t* values, Words codes) {
+    const __m512i table = _mm512_maskz_broadcast_i32x4(all_lanes, load_as<__m128i>(values));
     return bits_as<Words>(_mm512_shuffle_epi8(table, raw(codes)));
   }
 };

@@ -48,8 +48,8 @@ struct NeonBase : Lanes<4> {
     if constexpr (High == 0) return bits_as<Words>(vsliq_n_u8(Low == 0 ? low : vshrq_n_u8(low, 4), high, 4));
     return bits_as<Words>(Low == 0 ? vbslq_u8(vdupq_n_u8(15), low, high) : vsriq_n_u8(high, low, 4));
   }
-  static Words look_up(Words codes) {
-    return bits_as<Words>(vqtbl1q_s8(load_as<int8x16_t>(nonlinear_values), bits_as<uint8x16_t>(codes)));
+  static Words look_up(const int8_t* values, Words codes) {
+    return bits_as<Words>(vqtbl1q_s8(load_as<int8x16_t>(values), bits_as<uint8x16_t>(codes)));
   }
 };
 

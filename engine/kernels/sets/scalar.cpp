@@ -15,10 +15,10 @@ struct Scalar : Lanes<1> {
   static Floats load_f16(const void* memory) { return Floats{from_f16(load_as<uint16_t>(memory))}; }
   static Ints load_int8(const void* memory) { return Ints{load_as<int8_t>(memory)}; }
 
-  static Words look_up(Words codes) {
+  static Words look_up(const int8_t* table, Words codes) {
     uint32_t values = 0;
     for (int shift = 0; shift < 32; shift += 8) {
-      values |= uint32_t{static_cast<uint8_t>(nonlinear_values[(codes[0] >> shift) & 15])} << shift;
+      values |= uint32_t{static_cast<uint8_t>(table[(codes[0] >> shift) & 15])} << shift;
     }
     return Words{values};
   }

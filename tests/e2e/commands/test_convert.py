@@ -60,8 +60,9 @@ def test_a_folder_becomes_the_reference_gguf(programs, random_model, variant, ki
         assert np.linalg.norm(error) <= 1.01 * np.linalg.norm(reference_error) + 1e-6, name
 
 
-def test_quantised_matrices_are_copied(programs, random_model):
-    model = random_model("tiny", "q4_k_m")
+@pytest.mark.parametrize("recipe", ["q4_k_m", "mxfp4", "iq2_xs"])
+def test_quantised_matrices_are_copied(programs, random_model, recipe):
+    model = random_model("tiny", recipe)
     written = tensors(convert(programs, model, "--quantize", "q8_0"))
     for source in gguf.GGUFReader(model).tensors:
         assert written[source.name].data.tobytes() == source.data.tobytes()

@@ -30,6 +30,15 @@ def test_a_slow_or_small_node_gets_less_and_a_slow_link_a_warning(programs):
     assert "Predicted: prefill" in table and "Warning: the link to node 2 (pi4) is slow" in table
 
 
+def test_weights_count_with_their_size_in_memory(programs, random_model):
+    """IQ3_XXS is far smaller than IQ4_XS in a file, but is held in the same form."""
+    models = [random_model("tiny", recipe) for recipe in ("iq3_xxs", "iq4_xs")]
+    assert models[0].stat().st_size < 0.8 * models[1].stat().st_size
+    small, large = (plan(programs, "--model", model, "--nodes", "2xpi5:8gb") for model in models)
+    assert small["nodes"] == large["nodes"]
+    assert small["decode_tokens_per_second"] == large["decode_tokens_per_second"]
+
+
 def test_real_nodes_are_measured_and_load_nothing(programs):
     worker = programs.worker()
     report = plan(programs, "--shape", "smollm-135m", "--nthreads", 1, "--workers", worker.address)

@@ -210,8 +210,8 @@ def test_a_cut_file(programs, random_model, tmp_path, form):
         ({"edit": lambda out: out.add_feed_forward_length(512)}, "[512, 256] for the tensor"),
         ({"edit": lambda out: out.add_tokenizer_model("t5")}, "'t5' is not supported"),
         (
-            {"edit": lambda out: out.add_tensor("x", np.zeros(66, np.uint8), raw_dtype=Type.IQ2_XXS)},
-            "type 16 (IQ2_XXS), which is not supported; supported: F32, F16",
+            {"edit": lambda out: out.add_tensor("x", np.zeros(66, np.uint8), raw_dtype=Type.TQ2_0)},
+            "type 35 (TQ2_0), which is not supported; supported: F32, F16",
         ),
     ],
 )

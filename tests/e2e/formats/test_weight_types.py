@@ -19,10 +19,21 @@ def test_dequantize(programs, name):
     tensor = Tensor("matrix", WEIGHT_TYPES[name], (64, 512))
     found = np.frombuffer(convert(programs, "dequantize", tensor.kind, tensor.data()), np.float32)
     np.testing.assert_array_equal(found, tensor.values().ravel())
-    assert len(np.unique(found)) > 1000
+    assert len(np.unique(found)) > (16 if name == "mxfp4" else 1000)
 
 
-@pytest.mark.parametrize("name", ["f16", "q8_0", "q4_0"])
+@pytest.mark.parametrize("name", [name for name in WEIGHT_TYPES if name[:3] in ("iq1", "iq2", "iq3", "mxf")])
+def test_dequantize_any_bytes(programs, name):
+    """Enough of them to meet every entry of a codebook, subnormal scales, and each of MXFP4's exponents."""
+    kind = WEIGHT_TYPES[name]
+    blocks = np.random.default_rng(1).integers(0, 256, (4096, gguf.GGML_QUANT_SIZES[kind][1]), np.uint8)
+    with np.errstate(all="ignore"):
+        expected = gguf.dequantize(blocks, kind).ravel()
+    found = np.frombuffer(convert(programs, "dequantize", kind, blocks), np.float32)
+    np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("name", ["f16", "q8_0", "q4_0", "mxfp4"])
 def test_quantize(programs, name):
     rng = np.random.default_rng(1)
     values = rng.standard_normal((256, 64)) * 10.0 ** rng.uniform(-9, 3, (256, 1))

@@ -10,7 +10,7 @@ endif()
 
 option(BRAMBLE_TESTS "Build the tests" OFF)
 option(BRAMBLE_WERROR "Treat warnings as errors" OFF)
-option(BRAMBLE_UNITY "Compile each folder as one file, which is quicker but takes more memory" ON)
+option(BRAMBLE_UNITY "Compile each library as one file, which is quicker but takes more memory" ON)
 set(BRAMBLE_SANITIZE "" CACHE STRING "Sanitizers, for example address,undefined")
 
 set(CMAKE_CXX_STANDARD 20)
@@ -51,7 +51,7 @@ bramble_library(model engine/model HEAT hot LINKS bramble_sources bramble_net)
 bramble_library(cluster engine/cluster HEAT warm LINKS bramble_model PkgConfig::xxhash)
 bramble_library(generate engine/generate HEAT hot LINKS bramble_text bramble_model)
 bramble_library(engine engine HEAT warm EXCEPT .*/ LINKS bramble_generate bramble_cluster)
-bramble_library(server server HEAT warm EXCEPT main.cpp
+bramble_library(server server BY_FOLDER HEAT warm EXCEPT main.cpp
   LINKS bramble_engine PkgConfig::httplib CLI11::CLI11 PkgConfig::toml PkgConfig::edit)
 target_compile_definitions(bramble_server PRIVATE BRAMBLE_VERSION="${PROJECT_VERSION}")
 

@@ -24,7 +24,7 @@ class TextFile {
       std::filesystem::temp_directory_path() / ("bramble-settings-" + std::to_string(getpid()) + ".toml");
 };
 
-Settings read(const Arguments& arguments, const Environment& environment = {}) {
+Settings read_words(const Arguments& arguments, const Environment& environment = {}) {
   return read_invocation(arguments, environment).settings;
 }
 
@@ -46,13 +46,13 @@ void check_refusal(const Arguments& arguments, const std::string& expected,
 }
 
 TEST_CASE("defaults depend on the command") {
-  CHECK(read({"serve"}).listen == net::Address{"127.0.0.1", 8080});
-  CHECK(read({"worker"}).listen == net::Address{"127.0.0.1", 9999});
-  CHECK(read({"health"}).listen.port == 8080);
-  CHECK(read({"health", "--worker"}).listen.port == 9999);
-  CHECK(read({"pull"}, {{"HOME", "/h"}}).cache_dir == "/h/.cache/bramble");
-  CHECK(read({"pull"}, {{"HOME", "/h"}, {"XDG_CACHE_HOME", "/x"}}).cache_dir == "/x/bramble");
-  CHECK(read({"pull"}, {{"HOME", "/h"}, {"XDG_CACHE_HOME", ""}}).cache_dir == "/h/.cache/bramble");
+  CHECK(read_words({"serve"}).listen == net::Address{"127.0.0.1", 8080});
+  CHECK(read_words({"worker"}).listen == net::Address{"127.0.0.1", 9999});
+  CHECK(read_words({"health"}).listen.port == 8080);
+  CHECK(read_words({"health", "--worker"}).listen.port == 9999);
+  CHECK(read_words({"pull"}, {{"HOME", "/h"}}).cache_dir == "/h/.cache/bramble");
+  CHECK(read_words({"pull"}, {{"HOME", "/h"}, {"XDG_CACHE_HOME", "/x"}}).cache_dir == "/x/bramble");
+  CHECK(read_words({"pull"}, {{"HOME", "/h"}, {"XDG_CACHE_HOME", ""}}).cache_dir == "/h/.cache/bramble");
 }
 
 TEST_CASE("a flag overrides a variable, which overrides the config file") {
@@ -61,21 +61,21 @@ TEST_CASE("a flag overrides a variable, which overrides the config file") {
                                 {"BRAMBLE_PORT", "never read"},
                                 {"BRAMBLE_NTHREADS", "2\r"},
                                 {"BRAMBLE_MAX_SEQ_LEN", ""}};
-  const Settings settings = read({"serve", "--port", "4", "--port=3"}, environment);
+  const Settings settings = read_words({"serve", "--port", "4", "--port=3"}, environment);
   CHECK(settings.listen.port == 3);
   CHECK(settings.nthreads == 2);
   CHECK(settings.max_seq_len == 1);
   CHECK(settings.workers == Addresses{{"a", 1}, {"b", 9999}});
-  CHECK(read({"serve", "--port", "3", "--workers", ""}, environment).workers.empty());
-  CHECK_FALSE(read({"inference", "--json=false"}, {{"BRAMBLE_JSON", "1"}}).json);
+  CHECK(read_words({"serve", "--port", "3", "--workers", ""}, environment).workers.empty());
+  CHECK_FALSE(read_words({"inference", "--json=false"}, {{"BRAMBLE_JSON", "1"}}).json);
 }
 
 TEST_CASE("a worker listens beyond loopback only with a key or --insecure") {
   const Environment key{{"BRAMBLE_CLUSTER_KEY", "0123456789abcdef"}};
-  CHECK(read({"worker"}, key).listen.host == "::");
-  CHECK(read({"worker", "--insecure"}).listen.host == "::");
-  CHECK(read({"worker", "--host", "127.0.0.1"}, key).listen.host == "127.0.0.1");
-  CHECK(read({"serve"}, key).listen.host == "127.0.0.1");
+  CHECK(read_words({"worker"}, key).listen.host == "::");
+  CHECK(read_words({"worker", "--insecure"}).listen.host == "::");
+  CHECK(read_words({"worker", "--host", "127.0.0.1"}, key).listen.host == "127.0.0.1");
+  CHECK(read_words({"serve"}, key).listen.host == "127.0.0.1");
   check_refusal({"worker", "--host", "0.0.0.0"}, "--insecure");
 }
 
@@ -83,7 +83,7 @@ TEST_CASE("a key file is read as editors save it, and must agree with a key give
   const TextFile file(
       "\xEF\xBB\xBF"
       "0123456789abcdef\r\n");
-  CHECK(read({"serve", "--cluster-key-file", file.path}).cluster_key.text() == "0123456789abcdef");
+  CHECK(read_words({"serve", "--cluster-key-file", file.path}).cluster_key.text() == "0123456789abcdef");
   check_refusal({"serve", "--cluster-key-file", file.path}, "differs",
                 {{"BRAMBLE_CLUSTER_KEY", "fedcba9876543210"}});
   check_refusal({"serve", "--cluster-key-file", file.path + "x"}, "--cluster-key-file: ");
@@ -100,9 +100,9 @@ TEST_CASE("a key file of several words works, with a warning") {
 
 TEST_CASE("an API key comes from a variable or a file, and is never empty") {
   const TextFile file("sesame\r\n");
-  CHECK(read({"serve"}).api_key.empty());
-  CHECK(read({"serve"}, {{"BRAMBLE_API_KEY", "sesame"}}).api_key == "sesame");
-  CHECK(read({"serve", "--api-key-file", file.path}).api_key == "sesame");
+  CHECK(read_words({"serve"}).api_key.empty());
+  CHECK(read_words({"serve"}, {{"BRAMBLE_API_KEY", "sesame"}}).api_key == "sesame");
+  CHECK(read_words({"serve", "--api-key-file", file.path}).api_key == "sesame");
   check_refusal({"serve", "--api-key-file", file.path, "--api-key", "other"}, "differs");
   check_refusal({"serve", "--api-key", ""}, "empty");
   check_refusal({"serve", "--api-key-file", "/dev/null"}, "empty");
@@ -133,12 +133,12 @@ TEST_CASE("no mistake shows the API key") {
 }
 
 TEST_CASE("origins and hosts are read as browsers send them") {
-  CHECK(read({"serve", "--cors-origins", "HTTPS://A.example:443/", "http://[::1]:3000", "*"}).cors_origins ==
+  CHECK(read_words({"serve", "--cors-origins", "HTTPS://A.example:443/", "http://[::1]:3000", "*"}).cors_origins ==
         Arguments{"https://a.example", "http://[::1]:3000", "*"});
   for (const char* origin : {"a.example", "null", "http://a.example/chat", "https://*.example"}) {
     check_refusal({"serve", "--cors-origins", origin}, "expected an origin");
   }
-  CHECK(read({"serve", "--allowed-hosts", "A.example.,*.b.example"}).allowed_hosts ==
+  CHECK(read_words({"serve", "--allowed-hosts", "A.example.,*.b.example"}).allowed_hosts ==
         Arguments{"a.example", "*.b.example"});
   for (const char* host : {"a.example:80", "http://a.example", "*example.com"}) {
     check_refusal({"serve", "--allowed-hosts", host}, "expected a name");
@@ -146,18 +146,18 @@ TEST_CASE("origins and hosts are read as browsers send them") {
 }
 
 TEST_CASE("the prefix cache is sized, off, or left to fit") {
-  CHECK(read({"serve", "--prefix-cache-size", "512MB"}).prefix_cache_bytes == 512'000'000);
-  CHECK(read({"serve", "--prefix-cache-size", "off"}).prefix_cache_bytes == 0);
-  CHECK_FALSE(read({"serve"}).prefix_cache_bytes.has_value());
+  CHECK(read_words({"serve", "--prefix-cache-size", "512MB"}).prefix_cache_bytes == 512'000'000);
+  CHECK(read_words({"serve", "--prefix-cache-size", "off"}).prefix_cache_bytes == 0);
+  CHECK_FALSE(read_words({"serve"}).prefix_cache_bytes.has_value());
 }
 
 TEST_CASE("sizes, shares and described nodes are read with their units") {
-  CHECK(read({"worker", "--shard-cache-size", "1.5 GB"}).shard_cache_bytes == 1'500'000'000);
-  CHECK(read({"worker", "--shard-cache-size", "off"}).shard_cache_bytes == 0);
+  CHECK(read_words({"worker", "--shard-cache-size", "1.5 GB"}).shard_cache_bytes == 1'500'000'000);
+  CHECK(read_words({"worker", "--shard-cache-size", "off"}).shard_cache_bytes == 0);
   check_refusal({"worker", "--shard-cache-size", "8"}, "such as 500mb or 8gb");
-  CHECK(read({"serve", "--shares", "2,0.5", "1"}).shares == std::vector<double>{2, 0.5, 1});
+  CHECK(read_words({"serve", "--shares", "2,0.5", "1"}).shares == std::vector<double>{2, 0.5, 1});
   check_refusal({"serve", "--shares", "0,0"}, "above 0");
-  const auto nodes = read({"plan", "--nodes", "2xPi5:4gb", "20gbs/150gmacs"}).described_nodes;
+  const auto nodes = read_words({"plan", "--nodes", "2xPi5:4gb", "20gbs/150gmacs"}).described_nodes;
   REQUIRE(nodes.size() == 3);
   CHECK(nodes[1].info.available_memory == 3'750'000'000);
   CHECK(nodes[2].speed.prefill == 150e9);
@@ -166,16 +166,16 @@ TEST_CASE("sizes, shares and described nodes are read with their units") {
 
 TEST_CASE("workers are separated by spaces or commas") {
   const Addresses expected{{"a", 1}, {"::1", 2}, {"c", 3}};
-  CHECK(read({"serve", "--workers", "a:1", "[::1]:2", "c:3", "--port", "0"}).workers == expected);
-  CHECK(read({"serve", "--workers", "a:1,[::1]:2", "--workers", "c:3"}).workers == expected);
-  CHECK(read({"serve"}, {{"BRAMBLE_WORKERS", "a:1, [::1]:2 c:3"}}).workers == expected);
+  CHECK(read_words({"serve", "--workers", "a:1", "[::1]:2", "c:3", "--port", "0"}).workers == expected);
+  CHECK(read_words({"serve", "--workers", "a:1,[::1]:2", "--workers", "c:3"}).workers == expected);
+  CHECK(read_words({"serve"}, {{"BRAMBLE_WORKERS", "a:1, [::1]:2 c:3"}}).workers == expected);
 }
 
 TEST_CASE("a command's name is an ordinary word after the command") {
-  CHECK(read({"serve", "--workers", "a", "worker", "chat.lan"}).workers ==
+  CHECK(read_words({"serve", "--workers", "a", "worker", "chat.lan"}).workers ==
         Addresses{{"a", 9999}, {"worker", 9999}, {"chat.lan", 9999}});
-  CHECK(read({"--workers", "a", "serve"}).workers.size() == 2);
-  CHECK(read({"pull", "chat"}).model == "chat");
+  CHECK(read_words({"--workers", "a", "serve"}).workers.size() == 2);
+  CHECK(read_words({"pull", "chat"}).model == "chat");
   check_refusal({"serve", "worker"}, "unexpected argument 'worker'");
   check_refusal({"serve", "--", "worker"}, "unexpected argument");
   check_refusal({"please", "serve"}, "unknown command 'please'");
@@ -191,7 +191,7 @@ TEST_CASE("help leaves out the flags that a command only ignores") {
 
 TEST_CASE("a prompt is taken as it is") {
   for (const char* prompt : {"", " a, b ", "[a,b]", "--help", "-1", "serve", "a=b\n", "\"a\""}) {
-    CHECK(read({"inference", "--prompt", prompt}).prompt.value_or("unset") == prompt);
+    CHECK(read_words({"inference", "--prompt", prompt}).prompt.value_or("unset") == prompt);
   }
 }
 
@@ -261,7 +261,7 @@ TEST_CASE("a config file may be shared between commands, and saved on Windows") 
   const Invocation worker = read_invocation({"worker", "--config", config.path}, {});
   CHECK(worker.settings.nthreads == 3);
   CHECK(worker.warnings.empty());
-  const Settings inference = read({"inference", "--config", config.path});
+  const Settings inference = read_words({"inference", "--config", config.path});
   CHECK(inference.model == "m");
   CHECK(inference.sampling.at("temperature") == 0.25F);
   CHECK(inference.chat);
@@ -273,10 +273,10 @@ TEST_CASE("a text file loses only its byte-order mark and the CR of each CRLF") 
 }
 
 TEST_CASE("the example config files load") {
-  const Settings root = read({"serve", "--config", BRAMBLE_SOURCE_DIR "/config/root.toml"});
+  const Settings root = read_words({"serve", "--config", BRAMBLE_SOURCE_DIR "/config/root.toml"});
   CHECK(root.quantize == WeightType::q8_0);
   CHECK_FALSE(root.model.empty());
-  CHECK(read({"worker", "--config", BRAMBLE_SOURCE_DIR "/config/worker.toml"}).listen.port == 9999);
+  CHECK(read_words({"worker", "--config", BRAMBLE_SOURCE_DIR "/config/worker.toml"}).listen.port == 9999);
 }
 
 TEST_CASE("a chat with a running server names the flags that only the server could use") {
@@ -297,13 +297,13 @@ TEST_CASE("distributed-llama's flags are used, or ignored with one warning") {
   CHECK(api.warnings[0].ends_with(": --buffer-float-type, --net-turbo, --gpu-index"));
 
   CHECK(read_invocation({"worker", "--model", "x.m"}, {}).warnings.size() == 1);
-  CHECK(read({"inference", "--topp", "0.5"}, {{"BRAMBLE_TOP_P", "0.1"}}).sampling.at("top_p") == 0.5F);
-  CHECK(read({"inference", "--topp", "0"}).sampling.at("top_p") == 1);
+  CHECK(read_words({"inference", "--topp", "0.5"}, {{"BRAMBLE_TOP_P", "0.1"}}).sampling.at("top_p") == 0.5F);
+  CHECK(read_words({"inference", "--topp", "0"}).sampling.at("top_p") == 1);
   CHECK(read_invocation({"chat", "--model", "x.m", "--buffer-float-type", "q80"}, {}).warnings.size() == 1);
 }
 
 TEST_CASE("pull takes its model without a flag") {
-  CHECK(read({"pull", "a/b:Q4_0", "--cache-dir", "c"}, {{"BRAMBLE_MODEL", "d"}}).model == "a/b:Q4_0");
+  CHECK(read_words({"pull", "a/b:Q4_0", "--cache-dir", "c"}, {{"BRAMBLE_MODEL", "d"}}).model == "a/b:Q4_0");
   check_refusal({"pull", "a/b", "c/d"}, "unexpected argument 'c/d'");
   check_refusal({"pull", "a/b", "--model", "c/d"}, "name the model once");
 }

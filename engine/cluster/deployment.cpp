@@ -7,6 +7,7 @@
 
 #include "engine/cluster/membership/worker_group.h"
 #include "engine/cluster/start_ranks.h"
+#include "engine/model/cost.h"
 #include "engine/model/embedding.h"
 
 namespace bramble {
@@ -37,6 +38,7 @@ struct Deployment::Impl {
         model(description),
         options(std::move(own_options)),
         config(configure(model, options.context, options.batch_size)),
+        checkpoint_room(checkpoint_positions(config)),
         embedding(model) {}
 
   Placement place_on(const SearchResult& search, bool needs_speeds);
@@ -71,6 +73,7 @@ struct Deployment::Impl {
   const ModelDescription& model;
   const DeploymentOptions options;
   const ModelConfig config;
+  const size_t checkpoint_room;
   Embedding embedding;
 
   Placement placement;
@@ -224,11 +227,20 @@ size_t Deployment::batch_size() const {
 }
 
 CacheRoom Deployment::cache_room() const {
-  return {context() + impl_->placement.config.spare_positions, impl_->placement.idle_positions};
+  return {context() + impl_->placement.config.spare_positions, impl_->placement.idle_positions,
+          impl_->checkpoint_room};
 }
 
 size_t Deployment::resume(size_t sequence, size_t source, size_t most) {
   return impl_->with_rank([&](Rank& rank) { return rank.resume(sequence, source, most); });
+}
+
+void Deployment::checkpoint(size_t sequence) {
+  impl_->with_rank([&](Rank& rank) { rank.checkpoint(sequence); });
+}
+
+void Deployment::drop_checkpoint(size_t sequence, size_t position) {
+  impl_->with_rank([&](Rank& rank) { rank.drop_checkpoint(sequence, position); });
 }
 
 void Deployment::select(size_t sequence) {

@@ -68,6 +68,8 @@ class Deployment final : public Evaluator {
   size_t batch_size() const override;
   CacheRoom cache_room() const override;
   size_t resume(size_t sequence, size_t source, size_t most) override;
+  void checkpoint(size_t sequence) override;
+  void drop_checkpoint(size_t sequence, size_t position) override;
   void select(size_t sequence) override;
   void accept(size_t tokens) override;
   std::span<const float> evaluate(std::span<const Token> tokens, size_t logit_rows,

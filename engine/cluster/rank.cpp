@@ -33,12 +33,13 @@ void Rank::finish_loading() {
 }
 
 void Rank::accept(size_t tokens) {
-  if (!may_accept_ || tokens > accepted_) throw std::invalid_argument("there are no such tokens to accept");
+  if (unsettled_.tokens == 0 || tokens > accepted_ || !unsettled_.may_accept(tokens))
+    throw std::invalid_argument("there are no such tokens to accept");
   accepted_ = tokens;
 }
 
 State& Rank::settled_state() {
-  may_accept_ = false;
+  unsettled_ = {};
   transformer_.state().accept(accepted_);
   return transformer_.state();
 }
@@ -53,21 +54,32 @@ std::span<const float> Rank::step(const Step& step, std::span<const float> embed
   transformer_.validate(step);
   send({Order::Kind::step, step});
   accepted_ = step.tokens;
-  may_accept_ = true;
+  unsettled_ = step;
   return run_step(step, embeddings);
 }
 
 size_t Rank::resume(size_t sequence, size_t source, size_t most) {
   State& state = settled_state();
-  state.require_held(source, {0, most});
-  state.require_room(sequence, most);
+  state.require_resumable(sequence, source, most);
   send({Order::Kind::resume, {sequence}, source, {0, most}});
   return state.resume(sequence, source, most);
 }
 
+void Rank::checkpoint(size_t sequence) {
+  State& state = settled_state();
+  state.require_checkpoint_room(sequence);
+  send({Order::Kind::checkpoint, {sequence}});
+  state.checkpoint(sequence);
+}
+
+void Rank::drop_checkpoint(size_t sequence, size_t position) {
+  settled_state().drop_checkpoint(sequence, position);
+  send({.kind = Order::Kind::drop_checkpoint, .step = {sequence}, .positions = {0, position}});
+}
+
 SavedState Rank::save(size_t sequence, Range positions) {
   const State& state = settled_state();
-  state.require_held(sequence, positions);
+  state.require_savable(sequence, positions);
   send({.kind = Order::Kind::save, .step = {sequence}, .positions = positions});
   return state.save(sequence, positions, plan_, mesh_);
 }
@@ -97,6 +109,12 @@ void Rank::follow_order() {
       break;
     case Order::Kind::resume:
       settled_state().resume(sequence, order.source, order.positions.end);
+      break;
+    case Order::Kind::checkpoint:
+      settled_state().checkpoint(sequence);
+      break;
+    case Order::Kind::drop_checkpoint:
+      settled_state().drop_checkpoint(sequence, order.positions.end);
       break;
     case Order::Kind::save:
       settled_state().save(sequence, order.positions, plan_, mesh_);
@@ -129,7 +147,7 @@ std::vector<RankReport> Rank::report(Order::Kind kind) {
       .threads = threads_,
       .weight_bytes = weights_.memory().size(),
       .bytes_per_token = weights_.bytes_per_token(),
-      .kv_bytes_per_position = state_bytes_per_position(assignment_.config.spec, plan_[mesh_.rank()]),
+      .kv_bytes_per_position = state_bytes_per_position(assignment_.config, plan_[mesh_.rank()]),
       .peak_memory = peak_memory(),
       .resident_memory = resident_memory(),
       .temperature = read_temperature(),

@@ -30,6 +30,8 @@ class Rank {
   // The root's orders, which every rank carries out together. One that State would refuse is not sent.
   std::span<const float> step(const Step& step, std::span<const float> embeddings);
   size_t resume(size_t sequence, size_t source, size_t most);
+  void checkpoint(size_t sequence);
+  void drop_checkpoint(size_t sequence, size_t position);
   SavedState save(size_t sequence, Range positions);
   void load(size_t sequence, const SavedState& saved);
   std::vector<RankReport> collect_reports(bool measure_bandwidth);
@@ -41,11 +43,20 @@ class Rank {
 
  private:
   struct Order {
-    enum class Kind : uint64_t { step, resume, save, load, report, report_with_bandwidth };
+    enum class Kind : uint64_t {
+      step,
+      resume,
+      save,
+      load,
+      checkpoint,
+      drop_checkpoint,
+      report,
+      report_with_bandwidth
+    };
     Kind kind;
     Step step;        // only its sequence, unless this is a step
     size_t source;    // to resume from
-    Range positions;  // to resume, save or load
+    Range positions;  // to resume, save or load; their end is that of a checkpoint to drop
     size_t accepted;  // tokens of the latest step
   };
 
@@ -62,7 +73,7 @@ class Rank {
   Profile profile_;
   StepTotals totals_;
   size_t accepted_ = 0;
-  bool may_accept_ = false;
+  Step unsettled_;  // the latest step, until another order
   Weights& weights_;
   Transformer transformer_;
 };

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <stdexcept>
 
 namespace bramble {
@@ -17,6 +18,17 @@ Pages::Pages(size_t bytes, Size size) {
   memory_ = {memory, Unmap{bytes}};
   // Only advice: a kernel without transparent huge pages refuses it.
   madvise(memory, bytes, size == Size::huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+}
+
+Pages Pages::copy() const {
+  Pages pages;
+  pages.assign(*this);
+  return pages;
+}
+
+void Pages::assign(const Pages& other) {
+  if (size() != other.size()) *this = Pages(other.size());
+  std::copy_n(other.data(), size(), data());
 }
 
 void Pages::release(void* begin, void* end) {

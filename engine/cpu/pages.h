@@ -22,6 +22,10 @@ class Pages {
 
   size_t size() const { return memory_.get_deleter().bytes; }
 
+  Pages copy() const;
+  // Takes the bytes of another, into its own memory if that has the size.
+  void assign(const Pages& other);
+
   // Gives back the pages that lie wholly between two addresses within. They read as zero again.
   static void release(void* begin, void* end);
 

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -24,6 +25,8 @@ struct Tensor {
   Shape shape;
   std::shared_ptr<const File> file;  // null in a synthetic model
   uint64_t offset = 0;
+  // Set if its rows do not simply follow each other from `offset`. It yields them in the stored type.
+  std::function<void(size_t first, size_t count, std::byte* out)> gather_rows;
 
   // Writes file_bytes(type, count * shape.columns) bytes. Thread-safe. Throws ModelError.
   void read_rows(size_t first, size_t count, std::byte* out) const;
@@ -36,7 +39,7 @@ struct ModelDescription {
   Vocabulary vocabulary;
   SamplingAdvice sampling;
   // Exactly those of tensors_of(spec). A tied output repeats the embedding.
-  // In one layer, all experts of a role have one type.
+  // In one layer, all experts or parts of a role have one type.
   std::map<TensorId, Tensor> tensors;
 };
 

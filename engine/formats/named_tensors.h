@@ -16,10 +16,15 @@ struct NamedTensor {
   WeightType type = WeightType::f32;
   std::vector<uint64_t> dimensions;  // the row length last
   uint64_t offset = 0;
-  std::shared_ptr<const File> file;  // parsers leave it empty
+  std::shared_ptr<const File> file;           // parsers leave it empty
+  bool is_bytes = false;                      // and has no type yet
+  std::shared_ptr<const NamedTensor> scales;  // of MXFP4 in safetensors, which keeps them apart
 };
 
 using NamedTensors = std::map<std::string, NamedTensor>;
+
+// Whether it belongs to the part of a model that sees or hears.
+bool is_of_tower(std::string_view name);
 
 // These throw std::invalid_argument.
 

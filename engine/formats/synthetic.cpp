@@ -3,36 +3,15 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <map>
 #include <random>
 
-#include "engine/io/parsing.h"
+#include "engine/formats/shapes.h"
 #include "engine/kernels/convert.h"
 #include "engine/spec/family.h"
 
 namespace bramble {
 namespace {
-
-struct KnownShape {
-  std::string_view name;
-  std::string_view architecture;
-  size_t width, ffn_width, layers, heads, kv_heads, head_size, vocab_size;
-  size_t experts = 0;
-  size_t experts_used = 0;
-};
-
-constexpr auto shapes = std::to_array<KnownShape>({
-    {"smollm-135m", "llama", 576, 1536, 30, 9, 3, 64, 49152},
-    {"llama-1b", "llama", 2048, 8192, 16, 32, 8, 64, 128256},
-    {"llama-3b", "llama", 3072, 8192, 28, 24, 8, 128, 128256},
-    {"llama-8b", "llama", 4096, 14336, 32, 32, 8, 128, 128256},
-    {"llama-70b", "llama", 8192, 28672, 80, 64, 8, 128, 128256},
-    {"qwen2-1.5b", "qwen2", 1536, 8960, 28, 12, 2, 128, 151936},
-    {"qwen2-32b", "qwen2", 5120, 27648, 64, 40, 8, 128, 152064},
-    {"qwen3-0.6b", "qwen3", 1024, 3072, 28, 16, 8, 128, 151936},
-    {"qwen3-30b-a3b", "qwen3moe", 2048, 768, 48, 32, 4, 128, 151936, 128, 8},
-});
 
 // Every tensor repeats one run of random weights. Its number of blocks is prime, so that rows differ.
 constexpr size_t pattern_weights = 8191 * 32;
@@ -53,43 +32,23 @@ const std::vector<std::byte>& pattern(WeightType type) {
   return patterns.at(type);
 }
 
-const KnownShape& find_shape(std::string_view name) {
-  const auto found = std::ranges::find(shapes, name, &KnownShape::name);
-  if (found != shapes.end()) return *found;
-  throw ModelError(fmt::format("there is no shape {}; choose from {}", quote(name),
-                               list_names(shapes, &KnownShape::name)));
-}
-
-ModelKeys keys_of(const KnownShape& known) {
-  ModelKeys keys;
-  keys.architecture = known.architecture;
-  keys.set_count("embedding_length", known.width);
-  keys.set_count("feed_forward_length", known.ffn_width);
-  keys.set_count("block_count", known.layers);
-  keys.set_count("attention.head_count", known.heads);
-  keys.set_count("attention.head_count_kv", known.kv_heads);
-  keys.set_count("attention.key_length", known.head_size);
-  keys.set_count("vocab_size", known.vocab_size);
-  keys.set_count("expert_count", known.experts);
-  keys.set_count("expert_used_count", known.experts_used);
-  keys.set_count("context_length", 131072);
-  keys.set_number("attention.layer_norm_rms_epsilon", 1e-5);
-  return keys;
-}
-
 }  // namespace
 
 ModelDescription synthetic_model(std::string_view shape, WeightType type) {
-  ModelDescription model = synthetic_model(keys_of(find_shape(shape)), type);
+  ModelDescription model = synthetic_model(keys_of_shape(shape), type);
   model.name = fmt::format("{} {}", shape, type_info(type).name);
   return model;
 }
 
 ModelDescription synthetic_model(ModelKeys keys, WeightType type) {
   ModelDescription model{.keys = std::move(keys)};
-  model.spec = describe_model(model.keys, RopePairs::adjacent);
+  model.spec = describe_model(model.keys, family_named(model.keys.architecture).gguf_rope_pairs);
   for (const TensorSpec& tensor : tensors_of(model.spec)) {
-    const WeightType own_type = tensor.precision == Precision::exact ? WeightType::f32 : type;
+    WeightType own_type = type;
+    // gpt-oss was trained with such experts, and its quantised files all keep them.
+    if (tensor.experts > 0 && model.keys.architecture == "gpt-oss" && is_quantized(type))
+      own_type = WeightType::mxfp4;
+    if (tensor.precision == Precision::exact) own_type = WeightType::f32;
     // The offset keeps tensors of one shape from being equal.
     model.tensors[tensor.id] = {own_type, own_type, tensor.shape, nullptr, model.tensors.size() * 97 * 32};
   }

@@ -167,8 +167,12 @@ Generator::Rows Generator::step(const Job& job, const Request& request, Picker& 
 
 // The prompt's last token is always evaluated, for its logits.
 void Generator::open_cache(const Job& job, const Request& request) {
+  // In a chat, the first message is the system prompt.
+  const auto end = std::ranges::find_first_of(request.prompt, vocabulary_.end_tokens());
+  const size_t preamble = end == request.prompt.end() ? 0 : end - request.prompt.begin() + 1;
   try {
-    cache_.open(request.prompt, request.cache_prompt ? request.prompt.size() - 1 : 0, request.cache_salt);
+    cache_.open(request.prompt, request.cache_prompt ? request.prompt.size() - 1 : 0, request.cache_salt,
+                preamble);
   } catch (const ModelUnavailable& loss) {
     recover(job, loss);
   }
@@ -189,7 +193,7 @@ std::span<const float> Generator::catch_up(const Job& job, size_t best_logits,
     require_room(tokens_.size());
     if (before_batch) before_batch();
     const auto missing = std::span(tokens_).subspan(cache_.size());
-    const size_t count = std::min(missing.size(), evaluator_.batch_size());
+    const size_t count = std::min(missing.size(), cache_.batch_size());
     try {
       logits = cache_.evaluate(missing.first(count), count == missing.size() ? 1 : 0, best_logits);
     } catch (const ModelUnavailable& loss) {

@@ -1,6 +1,7 @@
 #include "engine/generate/prefix_cache.h"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "engine/model/plan.h"
@@ -10,25 +11,19 @@ namespace {
 
 // A template may spell the opening of a turn otherwise once the turn is over.
 constexpr size_t opening_tokens = 8;
+// Tokens between a long prompt's checkpoints.
+constexpr size_t checkpoint_interval = 2048;
+// A checkpoint cuts a batch in two, so it must save more tokens than this.
+constexpr size_t least_checkpoint_gain = 32;
 
 }  // namespace
 
-void PrefixCache::open(std::span<const Token> prompt, size_t reusable, const std::string& salt) {
+void PrefixCache::open(std::span<const Token> prompt, size_t reusable, const std::string& salt,
+                       size_t preamble) {
   if (std::exchange(has_undone_tokens_, false)) {
     sequences_[selected_].tokens.resize(evaluator_.resume(selected_, selected_, size()));
   }
-  size_t source = selected_;
-  size_t shared = 0;
-  for (size_t index = 0; index < max_sequences; ++index) {
-    if (sequences_[index].salt != salt) continue;
-    const std::vector<Token>& held = sequences_[index].tokens;
-    const size_t count = std::ranges::mismatch(held, prompt.first(reusable)).in1 - held.begin();
-    if (count > shared || (count == shared && count > 0 && held.size() < sequences_[source].tokens.size())) {
-      source = index;
-      shared = count;
-    }
-  }
-
+  const auto [source, shared, usable, longest] = best_match(prompt.first(reusable), salt);
   const auto is_empty = [](const Sequence& sequence) { return sequence.tokens.empty(); };
   if (shared > 0 && !is_worth_keeping(sequences_[source], shared)) {
     selected_ = source;
@@ -41,12 +36,85 @@ void PrefixCache::open(std::span<const Token> prompt, size_t reusable, const std
   sequences_[selected_].salt = salt;
   sequences_[selected_].prompt_size = prompt.size();
   sequences_[selected_].last_use = ++uses_;
-  make_room(shared, source);
+  if (selected_ != source) keep_checkpoints(selected_, 0);
+  make_room(shared, 0, source);
   resume(selected_, source, shared);
+  plan_checkpoints(longest, preamble);
+}
+
+PrefixCache::Match PrefixCache::best_match(std::span<const Token> prompt, const std::string& salt) const {
+  const bool can_cut = evaluator_.cache_room().checkpoint == 0;
+  Match best{selected_};
+  for (size_t index = 0; index < max_sequences; ++index) {
+    if (sequences_[index].salt != salt) continue;
+    const std::vector<Token>& held = sequences_[index].tokens;
+    const size_t shared = std::ranges::mismatch(held, prompt).in1 - held.begin();
+    size_t usable = can_cut || shared == held.size() ? shared : 0;
+    for (const size_t position : sequences_[index].checkpoints) {
+      if (position <= shared) usable = std::max(usable, position);
+    }
+    const auto order = std::tie(usable, shared) <=> std::tie(best.usable, best.shared);
+    const bool is_shorter = shared > 0 && held.size() < sequences_[best.source].tokens.size();
+    if (std::is_gt(order) || (std::is_eq(order) && is_shorter)) best = {index, shared, usable, best.longest};
+    best.longest = std::max(best.longest, shared);
+  }
+  return best;
+}
+
+// The next turn shares all but the opening of this one's reply, even if its template drops the reasoning.
+// Another conversation may share the preamble, or whatever this one shared with an earlier one.
+void PrefixCache::plan_checkpoints(size_t longest_shared, size_t preamble) {
+  planned_.clear();
+  if (evaluator_.cache_room().checkpoint == 0) return;
+  const size_t prompt_size = sequences_[selected_].prompt_size;
+  const size_t last = std::max(size(), prompt_size - std::min(prompt_size, opening_tokens));
+  if (checkpoint_limit(prompt_size) > 1) {
+    for (const size_t position : {std::min(preamble, longest_shared), std::max(preamble, longest_shared)}) {
+      const size_t before = planned_.empty() ? size() : planned_.back();
+      if (position > before + least_checkpoint_gain && position < last) planned_.push_back(position);
+    }
+  }
+  if (last > 0) planned_.push_back(last);
+}
+
+size_t PrefixCache::batch_size() const {
+  const auto next = std::ranges::upper_bound(planned_, size());
+  return std::min(evaluator_.batch_size(), next == planned_.end() ? SIZE_MAX : *next - size());
+}
+
+bool PrefixCache::is_checkpoint_due() const {
+  const std::vector<size_t>& taken = sequences_[selected_].checkpoints;
+  const size_t latest = taken.empty() ? 0 : taken.back();
+  if (planned_.empty() || size() == latest || size() > planned_.back()) return false;
+  return std::ranges::binary_search(planned_, size()) || size() >= latest + checkpoint_interval;
+}
+
+// For a selected sequence of so many positions. One is reserved, and the others may take half the idle room.
+size_t PrefixCache::checkpoint_limit(size_t positions) const {
+  const CacheRoom room = evaluator_.cache_room();
+  const size_t free = std::min(room.idle, room.in_all - positions);
+  return std::min(1 + free / 2 / std::max<size_t>(room.checkpoint, 1), max_checkpoints);
+}
+
+// Drops those that are closest behind another first, and the latest last.
+void PrefixCache::keep_checkpoints(size_t sequence, size_t count) {
+  std::vector<size_t>& taken = sequences_[sequence].checkpoints;
+  while (taken.size() > count) {
+    // The first is often the end of a system prompt, which is worth more than its length says.
+    size_t least = taken.size() > 2 ? 1 : 0;
+    for (size_t i = 2; i + 1 < taken.size(); ++i) {
+      if (taken[i] - taken[i - 1] < taken[least] - taken[least - 1]) least = i;
+    }
+    evaluator_.drop_checkpoint(sequence, taken[least]);
+    taken.erase(taken.begin() + static_cast<ptrdiff_t>(least));
+  }
 }
 
 void PrefixCache::forget() {
-  for (Sequence& sequence : sequences_) sequence.tokens.clear();
+  for (Sequence& sequence : sequences_) {
+    sequence.tokens.clear();
+    sequence.checkpoints.clear();
+  }
   has_undone_tokens_ = false;
 }
 
@@ -74,14 +142,21 @@ bool PrefixCache::is_worth_keeping(const Sequence& sequence, size_t shared) cons
       shared + 1 >= sequence.tokens.size() ||
       (shared + opening_tokens >= sequence.prompt_size && shared > opening_tokens);
   const CacheRoom room = evaluator_.cache_room();
-  const size_t positions = round_up(sequence.tokens.size(), page_positions);
-  return !is_same_conversation && positions + shared <= room.in_all &&
-         room.idle / page_positions * page_positions > shared;
+  return !is_same_conversation && positions_of(sequence) + shared <= room.in_all &&
+         room.idle / page_positions * page_positions > shared + 2 * room.checkpoint;
 }
 
 std::span<const float> PrefixCache::evaluate(std::span<const Token> tokens, size_t logit_rows,
                                              size_t best_logits) {
-  make_room(size() + tokens.size(), selected_);
+  const size_t new_size = size() + tokens.size();
+  std::vector<size_t>& checkpoints = sequences_[selected_].checkpoints;
+  const size_t due = is_checkpoint_due() ? 1 : 0;
+  keep_checkpoints(selected_, checkpoint_limit(new_size) - due);
+  make_room(new_size, checkpoints.size() + due, selected_);
+  if (due > 0) {
+    evaluator_.checkpoint(selected_);
+    checkpoints.push_back(size());
+  }
   step_start_ = size();
   const std::span<const float> logits = evaluator_.evaluate(tokens, logit_rows, best_logits);
   std::vector<Token>& held = sequences_[selected_].tokens;
@@ -89,10 +164,17 @@ std::span<const float> PrefixCache::evaluate(std::span<const Token> tokens, size
   return logits;
 }
 
+// The room that it takes when idle.
+size_t PrefixCache::positions_of(const Sequence& sequence) const {
+  if (sequence.tokens.empty()) return 0;
+  return round_up(sequence.tokens.size(), page_positions) +
+         (1 + sequence.checkpoints.size()) * evaluator_.cache_room().checkpoint;
+}
+
 size_t PrefixCache::idle_positions() const {
   size_t positions = 0;
-  for (const Sequence& sequence : sequences_) positions += round_up(sequence.tokens.size(), page_positions);
-  return positions - round_up(size(), page_positions);
+  for (const Sequence& sequence : sequences_) positions += positions_of(sequence);
+  return positions - positions_of(sequences_[selected_]);
 }
 
 // Of those that hold tokens and are idle. Gives max_sequences if there is none.
@@ -106,15 +188,23 @@ size_t PrefixCache::least_recent(size_t spared) const {
   return found;
 }
 
-// For this many positions in the selected one. Only the end of a sequence goes, as its start is still of use.
-void PrefixCache::make_room(size_t positions, size_t spared) {
+// For this much in the selected one. A sequence loses its earlier checkpoints first, and then only its end,
+// as its start is still of use.
+void PrefixCache::make_room(size_t positions, size_t checkpoints, size_t spared) {
   const CacheRoom room = evaluator_.cache_room();
-  const size_t limit = std::min(room.idle, room.in_all - positions) / page_positions * page_positions;
+  const size_t unreserved = (std::max<size_t>(checkpoints, 1) - 1) * room.checkpoint;
+  const size_t limit =
+      (std::min(room.idle, room.in_all - positions) - unreserved) / page_positions * page_positions;
   for (size_t idle = idle_positions(); idle > limit; idle = idle_positions()) {
     const size_t victim = least_recent(spared);
     if (victim == max_sequences) return;
-    const size_t held = round_up(sequences_[victim].tokens.size(), page_positions);
-    resume(victim, victim, held - std::min(held, idle - limit));
+    const Sequence& sequence = sequences_[victim];
+    if (sequence.checkpoints.size() > 1) {
+      keep_checkpoints(victim, sequence.checkpoints.size() - 1);
+      continue;
+    }
+    const size_t held = round_up(sequence.tokens.size(), page_positions);
+    resume(victim, victim, held - std::min(held, round_up(idle - limit, page_positions)));
   }
 }
 
@@ -124,6 +214,7 @@ void PrefixCache::resume(size_t sequence, size_t source, size_t most) {
   const std::vector<Token>& tokens = sequences_[source].tokens;
   sequences_[sequence].tokens =
       std::vector(tokens.begin(), tokens.begin() + static_cast<ptrdiff_t>(positions));
+  std::erase_if(sequences_[sequence].checkpoints, [&](size_t position) { return position > positions; });
 }
 
 }  // namespace bramble

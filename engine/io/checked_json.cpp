@@ -42,6 +42,14 @@ CheckedJson CheckedJson::load(const std::filesystem::path& path) {
   return naming_file(path, [&] { return parse(read_whole_file(path)); });
 }
 
+CheckedJson CheckedJson::with_defaults(const CheckedJson& defaults) const {
+  if (!is_object()) refuse_type("an object");
+  auto merged = std::make_shared<ordered_json>(*value_);
+  for (const auto& member : defaults.value_->items())
+    merged->emplace(member.key(), ordered_json(member.value()));
+  return {std::move(merged), name_};
+}
+
 bool CheckedJson::is_null() const {
   return value_ == nullptr || value_->is_null();
 }

@@ -39,6 +39,8 @@ class CheckedJson {
   CheckedJson operator[](const std::string& key) const;
   // This value, or `other` if this is null.
   CheckedJson or_else(const CheckedJson& other) const { return is_null() ? other : *this; }
+  // This object, with the members of `defaults` that it lacks.
+  CheckedJson with_defaults(const CheckedJson& defaults) const;
   std::vector<CheckedJson> items() const;
   std::vector<std::pair<std::string, CheckedJson>> members() const;
 

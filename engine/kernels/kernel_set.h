@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "engine/kernels/gating.h"
 #include "engine/kernels/layout.h"
 
 namespace bramble {
@@ -25,20 +26,32 @@ struct alignas(16) InputBlock {
 // Softmax runs over fixed segments of absolute positions, merged in order, so batching cannot change it.
 constexpr size_t attention_segment = 256;
 constexpr size_t max_attention_queries = 16;
-constexpr size_t max_head_size = 256;
+constexpr size_t max_head_size = 512;
 
 // One KV head's cache, in f16.
 struct KvHead {
   uint16_t* keys;    // [position / 32][head_size][32]: float strips whose rows are positions
   uint16_t* values;  // [head_size / 32, rounded up][capacity][32]: float strips whose columns are positions
   size_t head_size;
-  size_t capacity;  // positions
+  // Position p lies at p % capacity. If that wraps, the capacity is a multiple of attention_segment.
+  size_t capacity;
 };
 
 struct AttentionQuery {
   const float* query;  // [head_size], already divided by the square root of head_size
-  size_t positions;    // it sees positions 0 to positions - 1
+  size_t positions;    // it sees the positions from `first` to positions - 1
   float* out;          // [head_size]
+  size_t first = 0;
+  float sink = -__builtin_inff();  // one more score in the softmax, which has no value
+};
+
+// What one token does to the state S of a gated delta net, for a value v:
+// S = decay * S, then S += key * (rate * (v - S' key))'. Its output is S' query.
+struct DeltaToken {
+  const float* query;  // [key_size]
+  const float* key;
+  float decay;
+  float rate;
 };
 
 struct KernelSet {
@@ -57,12 +70,18 @@ struct KernelSet {
   // Of 32 values.
   float (*sum_of_squares)(const float* values);
 
-  // gate[i] = silu(gate[i]) * up[i]. `count` is a multiple of 32.
-  void (*swiglu)(float* gate, const float* up, size_t count);
+  // The results replace the gates. Here and in soft_cap, `count` is a multiple of 32.
+  void (*apply_gate)(Gating gating, float* gates, const float* values, size_t count);
+  // x = cap * tanh(x / cap)
+  void (*soft_cap)(float* values, size_t count, float cap);
   // See softmax_terms in portable_math.h.
   void (*softmax_terms)(const float* values, size_t count, float maximum, float scale, float* out);
   // At most max_attention_queries, which share one pass over the cache.
   void (*attend)(const KvHead& cache, const AttentionQuery* queries, size_t count);
+  // For 32 channels: out[token][32] = the sum of weights[tap][32] * inputs[token + tap][32].
+  void (*convolve)(const float* weights, size_t taps, const float* inputs, size_t tokens, float* out);
+  // For 32 columns of the state, [key_size][32], and at least one token. Outputs replace values[token][32].
+  void (*delta_rule)(float* state, size_t key_size, const DeltaToken* tokens, size_t count, float* values);
 
   // Loads from every cache line, in `streams` equal parts side by side. The result means nothing.
   uint32_t (*read_memory)(const std::byte* memory, size_t bytes, size_t streams);

@@ -49,6 +49,15 @@ double portable_log(double x) {
   return exponent * std::numbers::ln2 + 2 * s * series;
 }
 
+double portable_exp(double x) {
+  if (!(std::abs(x) < 1000)) return x < 0 ? 0 : x * HUGE_VAL;
+  const double halvings = std::floor(x / std::numbers::ln2);
+  const double rest = x - halvings * std::numbers::ln2;
+  double sum = 1;
+  for (int term = 20; term > 0; --term) sum = 1 + sum * rest / term;
+  return std::ldexp(sum, static_cast<int>(halvings));
+}
+
 void softmax_terms(std::span<const float> values, float maximum, float scale, float* out) {
   default_kernel_set().softmax_terms(values.data(), values.size(), maximum, scale, out);
 }

@@ -40,11 +40,19 @@ std::vector<float> run_kernels(const KernelSet& set) {
       set.multiply_floats(info.type, strip, columns, value_rows, tokens, out);
     }
   }
-  const AttentionQuery query{values.data(), attention_segment + 3, next(32)};
+  const AttentionQuery query{values.data(), attention_segment + 3, next(32), 37, 0.5F};
   set.attend({weights.data(), weights.data(), 32, query.positions}, &query, 1);
   *next(1) = set.sum_of_squares(values.data());
   set.softmax_terms(values.data(), 35, 4, 9, next(35));
-  set.swiglu(std::copy_n(values.data(), columns, next(columns)) - columns, value_rows[1], columns);
+  const auto next_copy = [&] { return std::copy_n(values.data(), columns, next(columns)) - columns; };
+  for (const Gating gating : {Gating::silu, Gating::gelu, Gating::clamped_silu, Gating::sigmoid}) {
+    set.apply_gate(gating, next_copy(), value_rows[1], columns);
+  }
+  set.soft_cap(next_copy(), columns, 3);
+  set.convolve(value_rows[1], 4, value_rows[2], 2, next(2 * strip_rows));
+  const DeltaToken steps[] = {{value_rows[1], value_rows[2], 0.9F, 0.1F},
+                              {value_rows[3], value_rows[4], 1, 1}};
+  set.delta_rule(values.data(), columns / strip_rows, steps, 2, next_copy());
   return results;
 }
 

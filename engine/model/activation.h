@@ -4,6 +4,7 @@
 // blocks, or floats if a matrix that reads it has float weights.
 #pragma once
 
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -25,6 +26,13 @@ struct ActivationForm {
   size_t unit = strip_rows;  // columns that one rank writes together
   Readers readers;
   size_t rows_per_token = 1;
+  bool is_local = false;  // every rank writes all columns, and nothing travels
+  // If set, a unit is runs of this many columns, and the readers want every unit's first run, then every
+  // second one, and so on.
+  size_t run = 0;
+  // Of a second vector for each token, which travels in the same exchange. It is written first.
+  size_t side_columns = 0;
+  Readers side_readers;
 };
 
 class Activation {
@@ -44,11 +52,14 @@ class Activation {
   // Starts anew.
   void begin(const ActivationForm& form, size_t tokens);
   size_t rows() const { return rows_; }
+  Activation& side() const { return *side_; }
   // 0 to rows() - 1.
   std::span<const uint32_t> all_rows() const;
 
   // Thread-safe for different parts. With Norm::rms, `values` is one block and `squares` its sum of squares.
   void write(size_t row, size_t column, std::span<const float> values, float squares = 0);
+  // With Norm::rms: whole blocks of a vector, and of the norm's weights.
+  void write_normed(size_t row, size_t column, std::span<const float> values, const float* weights);
 
   // Calls produce(Range) on successive parts of 0 to `items`, which must write this rank's columns in order
   // and return how many columns they have reached. Each part travels while the next is computed.
@@ -64,22 +75,34 @@ class Activation {
   // Sends the rest and waits for the other ranks' columns. Meanwhile it reads ahead, up to and past its
   // readers.
   void exchange(ReadAhead& upcoming);
+  // In its place, for a local form: writes each row with write_row(row), on all threads.
+  template <class WriteRow>
+  void write_rows(const WriteRow& write_row) {
+    node_.pool.for_each(rows_, [&](size_t row) {
+      write_row(row);
+      finish_row(row);
+    });
+  }
 
   // out.rows[i] = a strip of `matrix` times rows[i], or times each row of a batch.
   void multiply(const Matrix& matrix, size_t strip, std::span<const uint32_t> rows, StripOutput& out) const;
   void multiply(const Matrix& matrix, size_t strip, StripOutput& out) const {
     multiply(matrix, strip, all_rows(), out);
   }
-  // A row's values, in a form with Norm::rms that has float readers.
+  // These two are for a form with float readers: a row with Norm::rms, and one without.
   void read(size_t row, float* out) const;
+  const float* values(size_t row) const { return floats(row); }
 
  private:
   float* floats(size_t row) const { return floats_.data<float>() + row * float_stride_; }
   InputBlock* blocks(size_t row) const { return quantized_.data<InputBlock>() + row * block_stride_; }
   size_t record_bytes() const;
-  std::byte* record(size_t row, size_t column) const;
+  void take_form(const ActivationForm& form, size_t tokens);
+  std::byte* place_records(size_t rank, std::byte* start);
+  std::byte* record(size_t rank, size_t row, size_t column) const;
+  size_t reader_column(size_t column) const;
   template <class Copy>
-  void copy_record(size_t row, size_t column, const Copy& copy);
+  void copy_record(size_t rank, size_t row, size_t column, const Copy& copy);
   size_t parts_worth_sending() const;
   void offer(size_t columns_reached);
   void finish_row(size_t row);
@@ -88,16 +111,19 @@ class Activation {
   Norm norm_;
   Pages floats_;
   Pages quantized_;
-  Pages wire_;  // [columns / record_columns][rows] records, so that finished columns are one run of bytes
+  Pages wire_;  // [rank][its columns / record_columns][rows] records, so that finished columns are one run of
+                // bytes
+  std::unique_ptr<Activation> side_;
   std::vector<float> squares_;      // [row][blocks]
   std::vector<float> inverse_rms_;  // [row]
 
   // Since begin.
-  Readers readers_;
+  ActivationForm form_;
+  bool travels_ = false;
   std::vector<Range> slices_;                     // per rank
+  std::vector<std::byte*> records_;               // per rank
   std::vector<std::span<std::byte>> wire_parts_;  // per rank
   size_t rows_ = 0;
-  size_t columns_ = 0;
   size_t blocks_ = 0;
   size_t float_stride_ = 0;
   size_t block_stride_ = 0;

@@ -14,11 +14,13 @@ class Embedding {
   // `model` must outlive it.
   explicit Embedding(const ModelDescription& model);
 
-  // [tokens][width], valid until the next call. Throws std::invalid_argument or ModelError.
+  // [tokens][ModelSpec::embedding_columns], valid until the next call. Throws std::invalid_argument or
+  // ModelError.
   std::span<const float> look_up(std::span<const Token> tokens);
 
  private:
-  const Tensor& table_;
+  std::vector<const Tensor*> tables_;
+  size_t columns_;
   std::vector<std::byte> file_row_;
   std::vector<float> rows_;
 };

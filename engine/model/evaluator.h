@@ -17,6 +17,8 @@ class ModelUnavailable : public std::runtime_error {
 
 constexpr size_t max_best_logits = 1024;
 constexpr size_t max_sequences = 32;
+constexpr size_t max_checkpoints = 8;   // of a sequence
+constexpr size_t max_step_tokens = 16;  // of a step that checks a draft
 // A sequence takes memory by whole pages: this many positions, with a Pi 5's pages of 16 KiB.
 constexpr size_t page_positions = 256;
 
@@ -24,7 +26,13 @@ constexpr size_t page_positions = 256;
 struct CacheRoom {
   size_t in_all = 0;  // at least the context
   size_t idle = 0;
+  // Recurrent layers and sliding windows have a fixed state, which cannot be cut. Each sequence has one, each
+  // of its checkpoints a copy, and each of those counts as so many positions. 0 if the model has none.
+  size_t checkpoint = 0;
 };
+
+// These need no room: that of the selected sequence, and one checkpoint.
+constexpr size_t reserved_fixed_states = 2;
 
 class Evaluator {
  public:
@@ -37,13 +45,17 @@ class Evaluator {
   virtual CacheRoom cache_room() const = 0;
 
   // Leaves `sequence` with a start of `source`, which may be itself, and frees the rest of its memory.
-  // Returns the length of that start: `most`, or less if the model's state cannot be cut there. Throws
-  // ModelUnavailable.
+  // Returns the length of that start: `most`, or if the state cannot be cut there, that of the last
+  // checkpoint before. Only `source` keeps checkpoints. This and the next two throw ModelUnavailable.
   virtual size_t resume(size_t sequence, size_t source, size_t most) = 0;
+  // Lets a sequence be resumed at its present length, however it grows.
+  virtual void checkpoint(size_t sequence) = 0;
+  virtual void drop_checkpoint(size_t sequence, size_t position) = 0;
   // Chooses the sequence that evaluate adds to. At first that is number 0.
   virtual void select(size_t sequence) = 0;
   // Keeps only the first `tokens` of the latest call of evaluate, as when a draft was wrong. Unlike resume,
   // this is exact for any state, but no other change may have come between. Without it, all are kept.
+  // That call must have asked for the logits of all its tokens, at most max_step_tokens, and one must stay.
   virtual void accept(size_t tokens) = 0;
 
   // Adds `tokens` to the end of the selected sequence.

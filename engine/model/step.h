@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "engine/model/evaluator.h"
+
 namespace bramble {
 
 struct Step {
@@ -14,6 +16,12 @@ struct Step {
   size_t output_rows = 0;  // how many of the last tokens need an output
   Output output = Output::logits;
   size_t best_logits = 0;  // see Evaluator::evaluate
+
+  // Whether it may be a draft, whose end is undone if it is wrong.
+  bool is_tentative() const { return output_rows == tokens && tokens > 1 && tokens <= max_step_tokens; }
+  bool may_accept(size_t count) const {
+    return count == tokens || (is_tentative() && count > 0 && count < tokens);
+  }
 };
 
 }  // namespace bramble

@@ -11,7 +11,7 @@ namespace {
 Workspace make_workspace(const Node& node) {
   Workspace workspace;
   for (const RopeSpec& rope : node.spec().ropes) workspace.ropes.emplace_back(rope, node.config.batch_size);
-  workspace.scratch.resize(node.config.batch_size * scratch_columns(node.spec(), node.slice()));
+  workspace.scratch.resize(node.config.batch_size * scratch_columns(node.config, node.slice()));
   return workspace;
 }
 
@@ -21,43 +21,44 @@ std::span<const float> Transformer::forward(const Step& step, std::span<const fl
   const Batch batch = begin(step);
   Head& head = step.output == Step::Output::logits ? static_cast<Head&>(logits_) : hidden_states_;
 
-  residual_.start(batch.tokens, embeddings, layers_[0].mixer_norm);
+  residual_->start(batch.tokens, embeddings, layers_[0].mixer_norm);
   node_.profile.lap(Activity::embedding);
-  for (size_t i = 0; i + 1 < layers_.size(); ++i) run_layer(layers_[i], batch, layers_[i + 1].mixer_norm);
-  // Past the last layer's state, only the tokens that need an output matter.
-  residual_.keep_last_tokens(step.output_rows);
-  run_layer(layers_.back(), batch, head.norm);
-  if (step.output_rows == 0) return {};
+  for (size_t i = 0; i < layers_.size(); ++i) {
+    // Past the last state, only the tokens that need an output matter.
+    if (i == last_with_state_) residual_->keep_last_tokens(step.output_rows);
+    run_layer(layers_[i], batch, i + 1 < layers_.size() ? layers_[i + 1].mixer_norm : head.norm);
+    if (residual_->tokens() == 0) return {};
+  }
 
-  residual_.normed.exchange(upcoming_);
-  return head.run(residual_.normed, step);
+  residual_->normed.exchange(upcoming_);
+  return head.run(residual_->normed, step);
 }
 
 // It finds the residual normed for its mixer, and leaves it normed for whatever follows.
 void Transformer::run_layer(const Layer& layer, const Batch& batch, const ResidualNorm& next_norm) {
-  residual_.normed.exchange(upcoming_);
+  residual_->normed.exchange(upcoming_);
   expand(*layer.mixer, batch);
-  if (residual_.tokens() == 0) return;
+  if (residual_->tokens() == 0) return;
   inner_.exchange(upcoming_);
-  residual_.add_and_norm(*layer.mixer, inner_, layer.output_scale, layer.feed_forward_norm);
+  residual_->add_and_norm(*layer.mixer, inner_, layer.mixer_addition, layer.feed_forward_norm);
   node_.profile.lap(Activity::attention_output);
 
-  residual_.normed.exchange(upcoming_);
+  residual_->normed.exchange(upcoming_);
   expand(*layer.feed_forward, batch);
   inner_.exchange(upcoming_);
-  residual_.add_and_norm(*layer.feed_forward, inner_, layer.output_scale, next_norm);
+  residual_->add_and_norm(*layer.feed_forward, inner_, layer.feed_forward_addition, next_norm);
   node_.profile.lap(Activity::down);
 }
 
 void Transformer::expand(Block& block, const Batch& batch) {
-  inner_.begin(block.inner_form, residual_.tokens());
-  block.expand(batch, residual_.normed, inner_);
+  inner_.begin(block.inner_form, residual_->tokens());
+  block.expand(batch, residual_->normed, inner_);
   block.list_chosen_matrices(upcoming_);
 }
 
 Batch Transformer::begin(const Step& step) {
   validate(step);
-  const Batch batch{step.sequence, state_.begin_step(step.sequence, step.tokens), step.tokens};
+  const Batch batch{step.sequence, state_.begin_step(step), step.tokens, step.is_tentative()};
   node_.pool.for_each(batch.tokens, [&](size_t token) {
     for (Rope& rope : workspace_.ropes) rope.place(token, batch.position + token);
   });
@@ -70,17 +71,19 @@ void Transformer::validate(const Step& step) const {
       step.output > Step::Output::hidden_states || step.best_logits > max_best_logits) {
     throw std::invalid_argument("a step does not fit the batch size");
   }
-  state_.require_room(step.sequence, state_.length(step.sequence) + step.tokens);
+  state_.require_step_room(step);
 }
 
 Transformer::Transformer(const Node& node, const Weights& weights)
     : node_(node),
       workspace_(make_workspace(node_)),
-      residual_(node_),
+      upcoming_(node.kernels, weights),
+      residual_(node.spec().post_norms ? make_whole_residual(node_, weights, workspace_, upcoming_)
+                                       : make_sliced_residual(node_)),
       inner_(node_, Activation::Norm::none),
       layers_(make_layers(weights)),
-      state_(node.config, layer_states()),
-      upcoming_(node.kernels, weights),
+      last_with_state_(layers_up_to_last_state(node.spec()) - 1),
+      state_(node.config, layer_states(), checkpoint_positions(node.config)),
       logits_(node_, weights),
       hidden_states_(node_, weights) {
   for (const Layer& layer : layers_) {
@@ -97,9 +100,12 @@ std::vector<Transformer::Layer> Transformer::make_layers(const Weights& weights)
       return ResidualNorm{parts.vector(role),
                           {.columns = node_.spec().width, .readers = parts.readers(exchange)}};
     };
-    layers.push_back({norm(Role::mixer_norm, Exchange::mixer_input), make_block(spec.mixer, parts),
+    layers.push_back({norm(Role::mixer_norm, Exchange::mixer_input),
+                      make_block(spec.mixer, parts),
+                      {spec.output_scale, parts.vector(Role::mixer_post_norm)},
                       norm(Role::feed_forward_norm, Exchange::feed_forward_input),
-                      make_block(spec.feed_forward, parts), spec.output_scale});
+                      make_block(spec.feed_forward, parts),
+                      {spec.output_scale, parts.vector(Role::feed_forward_post_norm), parts.layer}});
   }
   return layers;
 }

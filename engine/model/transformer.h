@@ -7,7 +7,7 @@
 
 #include "engine/model/heads/hidden_states.h"
 #include "engine/model/heads/logits.h"
-#include "engine/model/residual.h"
+#include "engine/model/residual/residual.h"
 #include "engine/model/state/state.h"
 
 namespace bramble {
@@ -20,8 +20,8 @@ class Transformer {
   // Throws std::invalid_argument.
   void validate(const Step& step) const;
 
-  // `embeddings` is [tokens][width] on the root and empty on workers. So too the result, which has
-  // step.output_rows rows. Throws net::LinkError, and as validate does.
+  // `embeddings` is [tokens][ModelSpec::embedding_columns] on the root and empty on workers. So too the
+  // result, which has step.output_rows rows. Throws net::LinkError, and as validate does.
   std::span<const float> forward(const Step& step, std::span<const float> embeddings);
 
   State& state() { return state_; }
@@ -30,9 +30,10 @@ class Transformer {
   struct Layer {
     ResidualNorm mixer_norm;
     std::unique_ptr<Block> mixer;
+    Addition mixer_addition;
     ResidualNorm feed_forward_norm;
     std::unique_ptr<Block> feed_forward;
-    float output_scale;
+    Addition feed_forward_addition;
   };
 
   std::vector<Layer> make_layers(const Weights& weights);
@@ -43,11 +44,12 @@ class Transformer {
 
   Node node_;
   Workspace workspace_;
-  Residual residual_;
+  ReadAhead upcoming_;
+  std::unique_ptr<Residual> residual_;
   Activation inner_;
   std::vector<Layer> layers_;
+  size_t last_with_state_;
   State state_;
-  ReadAhead upcoming_;
   Logits logits_;
   HiddenStates hidden_states_;
 };

@@ -27,6 +27,17 @@ size_t Matrix::strips() const {
   return divide_up(rows.size(), strip_rows);
 }
 
+void Readers::add(const Matrix& matrix) {
+  if (!any_float && !any_quantized) first = matrix.data;
+  (is_quantized(matrix.type) ? any_quantized : any_float) = true;
+}
+
+Readers readers_of(std::initializer_list<Matrix> matrices) {
+  Readers readers;
+  for (const Matrix& matrix : matrices) readers.add(matrix);
+  return readers;
+}
+
 size_t Piece::strips() const {
   return divide_up(rows.size(), strip_rows);
 }
@@ -59,6 +70,12 @@ size_t Weights::bytes_needed(const ModelConfig& config, const Slice& slice) {
   return bytes;
 }
 
+size_t Weights::vector_bytes(const ModelSpec& spec) {
+  size_t values = 0;
+  for (const TensorSpec& tensor : tensors_of(spec)) values += tensor.is_vector ? tensor.shape.columns : 0;
+  return values * sizeof(float);
+}
+
 Weights::Weights(const ModelConfig& config, const Slice& slice)
     : memory_(bytes_needed(config, slice), Pages::Size::huge) {
   std::byte* next = memory_.data();
@@ -75,9 +92,7 @@ Weights::Weights(const ModelConfig& config, const Slice& slice)
 
 // Enters a matrix in the lists.
 void Weights::place(const TensorSpec& tensor, const Matrix& matrix) {
-  Readers& readers =
-      readers_.try_emplace({tensor.id.layer, tensor.input}, Readers{matrix.data}).first->second;
-  (is_quantized(matrix.type) ? readers.any_quantized : readers.any_float) = true;
+  if (!tensor.has_own_input) readers_[{tensor.id.layer, tensor.input}].add(matrix);
   if (tensor.counts_per_token()) bytes_per_token_ += bytes_of(matrix);
   if (is_typical(tensor) && matrix.strips() > 0) typical_.push_back(&matrix);
   if (tensor.experts > 0) return;

@@ -28,7 +28,12 @@ struct Readers {
   const std::byte* first = nullptr;  // where the first of them lies
   bool any_float = false;
   bool any_quantized = false;
+
+  void add(const Matrix& matrix);
 };
+
+// For matrices with an input of their own.
+Readers readers_of(std::initializer_list<Matrix> matrices);
 
 // The unit of loading: consecutive rows of one tensor, as its file stores them.
 struct Piece {
@@ -48,7 +53,9 @@ class Weights {
   // Reserves the memory; store fills it. What the functions below return stays in place meanwhile.
   Weights(const ModelConfig& config, const Slice& slice);
 
+  // By the matrices, and by the vectors, which every rank has whole.
   static size_t bytes_needed(const ModelConfig& config, const Slice& slice);
+  static size_t vector_bytes(const ModelSpec& spec);
 
   // Different pieces may be stored from different threads at once.
   void store(const Piece& piece, const std::byte* file_rows);

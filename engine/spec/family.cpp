@@ -20,7 +20,9 @@ const std::vector<Family>& families() {
 }  // namespace
 
 const Family& family_named(std::string_view name) {
-  const auto found = std::ranges::find(families(), name, &Family::name);
+  const auto found = std::ranges::find_if(families(), [&](const Family& family) {
+    return name == family.name || (name == family.other_name && !name.empty());
+  });
   if (found != families().end()) return *found;
   refuse("the architecture {} is not supported; supported: {}", quote(name),
          list_names(families(), &Family::name));
@@ -39,13 +41,17 @@ const Family& family_of_model_type(std::string_view model_type) {
 ModelKeys keys_from_config(const CheckedJson& config) {
   const Family& family = family_of_model_type(config["model_type"].string());
   if (const CheckedJson quantization = config["quantization_config"]; !quantization.is_null()) {
-    refuse("weights quantised with {} are not supported; use the unquantised model or a GGUF",
-           quote(quantization["quant_method"].string("an unnamed method")));
+    if (const std::string method = quantization["quant_method"].string("an unnamed method");
+        method != "mxfp4") {
+      refuse("weights quantised with {} are not supported; use the unquantised model or a GGUF",
+             quote(method));
+    }
   }
-  const CheckedJson text_config = config["text_config"].or_else(config);
+  const CheckedJson text_config =
+      config["text_config"].or_else(config).with_defaults(CheckedJson::parse(family.config_defaults));
   ModelKeys keys;
   keys.architecture = family.name;
-  convert_usual_config(text_config, keys);
+  convert_usual_config(text_config, family.activation, keys);
   if (family.convert_config != nullptr) family.convert_config(text_config, keys);
   return keys;
 }

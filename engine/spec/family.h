@@ -3,15 +3,20 @@
 // std::invalid_argument.
 #pragma once
 
+#include <functional>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "engine/io/checked_json.h"
 #include "engine/spec/model_keys.h"
+#include "engine/spec/tensor_conversion.h"
 #include "engine/spec/tensor_names.h"
 
 namespace bramble {
+
+// The dimensions of a file's tensor, the row length last; none if the file lacks it.
+using TensorDimensions = std::function<std::vector<uint64_t>(const std::string& name)>;
 
 struct Family {
   std::string_view name;                      // GGUF's general.architecture
@@ -24,6 +29,12 @@ struct Family {
   std::vector<std::pair<const char*, const char*>> key_aliases;  // another writer's name, and llama.cpp's
   std::vector<std::string_view> gguf_tables;                     // of ModelKeys::tables, that llama.cpp reads
   bool has_partial_rope = false;
+  std::string_view other_name;              // of the architecture, in Ollama's files
+  std::string_view activation = "silu";     // as config.json names it
+  std::string_view config_defaults = "{}";  // JSON: what transformers assumes for absent members
+  // Adds to a GGUF's keys what only its tensors show, and what its writer is known to leave out.
+  void (*complete_gguf_keys)(const TensorDimensions& dimensions_of, ModelKeys& keys) = nullptr;
+  TensorConversion (*convert_tensor)(const ModelSpec& spec, const TensorSpec& tensor) = nullptr;
 };
 
 // These refuse an unknown one with the supported names.

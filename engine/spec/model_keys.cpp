@@ -40,6 +40,10 @@ void ModelKeys::set_text(const std::string& key, const std::string& value) {
   values[key] = {Type::text, {}, value};
 }
 
+void ModelKeys::set_list(const std::string& key, Type type, std::vector<double> numbers) {
+  values[key] = {type, std::move(numbers)};
+}
+
 const std::vector<double>& ModelKeys::numbers(const std::string& key) const {
   if (!has(key)) refuse("the key {}.{} is missing", architecture, key);
   read_.insert(key);
@@ -50,6 +54,16 @@ const std::vector<double>& ModelKeys::numbers(const std::string& key) const {
 
 uint64_t ModelKeys::count(const std::string& key, std::optional<uint64_t> fallback) const {
   return fallback && !has(key) ? *fallback : single_count(architecture + "." + key, numbers(key));
+}
+
+uint64_t ModelKeys::count_in_layer(const std::string& key, size_t layer) const {
+  if (!is_list(key)) return count(key);
+  const std::vector<double>& list = numbers(key);
+  if (const uint64_t layers = count("block_count"); list.size() != layers) {
+    refuse("expected one value for {}.{}, or one for each of the {} layers; found {}", architecture, key,
+           layers, list.size());
+  }
+  return single_count(architecture + "." + key, {list.at(layer)});
 }
 
 float ModelKeys::number(const std::string& key, std::optional<float> fallback) const {

@@ -31,6 +31,7 @@ class ModelKeys {
   void set_number(const std::string& key, double value);
   void set_flag(const std::string& key, bool value);
   void set_text(const std::string& key, const std::string& value);
+  void set_list(const std::string& key, Type type, std::vector<double> numbers);
 
   bool has(const std::string& key) const { return values.contains(key); }
   // Without a fallback, the key must be there.
@@ -38,6 +39,11 @@ class ModelKeys {
   float number(const std::string& key, std::optional<float> fallback = {}) const;
   bool flag(const std::string& key, bool fallback) const { return count(key, fallback ? 1 : 0) != 0; }
   std::string text(const std::string& key, const std::string& fallback) const;
+  // For a key that has one value for all layers, or one for each.
+  uint64_t count_in_layer(const std::string& key, size_t layer) const;
+  bool is_list(const std::string& key) const { return has(key) && numbers(key).size() > 1; }
+  // Marks a key as read that llama.cpp needs, and that changes nothing here.
+  void pass_on(const std::string& key) const { read_.insert(key); }
   // Empty if it is absent.
   std::vector<float> table(const std::string& name) const;
 

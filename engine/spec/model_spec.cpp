@@ -34,16 +34,56 @@ void validate_block(const AttentionSpec& block, const ModelSpec& spec) {
   if (block.score_scale != 0) require_scale("attention scale", block.score_scale);
   if (block.query_growth != 0) require_scale("attention temperature scale", block.query_growth);
   require_range("original context", block.growth_period, size_t{1} << 31);
+  if (block.window != 0) require_range("sliding window", block.window, size_t{1} << 21);
+  if (block.output_gate) require_range("size of a gated head", block.head_size, max_head_size, 32);
+}
+
+void validate_block(const DeltaNetSpec& block, const ModelSpec& /*spec*/) {
+  require_range("number of key heads in the delta net", block.key_heads, 512);
+  require_range("number of value heads in the delta net", block.value_heads, 512, block.key_heads);
+  require_range("key size in the delta net", block.key_size, max_head_size, 32);
+  require_range("value size in the delta net", block.value_size, max_head_size, 32);
+  require_range("length of the convolution", block.taps, max_taps);
+}
+
+void validate_block(const ShortConvSpec& block, const ModelSpec& /*spec*/) {
+  require_range("number of channels", block.channels, 1 << 16, 32);
+  require_range("length of the convolution", block.taps, max_taps);
 }
 
 void validate_block(const MlpSpec& block, const ModelSpec& /*spec*/) {
   require_range("feed-forward width", block.width, 1 << 18, 32);
+  if (block.gating > Gating::sigmoid) refuse("the activation is unknown");
 }
 
 void validate_block(const ExpertsSpec& block, const ModelSpec& spec) {
-  validate_block(MlpSpec{block.width}, spec);
-  require_range("number of experts", block.count, 1024);
+  validate_block(MlpSpec{block.width, block.gating}, spec);
+  require_range("number of experts", block.count, max_experts);
   require_range("number of experts used", block.used, std::min<size_t>(block.count, 64));
+  require_scale("scale of the experts' weights", block.weight_scale);
+  if (block.shared_width != 0) validate_block(MlpSpec{block.shared_width}, spec);
+}
+
+void validate_block(const BranchesSpec& block, const ModelSpec& spec) {
+  validate_block(block.dense, spec);
+  validate_block(block.experts, spec);
+  if (!spec.post_norms || block.experts.shared_width != 0) {
+    refuse("an MLP beside experts needs post-norms, and no shared expert");
+  }
+}
+
+// Ranks then hold the same heads of both layers, so nothing travels.
+void validate_borrowing(const ModelSpec& spec, size_t layer) {
+  const auto* own = std::get_if<AttentionSpec>(&spec.layers[layer].mixer);
+  if (own == nullptr || !own->borrows_kv) return;
+  const auto* owner =
+      own->kv_layer < layer ? std::get_if<AttentionSpec>(&spec.layers[own->kv_layer].mixer) : nullptr;
+  const auto sizes = [](const AttentionSpec& one) {
+    return std::tie(one.heads, one.kv_heads, one.head_size, one.window);
+  };
+  if (owner == nullptr || owner->borrows_kv || sizes(*owner) != sizes(*own)) {
+    refuse("layer {} shares keys and values, but no earlier layer of its kind has them", layer);
+  }
 }
 
 }  // namespace
@@ -59,12 +99,20 @@ void validate(const ModelSpec& spec) {
   }
   require_scale("embedding scale", spec.embedding_scale);
   require_scale("logit scale", spec.logit_divisor);
+  if (spec.logit_cap != 0) require_scale("logit cap", spec.logit_cap);
+  if (spec.layer_embedding_width != 0) {
+    require_range("width of a layer's embedding", spec.layer_embedding_width, 4096, 32);
+  }
+  if (!spec.post_norms && (spec.layer_scalars || spec.layer_embedding_width != 0)) {
+    refuse("a layer's own scale and embedding need post-norms");
+  }
   const auto validate_any = [&](const auto& block) { validate_block(block, spec); };
   for (const LayerSpec& layer : spec.layers) {
     std::visit(validate_any, layer.mixer);
     std::visit(validate_any, layer.feed_forward);
     require_scale("residual scale", layer.output_scale);
   }
+  for (size_t layer = 0; layer < spec.layers.size(); ++layer) validate_borrowing(spec, layer);
   require_range("number of RoPE settings", spec.ropes.size(), max_ropes);
   for (const RopeSpec& rope : spec.ropes) validate(rope);
 }

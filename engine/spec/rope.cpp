@@ -14,16 +14,7 @@ namespace {
 constexpr double turn = 2 * std::numbers::pi;
 
 void require_positive(std::string_view name, double value) {
-  if (!(value > 0 && value < 1e30)) refuse("the RoPE {} is {}; it must be a positive number", name, value);
-}
-
-// libm's exp and pow round differently from one machine to the next; a Taylor series does not.
-double portable_exp(double x) {
-  const double halvings = std::floor(x / std::numbers::ln2);
-  const double rest = x - halvings * std::numbers::ln2;
-  double sum = 1;
-  for (int term = 20; term > 0; --term) sum = 1 + sum * rest / term;
-  return std::ldexp(sum, static_cast<int>(halvings));
+  if (!(value > 0 && value < 1e31)) refuse("the RoPE {} is {}; it must be a positive number", name, value);
 }
 
 std::vector<double> plain_frequencies(float base, size_t dimensions) {
@@ -89,7 +80,10 @@ double longrope_magnitude(double factor, double original_context) {
 
 std::vector<float> rope_frequencies(const RopeSpec& rope) {
   std::vector<double> frequencies = plain_frequencies(rope.base, rope.dimensions);
-  for (size_t i = 0; i < rope.divisors.size(); ++i) frequencies[i] /= rope.divisors[i];
+  for (size_t i = 0; i < rope.divisors.size(); ++i) {
+    // Exactly zero, as the tiny sines would give slow subnormals.
+    frequencies[i] = rope.divisors[i] == still_pair_divisor ? 0 : frequencies[i] / rope.divisors[i];
+  }
   if (rope.scaling == RopeScaling::linear) {
     for (double& frequency : frequencies) frequency /= rope.factor;
   } else if (rope.scaling == RopeScaling::yarn) {

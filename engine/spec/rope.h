@@ -13,6 +13,9 @@ enum class RopePairs : uint32_t { adjacent /* 2i, 2i+1 */, halves /* i, i+d/2 */
 
 enum class RopeScaling : uint32_t { none, linear, yarn };
 
+// How GGUF marks a pair that does not turn.
+constexpr float still_pair_divisor = 1e30F;
+
 struct RopeSpec {
   size_t dimensions = 0;  // the first of each head, which turn; 0 in a layer without positions
   RopePairs pairs = RopePairs::halves;

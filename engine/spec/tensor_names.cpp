@@ -33,11 +33,16 @@ std::span<const TensorName> usual_names() {
       {{gate}, "blk.{0}.ffn_gate_exps.weight", "model.layers.{0}.mlp.experts.{1}.gate_proj.weight", experts},
       {{up}, "blk.{0}.ffn_up_exps.weight", "model.layers.{0}.mlp.experts.{1}.up_proj.weight", experts},
       {{down}, "blk.{0}.ffn_down_exps.weight", "model.layers.{0}.mlp.experts.{1}.down_proj.weight", experts},
+      {{gate, up}, "blk.{0}.ffn_gate_up_exps.weight", "", experts},
       // As transformers 5 can save them.
       {{gate, up}, "", "model.layers.{0}.mlp.experts.gate_up_proj", experts},
       {{down}, "", "model.layers.{0}.mlp.experts.down_proj", experts},
   };
   return names;
+}
+
+size_t stacked_rows(const TensorSpec& tensor) {
+  return tensor.is_vector ? tensor.shape.columns : tensor.shape.rows;
 }
 
 }  // namespace
@@ -46,7 +51,7 @@ TensorNames::TensorNames(std::span<const TensorName> own, const std::vector<Tens
     : own_(own), naming_(naming) {
   for (const TensorSpec& tensor : table) {
     if (tensor.id.layer == rows_.size()) rows_.emplace_back(static_cast<size_t>(Role::count));
-    rows_[tensor.id.layer][static_cast<size_t>(tensor.id.role)] = tensor.shape.rows;
+    rows_[tensor.id.layer][static_cast<size_t>(tensor.id.role)] = stacked_rows(tensor) * tensor.parts;
   }
 }
 
@@ -62,12 +67,17 @@ TensorPlace TensorNames::place_in(const TensorName& name, const TensorSpec& tens
     if (part == role) place.first_row = rows;
     rows += rows_[layer][static_cast<size_t>(part)];
   }
+  if (tensor.parts > 1) place.first_row += expert * stacked_rows(tensor);
   if (tensor.experts > 0 && pattern_of(name).find("{1}") == std::string_view::npos) {
     place.dimensions.push_back(tensor.experts);
     place.first_row += expert * rows;
   }
-  if (!tensor.is_vector) place.dimensions.push_back(rows);
-  place.dimensions.push_back(tensor.shape.columns);
+  if (tensor.taps > 0) {
+    place.dimensions.insert(place.dimensions.end(), {rows / tensor.taps, tensor.taps});
+    return place;
+  }
+  if (tensor.is_vector || rows > 1) place.dimensions.push_back(rows);
+  if (!tensor.is_vector) place.dimensions.push_back(tensor.shape.columns);
   return place;
 }
 

@@ -26,7 +26,7 @@ struct TensorName {
 struct TensorPlace {
   std::string name;
   std::vector<uint64_t> dimensions;  // of all that has that name, the row length last
-  size_t first_row = 0;
+  size_t first_row = 0;              // a vector counts as one column
 };
 
 class TensorNames {
@@ -43,7 +43,7 @@ class TensorNames {
 
   std::span<const TensorName> own_;
   Naming naming_;
-  std::vector<std::vector<size_t>> rows_;  // [layer][role]
+  std::vector<std::vector<size_t>> rows_;  // [layer][role], of all parts together
 };
 
 }  // namespace bramble

@@ -1,13 +1,18 @@
 #include "engine/spec/tensor_table.h"
 
 #include <algorithm>
+#include <span>
 
 #include "engine/kernels/layout.h"
 
 namespace bramble {
 namespace {
 
-constexpr Split by_strips{Split::Kind::by_rows, strip_rows};
+constexpr Split by_rows(size_t unit) {
+  return {Split::Kind::by_rows, static_cast<uint32_t>(unit)};
+}
+
+constexpr Split by_strips = by_rows(strip_rows);
 
 class TableBuilder {
  public:
@@ -16,12 +21,17 @@ class TableBuilder {
     // These two lose the most accuracy at four bits.
     matrix(Role::embedding, vocabulary, {Split::Kind::in_file}, Exchange::mixer_input).precision =
         Precision::eight_bits;
+    if (spec.layer_embedding_width > 0) add_layer_embeddings(spec);
     const auto add_any = [&](const auto& block) { add(block); };
     for (const LayerSpec& layer : spec.layers) {
       vector(Role::mixer_norm, width_);
       std::visit(add_any, layer.mixer);
+      if (spec.post_norms) vector(Role::mixer_post_norm, width_);
       vector(Role::feed_forward_norm, width_);
       std::visit(add_any, layer.feed_forward);
+      if (spec.post_norms) vector(Role::feed_forward_post_norm, width_);
+      if (spec.layer_embedding_width > 0) add_layer_embedding(spec.layer_embedding_width);
+      if (spec.layer_scalars) vector(Role::layer_scalar, 1);
       ++layer_;
     }
     layer_ = 0;
@@ -34,44 +44,145 @@ class TableBuilder {
  private:
   void add(const AttentionSpec& block) {
     const auto head = static_cast<uint32_t>(block.head_size);
-    const size_t queries = block.heads * head;
+    const uint32_t query_rows = block.output_gate ? 2 * head : head;
+    const size_t queries = block.heads * query_rows;
     const size_t keys = block.kv_heads * head;
-    const Split by_heads{Split::Kind::by_rows, head};
+    const bool has_keys = !block.borrows_kv;
+    const bool has_values = has_keys && !block.value_is_key;
     const Split by_kv_heads{Split::Kind::by_rows, head, static_cast<uint32_t>(block.heads / block.kv_heads)};
-    matrix(Role::query, {queries, width_}, by_heads, Exchange::mixer_input).rope_head_size = head;
-    matrix(Role::key, {keys, width_}, by_kv_heads, Exchange::mixer_input).rope_head_size = head;
-    matrix(Role::value, {keys, width_}, by_kv_heads, Exchange::mixer_input);
+    matrix(Role::query, {queries, width_}, by_rows(query_rows), Exchange::mixer_input).rope_head_size = head;
+    if (has_keys) matrix(Role::key, {keys, width_}, by_kv_heads, Exchange::mixer_input).rope_head_size = head;
+    if (has_values) matrix(Role::value, {keys, width_}, by_kv_heads, Exchange::mixer_input);
     if (block.qkv_bias) {
       vector(Role::query_bias, queries).rope_head_size = head;
-      vector(Role::key_bias, keys).rope_head_size = head;
-      vector(Role::value_bias, keys);
+      if (has_keys) vector(Role::key_bias, keys).rope_head_size = head;
+      if (has_values) vector(Role::value_bias, keys);
     }
     if (block.qk_norm) {
       vector(Role::query_norm, head).rope_head_size = head;
-      vector(Role::key_norm, head).rope_head_size = head;
+      if (has_keys) vector(Role::key_norm, head).rope_head_size = head;
     }
-    matrix(Role::attention_output, {width_, queries}, by_strips, Exchange::mixer_inner);
+    if (block.sinks) vector(Role::attention_sinks, block.heads);
+    matrix(Role::attention_output, {width_, block.heads * head}, by_strips, Exchange::mixer_inner);
+    if (block.output_bias) vector(Role::attention_output_bias, width_);
   }
 
-  void add(const MlpSpec& block) {
-    matrix(Role::gate, {block.width, width_}, by_strips, Exchange::feed_forward_input);
-    matrix(Role::up, {block.width, width_}, by_strips, Exchange::feed_forward_input);
-    matrix(Role::down, {width_, block.width}, by_strips, Exchange::feed_forward_inner);
+  // A rank takes key heads with their value heads, one from each part.
+  void add(const DeltaNetSpec& block) {
+    const size_t keys = block.key_heads * block.key_size;
+    const size_t values = block.value_heads * block.value_size;
+    const size_t parts = block.value_heads / block.key_heads;
+    for (const Role role : {Role::delta_query, Role::delta_key}) {
+      matrix(role, {keys, width_}, by_rows(block.key_size), Exchange::mixer_input);
+    }
+    for (const Role role : {Role::delta_value, Role::delta_gate}) {
+      add_parts(role, parts, values / parts, by_rows(block.value_size));
+    }
+    for (const Role role : {Role::delta_alpha, Role::delta_beta}) {
+      matrix(role, {block.value_heads, width_}, {}, Exchange::mixer_input).precision = Precision::eight_bits;
+    }
+    vector(Role::delta_taps, (2 * keys + values) * block.taps).taps = static_cast<uint32_t>(block.taps);
+    vector(Role::delta_step_bias, block.value_heads);
+    vector(Role::delta_decay, block.value_heads);
+    vector(Role::delta_norm, block.value_size);
+    matrix(Role::delta_output, {width_, values}, by_strips, Exchange::mixer_inner);
   }
+
+  void add(const ShortConvSpec& block) {
+    add_parts(Role::conv_input, 3, block.channels, by_strips);
+    vector(Role::conv_taps, block.channels * block.taps).taps = static_cast<uint32_t>(block.taps);
+    matrix(Role::conv_output, {width_, block.channels}, by_strips, Exchange::mixer_inner);
+  }
+
+  void add(const MlpSpec& block) { add_mlp(block.width, Role::gate, Role::up, Role::down); }
 
   void add(const ExpertsSpec& block) {
+    add_router(block);
+    if (block.shared_width > 0) {
+      matrix(Role::shared_router, {1, width_}, {}, Exchange::feed_forward_input).precision = Precision::exact;
+      add_shared_mlp(block.shared_width);
+    }
+    add_experts(block);
+  }
+
+  void add(const BranchesSpec& block) {
+    add_shared_mlp(block.dense.width);
+    for (const Role role :
+         {Role::dense_post_norm, Role::router_norm, Role::experts_norm, Role::experts_post_norm}) {
+      vector(role, width_);
+    }
+    vector(Role::expert_scales, block.experts.count);
+    const size_t first = table.size();
+    add_router(block.experts);
+    add_experts(block.experts);
+    for (TensorSpec& tensor : since(first))
+      tensor.has_own_input = tensor.input == Exchange::feed_forward_input;
+  }
+
+  void add_mlp(size_t width, Role gate, Role up, Role down) {
+    matrix(gate, {width, width_}, by_strips, Exchange::feed_forward_input);
+    matrix(up, {width, width_}, by_strips, Exchange::feed_forward_input);
+    matrix(down, {width_, width}, by_strips, Exchange::feed_forward_inner);
+  }
+
+  void add_shared_mlp(size_t width) {
+    add_mlp(width, Role::shared_gate, Role::shared_up, Role::shared_down);
+    table.back().has_own_input = true;
+  }
+
+  void add_router(const ExpertsSpec& block) {
     matrix(Role::router, {block.count, width_}, {}, Exchange::feed_forward_input).precision =
         Precision::exact;
+    if (block.biases) vector(Role::router_bias, block.count);
+    if (block.choice_bias) vector(Role::choice_bias, block.count);
+  }
+
+  void add_experts(const ExpertsSpec& block) {
     for (uint32_t expert = 0; expert < block.count; ++expert) {
       const size_t first = table.size();
       add(MlpSpec{block.width});
-      for (size_t i = first; i < table.size(); ++i) {
-        table[i].id.expert = expert;
-        table[i].experts = static_cast<uint32_t>(block.count);
-        table[i].experts_used = static_cast<uint32_t>(block.used);
+      if (block.biases) {
+        vector(Role::gate_bias, block.width);
+        vector(Role::up_bias, block.width);
+        vector(Role::down_bias, width_);
+      }
+      for (TensorSpec& tensor : since(first)) {
+        tensor.id.expert = expert;
+        tensor.experts = static_cast<uint32_t>(block.count);
+        tensor.experts_used = static_cast<uint32_t>(block.used);
       }
     }
   }
+
+  void add_parts(Role role, size_t parts, size_t rows, Split split) {
+    for (uint32_t part = 0; part < parts; ++part) {
+      TensorSpec& tensor = matrix(role, {rows, width_}, split, Exchange::mixer_input);
+      tensor.id.expert = part;
+      tensor.parts = static_cast<uint32_t>(parts);
+    }
+  }
+
+  void add_layer_embeddings(const ModelSpec& spec) {
+    const size_t all = spec.layers.size() * spec.layer_embedding_width;
+    matrix(Role::layer_embeddings, {spec.vocab_size, all}, {Split::Kind::in_file}, Exchange::mixer_input)
+        .precision = Precision::eight_bits;
+    TensorSpec& projection = matrix(Role::layer_embeddings_projection, {all, width_},
+                                    by_rows(spec.layer_embedding_width), Exchange::mixer_input);
+    projection.precision = Precision::eight_bits;
+    projection.has_own_input = true;
+    vector(Role::layer_embeddings_norm, spec.layer_embedding_width);
+  }
+
+  // Every rank holds these small matrices whole, which saves two exchanges a layer.
+  void add_layer_embedding(size_t width) {
+    matrix(Role::layer_embedding_gate, {width, width_}, {}, Exchange::feed_forward_inner).has_own_input =
+        true;
+    matrix(Role::layer_embedding_output, {width_, width}, {}, Exchange::feed_forward_inner).has_own_input =
+        true;
+    vector(Role::layer_embedding_post_norm, width_);
+  }
+
+  std::span<TensorSpec> since(size_t first) { return std::span(table).subspan(first); }
 
   TensorSpec& matrix(Role role, Shape shape, Split split, Exchange input) {
     return table.emplace_back(TensorSpec{{role, layer_}, shape, split, input});
@@ -98,7 +209,8 @@ bool is_typical(const TensorSpec& tensor) {
 
 TensorSpec typical_matrix(const ModelSpec& spec) {
   const std::vector<TensorSpec> table = tensors_of(spec);
-  return *std::ranges::find_if(table, is_typical);
+  const auto expert = std::ranges::find_if(table, &TensorSpec::experts);
+  return expert != table.end() ? *expert : *std::ranges::find_if(table, is_typical);
 }
 
 }  // namespace bramble

@@ -31,13 +31,52 @@ enum class Role : uint32_t {
   gate,
   up,
   down,
+  attention_output_bias,
+  attention_sinks,
+  delta_query,
+  delta_key,
+  delta_value,
+  delta_gate,
+  delta_alpha,
+  delta_beta,
+  delta_taps,
+  delta_step_bias,
+  delta_decay,
+  delta_norm,
+  delta_output,
+  conv_input,
+  conv_taps,
+  conv_output,
+  router_bias,
+  choice_bias,
+  gate_bias,
+  up_bias,
+  down_bias,
+  shared_router,
+  shared_gate,
+  shared_up,
+  shared_down,
+  router_norm,
+  experts_norm,
+  expert_scales,
+  dense_post_norm,
+  experts_post_norm,
+  mixer_post_norm,
+  feed_forward_post_norm,
+  layer_scalar,
+  layer_embeddings,
+  layer_embeddings_projection,
+  layer_embeddings_norm,
+  layer_embedding_gate,
+  layer_embedding_output,
+  layer_embedding_post_norm,
   count,
 };
 
 struct TensorId {
   Role role = Role::embedding;
   uint32_t layer = 0;
-  uint32_t expert = 0;
+  uint32_t expert = 0;  // or the part, of a matrix that has several
 
   auto operator<=>(const TensorId&) const = default;
 };
@@ -88,6 +127,9 @@ struct TensorSpec {
   uint32_t rope_head_size = 0;  // if it yields heads for RoPE, so that their order depends on RopePairs
   uint32_t experts = 0;         // of its role in its layer, if it is one of them
   uint32_t experts_used = 0;
+  uint32_t parts = 1;  // of its role in its layer, which a file stacks and the ranks divide one by one
+  uint32_t taps = 0;   // if this vector is a convolution's weights, [channel][taps]
+  bool has_own_input = false;  // it is used after `input`, but multiplied with something else
 
   bool is_held_matrix() const { return !is_vector && split.kind != Split::Kind::in_file; }
   // A token reads only some experts. For sums of work, the first ones stand for those.
@@ -99,7 +141,7 @@ std::vector<TensorSpec> tensors_of(const ModelSpec& spec);
 
 // Whether it is of the kind that has most of a model's weights: a feed-forward block's first, wide matrices.
 bool is_typical(const TensorSpec& tensor);
-// The first of those, whose type stands for the model's.
+// The first of those, or the first expert. Its type stands for the model's.
 TensorSpec typical_matrix(const ModelSpec& spec);
 
 }  // namespace bramble

@@ -7,14 +7,6 @@
 namespace bramble {
 namespace {
 
-// For a setting that changes the result, which the engine runs at one value only.
-void require_count(const ModelKeys& keys, const char* key, uint64_t expected, std::string_view feature) {
-  const uint64_t found = keys.count(key, expected);
-  if (found == expected) return;
-  refuse("{} is not supported: expected {} for {}.{}, found {}", feature, expected, keys.architecture, key,
-         found);
-}
-
 void read_rope_scaling(const ModelKeys& keys, RopeSpec& rope) {
   const std::string type = keys.text("rope.scaling.type", "linear");
   if (type != "none" && type != "linear" && type != "yarn") {
@@ -46,21 +38,10 @@ RopeSpec usual_rope(const ModelKeys& keys) {
   return rope;
 }
 
-ModelSpec usual_model(const ModelKeys& keys, const decltype(LayerSpec::feed_forward)& feed_forward) {
-  const AttentionSpec attention{.heads = keys.count("attention.head_count"),
-                                .kv_heads = keys.count("attention.head_count_kv"),
-                                .head_size = keys.count("attention.key_length")};
-  require_count(keys, "attention.value_length", attention.head_size, "a value size other than the key size");
-  require_count(keys, "attention.causal", 1, "attention to later tokens");
-  const uint64_t layers = keys.count("block_count");
-  if (layers > max_layers) refuse("the number of layers is {}; it must be from 1 to {}", layers, max_layers);
-
-  ModelSpec spec{.width = keys.count("embedding_length"),
-                 .vocab_size = keys.count("vocab_size"),
-                 .trained_context = keys.count("context_length"),
-                 .norm_epsilon = keys.number("attention.layer_norm_rms_epsilon"),
-                 .ropes = {usual_rope(keys)}};
-  spec.layers.assign(layers, {attention, feed_forward});
+ModelSpec uniform_model(const ModelKeys& keys, const decltype(LayerSpec::feed_forward)& feed_forward) {
+  ModelSpec spec = usual_frame(keys);
+  keys.count("attention.head_count_kv");  // refuses a list whose values differ
+  for (LayerSpec& layer : spec.layers) layer = {usual_attention(keys, 0), feed_forward};
   // Within its sliding window, a model attends as one without a window does.
   if (const uint64_t window = keys.count("attention.sliding_window", 0); window > 0) {
     spec.trained_context = std::min<size_t>(spec.trained_context, window);
@@ -69,6 +50,13 @@ ModelSpec usual_model(const ModelKeys& keys, const decltype(LayerSpec::feed_forw
 }
 
 }  // namespace
+
+void require_count(const ModelKeys& keys, const char* key, uint64_t expected, std::string_view feature) {
+  const uint64_t found = keys.count(key, expected);
+  if (found == expected) return;
+  refuse("{} is not supported: expected {} for {}.{}, found {}", feature, expected, keys.architecture, key,
+         found);
+}
 
 void spell_out_defaults(ModelKeys& keys) {
   const auto fill = [&](const char* key, uint64_t value) {
@@ -86,8 +74,11 @@ void spell_out_defaults(ModelKeys& keys) {
     keys.set_text("rope.scaling.type", "none");
   }
   if (keys.count("expert_count", 0) == 0) return;
-  if (keys.has("feed_forward_length")) fill("expert_feed_forward_length", keys.count("feed_forward_length"));
-  keys.set_count("feed_forward_length", keys.count("expert_feed_forward_length"));
+  if (!keys.has("expert_feed_forward_length")) {
+    keys.set_count("expert_feed_forward_length", keys.count("feed_forward_length"));
+  }
+  fill("feed_forward_length", keys.count("expert_feed_forward_length"));
+  keys.pass_on("feed_forward_length");
   keys.set_flag("expert_weights_norm", keys.flag("expert_weights_norm", true));
 }
 
@@ -95,15 +86,46 @@ ModelSpec usual_dense_model(const ModelKeys& keys) {
   if (keys.count("expert_count", 0) > 0) {
     refuse("experts in the architecture '{}', as in Mixtral, are not supported", keys.architecture);
   }
-  return usual_model(keys, MlpSpec{keys.count("feed_forward_length")});
+  return uniform_model(keys, MlpSpec{keys.count("feed_forward_length")});
 }
 
 ModelSpec usual_mixture(const ModelKeys& keys) {
+  return uniform_model(keys, usual_experts(keys));
+}
+
+ModelSpec usual_frame(const ModelKeys& keys) {
+  require_count(keys, "attention.value_length", keys.count("attention.key_length"),
+                "a value size other than the key size");
+  require_count(keys, "attention.causal", 1, "attention to later tokens");
+  const uint64_t layers = keys.count("block_count");
+  if (layers > max_layers) refuse("the number of layers is {}; it must be from 1 to {}", layers, max_layers);
+  return {.width = keys.count("embedding_length"),
+          .vocab_size = keys.count("vocab_size"),
+          .trained_context = keys.count("context_length"),
+          .norm_epsilon = keys.number("attention.layer_norm_rms_epsilon"),
+          .ropes = {usual_rope(keys)},
+          .layers = std::vector<LayerSpec>(layers)};
+}
+
+AttentionSpec usual_attention(const ModelKeys& keys, size_t layer) {
+  return {.heads = keys.count("attention.head_count"),
+          .kv_heads = keys.count_in_layer("attention.head_count_kv", layer),
+          .head_size = keys.count("attention.key_length")};
+}
+
+ExpertsSpec usual_experts(const ModelKeys& keys) {
   const uint64_t count = keys.count("expert_count");
-  return usual_model(keys, ExpertsSpec{.width = keys.count("feed_forward_length"),
-                                       .count = count,
-                                       .used = keys.count("expert_used_count"),
-                                       .normalize = keys.flag("expert_weights_norm", true)});
+  return {.width = keys.count("expert_feed_forward_length"),
+          .count = count,
+          .used = keys.count("expert_used_count"),
+          .normalize = keys.flag("expert_weights_norm", true)};
+}
+
+bool has_window(const ModelKeys& keys, size_t layer, size_t period) {
+  const std::string key = "attention.sliding_window_pattern";
+  if (keys.is_list(key)) return keys.count_in_layer(key, layer) != 0;
+  const uint64_t stated = keys.count(key, period);
+  return stated == 0 || (layer + 1) % stated != 0;
 }
 
 }  // namespace bramble

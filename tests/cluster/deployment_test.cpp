@@ -3,7 +3,6 @@
 #include <doctest/doctest.h>
 
 #include <cstring>
-#include <numeric>
 
 #include "engine/cluster/membership/worker_group.h"
 #include "engine/cluster/planning/memory_budget.h"
@@ -15,7 +14,7 @@ using namespace bramble;
 namespace {
 
 // Two KV heads for six query heads, so that neighbouring ranks both hold one; a head ends inside a strip.
-ModelDescription small_model(size_t layers = 2) {
+ModelKeys small_keys(size_t layers) {
   ModelKeys keys;
   keys.architecture = "qwen3";
   keys.set_count("embedding_length", 96);
@@ -25,30 +24,65 @@ ModelDescription small_model(size_t layers = 2) {
   keys.set_count("attention.head_count_kv", 2);
   keys.set_count("attention.key_length", 48);
   keys.set_count("vocab_size", 200);
-  keys.set_count("context_length", 256);
+  keys.set_count("context_length", 1024);
   keys.set_number("attention.layer_norm_rms_epsilon", 1e-6);
-  return synthetic_model(keys, WeightType::f16);
+  return keys;
+}
+
+ModelDescription small_model(size_t layers = 2) {
+  return synthetic_model(small_keys(layers), WeightType::f16);
+}
+
+// One for each kind of state that cannot be cut.
+std::vector<ModelDescription> forgetful_models() {
+  ModelKeys delta_net = small_keys(2);
+  delta_net.architecture = "qwen35";
+  delta_net.set_count("attention.key_length", 32);
+  delta_net.set_count("full_attention_interval", 2);
+  delta_net.set_count("ssm.conv_kernel", 4);
+  delta_net.set_count("ssm.group_count", 2);
+  delta_net.set_count("ssm.state_size", 32);
+  delta_net.set_count("ssm.time_step_rank", 4);
+  delta_net.set_count("ssm.inner_size", 128);
+  ModelKeys convolution = small_keys(2);
+  convolution.architecture = "lfm2";
+  convolution.set_list("attention.head_count_kv", ModelKeys::Type::count, {2, 0});
+  convolution.set_count("shortconv.l_cache", 3);
+  ModelKeys window = small_keys(3);
+  window.architecture = "gemma4";
+  window.set_count("attention.sliding_window", 20);
+  window.set_count("attention.sliding_window_pattern", 2);
+  window.set_count("attention.shared_kv_layers", 1);
+  window.set_count("embedding_length_per_layer_input", 32);
+  std::vector<ModelDescription> models;
+  for (const ModelKeys& keys : {delta_net, convolution, window})
+    models.push_back(synthetic_model(keys, WeightType::q8_0));
+  return models;
 }
 
 struct SmallCluster {
-  explicit SmallCluster(size_t ranks, size_t context = 128)
-      : workers(ranks - 1, 1),
+  explicit SmallCluster(size_t ranks, size_t context = 128, ModelDescription own_model = small_model())
+      : model(std::move(own_model)),
+        workers(ranks - 1, 1),
         group({.workers = workers.addresses, .threads = 1}),
         deployment(group, model, {.context = context}) {
     REQUIRE(deployment.bring_up());
   }
 
-  const ModelDescription model = small_model();
+  const ModelDescription model;
   WorkerThreads workers;
   WorkerGroup group;
   Deployment deployment;
 };
 
-// The bits of the last one's logits, after the tokens `first` to `end` - 1.
-std::vector<uint32_t> run_tokens(Deployment& deployment, Token first, Token end) {
-  std::vector<Token> tokens(end - first);
-  std::iota(tokens.begin(), tokens.end(), first);
-  const std::span<const float> logits = deployment.evaluate(tokens, 1, 0);
+// The bits of the last one's logits, after the tokens `first` to `end` - 1. A draft asks for them all.
+std::vector<uint32_t> run_tokens(Deployment& deployment, Token first, Token end, bool is_draft = false) {
+  std::span<const float> logits;
+  while (first < end) {
+    std::vector<Token> tokens(std::min<size_t>(end - first, deployment.batch_size()));
+    for (Token& token : tokens) token = first++ % 199;
+    logits = deployment.evaluate(tokens, is_draft ? tokens.size() : 1, 0).last(deployment.vocab_size());
+  }
   std::vector<uint32_t> bits(logits.size());
   std::memcpy(bits.data(), logits.data(), logits.size_bytes());
   return bits;
@@ -66,8 +100,10 @@ TEST_CASE("accepting a part of a step, or resuming, is as if the rest had never 
   REQUIRE(expected != logits_of_one_node(1, 50));
   SmallCluster cluster(3);
   Deployment& deployment = cluster.deployment;
-  run_tokens(deployment, 0, 45);
-  deployment.accept(40);
+  run_tokens(deployment, 0, 35);
+  CHECK_THROWS_AS(deployment.accept(30), std::invalid_argument);
+  run_tokens(deployment, 35, 45, true);
+  deployment.accept(5);
   deployment.nodes();  // a report comes between the step and the order that settles it
   CHECK(run_tokens(deployment, 40, 50) == expected);
   CHECK(deployment.resume(1, 0, 33) == 33);
@@ -95,6 +131,35 @@ TEST_CASE("saved state is the same for any plan, and another plan goes on from i
   for (const SavedState& run : runs) deployment.load(run);
   CHECK_THROWS_WITH(deployment.save({0, 41}), doctest::Contains("lacks the positions"));
   CHECK(run_tokens(deployment, 40, 50) == logits_of_one_node(0, 50));
+}
+
+TEST_CASE("state that cannot be cut is undone, resumed and moved with the same bits") {
+  for (const ModelDescription& model : forgetful_models()) {
+    INFO(model.keys.architecture);
+    SmallCluster single(1, 700, model);
+    const std::vector<uint32_t> expected = run_tokens(single.deployment, 0, 303);
+    SmallCluster cluster(3, 700, model);
+    Deployment& deployment = cluster.deployment;
+    run_tokens(deployment, 0, 290);
+    run_tokens(deployment, 290, 306, true);
+    deployment.accept(11);
+    deployment.checkpoint(0);
+    const SavedState saved = deployment.save({0, 301});
+    CHECK(run_tokens(deployment, 301, 303, true) == expected);
+    run_tokens(deployment, 303, 650);
+    CHECK_THROWS_WITH(deployment.save({0, 301}), doctest::Contains("cannot be saved"));
+    for (const size_t sequence : {1, 0}) {
+      CHECK(deployment.resume(sequence, 0, 302) == 301);
+      deployment.select(sequence);
+      CHECK(run_tokens(deployment, 301, 303) == expected);
+    }
+    single.deployment.resume(0, 0, 0);
+    run_tokens(single.deployment, 1, 302);
+    CHECK(run_tokens(single.deployment, 301, 303) != expected);
+    single.deployment.resume(0, 0, 0);
+    single.deployment.load(saved);
+    CHECK(run_tokens(single.deployment, 301, 303) == expected);
+  }
 }
 
 TEST_CASE("two models take turns on one group of workers") {

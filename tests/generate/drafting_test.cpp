@@ -156,6 +156,18 @@ TEST_CASE("drafting changes no reply, whatever the settings, up to the context's
   }
 }
 
+TEST_CASE("models whose state cannot be cut draft too, and the small one does not read the text again") {
+  Pair pair(copier(0.2), true);
+  pair.small.writer = imitator(copier(0.2), 0.8);
+  for (ScriptedModel* model : {&pair.plain.model, &pair.drafting.model, &pair.small})
+    model->checkpoint_positions = 100;
+  const Finish finish = pair.run(greedy(std::string(200, 'p'), 300));
+  CHECK(finish.accepted_tokens > 100);
+  CHECK(finish.drafted_tokens > finish.accepted_tokens + 30);
+  CHECK(std::ranges::count_if(pair.small.calls,
+                              [](const std::string& call) { return call.starts_with("0+"); }) == 1);
+}
+
 TEST_CASE("the length of drafts follows what they gain and cost") {
   const auto speedup = [](double chance, double cost_per_token) {
     Pair pair(copier(chance));

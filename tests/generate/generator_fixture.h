@@ -60,7 +60,7 @@ struct Fixture {
   std::optional<Drafter> drafter;
   Generator generator{model, tokenizer, [this] { return model.totals; },
                       [this](const ModelUnavailable&) {
-                        model.sequences = {};
+                        model.lose_state();
                         model.calls.emplace_back("recovered");
                       },
                       drafter};

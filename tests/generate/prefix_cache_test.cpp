@@ -14,15 +14,19 @@ Tokens operator+(Tokens first, const Tokens& second) {
 
 struct CacheFixture {
   CacheFixture() {
+    model.batch = 96;
     model.positions = 4096;
     model.spare_positions = model.idle_positions = 16384;
   }
 
   // Returns how many tokens of the prompt were cached.
-  size_t ask(const Tokens& prompt, const Tokens& reply = {}) {
-    cache.open(prompt, prompt.size() - 1);
+  size_t ask(const Tokens& prompt, const Tokens& reply = {}, size_t preamble = 0) {
+    cache.open(prompt, prompt.size() - 1, "", preamble);
     const size_t cached = cache.size();
-    cache.evaluate(std::span(prompt).subspan(cached), 0, 0);
+    while (cache.size() < prompt.size()) {
+      const size_t count = std::min(cache.batch_size(), prompt.size() - cache.size());
+      cache.evaluate(std::span(prompt).subspan(cache.size(), count), 0, 0);
+    }
     for (const Token& token : reply) cache.evaluate({&token, 1}, 0, 0);
     REQUIRE(model.cache() == prompt + reply);
     return cached;
@@ -48,12 +52,30 @@ TEST_CASE_FIXTURE(CacheFixture, "a turn that rewrites the last reply takes its p
   CHECK(model.held() == 3010);
 }
 
-TEST_CASE_FIXTURE(CacheFixture, "state that cannot be cut anywhere is reused as far as it can be") {
-  model.checkpoint_interval = 64;
-  ask(chat, {1, 2});
-  CHECK(ask(title) == 64);
-  CHECK(ask(chat + Tokens{1, 2, 3}) == 3002);
-  CHECK(ask(chat + Tokens{9}) == 2944);
+TEST_CASE_FIXTURE(CacheFixture, "with state that cannot be cut, the next turn prefills about what is new") {
+  model.checkpoint_positions = 1000;
+  SUBCASE("with room") {}
+  SUBCASE("without") {
+    model.spare_positions = model.idle_positions = 0;
+  }
+  const Tokens opening(4, 'o');
+  ask(chat + opening, {1, 2});
+  CHECK(ask(chat + opening + Tokens{1, 2} + Tokens(20, 'u')) == 3006);
+  const Tokens second = chat + opening + Tokens{1, 2} + Tokens(20, 'u');
+  ask(second + opening, Tokens(200, 't'));
+  // The template has dropped the reasoning, and the opening with it.
+  CHECK(ask(second + Tokens(30, 'a')) >= second.size() - 4);
+  CHECK(ask(second + Tokens(30, 'a')) == second.size() + 30 - 8);
+}
+
+TEST_CASE_FIXTURE(CacheFixture, "checkpoints serve a system prompt, a shared start and an early edit") {
+  model.checkpoint_positions = 500;
+  ask(chat, {}, system.size());
+  CHECK(ask(title) == 100);
+  const Tokens document = system + Tokens(700, 't');
+  CHECK(ask(document + Tokens(50, 'a')) == 100);
+  CHECK(ask(document + Tokens(50, 'b')) == 800);
+  CHECK(ask(system + Tokens(2500, 'c') + Tokens(50, 'e')) >= 2048);
 }
 
 TEST_CASE_FIXTURE(CacheFixture, "short of memory, a conversation loses only its end") {
@@ -85,10 +107,10 @@ TEST_CASE_FIXTURE(CacheFixture, "the conversation that was used longest ago goes
 
 TEST_CASE_FIXTURE(CacheFixture, "random conversations get their own tokens, within the room") {
   std::mt19937 random(1);
-  for (int trial = 0; trial < 30; ++trial) {
+  for (int trial = 0; trial < 60; ++trial) {
     cache.forget();
-    model.sequences = {};
-    model.checkpoint_interval = trial % 3 == 0 ? 50 : 1;
+    model.lose_state();
+    model.checkpoint_positions = trial % 2 == 0 ? 1 + random() % 900 : 0;
     model.positions = 600 + random() % 900;
     model.spare_positions = random() % 3 * (random() % 6000);
     model.idle_positions = random() % 12000;

@@ -6,6 +6,7 @@
 #include <array>
 #include <functional>
 #include <limits>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -25,21 +26,42 @@ class ScriptedModel final : public Evaluator {
   size_t vocab_size() const override { return 260; }  // two rows more than the tokenizer has
   size_t context() const override { return positions; }
   size_t batch_size() const override { return batch; }
-  CacheRoom cache_room() const override { return {positions + spare_positions, idle_positions}; }
+  CacheRoom cache_room() const override {
+    return {positions + spare_positions, idle_positions, checkpoint_positions};
+  }
 
   size_t resume(size_t sequence, size_t source, size_t most) override {
     REQUIRE(most <= sequences.at(source).size());
     latest_step = 0;
     undone.at(sequence) = 0;
-    sequences.at(sequence) = sequences[source];
-    sequences[sequence].resize(most / checkpoint_interval * checkpoint_interval);
-    REQUIRE(held() <= cache_room().in_all);
-    return sequences[sequence].size();
+    if (checkpoint_positions > 0 && most < sequences[source].size()) {
+      const auto later = checkpoints[source].upper_bound(most);
+      most = later == checkpoints[source].begin() ? 0 : *std::prev(later);
+    }
+    std::erase_if(checkpoints.at(sequence),
+                  [&](size_t position) { return sequence != source || position > most; });
+    sequences[sequence] = sequences[source];
+    sequences[sequence].resize(most);
+    REQUIRE(room_taken() <= cache_room().in_all);
+    return most;
+  }
+
+  void checkpoint(size_t sequence) override {
+    REQUIRE(checkpoint_positions > 0);
+    REQUIRE(!sequences.at(sequence).empty());
+    REQUIRE(checkpoints[sequence].insert(sequences[sequence].size()).second);
+    REQUIRE(checkpoints[sequence].size() <= max_checkpoints);
+    REQUIRE(room_taken() <= cache_room().in_all);
+  }
+
+  void drop_checkpoint(size_t sequence, size_t position) override {
+    checkpoints.at(sequence).erase(position);
   }
 
   void select(size_t sequence) override { selected = sequence; }
 
   void accept(size_t tokens) override {
+    REQUIRE(tokens > 0);
     REQUIRE(tokens < latest_step);
     cache().resize(cache().size() - latest_step + tokens);
     undone[selected] = latest_step - tokens;
@@ -52,10 +74,10 @@ class ScriptedModel final : public Evaluator {
     REQUIRE(logit_rows <= batch);
     const size_t position = cache().size();
     REQUIRE(position + tokens.size() <= context());
-    latest_step = tokens.size();
+    latest_step = logit_rows == tokens.size() && logit_rows <= max_step_tokens ? tokens.size() : 0;
     cache().insert(cache().end(), tokens.begin(), tokens.end());
-    REQUIRE(held() <= cache_room().in_all);
-    REQUIRE(held() - cache().size() <= idle_positions);
+    REQUIRE(room_taken() <= cache_room().in_all);
+    REQUIRE(room_taken() - cache().size() <= idle_positions);
     calls.push_back(std::to_string(position) + "+" + std::to_string(tokens.size()) + (logit_rows ? "!" : ""));
     totals.bytes_sent += 100 * tokens.size();
     totals.compute_seconds += seconds(tokens.size());
@@ -89,15 +111,28 @@ class ScriptedModel final : public Evaluator {
     return count;
   }
 
+  size_t room_taken() const {
+    size_t states = 0;
+    for (size_t i = 0; i < max_sequences; ++i)
+      states += checkpoints[i].size() + (sequences[i].empty() ? 0 : 1);
+    return held() + (std::max<size_t>(states, 2) - 2) * checkpoint_positions;
+  }
+
+  void lose_state() {
+    sequences = {};
+    checkpoints = {};
+  }
+
   size_t batch = 4;
   size_t positions = 32;
   size_t spare_positions = 0;
   size_t idle_positions = 0;
-  size_t checkpoint_interval = 1;  // it resumes only at multiples of this
+  size_t checkpoint_positions = 0;  // if set, it resumes only at the end of a sequence or at a checkpoint
   size_t latest_step = 0;
   Tokens script;
   size_t cursor = 0;
   std::array<Tokens, max_sequences> sequences;
+  std::array<std::set<size_t>, max_sequences> checkpoints;
   std::array<size_t, max_sequences> undone{};  // tokens past each one's end, whose memory is not yet freed
   size_t selected = 0;
   Calls calls;  // position+count, and ! if logits were wanted

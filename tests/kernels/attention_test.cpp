@@ -1,6 +1,7 @@
 #include <doctest/doctest.h>
 
 #include <cmath>
+#include <tuple>
 
 #include "engine/kernels/half.h"
 #include "tests/kernels/fixtures.h"
@@ -31,13 +32,16 @@ struct Head {
     return values.span[(i / 32 * capacity + position) * 32 + i % 32];
   }
 
+  size_t first_seen(size_t positions) const { return positions - std::min(positions, window); }
+
   // Query i sees first_positions + i positions; `together` of them go into each call.
   std::vector<float> attend(const KernelSet& set, const std::vector<float>& inputs, size_t first_positions,
                             size_t together) const {
     std::vector<float> out(inputs.size());
     std::vector<AttentionQuery> queries;
     for (size_t i = 0; i < inputs.size(); i += size) {
-      queries.push_back({&inputs[i], first_positions + i / size, &out[i]});
+      queries.push_back(
+          {&inputs[i], first_positions + i / size, &out[i], first_seen(first_positions + i / size), sink});
     }
     for (size_t i = 0; i < queries.size(); i += together) {
       set.attend({keys.span.data(), values.span.data(), size, capacity}, &queries[i],
@@ -48,8 +52,8 @@ struct Head {
 
   std::vector<double> reference(const float* query, size_t positions) const {
     std::vector<double> out(size);
-    double sum = 0;
-    for (size_t position = 0; position < positions; ++position) {
+    double sum = std::exp(sink);
+    for (size_t position = first_seen(positions); position < positions; ++position) {
       double score = 0;
       for (size_t i = 0; i < size; ++i) score += double{query[i]} * from_f16(key(position, i));
       sum += std::exp(score);
@@ -61,6 +65,8 @@ struct Head {
 
   size_t size;
   size_t capacity;
+  size_t window = SIZE_MAX;
+  float sink = -INFINITY;
   Guarded<uint16_t> keys;
   Guarded<uint16_t> values;
 };
@@ -69,9 +75,18 @@ struct Head {
 
 TEST_CASE("attention matches a plain softmax, and no set or grouping of queries changes a bit") {
   constexpr size_t count = max_attention_queries;
-  // From the first position, across a segment's end, and over three segments.
-  for (const auto& [size, first] : {std::pair<size_t, size_t>{256, 1}, {64, 250}, {20, 590}}) {
-    const Head head(size, first + count - 1);
+  // From the first position, across a segment's end, and over three segments. Then with windows, which start
+  // on both sides of a segment's end, or which some queries do not share at all.
+  for (const auto& [size, first, window] : {std::tuple<size_t, size_t, size_t>{512, 1, 0},
+                                            {64, 250, 0},
+                                            {20, 590, 0},
+                                            {64, 550, 300},
+                                            {32, 250, 5}}) {
+    Head head(size, first + count - 1);
+    if (window > 0) {
+      head.window = window;
+      head.sink = 1.5F;
+    }
     const std::vector<float> queries = random_floats(count * size, 0.5F, 8);
     const std::vector<float> expected = head.attend(scalar_kernels, queries, first, 1);
     size_t close = 0;

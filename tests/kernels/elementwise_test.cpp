@@ -47,7 +47,7 @@ TEST_CASE("exp and SwiGLU are as accurate as floats allow") {
   scalar_kernels.softmax_terms(x.data(), x.size(), 0, 1, terms.data());
   std::vector<float> gate = random_floats(x.size(), 8, 1);
   const std::vector<float> original = gate;
-  scalar_kernels.swiglu(gate.data(), std::vector<float>(x.size(), 3).data(), x.size());
+  scalar_kernels.apply_gate(Gating::silu, gate.data(), std::vector<float>(x.size(), 3).data(), x.size());
   double exp_error = 0;
   double swiglu_error = 0;
   for (size_t i = 0; i < x.size(); ++i) {
@@ -57,6 +57,37 @@ TEST_CASE("exp and SwiGLU are as accurate as floats allow") {
   }
   CHECK(exp_error < 2.4e-7);
   CHECK(swiglu_error < 5e-7);
+}
+
+TEST_CASE("the other gates and the soft cap follow their formulas, and pass on NaN") {
+  std::vector<float> gates = random_floats(1024, 12, 2);
+  const std::vector<float> values = random_floats(gates.size(), 9, 3);
+  gates[0] = NAN;
+  const auto check = [&](const std::vector<float>& found, double (*formula)(double, double)) {
+    CHECK(std::isnan(found[0]));
+    double error = 0;
+    for (size_t i = 1; i < found.size(); ++i) {
+      const double exact = formula(gates[i], values[i]);
+      error = std::max(error, std::abs(found[i] - exact) / (1 + std::abs(exact)));
+    }
+    CHECK(error < 3e-6);
+  };
+  const auto gated = [&](Gating gating) {
+    std::vector<float> found = gates;
+    scalar_kernels.apply_gate(gating, found.data(), values.data(), found.size());
+    return found;
+  };
+  check(gated(Gating::sigmoid), [](double g, double u) { return u / (1 + std::exp(-g)); });
+  check(gated(Gating::gelu), [](double g, double u) {
+    return 0.5 * g * (1 + std::tanh(std::sqrt(2 / M_PI) * (g + 0.044715 * g * g * g))) * u;
+  });
+  check(gated(Gating::clamped_silu), [](double g, double u) {
+    g = std::min(g, 7.0);
+    return g / (1 + std::exp(-1.702 * g)) * (std::clamp(u, -7.0, 7.0) + 1);
+  });
+  std::vector<float> capped = gates;
+  scalar_kernels.soft_cap(capped.data(), capped.size(), 5);
+  check(capped, [](double g, double /*u*/) { return 5 * std::tanh(g / 5); });
 }
 
 TEST_CASE("exp's tail is zero and its NaN stays") {
@@ -72,10 +103,13 @@ TEST_CASE("exp's tail is zero and its NaN stays") {
 TEST_CASE("elementwise kernels give the scalar set's bits at every magnitude") {
   const auto run = [](const KernelSet& set, float spread) {
     const std::vector<float> values = random_floats(1024, spread, 5);
-    std::vector<float> results = values;
-    set.swiglu(results.data(), values.data(), values.size());
-    results.resize(values.size() + 1021);
-    set.softmax_terms(values.data(), 1021, std::ranges::max(values), 0.7F, &results[values.size()]);
+    std::vector<float> results(1021);
+    set.softmax_terms(values.data(), 1021, std::ranges::max(values), 0.7F, results.data());
+    const auto next_copy = [&] { return &*results.insert(results.end(), values.begin(), values.end()); };
+    for (const Gating gating : {Gating::silu, Gating::gelu, Gating::clamped_silu, Gating::sigmoid}) {
+      set.apply_gate(gating, next_copy(), values.data(), values.size());
+    }
+    set.soft_cap(next_copy(), values.size(), 30);
     for (size_t i = 0; i < values.size(); i += block_size) {
       results.push_back(set.sum_of_squares(&values[i]));
       const InputBlock block = quantized(set, {&values[i], &values[i] + block_size});

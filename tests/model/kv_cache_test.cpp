@@ -7,7 +7,7 @@
 using namespace bramble;
 
 TEST_CASE("a NaN value reaches later tokens of its batch and no earlier one") {
-  KvCache cache({.heads = 4, .kv_heads = 1, .head_size = 128}, Slice(), 32);
+  KvCache cache({.heads = 4, .kv_heads = 1, .head_size = 128}, Slice(), 32, 2);
   cache.open(0, 2);
   std::vector<float> ones(128, 1), damaged = ones, first = ones, second = ones;
   damaged[40] = NAN;

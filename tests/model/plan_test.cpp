@@ -40,8 +40,24 @@ TEST_CASE("one of four ranks holds a quarter of the matrices and no embedding") 
   const size_t matrix_bytes = (8'030'261'248 - 128'256UL * 4096 - 65UL * 4096) / 32 * 18;
   for (const Slice& slice : make_plan(Shares(4, 1))) {
     CHECK(Weights::bytes_needed(config, slice) == matrix_bytes / 4);
-    CHECK(state_bytes_per_position(config.spec, slice) == 128 * 1024 / 4);
+    CHECK(state_bytes_per_position(config, slice) == 128 * 1024 / 4);
   }
+}
+
+TEST_CASE("fixed states take what the models' sizes say, and windows add nothing for a position") {
+  const auto config_for = [](const char* shape) {
+    ModelConfig config = config_of(synthetic_model(shape, WeightType::q4_0));
+    config.batch_size = 256;
+    return config;
+  };
+  const ModelConfig qwen = config_for("qwen3.5-2b");
+  CHECK(fixed_state_bytes(qwen, Slice()) == 18 * (16 * 128 * 128 + 3 * 6144) * sizeof(float));
+  CHECK(state_bytes_per_position(qwen, Slice()) == 6 * 2 * 2 * 256 * 2);
+  // Of 15 layers with keys and values, 12 have a ring for a window of 512 and a batch.
+  const ModelConfig gemma = config_for("gemma4-e2b");
+  CHECK(fixed_state_bytes(gemma, Slice()) == 12 * 768 * 2 * 256 * 2);
+  CHECK(state_bytes_per_position(gemma, Slice()) == 3 * 2 * 512 * 2);
+  CHECK(layers_up_to_last_state(gemma.spec) == 15);
 }
 
 TEST_CASE("a config that would make a worker misread its weights is refused") {
@@ -49,8 +65,9 @@ TEST_CASE("a config that would make a worker misread its weights is refused") {
   config.context = 64;
   config.batch_size = 8;
   CHECK_NOTHROW(validate(config));
+  WeightType& last_down = config.types[31 * config.types.size() / 32 + static_cast<size_t>(Role::down)];
   SUBCASE("unknown type") {
-    config.types.back() = static_cast<WeightType>(133);
+    last_down = static_cast<WeightType>(133);
   }
   SUBCASE("missing types") {
     config.types.pop_back();
@@ -60,7 +77,7 @@ TEST_CASE("a config that would make a worker misread its weights is refused") {
   }
   SUBCASE("rows that cut a block") {
     config.spec.layers.back().feed_forward = MlpSpec{14336 + 32};
-    config.types.back() = WeightType::q6_k;
+    last_down = WeightType::q6_k;
   }
   CHECK_THROWS_AS(validate(config), std::invalid_argument);
 }

@@ -6,13 +6,17 @@ using namespace bramble;
 
 namespace {
 
-// Like a recurrent layer, it can go back only to its checkpoints.
-class CheckpointedLayer final : public LayerState {
+// Like a sliding window, it can be cut only near its end. Its checkpoint is as large as it was long.
+class ForgetfulLayer final : public LayerState {
  public:
-  explicit CheckpointedLayer(size_t interval) : interval_(interval) {}
+  explicit ForgetfulLayer(size_t reach) : reach_(reach) {}
 
-  size_t resumable(size_t /*source*/, size_t most) const override { return most / interval_ * interval_; }
-  void resume(size_t /*sequence*/, size_t /*source*/, size_t positions) override { length = positions; }
+  bool can_cut(size_t /*source*/, size_t positions) const override { return positions + reach_ >= length; }
+  void resume(size_t /*sequence*/, size_t /*source*/, size_t positions, const Pages* checkpoint) override {
+    length = positions;
+    restored = checkpoint != nullptr ? checkpoint->size() : 0;
+  }
+  Pages checkpoint(size_t /*sequence*/) const override { return Pages(length); }
   void accept(size_t /*sequence*/, size_t accepted) override { length = accepted; }
   Range heads_of(const Slice& /*slice*/) const override { return {}; }
   size_t saved_bytes(Range /*positions*/) const override { return 0; }
@@ -22,39 +26,72 @@ class CheckpointedLayer final : public LayerState {
             std::span<const std::byte> /*saved*/) override {}
 
   size_t length = 0;
+  size_t restored = 0;
 
  private:
-  size_t interval_;
+  size_t reach_;
 };
+
+void run_step(State& state, size_t sequence, size_t tokens) {
+  state.begin_step({sequence, tokens});
+  state.accept(tokens);
+}
 
 }  // namespace
 
-TEST_CASE("a sequence resumes at the last position that every layer can go back to") {
-  const ModelConfig config{.context = 64};
-  CheckpointedLayer fours(4), sixes(6);
-  State state(config, {&fours, &sixes});
-  state.begin_step(0, 30);
-  state.accept(23);
-  CHECK(fours.length == 23);
-  CHECK(state.resume(1, 0, 23) == 12);
-  CHECK(std::vector{fours.length, sixes.length, state.length(0), state.length(1)} ==
-        std::vector<size_t>{12, 12, 23, 12});
-  CHECK(state.begin_step(1, 2) == 12);
+TEST_CASE("a sequence resumes where every layer can be cut, or else at its last checkpoint before that") {
+  const ModelConfig config{.context = 64, .spare_positions = 100};
+  ForgetfulLayer near(2), far(6);
+  State state(config, {&near, &far}, 10);
+  for (int i = 0; i < 2; ++i) {
+    run_step(state, 0, 10);
+    state.checkpoint(0);
+  }
+  state.begin_step({0, 10, 10});
+  state.accept(7);
+  CHECK(state.resume(0, 0, 25) == 25);
+  CHECK(far.restored == 0);
+  CHECK(state.resume(0, 0, 22) == 20);
+  CHECK(far.restored == 20);
+  run_step(state, 0, 10);
+  state.drop_checkpoint(0, 20);
+  CHECK(state.resume(1, 0, 22) == 10);
+  CHECK(near.restored == 10);
+  run_step(state, 1, 10);
+  CHECK(state.resume(1, 1, 12) == 0);
+  CHECK(state.length(0) == 30);
 }
 
 TEST_CASE("a rank refuses orders that make no sense or would take more memory than was planned") {
   const ModelConfig config{.context = 64, .spare_positions = 32};
-  State state(config, {});
-  state.begin_step(0, 64);
+  State state(config, {}, 0);
+  state.begin_step({0, 64});
   CHECK_THROWS_AS(state.accept(65), std::invalid_argument);
+  CHECK_THROWS_AS(state.accept(63), std::invalid_argument);  // it was no draft
   state.accept(64);
-  CHECK_THROWS_AS(state.begin_step(0, 1), std::invalid_argument);
+  CHECK_THROWS_AS(state.begin_step({0, 1}), std::invalid_argument);
   state.resume(1, 0, 32);
-  CHECK_THROWS_AS(state.begin_step(1, 1), std::invalid_argument);
+  CHECK_THROWS_AS(state.begin_step({1, 1}), std::invalid_argument);
   CHECK_THROWS_AS(state.resume(0, 1, 33), std::invalid_argument);
   CHECK_THROWS_AS(state.resume(max_sequences, 0, 0), std::invalid_argument);
   CHECK_THROWS_AS(state.resume(0, max_sequences, 0), std::invalid_argument);
-  CHECK_THROWS_AS(state.begin_step(max_sequences, 1), std::invalid_argument);
+  CHECK_THROWS_AS(state.begin_step({max_sequences, 1}), std::invalid_argument);
+  CHECK_THROWS_AS(state.checkpoint(max_sequences), std::invalid_argument);
+  CHECK_THROWS_AS(state.drop_checkpoint(max_sequences, 1), std::invalid_argument);
   state.resume(0, 0, 32);
-  CHECK(state.begin_step(1, 32) == 32);
+  CHECK(state.begin_step({1, 32}) == 32);
+}
+
+TEST_CASE("one checkpoint is reserved, and further ones take room") {
+  const ModelConfig config{.context = 64};
+  State state(config, {}, 40);
+  for (int i = 0; i < 2; ++i) {
+    run_step(state, 0, 10);
+    state.checkpoint(0);
+  }
+  run_step(state, 0, 4);
+  CHECK_THROWS_AS(state.checkpoint(0), std::invalid_argument);
+  CHECK_THROWS_AS(state.begin_step({0, 1}), std::invalid_argument);
+  state.drop_checkpoint(0, 10);
+  CHECK(state.begin_step({0, 40}) == 24);
 }

@@ -30,8 +30,8 @@ TEST_CASE("a config that would run into garbage is refused by name") {
   const auto check = [](const char* members, const char* words) {
     check_refusal([&] { spec_with(members); }, words);
   };
-  check(R"("model_type": "gemma3")",
-        "'gemma3' is not supported; supported: llama, mistral, qwen2, qwen3, qwen3_moe, smollm3");
+  check(R"("model_type": "olmo2")",
+        "'olmo2' is not supported; supported: llama, mistral, qwen2, qwen3, qwen3_moe, smollm3");
   check(R"("hidden_act": "gelu")", "activation 'gelu'");
   check(R"("partial_rotary_factor": 0.5)", "partial rotary");
   check(R"("rope_parameters": {"partial_rotary_factor": 0.5})", "partial rotary");

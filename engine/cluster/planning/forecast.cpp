@@ -9,6 +9,7 @@
 
 #include "engine/kernels/repack.h"
 #include "engine/model/blocks/list.h"
+#include "engine/model/cost.h"
 
 namespace bramble {
 namespace {
@@ -42,17 +43,27 @@ struct Work {
   }
 };
 
-// This rank's columns of what an exchange in a layer gathers.
-size_t columns_sent(const ModelSpec& spec, const Slice& slice, uint32_t layer, Exchange exchange) {
-  if (exchange == Exchange::mixer_inner) return cost_of(spec.layers[layer].mixer, slice).own_inner_columns;
-  if (exchange == Exchange::feed_forward_inner)
-    return cost_of(spec.layers[layer].feed_forward, slice).own_inner_columns;
-  return slice.of(spec.width, strip_rows).size();
+// This rank's part of what an exchange in a layer gathers, for a first reader of this type.
+double bytes_sent(const ModelConfig& config, const Slice& slice, const TensorSpec& reader, WeightType type) {
+  const ModelSpec& spec = config.spec;
+  const LayerSpec& layer = spec.layers[reader.id.layer];
+  const double each = is_quantized(type) ? 1.2 : 4;
+  const auto inner = [&](const auto& block) {
+    return each * static_cast<double>(cost_of(block, slice, config.batch_size).own_inner_columns);
+  };
+  if (reader.input == Exchange::mixer_inner) return inner(layer.mixer);
+  if (reader.input == Exchange::feed_forward_inner) return inner(layer.feed_forward);
+  const auto columns = static_cast<double>(slice.of(spec.width, strip_rows).size());
+  if (!spec.post_norms) return each * columns;
+  const bool has_branches =
+      reader.input == Exchange::mixer_input && std::holds_alternative<BranchesSpec>(layer.feed_forward);
+  return 4 * columns * (has_branches ? 2 : 1);
 }
 
 std::array<Work, phases> work_of(const ModelConfig& config, const Slice& slice) {
   std::array<Work, phases> work{};
   std::optional<Exchange> latest;
+  const size_t prefill_layers = layers_up_to_last_state(config.spec);
   for (const TensorSpec& tensor : tensors_of(config.spec)) {
     if (!tensor.is_held_matrix()) continue;
     const WeightType type = config.type_of(tensor.id);
@@ -64,18 +75,20 @@ std::array<Work, phases> work_of(const ModelConfig& config, const Slice& slice) 
     work[phase].held_bytes += bytes;
     if (tensor.counts_per_token()) {
       work[phase].bytes += bytes;
-      work[phase].products += static_cast<double>(weights);
+      if (tensor.id.layer < prefill_layers) work[phase].products += static_cast<double>(weights);
     }
     // The phase before sends a layer's input, in the form that its first reader takes.
-    if (tensor.id.expert > 0 || std::exchange(latest, tensor.input) == tensor.input || phase == logits)
+    if (tensor.id.expert > 0 || tensor.has_own_input || std::exchange(latest, tensor.input) == tensor.input ||
+        phase == logits) {
       continue;
-    const size_t columns = columns_sent(config.spec, slice, tensor.id.layer, tensor.input);
-    work[(phase + logits - 1) % logits].output_bytes +=
-        static_cast<double>(columns) * (is_quantized(type) ? 1.2 : 4);
+    }
+    work[(phase + logits - 1) % logits].output_bytes += bytes_sent(config, slice, tensor, type);
   }
   for (const LayerSpec& layer : config.spec.layers) {
+    const BlockCost cost = cost_of(layer.mixer, slice, config.batch_size);
     work[static_cast<size_t>(Exchange::mixer_input)].attention_products +=
-        static_cast<double>(cost_of(layer.mixer, slice).products_per_position) * mean_prompt_position;
+        static_cast<double>(cost.products_per_position) * mean_prompt_position +
+        static_cast<double>(cost.state_products);
   }
   return work;
 }

@@ -100,10 +100,11 @@ std::optional<Shares> squeeze(const ModelConfig& config, std::span<const NodeFac
 }  // namespace
 
 MemoryNeed memory_need(const ModelConfig& config, const Slice& slice) {
-  const uint64_t batch_bytes = config.batch_size * working_columns(config.spec, slice) * sizeof(float);
+  const uint64_t buffers = working_bytes(config, slice) + Weights::vector_bytes(config.spec);
   return {Weights::bytes_needed(config, slice),
-          std::max(least_working_memory, least_working_memory / 2 + batch_bytes),
-          state_bytes_per_position(config.spec, slice)};
+          std::max(least_working_memory, least_working_memory / 2 + buffers) +
+              reserved_fixed_states * fixed_state_bytes(config, slice),
+          cache_bytes_per_position(config, slice)};
 }
 
 Shares within_memory(const ModelConfig& config, std::span<const NodeFacts> nodes, const Shares& wanted,
@@ -137,10 +138,13 @@ size_t fit_context(const ModelConfig& config, std::span<const NodeFacts> nodes, 
 }
 
 size_t idle_positions(const ModelConfig& config, const Shares& shares, std::optional<uint64_t> bytes) {
-  if (!bytes) return round_up(std::max(config.context, least_default_idle_positions), context_unit);
+  if (!bytes) {
+    const size_t positions = std::max(config.context, least_default_idle_positions);
+    return round_up(positions + max_checkpoints * checkpoint_positions(config), context_unit);
+  }
   size_t per_position = 1;
   for (const Slice& slice : make_plan(shares)) {
-    per_position = std::max(per_position, state_bytes_per_position(config.spec, slice));
+    per_position = std::max(per_position, cache_bytes_per_position(config, slice));
   }
   return *bytes / per_position;
 }

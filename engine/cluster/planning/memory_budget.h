@@ -20,7 +20,7 @@ class DoesNotFit : public std::runtime_error {
 // Of one rank, in bytes.
 struct MemoryNeed {
   uint64_t weights = 0;
-  uint64_t working = 0;
+  uint64_t working = 0;  // with the fixed states that are reserved; see CacheRoom
   uint64_t per_position = 0;
 
   uint64_t with_context(size_t context) const { return weights + working + per_position * context; }
@@ -41,7 +41,8 @@ size_t fit_context(const ModelConfig& config, std::span<const NodeFacts> nodes, 
 
 // These two need a context that fits.
 
-// Positions of the idle sequences: as many as `bytes` hold on any node, else a whole context.
+// Positions of the idle sequences: as many as `bytes` hold on any node, else a whole context and its
+// checkpoints.
 size_t idle_positions(const ModelConfig& config, const Shares& shares, std::optional<uint64_t> bytes);
 // Positions beyond the context that every machine can spare the memory for.
 size_t spare_positions(const ModelConfig& config, std::span<const NodeFacts> nodes, const Shares& shares);

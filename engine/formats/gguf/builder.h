@@ -13,7 +13,7 @@ namespace bramble {
 
 class GgufBuilder {
  public:
-  // For bool, uint32_t, int32_t, float and std::string, and vectors of the last three.
+  // For bool, uint32_t, int32_t, float and std::string, and vectors of them.
   template <class Value>
   void set(std::string_view key, const Value& value) {
     ++key_count_;
@@ -51,7 +51,7 @@ class GgufBuilder {
     } else {
       append(out, type_of(typename Value::value_type{}));
       append(out, uint64_t{value.size()});
-      for (const auto& item : value) append(out, item);
+      for (const typename Value::value_type& item : value) append(out, item);
     }
   }
 

@@ -32,6 +32,14 @@ void set_model_keys(const ModelKeys& keys, GgufBuilder& out) {
     const std::vector<double>& numbers = value.numbers;
     if (value.type == ModelKeys::Type::text) {
       out.set(key, value.text);
+    } else if (numbers.size() > 1 && value.type == ModelKeys::Type::flag) {
+      out.set(key, std::vector<bool>(numbers.begin(), numbers.end()));
+    } else if (numbers.size() > 1 && value.type == ModelKeys::Type::count) {
+      std::vector<int32_t> counts(numbers.size());
+      std::ranges::transform(numbers, counts.begin(), [](double count) {
+        return static_cast<int32_t>(std::fmin(std::fmax(count, 0), INT32_MAX));
+      });
+      out.set(key, counts);
     } else if (value.type == ModelKeys::Type::flag) {
       out.set(key, numbers[0] != 0);
     } else if (value.type == ModelKeys::Type::count && numbers[0] >= 0 && numbers[0] <= UINT32_MAX) {

@@ -112,13 +112,18 @@ ModelDescription describe(const Part& first, const fs::path& path) {
   NamedTensors tensors = gather_tensors(first, path);
   if (tensors.empty()) refuse("expected a model, found a vocabulary without weights");
 
-  model.keys = metadata.model_keys(std::string(family.name));
+  model.keys = metadata.model_keys(metadata.string("general.architecture"));
+  model.keys.architecture = family.name;
   const auto embedding = tensors.find("token_embd.weight");
   if (embedding == tensors.end() || embedding->second.dimensions.empty()) {
     refuse("the tensor 'token_embd.weight' is missing");
   }
   model.keys.set_count("vocab_size", embedding->second.dimensions.front());
   move_tables_to_keys(tensors, model.keys);
+  const auto dimensions_of = [&](const std::string& name) {
+    return tensors.contains(name) ? tensors.at(name).dimensions : std::vector<uint64_t>();
+  };
+  if (family.complete_gguf_keys != nullptr) family.complete_gguf_keys(dimensions_of, model.keys);
   model.spec = describe_model(model.keys, family.gguf_rope_pairs);
   assign_roles(tensors, Naming::gguf, model);
   for (const SamplingKey& key : sampling_keys) {

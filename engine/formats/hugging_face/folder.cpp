@@ -52,7 +52,10 @@ NamedTensors gather_tensors(const fs::path& folder) {
       add_tensors(tensors, parse_safetensors(file->read_up_to(0, data_offset)), file, data_offset);
     });
   }
-  return naming_file(folder, [&] { return unnest_text_model(tensors); });
+  return naming_file(folder, [&] {
+    join_mxfp4(tensors);
+    return unnest_text_model(tensors);
+  });
 }
 
 // For config.json and generation_config.json. Ids out of range are placeholders, such as -1.

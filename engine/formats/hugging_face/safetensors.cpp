@@ -37,7 +37,10 @@ NamedTensors parse_safetensors(std::string_view header) {
        CheckedJson::parse(header.substr(length_bytes, data_offset - length_bytes)).members()) {
     if (name == "__metadata__") continue;
     NamedTensor& tensor = tensors[name];
-    tensor.type = read_type(name, entry["dtype"].string());
+    if (is_of_tower(name)) continue;  // only its name is needed, and it may have any type
+    const std::string dtype = entry["dtype"].string();
+    tensor.is_bytes = dtype == "U8" && (name.ends_with("_blocks") || name.ends_with("_scales"));
+    if (!tensor.is_bytes) tensor.type = read_type(name, dtype);
     for (const CheckedJson& size : entry["shape"].items()) tensor.dimensions.push_back(size.count());
     const std::vector<CheckedJson> range = entry["data_offsets"].items();
     const uint64_t bytes = stored_bytes(name, tensor);
@@ -48,6 +51,31 @@ NamedTensors parse_safetensors(std::string_view header) {
     tensor.offset = range[0].count();
   }
   return tensors;
+}
+
+void join_mxfp4(NamedTensors& tensors) {
+  constexpr std::string_view ending = "_blocks";
+  NamedTensors joined;
+  for (const auto& [name, blocks] : tensors) {
+    if (!blocks.is_bytes || !name.ends_with(ending)) continue;
+    const std::string stem = name.substr(0, name.size() - ending.size());
+    const auto scales = tensors.find(stem + "_scales");
+    if (scales == tensors.end()) refuse("the tensor {} is missing", quote(stem + "_scales"));
+    std::vector<uint64_t> dimensions = scales->second.dimensions;
+    dimensions.push_back(16);
+    if (!scales->second.is_bytes || dimensions.size() < 3 || blocks.dimensions != dimensions) {
+      refuse("expected a byte of scale for each 16 bytes of the tensor {}", quote(name));
+    }
+    dimensions.pop_back();
+    dimensions.back() *= 32;
+    joined[stem] = {WeightType::mxfp4, dimensions, blocks.offset,
+                    blocks.file,       false,      std::make_shared<const NamedTensor>(scales->second)};
+  }
+  for (const auto& [stem, tensor] : joined) {
+    tensors.erase(stem + "_blocks");
+    tensors.erase(stem + "_scales");
+    if (!tensors.emplace(stem, tensor).second) refuse("the tensor {} is listed twice", quote(stem));
+  }
 }
 
 std::set<std::string> safetensors_shards(const CheckedJson& index) {

@@ -19,6 +19,9 @@ uint64_t safetensors_data_offset(std::string_view head);
 // `header` is the file up to its data offset, from which the tensors' offsets count.
 NamedTensors parse_safetensors(std::string_view header);
 
+// Makes one tensor X of each pair X_blocks and X_scales.
+void join_mxfp4(NamedTensors& tensors);
+
 // The files that a model.safetensors.index.json names.
 std::set<std::string> safetensors_shards(const CheckedJson& index);
 

@@ -21,17 +21,18 @@ size_t DraftModel::backlog(std::span<const Token> text) const {
 
 void DraftModel::measure() {
   const std::array<Token, 1> text{};
-  read(text);                // slow, as it touches its memory for the first time
+  read(text, 1);             // slow, as it touches its memory for the first time
   costs_ = StepCosts(0.05);  // a twentieth of the large model's step, if costs are fixed
-  for (int step = 0; step < 3; ++step) read(text);
+  for (int step = 0; step < 3; ++step) read(text, 1);
 }
 
-std::span<const float> DraftModel::read(std::span<const Token> text) try {
+std::span<const float> DraftModel::read(std::span<const Token> text, size_t settled) try {
   if (const size_t shared = text.size() - backlog(text); shared < read_.size()) {
     read_.resize(evaluator_.resume(0, 0, shared));
   }
   const std::span<const Token> unread = text.subspan(read_.size());
   const std::span<const Token> tokens = unread.first(std::min(unread.size(), evaluator_.batch_size()));
+  if (read_.size() <= settled && read_.size() + tokens.size() > settled) move_checkpoint();
   // The large model may have a few added tokens more.
   batch_.assign(tokens.begin(), tokens.end());
   std::ranges::replace_if(
@@ -51,6 +52,13 @@ std::span<const float> DraftModel::read(std::span<const Token> text) try {
 } catch (const std::runtime_error& error) {
   if (!std::exchange(has_failed_, true)) spdlog::warn("going on without the draft model: {}", error.what());
   return {};
+}
+
+// So that a state which cannot be cut can go back after a wrong guess.
+void DraftModel::move_checkpoint() {
+  if (evaluator_.cache_room().checkpoint == 0 || read_.empty()) return;
+  evaluator_.drop_checkpoint(0, std::exchange(checkpoint_, read_.size()));
+  evaluator_.checkpoint(0);
 }
 
 void DraftModel::forget() {

@@ -25,18 +25,22 @@ class DraftModel {
   // How many of the text's tokens it has yet to read; at least the last.
   size_t backlog(std::span<const Token> text) const;
   // Reads one batch of the backlog. Returns the next token's logits [vocab_size], valid until the next call;
-  // or nothing, if more is left. A failure is logged, and ends its reading for good.
-  std::span<const float> read(std::span<const Token> text);
+  // or nothing, if more is left. A failure is logged, and ends its reading for good. The text's tokens
+  // after the first `settled` are guesses.
+  std::span<const float> read(std::span<const Token> text, size_t settled);
   // Frees its KV cache.
   void forget();
 
   StepCosts& costs() { return costs_; }
 
  private:
+  void move_checkpoint();
+
   Evaluator& evaluator_;
   std::function<StepTotals()> totals_;
   StepCosts costs_;
   std::vector<Token> read_;  // what its KV cache holds
+  size_t checkpoint_ = 0;
   std::vector<Token> batch_;
   std::vector<float> logits_;
   bool has_failed_ = false;

@@ -149,7 +149,8 @@ Drafter::Guess Drafter::guess_by_model(Picker& picker, Guess other, size_t most)
   const double lag = static_cast<double>(model_->backlog(text_)) - 2;
   const double seconds_per_token = costs.seconds() * costs.relative(max_step_tokens) / max_step_tokens;
   const bool is_due = lag * seconds_per_token / costs_.seconds() <= forgone_ + gain;
-  const std::span<const float> logits = is_due ? model_->read(text_) : std::span<const float>();
+  const std::span<const float> logits =
+      is_due ? model_->read(text_, first_position_) : std::span<const float>();
   if (logits.empty()) {
     forgone_ += gain;
     may_ask_model_ = false;

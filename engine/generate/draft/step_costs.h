@@ -4,9 +4,9 @@
 #include <array>
 #include <cstddef>
 
-namespace bramble {
+#include "engine/model/evaluator.h"
 
-constexpr size_t max_step_tokens = 16;
+namespace bramble {
 
 // A Kalman filter over logarithms. A step's time is a level, which drifts with the context's depth and the
 // machines' load, times a ratio for its size, which hardly does; the filter tells the two apart, and lets a

@@ -14,12 +14,13 @@ struct SoftmaxSum {
   float sum;
 };
 
-// Turns the first `visible` scores into softmax terms and the rest, up to `padded`, into zeros.
+// Turns the scores from `first` to `end` into softmax terms and the rest, up to `padded`, into zeros.
 // Masked scores are overwritten, not multiplied away, because stale keys may give NaN.
 template <class Isa>
-SoftmaxSum scores_to_terms(float* scores, size_t visible, size_t padded) {
+SoftmaxSum scores_to_terms(float* scores, size_t first, size_t end, size_t padded) {
   using Floats = typename Isa::Floats;
-  for (size_t i = visible; i < padded; ++i) scores[i] = -__builtin_inff();
+  for (size_t i = 0; i < first; ++i) scores[i] = -__builtin_inff();
+  for (size_t i = end; i < padded; ++i) scores[i] = -__builtin_inff();
   Floats maxima = Isa::load(scores);
   for (size_t i = Isa::lanes; i < padded; i += Isa::lanes) maxima = larger(maxima, Isa::load(scores + i));
   const float largest = fold_lanes(maxima, keep_larger);
@@ -57,34 +58,40 @@ void attend(const KvHead& cache, const AttentionQuery* queries, size_t count) {
   const float* score_rows[max_attention_queries];
   SoftmaxSum totals[max_attention_queries];
   const size_t output_stride = (cache.head_size + strip_rows - 1) / strip_rows * strip_rows;
+  size_t first = SIZE_MAX;
   size_t positions = 0;
   for (size_t q = 0; q < count; ++q) {
     query_rows[q] = queries[q].query;
     score_rows[q] = scores[q];
-    totals[q] = {-__builtin_inff(), 0};
+    totals[q] = {queries[q].sink, 1};
+    first = smaller(first, queries[q].first);
     positions = larger(positions, queries[q].positions);
     for (size_t i = 0; i < cache.head_size; ++i) queries[q].out[i] = 0;
   }
 
-  for (size_t start = 0; start < positions; start += attention_segment) {
-    const size_t length = smaller(attention_segment, positions - start);
-    const size_t padded = (length + strip_rows - 1) / strip_rows * strip_rows;
+  // Leaving out the start of a segment that no query sees changes no sum, nor which lane adds a term.
+  for (size_t start = first / strip_rows * strip_rows, end = 0; start < positions; start = end) {
+    end = smaller((start / attention_segment + 1) * attention_segment, positions);
+    const size_t padded = (end - start + strip_rows - 1) / strip_rows * strip_rows;
+    const size_t slot = start % cache.capacity;
+    const auto sees = [&](size_t q) { return queries[q].positions > start && queries[q].first < end; };
     for (size_t i = 0; i < padded; i += strip_rows) {
-      const FloatStrip keys{cache.keys + (start + i) * cache.head_size, cache.head_size};
+      const FloatStrip keys{cache.keys + (slot + i) * cache.head_size, cache.head_size};
       multiply_strip<Isa, WeightType::f16>(keys, query_rows, count, &scores[0][i], score_stride);
     }
     SoftmaxSum parts[max_attention_queries];
     for (size_t q = 0; q < count; ++q) {
-      if (queries[q].positions <= start) continue;
-      parts[q] = scores_to_terms<Isa>(scores[q], smaller(length, queries[q].positions - start), padded);
+      if (!sees(q)) continue;
+      parts[q] = scores_to_terms<Isa>(scores[q], larger(start, queries[q].first) - start,
+                                      smaller(end, queries[q].positions) - start, padded);
     }
-    // Positions that only a later query sees were written by this batch. Being finite, they add nothing.
+    // The cache holds only finite values, so those that a query does not see add nothing.
     for (size_t i = 0; i < cache.head_size; i += strip_rows) {
-      const FloatStrip values{cache.values + i * cache.capacity + start * strip_rows, length};
+      const FloatStrip values{cache.values + i * cache.capacity + slot * strip_rows, end - start};
       multiply_strip<Isa, WeightType::f16>(values, score_rows, count, outputs + i, output_stride);
     }
     for (size_t q = 0; q < count; ++q) {
-      if (queries[q].positions <= start) continue;
+      if (!sees(q)) continue;
       merge_segment<Isa>(totals[q], queries[q].out, parts[q], outputs + q * output_stride, cache.head_size);
     }
   }

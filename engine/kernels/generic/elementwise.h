@@ -1,4 +1,4 @@
-// What happens between the products: quantising, norms' sums, the activation and exp.
+// What happens between the products: quantising, norms' sums and exp.
 #pragma once
 
 #include "engine/kernels/generic/lanes.h"
@@ -34,18 +34,6 @@ void softmax_terms(const float* values, size_t count, float maximum, float scale
   size_t i = 0;
   for (; i + Isa::lanes <= count; i += Isa::lanes) store(out + i, term(Isa::load(values + i)));
   for (; i < count; ++i) out[i] = term(Isa::splat(values[i]))[0];
-}
-
-template <class Isa>
-void swiglu(float* gate, const float* up, size_t count) {
-  using Floats = typename Isa::Floats;
-  for (size_t i = 0; i < count; i += Isa::lanes) {
-    // x / (1 + exp(-x)), rearranged for negative x so that exp cannot overflow.
-    const Floats x = Isa::load(gate + i);
-    const auto negative = x < 0.0F;
-    const Floats small = exp_of_negative<Isa>(negative ? x : -x);
-    store(gate + i, (negative ? x * small : x) / (small + 1.0F) * Isa::load(up + i));
-  }
 }
 
 template <class Isa>

@@ -3,8 +3,10 @@
 #include "engine/kernels/generic/attention.h"
 #include "engine/kernels/generic/elementwise.h"
 #include "engine/kernels/generic/float_product.h"
+#include "engine/kernels/generic/gates.h"
 #include "engine/kernels/generic/quantized_product.h"
 #include "engine/kernels/generic/read_memory.h"
+#include "engine/kernels/generic/recurrent.h"
 
 namespace bramble {
 namespace {
@@ -17,9 +19,12 @@ consteval KernelSet make_set(const char* name) {
           .quantize = quantize<Isa>,
           .complete = complete<Isa>,
           .sum_of_squares = sum_of_squares<Isa>,
-          .swiglu = swiglu<Isa>,
+          .apply_gate = apply_gate<Isa>,
+          .soft_cap = soft_cap<Isa>,
           .softmax_terms = softmax_terms<Isa>,
           .attend = attend<Isa>,
+          .convolve = convolve<Isa>,
+          .delta_rule = delta_rule<Isa>,
           .read_memory = read_memory<Isa>};
 }
 

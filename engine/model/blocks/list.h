@@ -6,13 +6,22 @@
 namespace bramble {
 
 std::unique_ptr<Block> make_block(const AttentionSpec& spec, const BlockParts& parts);
-BlockCost cost_of(const AttentionSpec& spec, const Slice& slice);
+BlockCost cost_of(const AttentionSpec& spec, const Slice& slice, size_t batch_size);
+
+std::unique_ptr<Block> make_block(const DeltaNetSpec& spec, const BlockParts& parts);
+BlockCost cost_of(const DeltaNetSpec& spec, const Slice& slice, size_t batch_size);
+
+std::unique_ptr<Block> make_block(const ShortConvSpec& spec, const BlockParts& parts);
+BlockCost cost_of(const ShortConvSpec& spec, const Slice& slice, size_t batch_size);
 
 std::unique_ptr<Block> make_block(const MlpSpec& spec, const BlockParts& parts);
-BlockCost cost_of(const MlpSpec& spec, const Slice& slice);
+BlockCost cost_of(const MlpSpec& spec, const Slice& slice, size_t batch_size);
 
 std::unique_ptr<Block> make_block(const ExpertsSpec& spec, const BlockParts& parts);
-BlockCost cost_of(const ExpertsSpec& spec, const Slice& slice);
+BlockCost cost_of(const ExpertsSpec& spec, const Slice& slice, size_t batch_size);
+
+std::unique_ptr<Block> make_block(const BranchesSpec& spec, const BlockParts& parts);
+BlockCost cost_of(const BranchesSpec& spec, const Slice& slice, size_t batch_size);
 
 template <class... Specs>
 std::unique_ptr<Block> make_block(const std::variant<Specs...>& spec, const BlockParts& parts) {
@@ -20,8 +29,8 @@ std::unique_ptr<Block> make_block(const std::variant<Specs...>& spec, const Bloc
 }
 
 template <class... Specs>
-BlockCost cost_of(const std::variant<Specs...>& spec, const Slice& slice) {
-  return std::visit([&](const auto& kind) { return cost_of(kind, slice); }, spec);
+BlockCost cost_of(const std::variant<Specs...>& spec, const Slice& slice, size_t batch_size) {
+  return std::visit([&](const auto& kind) { return cost_of(kind, slice, batch_size); }, spec);
 }
 
 }  // namespace bramble

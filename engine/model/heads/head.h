@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "engine/model/residual.h"
+#include "engine/model/residual/residual.h"
 #include "engine/model/step.h"
 
 namespace bramble {

@@ -24,6 +24,7 @@ std::span<float> Logits::slice(size_t row, size_t rank) const {
 
 void Logits::compute(const Activation& input) {
   const float divisor = node_.spec().logit_divisor;
+  const float cap = node_.spec().logit_cap;
   node_.pool.for_each(output_.strips(), [&](size_t strip) {
     StripOutput out;
     input.multiply(output_, strip, out);
@@ -31,6 +32,7 @@ void Logits::compute(const Activation& input) {
       if (divisor != 1) {
         for (float& logit : out.rows[row]) logit /= divisor;
       }
+      if (cap > 0) node_.kernels.soft_cap(out.rows[row], strip_rows, cap);
       const std::span<float> rest = slice(row, node_.mesh.rank()).subspan(strip * strip_rows);
       std::copy_n(out.rows[row], std::min(strip_rows, rest.size()), rest.begin());
     }

@@ -10,11 +10,13 @@ namespace bramble {
 namespace {
 
 uint16_t& key_at(const KvHead& head, size_t position, size_t i) {
+  position %= head.capacity;
   return head.keys[(position / strip_rows * head.head_size + i) * strip_rows + position % strip_rows];
 }
 
 uint16_t& value_at(const KvHead& head, size_t position, size_t i) {
-  return head.values[(i / strip_rows * head.capacity + position) * strip_rows + i % strip_rows];
+  return head
+      .values[(i / strip_rows * head.capacity + position % head.capacity) * strip_rows + i % strip_rows];
 }
 
 // `entry` is [key, value][head_size].
@@ -29,13 +31,20 @@ void write_position(const KvHead& head, size_t position, const uint16_t* entry) 
 
 }  // namespace
 
-KvCache::KvCache(const AttentionSpec& spec, const Slice& slice, size_t context)
+KvCache::KvCache(const AttentionSpec& spec, const Slice& slice, size_t context, size_t batch_size)
     : kv_heads_(spec.kv_heads),
       group_(spec.heads / spec.kv_heads),
       own_(slice.serving(kv_heads_, group_)),
       head_size_(spec.head_size),
       value_size_(round_up(head_size_, strip_rows)),
-      capacity_(round_up(context, strip_rows)) {}
+      window_(spec.window),
+      capacity_(std::min(round_up(context, strip_rows),
+                         window_ > 0 ? ring_positions(window_, batch_size) : SIZE_MAX)) {}
+
+// A batch is stored whole before its first token attends.
+size_t KvCache::ring_positions(size_t window, size_t batch_size) {
+  return round_up(window + batch_size - 1, attention_segment);
+}
 
 size_t KvCache::head_bytes_per_position(size_t head_size) {
   return (head_size + round_up(head_size, strip_rows)) * sizeof(uint16_t);
@@ -43,6 +52,7 @@ size_t KvCache::head_bytes_per_position(size_t head_size) {
 
 void KvCache::open(size_t sequence, size_t end) {
   touched_[sequence] = std::max(touched_[sequence], end);
+  oldest_[sequence] = std::max(oldest_[sequence], end - std::min(end, capacity_));
   Pages& memory = sequences_[sequence];
   if (memory.size() == 0) memory = Pages(own_.size() * capacity_ * head_bytes_per_position(head_size_));
 }
@@ -69,12 +79,19 @@ void KvCache::store(size_t sequence, size_t head, size_t position, const float* 
   write_position(this->head(sequence, head), position, entry);
 }
 
-void KvCache::resume(size_t sequence, size_t source, size_t positions) {
+void KvCache::resume(size_t sequence, size_t source, size_t positions, const Pages* checkpoint) {
   if (positions == 0) {
     sequences_[sequence] = Pages();
-    touched_[sequence] = 0;
-    return;
+    touched_[sequence] = oldest_[sequence] = 0;
+  } else if (window_ == 0) {
+    cut(sequence, source, positions);
+  } else if (checkpoint != nullptr || sequence != source) {
+    sequences_[sequence].assign(checkpoint != nullptr ? *checkpoint : sequences_[source]);
+    oldest_[sequence] = checkpoint != nullptr ? first_needed(positions) : oldest_[source];
   }
+}
+
+void KvCache::cut(size_t sequence, size_t source, size_t positions) {
   // A draft model goes back a few positions at every step, which is not worth the system calls.
   if (sequence == source && touched_[sequence] <= round_up(positions, page_positions)) return;
   open(sequence, positions);
@@ -96,11 +113,16 @@ void KvCache::resume(size_t sequence, size_t source, size_t positions) {
   }
 }
 
+Range KvCache::still_needed(Range positions) const {
+  return {std::max(positions.begin, first_needed(positions.end)), positions.end};
+}
+
 size_t KvCache::saved_bytes(Range positions) const {
-  return positions.size() * 2 * head_size_ * sizeof(uint16_t);
+  return still_needed(positions).size() * 2 * head_size_ * sizeof(uint16_t);
 }
 
 void KvCache::save(size_t sequence, size_t head, Range positions, std::span<std::byte> out) const {
+  positions = still_needed(positions);
   for (size_t position = positions.begin; position < positions.end; ++position) {
     const KvHead cache = this->head(sequence, head);
     uint16_t entry[2 * max_head_size];
@@ -108,15 +130,19 @@ void KvCache::save(size_t sequence, size_t head, Range positions, std::span<std:
       entry[i] = key_at(cache, position, i);
       entry[head_size_ + i] = value_at(cache, position, i);
     }
-    std::memcpy(&out[saved_bytes({positions.begin, position})], entry, saved_bytes({0, 1}));
+    const size_t bytes = 2 * head_size_ * sizeof(uint16_t);
+    std::memcpy(&out[(position - positions.begin) * bytes], entry, bytes);
   }
 }
 
 void KvCache::load(size_t sequence, size_t head, Range positions, std::span<const std::byte> saved) {
   open(sequence, positions.end);
+  oldest_[sequence] = first_needed(positions.end);
+  positions = still_needed(positions);
   for (size_t position = positions.begin; position < positions.end; ++position) {
     uint16_t entry[2 * max_head_size];
-    std::memcpy(entry, &saved[saved_bytes({positions.begin, position})], saved_bytes({0, 1}));
+    const size_t bytes = 2 * head_size_ * sizeof(uint16_t);
+    std::memcpy(entry, &saved[(position - positions.begin) * bytes], bytes);
     write_position(this->head(sequence, head), position, entry);
   }
 }

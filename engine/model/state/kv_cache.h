@@ -1,4 +1,5 @@
 // One layer's keys and values in f16, for one rank's KV heads. Memory becomes resident as positions are used.
+// With a sliding window it is a ring, whose size does not depend on the context.
 #pragma once
 
 #include <array>
@@ -13,35 +14,50 @@ namespace bramble {
 // Heads are numbered as in the whole model.
 class KvCache final : public LayerState {
  public:
-  KvCache(const AttentionSpec& spec, const Slice& slice, size_t context);
+  KvCache(const AttentionSpec& spec, const Slice& slice, size_t context, size_t batch_size);
 
   static size_t head_bytes_per_position(size_t head_size);
+  static size_t ring_positions(size_t window, size_t batch_size);
 
   // Prepares a sequence for positions below `end`. The next two need that done.
   void open(size_t sequence, size_t end);
   KvHead head(size_t sequence, size_t head) const;
   void store(size_t sequence, size_t head, size_t position, const float* key, const float* value);
 
-  // It can be cut anywhere, and what lies past a sequence's end is masked.
-  size_t resumable(size_t /*source*/, size_t most) const override { return most; }
-  void resume(size_t sequence, size_t source, size_t positions) override;
+  // What lies past a sequence's end is masked, so only a ring that has wrapped cannot be cut everywhere.
+  bool can_cut(size_t source, size_t positions) const override {
+    return first_needed(positions) >= oldest_[source];
+  }
+  void resume(size_t sequence, size_t source, size_t positions, const Pages* checkpoint) override;
+  Pages checkpoint(size_t sequence) const override {
+    return window_ > 0 ? sequences_[sequence].copy() : Pages();
+  }
   void accept(size_t /*sequence*/, size_t /*length*/) override {}
 
   Range heads_of(const Slice& slice) const override { return slice.serving(kv_heads_, group_); }
-  // Saved as [position][key, value][head_size] in f16.
+  // Saved as [position][key, value][head_size] in f16, less those that have left the window.
   size_t saved_bytes(Range positions) const override;
   void save(size_t sequence, size_t head, Range positions, std::span<std::byte> out) const override;
   void load(size_t sequence, size_t head, Range positions, std::span<const std::byte> saved) override;
 
  private:
+  // By the token that follows so many positions.
+  size_t first_needed(size_t positions) const {
+    return window_ > 0 && positions >= window_ ? positions + 1 - window_ : 0;
+  }
+  Range still_needed(Range positions) const;
+  void cut(size_t sequence, size_t source, size_t positions);
+
   size_t kv_heads_;
   size_t group_;  // query heads for each KV head
   Range own_;
   size_t head_size_;
   size_t value_size_;  // head_size in whole strips
-  size_t capacity_;    // positions
+  size_t window_;
+  size_t capacity_;  // positions
   std::array<Pages, max_sequences> sequences_;
   std::array<size_t, max_sequences> touched_{};  // positions that may be resident
+  std::array<size_t, max_sequences> oldest_{};   // the first position that a ring still holds
 };
 
 }  // namespace bramble

@@ -3,12 +3,14 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <vector>
 
 #include "engine/model/config.h"
 #include "engine/model/evaluator.h"
 #include "engine/model/state/layer_state.h"
 #include "engine/model/state/saved_state.h"
+#include "engine/model/step.h"
 #include "net/mesh.h"
 
 namespace bramble {
@@ -18,18 +20,21 @@ namespace bramble {
 class State {
  public:
   // `config` and the layers must outlive it.
-  State(const ModelConfig& config, std::vector<LayerState*> layers)
-      : config_(config), layers_(std::move(layers)) {}
+  // See CacheRoom for `checkpoint_positions`.
+  State(const ModelConfig& config, std::vector<LayerState*> layers, size_t checkpoint_positions)
+      : config_(config), layers_(std::move(layers)), checkpoint_positions_(checkpoint_positions) {}
 
   size_t length(size_t sequence) const;
 
   // Adds a step's tokens to a sequence, and returns the position of the first.
-  size_t begin_step(size_t sequence, size_t tokens);
+  size_t begin_step(const Step& step);
   // Settles the latest step, if that has not been done: its first `tokens` stay. It must precede any other
   // change.
   void accept(size_t tokens);
-  // See Evaluator::resume.
+  // See Evaluator for these three.
   size_t resume(size_t sequence, size_t source, size_t most);
+  void checkpoint(size_t sequence);
+  void drop_checkpoint(size_t sequence, size_t position);
 
   // These two are collectives, and throw net::LinkError too. Only the root's SavedState has the heads.
   SavedState save(size_t sequence, Range positions, const Plan& plan, const net::Mesh& mesh) const;
@@ -37,18 +42,27 @@ class State {
   void load(size_t sequence, const SavedState& saved, const Plan& plan, const net::Mesh& mesh);
 
   // So that a root can refuse a call before its workers hear of it.
-  void require_room(size_t sequence, size_t new_length) const;
-  void require_held(size_t sequence, Range positions) const;
+  void require_step_room(const Step& step) const;
+  void require_resumable(size_t sequence, size_t source, size_t most) const;
+  void require_checkpoint_room(size_t sequence) const;
+  void require_savable(size_t sequence, Range positions) const;
   void require_loadable(size_t sequence, const SavedState& saved) const;
 
  private:
+  using Checkpoints = std::map<size_t, std::vector<Pages>>;  // by position, [layer]
+
+  bool can_cut(size_t sequence, size_t positions) const;
+  size_t resumable(size_t source, size_t most) const;
+  void require_room(size_t sequence, size_t new_length, size_t new_checkpoints) const;
+  void require_held(size_t sequence, Range positions) const;
   void require_next(size_t sequence, Range positions) const;
 
   const ModelConfig& config_;
   std::vector<LayerState*> layers_;
+  size_t checkpoint_positions_;
   std::array<size_t, max_sequences> lengths_{};
-  size_t stepped_ = 0;    // the latest step's sequence
-  size_t unsettled_ = 0;  // its tokens, until accept
+  std::array<Checkpoints, max_sequences> checkpoints_;
+  Step unsettled_;  // the latest, until accept
 };
 
 }  // namespace bramble

@@ -133,8 +133,8 @@ TEST_CASE("no mistake shows the API key") {
 }
 
 TEST_CASE("origins and hosts are read as browsers send them") {
-  CHECK(read_words({"serve", "--cors-origins", "HTTPS://A.example:443/", "http://[::1]:3000", "*"}).cors_origins ==
-        Arguments{"https://a.example", "http://[::1]:3000", "*"});
+  CHECK(read_words({"serve", "--cors-origins", "HTTPS://A.example:443/", "http://[::1]:3000", "*"})
+            .cors_origins == Arguments{"https://a.example", "http://[::1]:3000", "*"});
   for (const char* origin : {"a.example", "null", "http://a.example/chat", "https://*.example"}) {
     check_refusal({"serve", "--cors-origins", origin}, "expected an origin");
   }

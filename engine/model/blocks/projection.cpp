@@ -1,0 +1,33 @@
+#include "engine/model/blocks/projection.h"
+
+#include <algorithm>
+
+namespace bramble {
+
+size_t Projection::add(const Matrix& matrix) {
+  const size_t first = columns();
+  for (size_t strip = 0; strip < matrix.strips(); ++strip) strips_.push_back({&matrix, strip});
+  return first;
+}
+
+void Projection::run(const Activation& input) {
+  tokens_ = input.rows();
+  node_.pool.for_each(strips_.size(), [&](size_t i) {
+    StripOutput out;
+    input.multiply(*strips_[i].matrix, strips_[i].index, out);
+    for (size_t token = 0; token < tokens_; ++token)
+      std::ranges::copy(out.rows[token], row(token) + i * strip_rows);
+  });
+}
+
+void add_bias(std::span<const float> bias, const Matrix& matrix, size_t strip, size_t tokens,
+              StripOutput& out) {
+  if (bias.empty()) return;
+  float own[strip_rows];
+  std::copy_n(&bias[matrix.rows.begin + strip * strip_rows], strip_rows, own);
+  for (size_t token = 0; token < tokens; ++token) {
+    for (size_t i = 0; i < strip_rows; ++i) out.rows[token][i] += own[i];
+  }
+}
+
+}  // namespace bramble

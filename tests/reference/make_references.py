@@ -1,6 +1,6 @@
 """Records what Hugging Face transformers computes in f32, for test_accuracy.py.
 
-The tests do not run this. It needs PyTorch beside the packages of tests/requirements.txt:
+The tests do not run this. It needs PyTorch and accelerate beside the packages of tests/requirements.txt:
 
     PYTHONPATH=tests python tests/reference/make_references.py [NAME...]
 
@@ -8,44 +8,28 @@ A name is that of a case in support/references.py or of a real model; without an
 SmolLM3 takes 13 GB of memory.
 """
 
-import json
 import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+import family_mistakes
 import numpy as np
 import safetensors
 import torch
 import transformers
+from transformers_models import kept_logits, load, load_random
 
 from support import real_model, references
-from support.hf_layout import PUBLISHED, Layout, hf_config, hf_tensors
+from support.families.family import Family
+from support.hf_layout import Layout, hf_config, hf_tensors
 from support.paths import REFERENCE_DIR
-from support.random_model import write_hf
 from support.shapes import Scales, Shape
 
 MADE_WITH = f"transformers {transformers.__version__}, torch {torch.__version__}"
 # Tokens that a prompt on llama.cpp's command line can spell, one for each character.
 PRINTABLE = np.array([byte for byte in range(33, 127) if chr(byte) not in "h<"], np.int32)
-
-
-def load(folder: Path, nested: bool = False) -> torch.nn.Module:
-    kind = transformers.AutoModelForImageTextToText if nested else transformers.AutoModelForCausalLM
-    return kind.from_pretrained(folder, dtype=torch.float32, attn_implementation="eager")
-
-
-def load_random(shape: Shape, layout: Layout = PUBLISHED, **changes: object) -> torch.nn.Module:
-    """`changes` replace keys of config.json."""
-    with tempfile.TemporaryDirectory() as name:
-        folder = write_hf(Path(name), shape, "f32", layout=layout)
-        (folder / "config.json").write_text(json.dumps(hf_config(shape, layout) | changes))
-        return load(folder, layout.nested)
-
-
-def kept_logits(model: torch.nn.Module, tokens: np.ndarray) -> np.ndarray:
-    return model(torch.tensor(tokens[None], dtype=torch.long)).logits[0, references.KEPT_POSITIONS].numpy()
 
 
 def with_swapped_rows(shape: Shape, part: str, first: int) -> torch.nn.Module:
@@ -58,7 +42,7 @@ def with_swapped_rows(shape: Shape, part: str, first: int) -> torch.nn.Module:
     return model
 
 
-def family_mistakes(shape: Shape) -> Iterator[tuple[str, torch.nn.Module]]:
+def own_mistakes(shape: Shape) -> Iterator[tuple[str, torch.nn.Module]]:
     config = hf_config(shape)
     if shape.arch == "smollm3":
         yield "RoPE in all layers", load_random(shape, no_rope_layers=[1] * shape.layers)
@@ -88,7 +72,7 @@ def family_mistakes(shape: Shape) -> Iterator[tuple[str, torch.nn.Module]]:
 def mistakes(shape: Shape) -> Iterator[tuple[str, torch.nn.Module]]:
     """The model as an engine would see it that got one thing wrong."""
     yield "RoPE base", load_random(replace(shape, rope_base=2 * shape.rope_base))
-    yield from family_mistakes(shape)
+    yield from own_mistakes(shape)
     if (scaling := shape.rope_scaling) and scaling.kind != "longrope":
         yield "RoPE factor", load_random(replace(shape, rope_scaling=replace(scaling, factor=2)))
     norms = ("input_layernorm", "post_attention_layernorm", "model.norm", "q_norm", "k_norm")
@@ -101,35 +85,47 @@ def mistakes(shape: Shape) -> Iterator[tuple[str, torch.nn.Module]]:
             yield part, model
 
 
-def routing_margin(model: torch.nn.Module, shape: Shape, tokens: np.ndarray) -> float:
-    """The least by which a chosen expert's score beats that of one left out."""
+def routing_margins(model: torch.nn.Module, shape: Shape, tokens: np.ndarray) -> np.ndarray:
+    """For each position, the least by which a chosen expert's score beats that of one left out."""
     scores = []
+
+    def record(router: torch.nn.Module, inputs: tuple, outputs: tuple) -> None:
+        if shape.arch == "gemma4":  # its router gives probabilities
+            scores.append(outputs[0].log())
+        elif shape.arch == "lfm2moe":  # a sigmoid's slope is at most a quarter
+            scores.append(4 * (outputs[0].sigmoid() + inputs[1]))
+        else:
+            scores.append(torch.nn.functional.linear(inputs[0], router.weight, getattr(router, "bias", None)))
+
     routers = [module for name, module in model.named_modules() if name.endswith((".gate", ".router"))]
-    hooks = [
-        router.register_forward_pre_hook(lambda module, inputs: scores.append(inputs[0] @ module.weight.T))
-        for router in routers
-    ]
+    hooks = [router.register_forward_hook(record) for router in routers]
     kept_logits(model, tokens)
     for hook in hooks:
         hook.remove()
-    best = torch.cat(scores).topk(shape.experts_used + 1).values
-    return float((best[:, -2] - best[:, -1]).min())
+    best = torch.stack(scores).reshape(len(routers), len(tokens), -1).topk(shape.experts_used + 1).values
+    return (best[..., -2] - best[..., -1]).amin(0).numpy()
 
 
 def choose_tokens(model: torch.nn.Module, shape: Shape, printable: bool) -> np.ndarray:
     """Avoids near ties in routing, where the rounding of an f16 KV cache may rightly pick another expert."""
     rng = np.random.default_rng(0)
-    while True:
-        tokens = rng.integers(0, shape.vocab, references.LENGTH, dtype=np.int32)
-        tokens = PRINTABLE[tokens % len(PRINTABLE)] if printable else tokens
-        if not shape.experts or routing_margin(model, shape, tokens) > 3e-3:
-            return tokens
+    tokens, redrawn = np.zeros(references.LENGTH, np.int32), np.arange(references.LENGTH)
+    while len(redrawn):
+        drawn = rng.integers(0, shape.vocab, len(redrawn), dtype=np.int32)
+        tokens[redrawn] = PRINTABLE[drawn % len(PRINTABLE)] if printable else drawn
+        if not shape.experts:
+            break
+        # A new token moves the scores of those after it, so only the first few are drawn again.
+        redrawn = np.flatnonzero(routing_margins(model, shape, tokens) < references.tolerance(shape) / 2)[:4]
+    return tokens
 
 
 def check_layout(shape: Shape, layout: Layout, tokens: np.ndarray, logits: np.ndarray) -> None:
     """transformers reads the layout as the same model, and itself saves those names."""
     model = load_random(shape, layout)
     np.testing.assert_allclose(kept_logits(model, tokens), logits, rtol=0, atol=1e-5)
+    if isinstance(shape, Family):  # whose published tensors it reads, but saves in other ways
+        return
     with tempfile.TemporaryDirectory() as folder:
         model.save_pretrained(folder, save_original_format=not layout.modern)
         with safetensors.safe_open(Path(folder) / "model.safetensors", "pt") as saved:
@@ -143,10 +139,12 @@ def record_random(name: str, shape: Shape) -> None:
     logits = kept_logits(right, tokens)
     for layout in references.other_layouts(name):
         check_layout(shape, layout, tokens, logits)
-    errors = {what: np.abs(kept_logits(model, tokens) - logits).max() for what, model in mistakes(shape)}
+    wrong = family_mistakes.mistakes(shape, right) if isinstance(shape, Family) else mistakes(shape)
+    errors = {what: np.abs(kept_logits(model, tokens) - logits).max() for what, model in wrong}
     mildest = min(errors, key=errors.get)
-    print(f"{name}: the mildest mistake, {mildest}, moves a logit by {errors[mildest]:.2f}")
-    assert errors[mildest] > 10 * references.TOLERANCE
+    print(f"{name}: the mildest of {len(errors)} mistakes, {mildest}, moves a logit by {errors[mildest]:.2f}")
+    hidden = {what: error for what, error in errors.items() if not error > 10 * references.tolerance(shape)}
+    assert not hidden, hidden
     np.savez_compressed(
         REFERENCE_DIR / f"{name}.npz",
         tokens=tokens,

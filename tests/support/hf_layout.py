@@ -13,7 +13,7 @@ class Layout(NamedTuple):
     """The ways in which one model may be saved. make_references.py checks them against transformers."""
 
     modern: bool = False  # transformers 5's rope_parameters and names of modules
-    nested: bool = False  # mistral3: as the text model of a multimodal checkpoint
+    nested: bool = False  # as the text model of a multimodal checkpoint
 
 
 PUBLISHED = Layout()

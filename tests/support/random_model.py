@@ -13,16 +13,19 @@ import dataclasses
 import json
 import math
 import struct
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from pathlib import Path
 
 import gguf
 import numpy as np
-from gguf import GGMLQuantizationType as Type
 
 from support import vocabulary
+from support.families import REAL_SHAPES
+from support.families.family import AnyTensor, Family, HfTensor, floats
 from support.hf_layout import PUBLISHED, Layout, hf_config, hf_tensors
 from support.shapes import FLOAT_TYPES, NORM_EPSILON, RECIPES, SHAPES, WEIGHT_TYPES, Shape, tensors
+
+NAMED_SHAPES = SHAPES | REAL_SHAPES
 
 
 def llama3_divisors(shape: Shape) -> np.ndarray:
@@ -91,12 +94,17 @@ def add_gguf_metadata(out: gguf.GGUFWriter, shape: Shape) -> None:
 
 
 def add_gguf_vocabulary(
-    out: gguf.GGUFWriter, shape: Shape, tokens: list[bytes], controls: Container[int], template: str
+    out: gguf.GGUFWriter,
+    shape: Shape,
+    tokens: list[bytes],
+    controls: Container[int],
+    template: str,
+    pre: str = "qwen2",
 ) -> None:
     out.add_tokenizer_model("gpt2")
-    out.add_tokenizer_pre("llama-bpe" if shape.is_llama else "qwen2")
+    out.add_tokenizer_pre("llama-bpe" if shape.is_llama else pre)
     out.add_token_list([vocabulary.byte_level(token) for token in tokens])
-    out.add_token_types([3 if token in controls else 1 for token in range(shape.vocab)])
+    out.add_token_types([3 if token in controls else 1 for token in range(len(tokens))])
     out.add_token_merges(list(vocabulary.MERGES))
     out.add_bos_token_id(shape.vocab - 3)
     out.add_eos_token_id(shape.vocab - 1)
@@ -109,24 +117,49 @@ def add_usual_gguf_vocabulary(out: gguf.GGUFWriter, shape: Shape) -> None:
     add_gguf_vocabulary(out, shape, vocabulary.tokens(shape.vocab), specials, vocabulary.TEMPLATE)
 
 
+def add_keys(out: gguf.GGUFWriter, keys: dict) -> None:
+    types = gguf.GGUFValueType
+    for name, value in keys.items():
+        if isinstance(value, np.ndarray):
+            out.add_key_value(f"{out.arch}.{name}", value.tolist(), types.ARRAY, sub_type=types.UINT32)
+        else:
+            kind = types.UINT32 if type(value) is int else types.get_type(value)
+            out.add_key_value(f"{out.arch}.{name}", value, kind)
+
+
+def finish_gguf(out: gguf.GGUFWriter, stored: list[AnyTensor]) -> None:
+    """Holds one tensor in memory at a time."""
+    for name, kind, dims, _ in stored:
+        per_block, size = gguf.GGML_QUANT_SIZES[kind]
+        out.add_tensor_info(name, dims, np.dtype(np.float32), math.prod(dims) // per_block * size, kind)
+    out.write_header_to_file()
+    out.write_kv_data_to_file()
+    out.write_ti_data_to_file()
+    for tensor in stored:
+        out.write_tensor_data(tensor.data())
+    out.close()
+
+
+def write_family_gguf(path: Path, shape: Family, recipe: str, variant: str = "usual") -> Path:
+    file = shape.gguf(recipe, variant)
+    out = gguf.GGUFWriter(path, file.architecture)
+    out.add_name(path.stem)
+    add_keys(out, file.keys)
+    tokens = vocabulary.tokens(shape.vocab) + [b"<image_soft_token>"] * file.extra_tokens
+    specials = range(shape.vocab - len(vocabulary.SPECIALS), len(tokens))
+    add_gguf_vocabulary(out, shape, tokens, specials, vocabulary.TEMPLATE, file.pre_tokenizer)
+    finish_gguf(out, file.tensors)
+    return path
+
+
 def write_gguf(path: Path, shape: Shape, recipe: str) -> Path:
+    if isinstance(shape, Family):
+        return write_family_gguf(path, shape, recipe)
     out = gguf.GGUFWriter(path, "llama" if shape.is_llama else shape.arch)
     out.add_name(path.stem)
     add_gguf_metadata(out, shape)
     add_usual_gguf_vocabulary(out, shape)
-    for name, kind, dims in tensors(shape, recipe):
-        per_block, size = gguf.GGML_QUANT_SIZES[kind]
-        out.add_tensor_info(name, dims, np.dtype(np.float32), math.prod(dims) // per_block * size, kind)
-    for name, divisors in rope_tensors(shape).items():
-        out.add_tensor_info(name, divisors.shape, divisors.dtype, divisors.nbytes)
-    out.write_header_to_file()
-    out.write_kv_data_to_file()
-    out.write_ti_data_to_file()
-    for tensor in tensors(shape, recipe):
-        out.write_tensor_data(tensor.data())
-    for divisors in rope_tensors(shape).values():
-        out.write_tensor_data(divisors)
-    out.close()
+    finish_gguf(out, [*tensors(shape, recipe), *(floats(*named) for named in rope_tensors(shape).items())])
     return path
 
 
@@ -182,13 +215,18 @@ def write_dllama(path: Path, shape: Shape, recipe: str) -> Path:
     return path
 
 
-def write_safetensors(path: Path, named: list[tuple[str, Type, np.ndarray]]) -> None:
+def write_safetensors(path: Path, named: Iterable[HfTensor]) -> None:
     """By hand, as numpy has no BF16 to give the safetensors package."""
     header, chunks, end = {"__metadata__": {"format": "pt"}}, [], 0
     for name, kind, values in named:
-        chunks.append(gguf.quantize(values, kind).tobytes())
+        is_packed = values.dtype == np.uint8
+        chunks.append((values if is_packed else gguf.quantize(values, kind)).tobytes())
         start, end = end, end + len(chunks[-1])
-        header[name] = {"dtype": kind.name, "shape": values.shape, "data_offsets": [start, end]}
+        header[name] = {
+            "dtype": "U8" if is_packed else kind.name,
+            "shape": values.shape,
+            "data_offsets": [start, end],
+        }
     text = json.dumps(header).encode()
     text += b" " * (-len(text) % 8)
     with path.open("wb") as out:
@@ -199,9 +237,13 @@ def write_hf(folder: Path, shape: Shape, recipe: str, shards: int = 1, layout: L
     if WEIGHT_TYPES.get(recipe) not in FLOAT_TYPES:
         raise ValueError("a Hugging Face folder holds f32, f16 or bf16")
     folder.mkdir(parents=True, exist_ok=True)
+    if isinstance(shape, Family):
+        config, named = shape.hf_config(layout), list(shape.hf_tensors(recipe, layout))
+    else:
+        config, named = hf_config(shape, layout), list(hf_tensors(shape, recipe, layout))
     bos, _, eos = vocabulary.SPECIALS
     documents = {
-        "config.json": hf_config(shape, layout),
+        "config.json": config,
         "tokenizer.json": vocabulary.tokenizer_json(shape.vocab, shape.is_llama),
         "tokenizer_config.json": {
             "tokenizer_class": "PreTrainedTokenizerFast",
@@ -211,7 +253,7 @@ def write_hf(folder: Path, shape: Shape, recipe: str, shards: int = 1, layout: L
             "chat_template": vocabulary.TEMPLATE,
         },
     }
-    named, weight_map = list(hf_tensors(shape, recipe, layout)), {}
+    weight_map = {}
     for shard in range(shards):
         file = "model.safetensors" if shards == 1 else f"model-{shard + 1:05}-of-{shards:05}.safetensors"
         write_safetensors(folder / file, named[shard::shards])
@@ -226,17 +268,17 @@ def write_hf(folder: Path, shape: Shape, recipe: str, shards: int = 1, layout: L
 def write_model(path: Path, shape: Shape | str, recipe: str) -> Path:
     """Writes GGUF for the suffix .gguf, distributed-llama's files for .m, and otherwise a folder."""
     write = {".gguf": write_gguf, ".m": write_dllama}.get(path.suffix, write_hf)
-    return write(path, SHAPES[shape] if isinstance(shape, str) else shape, recipe)
+    return write(path, NAMED_SHAPES[shape] if isinstance(shape, str) else shape, recipe)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("shape", choices=SHAPES)
+    parser.add_argument("shape", choices=NAMED_SHAPES)
     parser.add_argument("type", choices=RECIPES)
     parser.add_argument("out", type=Path)
     parser.add_argument("--layers", type=int, help="fewer than the shape has, to fit a small machine")
     args = parser.parse_args()
-    shape = SHAPES[args.shape]
+    shape = NAMED_SHAPES[args.shape]
     try:
         write_model(args.out, dataclasses.replace(shape, layers=args.layers or shape.layers), args.type)
     except ValueError as error:

@@ -9,6 +9,12 @@ import gguf
 import numpy as np
 
 from support import real_model
+from support.families.family import Family
+from support.families.gemma3 import Gemma3
+from support.families.gemma4 import Gemma4
+from support.families.gpt_oss import GptOss
+from support.families.lfm2 import Lfm2
+from support.families.qwen35 import Qwen35
 from support.hf_layout import PUBLISHED, Layout
 from support.paths import REFERENCE_DIR
 from support.shapes import RopeScaling, Shape, tensors
@@ -52,16 +58,75 @@ LLAMA_CPP_CASES = {
     "mistral3": MISTRAL3,
     "mistral3_tied": replace(MISTRAL3, tied=True, position_scale=0.25),
 }
+# The sizes below are 6 or 7 blocks of 32, and so fall unevenly on five ranks.
+QWEN35 = Qwen35("qwen35", 192, 224, 4, 6, 2, 64, 288, context=512, rope_base=10000, state_size=32)
+GEMMA3 = Gemma3("gemma3", 192, 224, 7, 8, 4, 32, 288, window=24, rope_scaling=RopeScaling("linear", 8, 16384))
+GEMMA4 = Gemma4("gemma4", 192, 224, 6, 6, 2, 32, 288, window=24, period=3, full_head_size=64, logit_cap=5.0)
+GEMMA4_DENSE = replace(GEMMA4, layers=4, period=2, kv_heads=3, full_kv_heads=1, window=37)
+# llama.cpp rounds the ends of YaRN's ramp to whole pairs, which gpt-oss should not. Here they are whole.
+GPT_OSS = GptOss(
+    *("gpt-oss", 192, 224, 2, 6, 2, 32, 288),
+    experts=6,
+    experts_used=3,
+    window=24,
+    context=32 * 1609,
+    rope_base=65600,
+    rope_scaling=RopeScaling("yarn", 32, 1609),
+)
+LFM2 = Lfm2("lfm2", 192, 224, 4, 6, 2, 32, 288, context=512, rope_base=10000, attending=(2,))
+MIXTURE = {"ffn": 96, "dense_ffn": 224, "experts": 6, "experts_used": 2}
+FAMILY_CASES = {
+    "qwen35": replace(QWEN35, key_heads=3, value_heads=6),
+    "qwen35_equal_heads": replace(QWEN35, key_heads=7, value_heads=7, period=2, tied=True),
+    "qwen35moe": replace(QWEN35, arch="qwen35moe", key_heads=2, value_heads=6, **MIXTURE),
+    "gemma3": GEMMA3,
+    "gemma3_1b": replace(GEMMA3, layers=6, heads=4, kv_heads=1, window=37, context=32768, rope_scaling=None),
+    # GGUF tells the 27B, whose scores have another scale, only by its number of layers.
+    "gemma3_27b": replace(GEMMA3, layers=62, width=32, ffn=32, heads=2, kv_heads=1),
+    "gemma4_e2b": replace(GEMMA4, sharing_layers=3, doubled_ffn=True, layer_embedding=32),
+    "gemma4_12b": replace(GEMMA4_DENSE, unified=True),
+    "gemma4_26b": replace(GEMMA4_DENSE, heads=8, kv_heads=4, full_kv_heads=2, **MIXTURE),
+    "gpt_oss": GPT_OSS,
+    "gpt_oss_mxfp4": replace(GPT_OSS, mxfp4=True),
+    "lfm2": LFM2,
+    "lfm2moe": replace(LFM2, arch="lfm2moe", attending=(1, 3), dense_layers=2, **MIXTURE),
+}
+LLAMA_CPP_CASES |= FAMILY_CASES
 CASES |= LLAMA_CPP_CASES
+CASES["gpt_oss_published_rope"] = GptOss("gpt-oss", 96, 64, 2, 3, 1, 64, 288, experts=4, experts_used=2)
 LENGTH = 300
 KEPT_POSITIONS = [0, 1, 2, *range(9, LENGTH, 10)]
 # Logits have a spread near 1. The f16 KV cache and the f16 of the references each move them by thousandths.
 TOLERANCE = 0.02
 
 
+def tolerance(shape: Shape) -> float:
+    """The inputs of MXFP4 experts are rounded to eight bits, but not in transformers."""
+    return 5 * TOLERANCE if isinstance(shape, GptOss) and shape.mxfp4 else TOLERANCE
+
+
+def short_length(name: str) -> int:
+    """Enough tokens to tell whether two files hold one model: past the window, or LongRoPE's switch."""
+    return 48 if name in FAMILY_CASES else LENGTH
+
+
+def published_layout(shape: Shape) -> Layout:
+    return shape.layouts[0] if isinstance(shape, Family) else Layout(nested=shape.arch == "mistral3")
+
+
+def gguf_variants(shape: Shape) -> dict[str, list[str] | None]:
+    return shape.variants if isinstance(shape, Family) else {"usual": []}
+
+
+def converter_s_record(name: str, variant: str = "usual") -> Path:
+    return LLAMA_CPP_DIR / (f"{name}.json" if variant == "usual" else f"{name}.{variant}.json")
+
+
 def other_layouts(name: str) -> list[Layout]:
-    """The ways to save a case, besides the published one, that must give the same logits."""
-    nestings = (False, True) if CASES[name].arch == "mistral3" else (False,)
+    """The ways to save a case, besides the plain one, that must give the same logits."""
+    if isinstance(shape := CASES[name], Family):
+        return [layout for layout in shape.layouts if layout != PUBLISHED]
+    nestings = (False, True) if shape.arch == "mistral3" else (False,)
     layouts = [Layout(modern, nested) for modern in (False, True) for nested in nestings]
     return [layout for layout in layouts if name in LLAMA_CPP_CASES and layout != PUBLISHED]
 
@@ -83,7 +148,8 @@ def describe_gguf(path: Path) -> dict:
 
 
 def weights_checksum(shape: Shape) -> int:
-    return zlib.crc32(b"".join(tensor.data().tobytes() for tensor in tensors(shape, "f32")))
+    stored = shape.tensors("f32") if isinstance(shape, Family) else tensors(shape, "f32")
+    return zlib.crc32(b"".join(tensor.data().tobytes() for tensor in stored))
 
 
 def read_embedding(folder: Path) -> np.ndarray:

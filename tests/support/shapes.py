@@ -34,7 +34,7 @@ class Scales:
 
 @dataclass(frozen=True)
 class Shape:
-    arch: str  # a key of hf_layout.CLASSES
+    arch: str  # a key of hf_layout.CLASSES, or the GGUF name of a family in families/
     width: int
     ffn: int  # of one expert, in a mixture
     layers: int
@@ -125,11 +125,12 @@ class Tensor(NamedTuple):
     name: str
     kind: Type
     dims: tuple[int, ...]  # row length last
+    gain: float = 1.0  # the spread of a matrix's outputs, for inputs whose spread is 1
 
     def data(self) -> np.ndarray:
         """The bytes that a file stores, decided by the name, type and size alone."""
         rng = np.random.default_rng(zlib.crc32(self.name.encode()))
-        spread = self.dims[-1] ** -0.5
+        spread = self.gain * self.dims[-1] ** -0.5
         if self.kind in FLOAT_TYPES:
             values = rng.standard_normal(self.dims, dtype=np.float32)
             # Norms and biases are far enough from 1 and 0 for a test to notice one that is left out.
@@ -193,20 +194,28 @@ def q4_k_m_type(shape: Shape, name: str) -> Type:
     return Type.Q4_K
 
 
+def matrix_type(shape: Shape, recipe: str, name: str, columns: int, index: int) -> Type:
+    fitting = [kind for kind in WEIGHT_TYPES.values() if columns % gguf.GGML_QUANT_SIZES[kind][0] == 0]
+    if recipe == "mixed":
+        fitting = [kind for kind in fitting if kind in MIXED_TYPES]
+        # A stride of 4 gives matrices that share an input both float and quantised types.
+        kind = fitting[4 * index % len(fitting)]
+    elif recipe == "q4_k_m":
+        kind = q4_k_m_type(shape, name)
+        if kind not in fitting:  # llama.cpp's stand-ins for rows that are not whole K-quant blocks
+            kind = {Type.Q4_K: Type.Q5_0, Type.Q6_K: Type.Q8_0}[kind]
+    else:
+        kind = WEIGHT_TYPES[recipe]
+    if kind not in fitting:
+        raise ValueError(f"the rows of {name}, {columns} long, are not whole {kind.name} blocks")
+    return kind
+
+
 def tensors(shape: Shape, recipe: str) -> Iterator[Tensor]:
     matrices = 0
     for name, dims in layout(shape):
         if len(dims) == 1 or "gate_inp" in name:
             yield Tensor(name, Type.F32, dims)
-            continue
-        fitting = [kind for kind in WEIGHT_TYPES.values() if dims[-1] % gguf.GGML_QUANT_SIZES[kind][0] == 0]
-        if recipe == "mixed":
-            fitting = [kind for kind in fitting if kind in MIXED_TYPES]
-            # A stride of 4 gives matrices that share an input both float and quantised types.
-            kind = fitting[4 * matrices % len(fitting)]
         else:
-            kind = q4_k_m_type(shape, name) if recipe == "q4_k_m" else WEIGHT_TYPES[recipe]
-        if kind not in fitting:
-            raise ValueError(f"the rows of {name}, {dims[-1]} long, are not whole {kind.name} blocks")
-        matrices += 1
-        yield Tensor(name, kind, dims)
+            yield Tensor(name, matrix_type(shape, recipe, name, dims[-1], matrices), dims)
+            matrices += 1

@@ -7,7 +7,7 @@ import pytest
 
 from support import real_model as real
 from support import references
-from support.logits import assert_same_bits, compute_logits
+from support.logits import assert_same_bits, compute_logits, random_tokens
 from support.paths import REFERENCE_DIR
 from support.random_model import write_hf
 
@@ -25,16 +25,26 @@ def test_random_model(programs, random_model, name, form):
     model = random_model(shape, "f32", form)
     settings = {"tokenizer": model.with_suffix(".t")} if form == "m" else {}
     logits = compute_logits(programs, model, reference["tokens"], **settings)[references.KEPT_POSITIONS]
-    np.testing.assert_allclose(logits, reference["logits"], rtol=0, atol=references.TOLERANCE)
+    np.testing.assert_allclose(logits, reference["logits"], rtol=0, atol=references.tolerance(shape))
 
 
 @pytest.mark.parametrize("name", references.LLAMA_CPP_CASES)
 def test_other_ways_to_save_a_model_give_the_same_bits(programs, random_model, tmp_path, name):
     shape, tokens = references.CASES[name], np.load(REFERENCE_DIR / f"{name}.npz")["tokens"]
+    tokens = tokens[: references.short_length(name)]
     expected = compute_logits(programs, random_model(shape, "f32", "hf"), tokens)
     for layout in references.other_layouts(name):
         found = compute_logits(programs, write_hf(tmp_path, shape, "f32", layout=layout), tokens)
         assert_same_bits(found, expected, layout)
+
+
+@pytest.mark.parametrize("name", references.FAMILY_CASES)
+def test_a_published_bf16_folder_gives_the_bits_of_its_gguf(programs, random_model, tmp_path, name):
+    shape = references.CASES[name]
+    tokens = random_tokens(references.short_length(name), shape.vocab)
+    folder = write_hf(tmp_path / "hf", shape, "bf16", shards=2, layout=references.published_layout(shape))
+    found = compute_logits(programs, folder, tokens, ranks=3)
+    assert_same_bits(found, compute_logits(programs, random_model(shape, "bf16"), tokens))
 
 
 @pytest.mark.parametrize("name", [real.SMOLLM2, *references.LARGE_REFERENCES])

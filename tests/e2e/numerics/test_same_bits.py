@@ -8,24 +8,33 @@ import pytest
 from support import real_model as real
 from support.logits import assert_same_bits, compute_logits, kernel_sets, random_tokens
 from support.references import LARGE_REFERENCES, REAL_REFERENCE
-from support.same_bits_models import MODELS
+from support.same_bits_models import FAMILIES, LLAMA_LIKE
 from support.shapes import WEIGHT_TYPES
 
 LENGTH = 275  # past the first segment of attention's softmax, and no multiple of a batch size
+SHORT_LENGTH = 40  # several windows, for the runs that take a token or two at a time
 
 
-@pytest.fixture(scope="module", params=MODELS)
-def check(request, module_programs, random_model):
-    """check(**settings) compares a run with the scalar kernels' on one rank and one thread."""
-    shape, recipe = MODELS[request.param]
+def checker(programs, random_model, shape, recipe):
+    """Gives check(**settings), which compares a run with the scalar kernels' on one rank and one thread."""
     model, tokens = random_model(shape, recipe), random_tokens(LENGTH, shape.vocab)
-    expected = compute_logits(module_programs, model, tokens, isa="scalar", batch=32)
+    expected = compute_logits(programs, model, tokens, isa="scalar", batch=32)
 
     def compare(length=LENGTH, **settings):
-        found = compute_logits(module_programs, model, tokens[:length], **settings)
+        found = compute_logits(programs, model, tokens[:length], **settings)
         assert_same_bits(found, expected[:length], settings)
 
     return compare
+
+
+@pytest.fixture(scope="module", params=LLAMA_LIKE)
+def check(request, module_programs, random_model):
+    return checker(module_programs, random_model, *LLAMA_LIKE[request.param])
+
+
+@pytest.fixture(scope="module", params=FAMILIES)
+def check_family(request, module_programs, random_model):
+    return checker(module_programs, random_model, *FAMILIES[request.param])
 
 
 @pytest.fixture(scope="module")
@@ -67,6 +76,22 @@ def test_worker_processes_with_different_kernel_sets(check, programs):
         programs.worker("--nthreads", 2, env={"BRAMBLE_ISA": sets[len(sets) // 2]}),
     ]
     check(workers=",".join(worker.address for worker in workers), batch=24)
+
+
+def test_a_family_on_any_ranks_threads_and_batches(check_family):
+    """Each run varies several settings, which takes far fewer runs than the tests above."""
+    check_family(ranks=1, threads=3, batch=512)
+    check_family(ranks=2, threads=2, batch=33)
+    check_family(ranks=3, batch=2, length=SHORT_LENGTH)
+    check_family(ranks=3, shares="9,0,1", batch=64)
+    check_family(ranks=5, batch=50)
+    check_family(ranks=5, batch=1, length=SHORT_LENGTH)
+
+
+def test_a_family_on_each_kernel_set(check_family, vector_sets):
+    for isa in vector_sets:
+        check_family(isa=isa, batch=19)
+        check_family(isa=isa, batch=1, length=SHORT_LENGTH)
 
 
 @pytest.mark.parametrize("recipe", WEIGHT_TYPES)

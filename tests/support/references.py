@@ -79,7 +79,7 @@ FAMILY_CASES = {
     "qwen35": replace(QWEN35, key_heads=3, value_heads=6),
     "qwen35_equal_heads": replace(QWEN35, key_heads=7, value_heads=7, period=2, tied=True),
     "qwen35moe": replace(QWEN35, arch="qwen35moe", key_heads=2, value_heads=6, **MIXTURE),
-    "gemma3": GEMMA3,
+    "gemma3": replace(GEMMA3, query_gain=2.5),
     "gemma3_1b": replace(GEMMA3, layers=6, heads=4, kv_heads=1, window=37, context=32768, rope_scaling=None),
     # GGUF tells the 27B, whose scores have another scale, only by its number of layers.
     "gemma3_27b": replace(GEMMA3, layers=62, width=32, ffn=32, heads=2, kv_heads=1),
@@ -93,7 +93,9 @@ FAMILY_CASES = {
 }
 LLAMA_CPP_CASES |= FAMILY_CASES
 CASES |= LLAMA_CPP_CASES
-CASES["gpt_oss_published_rope"] = GptOss("gpt-oss", 96, 64, 2, 3, 1, 64, 288, experts=4, experts_used=2)
+CASES["gpt_oss_published_rope"] = GptOss(
+    "gpt-oss", 96, 64, 2, 3, 1, 64, 288, experts=4, experts_used=2, query_gain=3.0
+)
 LENGTH = 300
 KEPT_POSITIONS = [0, 1, 2, *range(9, LENGTH, 10)]
 # Logits have a spread near 1. The f16 KV cache and the f16 of the references each move them by thousandths.

@@ -89,6 +89,7 @@ class Family(Shape, ABC):
 
     epsilon: float = 1e-6
     dense_ffn: int = 0  # in a mixture, the size of the feed-forward that is not routed
+    query_gain: float = 1.0  # for Gemma 3 and gpt-oss; larger scores show smaller mistakes in RoPE
 
     # From a GGUF name to transformers', both without the layer. A name that has no suffix covers all.
     hf_names: ClassVar[dict[str, str]] = NAMES

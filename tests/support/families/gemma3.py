@@ -95,7 +95,8 @@ class Gemma3(Gemma):
     def layer_tensors(self, layer: int) -> Iterator[AnyTensor]:
         block = f"blk.{layer}."
         yield from (norm(block + part, self.width) for part in BLOCK_NORMS)
-        yield from (norm(block + part, self.head_size) for part in ("attn_q_norm", "attn_k_norm"))
+        yield norm(block + "attn_q_norm", self.head_size, mean=self.query_gain)
+        yield norm(block + "attn_k_norm", self.head_size)
         yield from self.attention_matrices(block, self.head_size, self.kv_heads)
         yield from self.mlp_matrices(block, self.ffn)
 

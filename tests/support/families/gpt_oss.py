@@ -27,7 +27,7 @@ class Mxfp4(Tensor):
     def data(self) -> np.ndarray:
         rng = np.random.default_rng(zlib.crc32(self.name.encode()))
         blocks = rng.integers(0, 256, (math.prod(self.dims) // 32, 17), dtype=np.uint8)
-        blocks[:, 0] = blocks[:, 0] % 2 + 127 + math.floor(math.log2(self.gain * self.dims[-1] ** -0.5 / 3))
+        blocks[:, 0] = blocks[:, 0] % 2 + math.floor(127 + math.log2(self.gain * self.dims[-1] ** -0.5 / 3))
         return blocks.reshape(*self.dims[:-1], -1)
 
 
@@ -66,7 +66,8 @@ class GptOss(Family):
         block = f"blk.{layer}."
         yield from (norm(block + part, self.width) for part in ("attn_norm", "post_attention_norm"))
         yield small(block + "attn_sinks.weight", self.heads, mean=2.0, spread=1.5)
-        for tensor in (*self.attention_matrices(block, self.head_size, self.kv_heads), self.router(block)):
+        query, *others = self.attention_matrices(block, self.head_size, self.kv_heads)
+        for tensor in (query._replace(gain=self.query_gain), *others, self.router(block)):
             yield from (tensor, small(tensor.name.replace("weight", "bias"), tensor.dims[0]))
         for tensor in self.mlp_matrices(block, self.ffn, "_exps"):
             gain, spread = (1 / 8, 0.25) if "down" in tensor.name else (GAIN, 1.0)

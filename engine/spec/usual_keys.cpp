@@ -114,6 +114,9 @@ AttentionSpec usual_attention(const ModelKeys& keys, size_t layer) {
 }
 
 ExpertsSpec usual_experts(const ModelKeys& keys) {
+  if (keys.count("expert_group_count", 0) > 1) {
+    refuse("choosing experts by groups (expert_group_count) is not supported");
+  }
   const uint64_t count = keys.count("expert_count");
   return {.width = keys.count("expert_feed_forward_length"),
           .count = count,

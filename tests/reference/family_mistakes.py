@@ -129,7 +129,9 @@ def lfm2_mistakes(shape: Lfm2, right: Model) -> Mistakes:
     yield "taps reversed", changed(right, r"conv\.conv", lambda taps: taps.flip(-1))
     yield "the thirds in another order", changed(right, "in_proj", lambda rows: rows.roll(shape.width, 0))
     if shape.experts:
-        yield "weights not renormalised", load_random(shape, norm_topk_prob=False)
+        yield "renormalising or not", load_random(shape, norm_topk_prob=shape.plain_router)
+    if shape.plain_router:
+        yield "no scale on the experts", load_random(shape, routed_scaling_factor=1.0)
 
 
 OWN_MISTAKES = {

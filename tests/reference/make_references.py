@@ -93,7 +93,7 @@ def routing_margins(model: torch.nn.Module, shape: Shape, tokens: np.ndarray) ->
         if shape.arch == "gemma4":  # its router gives probabilities
             scores.append(outputs[0].log())
         elif shape.arch == "lfm2moe":  # a sigmoid's slope is at most a quarter
-            scores.append(4 * (outputs[0].sigmoid() + inputs[1]))
+            scores.append(4 * (outputs[0].sigmoid() + (0 if shape.plain_router else inputs[1])))
         else:
             scores.append(torch.nn.functional.linear(inputs[0], router.weight, getattr(router, "bias", None)))
 

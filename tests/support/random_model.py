@@ -21,7 +21,7 @@ import numpy as np
 
 from support import vocabulary
 from support.families import REAL_SHAPES
-from support.families.family import AnyTensor, Family, HfTensor, floats
+from support.families.family import AnyTensor, Family, Gguf, HfTensor, floats
 from support.hf_layout import PUBLISHED, Layout, hf_config, hf_tensors
 from support.shapes import FLOAT_TYPES, NORM_EPSILON, RECIPES, SHAPES, WEIGHT_TYPES, Shape, tensors
 
@@ -140,8 +140,7 @@ def finish_gguf(out: gguf.GGUFWriter, stored: list[AnyTensor]) -> None:
     out.close()
 
 
-def write_family_gguf(path: Path, shape: Family, recipe: str, variant: str = "usual") -> Path:
-    file = shape.gguf(recipe, variant)
+def write_family_gguf(path: Path, shape: Family, file: Gguf) -> Path:
     out = gguf.GGUFWriter(path, file.architecture)
     out.add_name(path.stem)
     add_keys(out, file.keys)
@@ -154,7 +153,7 @@ def write_family_gguf(path: Path, shape: Family, recipe: str, variant: str = "us
 
 def write_gguf(path: Path, shape: Shape, recipe: str) -> Path:
     if isinstance(shape, Family):
-        return write_family_gguf(path, shape, recipe)
+        return write_family_gguf(path, shape, shape.gguf(recipe))
     out = gguf.GGUFWriter(path, "llama" if shape.is_llama else shape.arch)
     out.add_name(path.stem)
     add_gguf_metadata(out, shape)

@@ -96,6 +96,7 @@ CASES |= LLAMA_CPP_CASES
 CASES["gpt_oss_published_rope"] = GptOss(
     "gpt-oss", 96, 64, 2, 3, 1, 64, 288, experts=4, experts_used=2, query_gain=3.0
 )
+CASES["lfm2moe_plain_router"] = replace(CASES["lfm2moe"], layers=2, dense_layers=1, plain_router=True)
 LENGTH = 300
 KEPT_POSITIONS = [0, 1, 2, *range(9, LENGTH, 10)]
 # Logits have a spread near 1. The f16 KV cache and the f16 of the references each move them by thousandths.

@@ -11,6 +11,9 @@ constexpr size_t gpt_oss_window_period = 2;
 
 ModelSpec describe_gpt_oss(const ModelKeys& keys) {
   ModelSpec spec = usual_frame(keys);
+  if (keys.number("rope.freq_base_swa", spec.ropes[0].base) != spec.ropes[0].base) {
+    refuse("another RoPE base in layers with a sliding window (rope.freq_base_swa) is not supported");
+  }
   ExpertsSpec experts = usual_experts(keys);
   experts.gating = Gating::clamped_silu;
   experts.biases = true;
@@ -27,7 +30,8 @@ ModelSpec describe_gpt_oss(const ModelKeys& keys) {
 void complete_gpt_oss_keys(const TensorDimensions& dimensions_of, ModelKeys& keys) {
   if (!dimensions_of("blk.0.ffn_gate_up_exps.weight").empty()) {
     refuse(
-        "Ollama's first form of gpt-oss, with the tensor 'ffn_gate_up_exps', is not supported; pull it "
+        "Ollama's first form of gpt-oss, with the tensor 'blk.0.ffn_gate_up_exps.weight', is not supported; "
+        "pull it "
         "again");
   }
   keys.set_text("rope.scaling.type", keys.text("rope.scaling.type", "yarn"));
@@ -37,6 +41,10 @@ void complete_gpt_oss_keys(const TensorDimensions& dimensions_of, ModelKeys& key
 void convert_gpt_oss(const CheckedJson& config, ModelKeys& keys) {
   if (config["swiglu_limit"].number(7) != 7 || config["swiglu_alpha"].number(1.702) != 1.702) {
     refuse("a swiglu_limit other than 7, or a swiglu_alpha other than 1.702, is not supported");
+  }
+  // Without either, transformers does not use plain RoPE, but the YaRN of the published models.
+  if (config["rope_scaling"].or_else(config["rope_parameters"]).is_null()) {
+    refuse("expected rope_scaling or rope_parameters, found neither");
   }
   convert_experts(config, "intermediate_size", keys);
   convert_windowed_layers(config, gpt_oss_window_period, keys);

@@ -22,13 +22,13 @@ ExpertsSpec describe_lfm2_experts(const ModelKeys& keys) {
 }
 
 ModelSpec describe_lfm2(const ModelKeys& keys) {
+  require_count(keys, "attention.sliding_window", 0, "a sliding window");
   ModelSpec spec = usual_frame(keys);
   const size_t dense = keys.architecture == "lfm2" ? max_layers : keys.count("leading_dense_block_count", 0);
   for (size_t index = 0; index < spec.layers.size(); ++index) {
     LayerSpec& layer = spec.layers[index];
     AttentionSpec attention = usual_attention(keys, index);
     attention.qk_norm = true;
-    attention.window = keys.count("attention.sliding_window", 0);
     layer = {attention, MlpSpec{keys.count("feed_forward_length")}};
     if (attention.kv_heads == 0) layer.mixer = ShortConvSpec{spec.width, keys.count("shortconv.l_cache")};
     if (index >= dense) layer.feed_forward = describe_lfm2_experts(keys);
@@ -36,8 +36,12 @@ ModelSpec describe_lfm2(const ModelKeys& keys) {
   return spec;
 }
 
-// Ollama's older files state the width before its adjustment.
 void complete_lfm2_keys(const TensorDimensions& dimensions_of, ModelKeys& keys) {
+  // Only the tensor tells whether there is a bias.
+  const uint64_t first_mixture = keys.count("leading_dense_block_count", 0);
+  keys.set_flag("expert_choice_bias",
+                !dimensions_of(fmt::format("blk.{}.exp_probs_b.bias", first_mixture)).empty());
+  // Ollama's older files state the width before its adjustment.
   const std::vector<uint64_t> gate = dimensions_of("blk.0.ffn_gate.weight");
   if (!gate.empty()) keys.set_count("feed_forward_length", gate.front());
 }

@@ -42,7 +42,7 @@ def test_ollama_s_and_other_forms_of_a_file_give_the_same_bits(
     programs, random_model, tmp_path, name, variant
 ):
     shape = references.CASES[name]
-    model = write_family_gguf(tmp_path / "variant.gguf", shape, "f32", variant)
+    model = write_family_gguf(tmp_path / "variant.gguf", shape, shape.gguf("f32", variant))
     if shape.variants[variant] is not None:
         assert references.describe_gguf(model) == converter_s_file(name, variant)
     assert_same_model(programs, model, random_model(shape, "f32"), name)

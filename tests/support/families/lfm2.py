@@ -48,6 +48,7 @@ class Lfm2(Family):
     tied: bool = True
     attending: tuple[int, ...] = ()  # the other layers convolve
     dense_layers: int = 0  # of a mixture, the first so many
+    plain_router: bool = False  # no bias, and weights that are scaled in place of renormalised
 
     hf_names = HF_NAMES
 
@@ -55,6 +56,10 @@ class Lfm2(Family):
     def stated_ffn(self) -> int:
         """A dense model's config.json has this size. Two thirds of it, rounded up to 32, is the real one."""
         return self.ffn * 3 // 2 - 24
+
+    @property
+    def router_scale(self) -> float:
+        return 1.5 if self.plain_router else 1.0
 
     def outer_tensors(self) -> Iterator[AnyTensor]:
         for tensor in super().outer_tensors():
@@ -73,7 +78,8 @@ class Lfm2(Family):
             yield matrix(block + "shortconv.out_proj.weight", self.width, self.width, gain=0.5)
         if self.experts and layer >= self.dense_layers:
             yield self.router(block)
-            yield small(block + "exp_probs_b.bias", self.experts, spread=0.125)
+            if not self.plain_router:
+                yield small(block + "exp_probs_b.bias", self.experts, spread=0.125)
             yield from self.mlp_matrices(block, self.ffn, "_exps")
         else:
             yield from self.mlp_matrices(block, self.mlp_size)
@@ -88,6 +94,8 @@ class Lfm2(Family):
         }
         if self.experts:
             keys |= {"leading_dense_block_count": self.dense_layers, "expert_gating_func": SIGMOID}
+        if self.plain_router:
+            keys |= {"expert_weights_norm": False, "expert_weights_scale": self.router_scale}
         return keys
 
     def as_variant(self, file: Gguf, variant: str, recipe: str) -> Gguf:
@@ -108,7 +116,8 @@ class Lfm2(Family):
         if self.experts:
             config |= {"num_experts": self.experts, "num_experts_per_tok": self.experts_used}
             config |= {"moe_intermediate_size": self.ffn, "num_dense_layers": self.dense_layers}
-            config |= {"norm_topk_prob": True, "routed_scaling_factor": 1.0, "use_expert_bias": True}
+            config |= dict.fromkeys(("norm_topk_prob", "use_expert_bias"), not self.plain_router)
+            config["routed_scaling_factor"] = self.router_scale
         else:
             del config["intermediate_size"]
             config["intermediate_size" if layout.modern else "block_ff_dim"] = self.stated_ffn

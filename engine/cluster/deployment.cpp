@@ -101,8 +101,9 @@ Placement Deployment::Impl::place_on(const SearchResult& search, bool needs_spee
   GivenShares given{.is_complete = search.missing.empty()};
   if (!options.shares.empty()) {
     given.shares = {options.shares[0]};
-    for (const FoundWorker& worker : search.usable)
+    for (const FoundWorker& worker : search.usable) {
       given.shares.push_back(options.shares.at(worker.entry.value() + 1));
+    }
   }
   std::optional<WeightType> measured_type;
   if (needs_speeds || is_shared_by_speed(config, options, search.usable.size() + 1)) {

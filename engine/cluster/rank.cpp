@@ -33,8 +33,9 @@ void Rank::finish_loading() {
 }
 
 void Rank::accept(size_t tokens) {
-  if (unsettled_.tokens == 0 || tokens > accepted_ || !unsettled_.may_accept(tokens))
+  if (unsettled_.tokens == 0 || tokens > accepted_ || !unsettled_.may_accept(tokens)) {
     throw std::invalid_argument("there are no such tokens to accept");
+  }
   accepted_ = tokens;
 }
 

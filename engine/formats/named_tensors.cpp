@@ -44,8 +44,9 @@ Tensor take_tensor(const NamedTensor& tensor, const TensorPlace& place, const Te
   }
   Tensor taken{tensor.type, tensor.type, wanted.shape, tensor.file,
                tensor.offset + file_bytes(tensor.type, before)};
-  if (conversion.is_needed() || tensor.scales)
+  if (conversion.is_needed() || tensor.scales) {
     convert_on_read(taken, tensor, place.first_row, wanted.is_vector, conversion);
+  }
   return taken;
 }
 

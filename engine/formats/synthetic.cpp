@@ -46,8 +46,9 @@ ModelDescription synthetic_model(ModelKeys keys, WeightType type) {
   for (const TensorSpec& tensor : tensors_of(model.spec)) {
     WeightType own_type = type;
     // gpt-oss was trained with such experts, and its quantised files all keep them.
-    if (tensor.experts > 0 && model.keys.architecture == "gpt-oss" && is_quantized(type))
+    if (tensor.experts > 0 && model.keys.architecture == "gpt-oss" && is_quantized(type)) {
       own_type = WeightType::mxfp4;
+    }
     if (tensor.precision == Precision::exact) own_type = WeightType::f32;
     // The offset keeps tensors of one shape from being equal.
     model.tensors[tensor.id] = {own_type, own_type, tensor.shape, nullptr, model.tensors.size() * 97 * 32};

@@ -45,8 +45,9 @@ CheckedJson CheckedJson::load(const std::filesystem::path& path) {
 CheckedJson CheckedJson::with_defaults(const CheckedJson& defaults) const {
   if (!is_object()) refuse_type("an object");
   auto merged = std::make_shared<ordered_json>(*value_);
-  for (const auto& member : defaults.value_->items())
+  for (const auto& member : defaults.value_->items()) {
     merged->emplace(member.key(), ordered_json(member.value()));
+  }
   return {std::move(merged), name_};
 }
 

@@ -75,7 +75,7 @@ class JsonReader::TreeBuilder {
     if (Container& parent = open_.back(); parent.sink == nullptr) {
       parent.values.push_back(std::move(value));
     } else {
-      (*parent.sink)(parent.keys.empty() ? std::string() : std::move(parent.keys.back()), value);
+      (*parent.sink)(parent.keys.empty() ? std::string() : parent.keys.back(), value);
       parent.keys.clear();
     }
     return within(++reader_.values_, reader_.limits_.values, "values");

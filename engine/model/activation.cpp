@@ -66,8 +66,9 @@ std::byte* Activation::place_records(size_t rank, std::byte* start) {
 
 void Activation::begin(const ActivationForm& form, size_t tokens) {
   take_form(form, tokens);
-  if (form.side_columns > 0)
+  if (form.side_columns > 0) {
     side_->take_form({.columns = form.side_columns, .readers = form.side_readers}, tokens);
+  }
   if (!travels_) return;
   std::byte* next = wire_.data();
   for (size_t rank = 0; rank < slices_.size(); ++rank) {

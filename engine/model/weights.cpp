@@ -80,8 +80,9 @@ Weights::Weights(const ModelConfig& config, const Slice& slice)
     : memory_(bytes_needed(config, slice), Pages::Size::huge) {
   std::byte* next = memory_.data();
   for (const TensorSpec& tensor : tensors_of(config.spec)) {
-    if (tensor.is_vector)
+    if (tensor.is_vector) {
       vectors_[tensor.id] = {config.type_of(tensor.id), std::vector<float>(tensor.shape.columns)};
+    }
     if (!tensor.is_held_matrix()) continue;
     Matrix& matrix = matrices_[tensor.id] = describe(config, slice, tensor);
     matrix.data = next;

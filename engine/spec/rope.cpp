@@ -19,8 +19,9 @@ void require_positive(std::string_view name, double value) {
 
 std::vector<double> plain_frequencies(float base, size_t dimensions) {
   if (!(base > 1 && std::isfinite(base))) refuse("the RoPE base is {}; it must be above 1", base);
-  if (dimensions > max_head_size)
+  if (dimensions > max_head_size) {
     refuse("the head size is {}; it must be from 1 to {}", dimensions, max_head_size);
+  }
   std::vector<double> frequencies(dimensions / 2);
   for (size_t i = 0; i < frequencies.size(); ++i) {
     const double exponent = static_cast<double>(2 * i) / static_cast<double>(dimensions);
@@ -98,11 +99,13 @@ float rope_magnitude(const RopeSpec& rope) {
 }
 
 void validate(const RopeSpec& rope) {
-  if (rope.dimensions % 2 != 0)
+  if (rope.dimensions % 2 != 0) {
     refuse("RoPE turns {} dimensions; it must be an even number", rope.dimensions);
+  }
   require_positive("factor", rope.factor);
-  if (!rope.long_divisors.empty())
+  if (!rope.long_divisors.empty()) {
     require_positive("original context", static_cast<double>(rope.original_context));
+  }
   for (const std::vector<float>& divisors : {rope.divisors, rope.long_divisors}) {
     if (!divisors.empty() && divisors.size() != rope.dimensions / 2) {
       refuse("expected {} RoPE frequency divisors, found {}", rope.dimensions / 2, divisors.size());

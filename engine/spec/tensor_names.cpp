@@ -76,7 +76,7 @@ TensorPlace TensorNames::place_in(const TensorName& name, const TensorSpec& tens
     place.dimensions.insert(place.dimensions.end(), {rows / tensor.taps, tensor.taps});
     return place;
   }
-  if (tensor.is_vector || rows > 1) place.dimensions.push_back(rows);
+  place.dimensions.push_back(rows);
   if (!tensor.is_vector) place.dimensions.push_back(tensor.shape.columns);
   return place;
 }

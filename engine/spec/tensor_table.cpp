@@ -115,8 +115,9 @@ class TableBuilder {
     const size_t first = table.size();
     add_router(block.experts);
     add_experts(block.experts);
-    for (TensorSpec& tensor : since(first))
+    for (TensorSpec& tensor : since(first)) {
       tensor.has_own_input = tensor.input == Exchange::feed_forward_input;
+    }
   }
 
   void add_mlp(size_t width, Role gate, Role up, Role down) {

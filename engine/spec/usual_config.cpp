@@ -87,8 +87,9 @@ void convert_longrope(const CheckedJson& config, ModelKeys& keys) {
 // The pairs span the whole head, and only the first ones turn.
 void convert_proportional(const CheckedJson& config, size_t turning, ModelKeys& keys) {
   const uint64_t head_size = keys.count("attention.key_length");
-  if (head_size > max_head_size)
+  if (head_size > max_head_size) {
     refuse("the head size is {}; it must be from 1 to {}", head_size, max_head_size);
+  }
   keys.set_count("rope.dimension_count", head_size);
   std::vector<float>& divisors = keys.tables[ModelKeys::rope_divisors];
   divisors.assign(turning, static_cast<float>(rope_parameters(config)["factor"].number(1)));
@@ -143,8 +144,9 @@ void convert_usual_config(const CheckedJson& config, std::string_view activation
   const uint64_t width = config["hidden_size"].count();
   const uint64_t heads = config["num_attention_heads"].count();
   keys.set_count("embedding_length", width);
-  if (config.has("intermediate_size"))
+  if (config.has("intermediate_size")) {
     keys.set_count("feed_forward_length", config["intermediate_size"].count());
+  }
   keys.set_count("block_count", config["num_hidden_layers"].count());
   keys.set_count("attention.head_count", heads);
   keys.set_count("attention.head_count_kv", config["num_key_value_heads"].count(heads));
@@ -173,8 +175,9 @@ std::vector<bool> full_attention_layers(const CheckedJson& config, std::string_v
   const uint64_t count = config["num_hidden_layers"].count();
   if (count > max_layers) refuse("the number of layers is {}; it must be from 1 to {}", count, max_layers);
   const std::vector<CheckedJson> types = config["layer_types"].items();
-  if (!types.empty() && types.size() != count)
+  if (!types.empty() && types.size() != count) {
     refuse("expected {} layer_types, found {}", count, types.size());
+  }
   std::vector<bool> is_full;
   for (const CheckedJson& type : types) {
     is_full.push_back(type.string() == "full_attention");

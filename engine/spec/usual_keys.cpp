@@ -27,8 +27,9 @@ RopeSpec usual_rope(const ModelKeys& keys) {
                 .long_divisors = keys.table(ModelKeys::long_rope_divisors)};
   const bool is_longrope = !rope.long_divisors.empty();
   rope.divisors = keys.table(is_longrope ? ModelKeys::short_rope_divisors : ModelKeys::rope_divisors);
-  if (is_longrope && rope.divisors.empty())
+  if (is_longrope && rope.divisors.empty()) {
     refuse("the tensor '{}' is missing", ModelKeys::short_rope_divisors);
+  }
   rope.original_context = keys.count("rope.scaling.original_context_length", keys.count("context_length"));
   read_rope_scaling(keys, rope);
   // Like llama.cpp, this ignores scaling.yarn_attn_factor: converters put values of different meanings there.

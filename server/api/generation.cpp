@@ -92,8 +92,9 @@ class Relay {
   }
 
   void count_token() {
-    if (!std::exchange(has_first_token_, true))
+    if (!std::exchange(has_first_token_, true)) {
       service_.metrics().record_first_token(call_.elapsed_seconds());
+    }
     ++reply_tokens_;
     service_.metrics().record_tokens(1);
   }

@@ -169,8 +169,9 @@ void Connection::credit(size_t bytes) {
 // Releases 0.11 and 0.18 keep any number of lines of any length, and wait on for an end that never comes.
 void Connection::count_head_byte(char byte) {
   constexpr char tls_handshake = 0x16;
-  if (++request_.head_bytes == 1 && byte == tls_handshake)
+  if (++request_.head_bytes == 1 && byte == tls_handshake) {
     return fail({400, "this server speaks plain HTTP, not HTTPS"});
+  }
   const char before = std::exchange(request_.last_byte, byte);
   if (byte != '\n') {
     if (++request_.line_bytes == max_line_bytes) {

@@ -55,8 +55,9 @@ std::vector<ModelDescription> forgetful_models() {
   window.set_count("attention.shared_kv_layers", 1);
   window.set_count("embedding_length_per_layer_input", 32);
   std::vector<ModelDescription> models;
-  for (const ModelKeys& keys : {delta_net, convolution, window})
+  for (const ModelKeys& keys : {delta_net, convolution, window}) {
     models.push_back(synthetic_model(keys, WeightType::q8_0));
+  }
   return models;
 }
 

@@ -159,8 +159,9 @@ TEST_CASE("drafting changes no reply, whatever the settings, up to the context's
 TEST_CASE("models whose state cannot be cut draft too, and the small one does not read the text again") {
   Pair pair(copier(0.2), true);
   pair.small.writer = imitator(copier(0.2), 0.8);
-  for (ScriptedModel* model : {&pair.plain.model, &pair.drafting.model, &pair.small})
+  for (ScriptedModel* model : {&pair.plain.model, &pair.drafting.model, &pair.small}) {
     model->checkpoint_positions = 100;
+  }
   const Finish finish = pair.run(greedy(std::string(200, 'p'), 300));
   CHECK(finish.accepted_tokens > 100);
   CHECK(finish.drafted_tokens > finish.accepted_tokens + 30);

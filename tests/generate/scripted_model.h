@@ -113,8 +113,9 @@ class ScriptedModel final : public Evaluator {
 
   size_t room_taken() const {
     size_t states = 0;
-    for (size_t i = 0; i < max_sequences; ++i)
+    for (size_t i = 0; i < max_sequences; ++i) {
       states += checkpoints[i].size() + (sequences[i].empty() ? 0 : 1);
+    }
     return held() + (std::max<size_t>(states, 2) - 2) * checkpoint_positions;
   }
 

@@ -35,8 +35,9 @@ TEST_CASE("the delta rule follows its formula, and no set or batching changes a 
       double output = 0;
       for (size_t i = 0; i < size; ++i) recalled += (state[i] *= tokens[t].decay) * tokens[t].key[i];
       const double change = tokens[t].rate * (values[t * strip_rows + column] - recalled);
-      for (size_t i = 0; i < size; ++i)
+      for (size_t i = 0; i < size; ++i) {
         output += (state[i] += tokens[t].key[i] * change) * tokens[t].query[i];
+      }
       error = std::max(error, std::abs(expected[t * strip_rows + column] - output));
     }
   }

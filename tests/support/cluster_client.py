@@ -35,6 +35,9 @@ class Stream:
             next(self._pieces)
         return self
 
+    def close(self) -> None:
+        self._pieces.close()
+
     def finish(self) -> "Stream":
         list(self._pieces)
         return self

@@ -30,8 +30,9 @@ TEST_CASE("a character is incomplete only if its bytes so far are in range") {
 
 TEST_CASE("a code that is no character is written as a replacement") {
   std::string text;
-  for (const char32_t code : {0xD7FFU, 0xD800U, 0xDFFFU, 0x10FFFFU, 0x110000U, 0xFFFFFFFFU})
+  for (const char32_t code : {0xD7FFU, 0xD800U, 0xDFFFU, 0x10FFFFU, 0x110000U, 0xFFFFFFFFU}) {
     append_utf8(text, code);
+  }
   CHECK(text == "\uD7FF\uFFFD\uFFFD\U0010FFFF\uFFFD\uFFFD");
 }
 

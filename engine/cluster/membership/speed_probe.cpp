@@ -86,8 +86,9 @@ bool SpeedProbe::has_slow_newcomer(const std::map<uint64_t, Measured>& nodes) co
 std::vector<NodeFacts> SpeedProbe::facts(const ControlChannels& channels, Compute& compute,
                                          std::optional<WeightType> type) {
   std::vector<NodeFacts> nodes{{"the root", compute.describe()}};
-  for (const ControlChannels::Member& member : channels.members())
+  for (const ControlChannels::Member& member : channels.members()) {
     nodes.push_back({member.peer.name, member.info});
+  }
   if (!type) return nodes;
   measure_newcomers(channels, compute, *type);
   for (NodeFacts& node : nodes) {

@@ -91,8 +91,9 @@ std::vector<NodeFacts> WorkerGroup::describe_nodes(std::optional<WeightType> mea
 }
 
 std::optional<std::string> WorkerGroup::pending_change() {
-  if (const ControlChannels::Member* leaver = channels_->find_leaver())
+  if (const ControlChannels::Member* leaver = channels_->find_leaver()) {
     return leaver->peer.name + " is leaving";
+  }
   const SearchResult news = finder_.news();
   if (!news.usable.empty()) return news.usable[0].peer.name + " is joining";
   return std::nullopt;

@@ -109,8 +109,9 @@ Placement place(const ModelConfig& config, std::vector<NodeFacts> nodes, const D
                       ? steady_shares(options.cache_dir, config, nodes, shares_by_speed(config, nodes))
                       : to_shares(given.shares.empty() ? std::vector<double>(nodes.size()) : given.shares);
   // Shares that a user gave are kept to the letter, as long as all their nodes are there.
-  if (given.shares.empty() || !given.is_complete)
+  if (given.shares.empty() || !given.is_complete) {
     shares = within_memory(config, nodes, shares, preferred_context);
+  }
   ModelConfig placed = config;
   placed.context = fit_context(config, nodes, shares, preferred_context);
   const size_t idle = idle_positions(placed, shares, options.prefix_cache_bytes);

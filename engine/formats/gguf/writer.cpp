@@ -101,8 +101,9 @@ void write_gguf(const ModelDescription& model, const std::filesystem::path& path
     builder.add_tensor(entry.name, entry.type(), entry.dimensions);
     total += stored_bytes(entry.name, {entry.type(), entry.dimensions});
   }
-  for (const auto& [name, table] : model.keys.tables)
+  for (const auto& [name, table] : model.keys.tables) {
     builder.add_tensor(name, WeightType::f32, {table.size()});
+  }
 
   const NewFile out(path);
   out.write(builder.header());

@@ -35,8 +35,9 @@ NamedTensors unnest_text_model(const NamedTensors& tensors) {
   NamedTensors plain;
   for (const auto& [nested_name, tensor] : tensors) {
     std::string name = nested_name;
-    if (name.starts_with(nest) || name.starts_with("model.language_model."))
+    if (name.starts_with(nest) || name.starts_with("model.language_model.")) {
       name.erase(name.find(nest), nest.size());
+    }
     if (!plain.emplace(name, tensor).second) refuse("the tensor {} is listed twice", quote(name));
   }
   return plain;

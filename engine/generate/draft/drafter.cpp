@@ -101,7 +101,8 @@ std::span<const Token> Drafter::propose(Picker& picker, std::span<const std::spa
   spent_ = 0;
   may_ask_model_ = model_ != nullptr && costs_.is_measured();
 
-  for (double reach = 1; guesses_.size() < most && reach > hopeless_chance; reach *= chances_.back()) {
+  double reach = 1;  // the chance that all guesses so far are right
+  while (guesses_.size() < most && reach > hopeless_chance) {
     const Guess guess = guess_next(picker, most);
     // Nothing follows an end token, so evaluating it would gain nothing.
     if (guess.chance == 0 || picker.tokenizer().is_end(guess.token)) break;
@@ -109,6 +110,7 @@ std::span<const Token> Drafter::propose(Picker& picker, std::span<const std::spa
     text_.push_back(guess.token);
     guesses_.push_back(guess.token);
     chances_.push_back(guess.chance);
+    reach *= guess.chance;
   }
   picker.take_back();
   text_.resize(first_position_);

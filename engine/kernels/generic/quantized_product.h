@@ -175,8 +175,9 @@ void multiply_quantized(WeightType type, const std::byte* strip, size_t columns,
     static constexpr CodeTable table = table_with_offset(tag.type);
     multiply_layout<Isa, layout_of(tag.type)>(strip, table.values, columns / block_size, inputs, tokens, out);
     if constexpr (table.unit != 1) {
-      for (size_t i = 0; i < tokens * strip_rows; i += Isa::lanes)
+      for (size_t i = 0; i < tokens * strip_rows; i += Isa::lanes) {
         store(out + i, Isa::load(out + i) * table.unit);
+      }
     }
   });
 }

@@ -79,8 +79,9 @@ void DeltaNet::read_strip(const Run& run, size_t column, size_t channel, float*&
     all.fill(1);
     return all;
   }();
-  for (size_t token = 0; token < run.tokens; ++token)
+  for (size_t token = 0; token < run.tokens; ++token) {
     std::copy_n(run.row(token) + column, strip_rows, out[token]);
+  }
   convolve(&taps_[channel * spec_.taps], spec_.taps, state, run.tokens, out);
   state += (spec_.taps - 1) * strip_rows;
   node.kernels.apply_gate(Gating::silu, &out[0][0], ones.data(), run.tokens * strip_rows);
@@ -93,8 +94,9 @@ void DeltaNet::read_unit_vectors(const Run& run, size_t column, size_t channel, 
   for (size_t i = 0; i < size; i += strip_rows) {
     alignas(64) StripRun strip;
     read_strip(run, column + i, channel + i, state, strip);
-    for (size_t token = 0; token < run.tokens; ++token)
+    for (size_t token = 0; token < run.tokens; ++token) {
       std::ranges::copy(strip[token], out + token * size + i);
+    }
   }
   for (size_t token = 0; token < run.tokens; ++token) {
     const std::span vector(out + token * size, size);

@@ -15,8 +15,9 @@ void Projection::run(const Activation& input) {
   node_.pool.for_each(strips_.size(), [&](size_t i) {
     StripOutput out;
     input.multiply(*strips_[i].matrix, strips_[i].index, out);
-    for (size_t token = 0; token < tokens_; ++token)
+    for (size_t token = 0; token < tokens_; ++token) {
       std::ranges::copy(out.rows[token], row(token) + i * strip_rows);
+    }
   });
 }
 

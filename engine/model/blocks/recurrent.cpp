@@ -34,8 +34,9 @@ void RecurrentBlock::expand(const Batch& batch, const Activation& input, Activat
   const Pages* state = &state_.open(batch.sequence);
   if (batch.is_tentative) {
     tentative_position_ = batch.position;
-    if (tentative_rows_.size() == 0)
+    if (tentative_rows_.size() == 0) {
       tentative_rows_ = Pages(max_step_tokens * projection.columns() * sizeof(float));
+    }
     std::copy(projection.row(0), projection.row(batch.tokens), tentative_rows_.data<float>());
     workspace_.tentative_state.assign(*state);
     state = &workspace_.tentative_state;
@@ -76,8 +77,9 @@ void RecurrentBlock::convolve(const float* weights, size_t taps, float* history,
                               StripRun& values) const {
   alignas(64) float by_tap[max_taps][strip_rows];
   for (size_t tap = 0; tap < taps; ++tap) {
-    for (size_t channel = 0; channel < strip_rows; ++channel)
+    for (size_t channel = 0; channel < strip_rows; ++channel) {
       by_tap[tap][channel] = weights[channel * taps + tap];
+    }
   }
   alignas(64) float inputs[(max_taps + recurrent_run) * strip_rows];
   const size_t remembered = (taps - 1) * strip_rows;

@@ -10,8 +10,9 @@ namespace {
 void apply_sigmoid(const KernelSet& kernels, float* values, size_t count) {
   float ones[strip_rows];
   std::ranges::fill(ones, 1.0F);
-  for (size_t i = 0; i < count; i += strip_rows)
+  for (size_t i = 0; i < count; i += strip_rows) {
     kernels.apply_gate(Gating::sigmoid, values + i, ones, strip_rows);
+  }
 }
 
 }  // namespace

@@ -108,8 +108,9 @@ size_t State::resume(size_t sequence, size_t source, size_t most) {
   Checkpoints& own = checkpoints_[sequence];
   own.erase(own.upper_bound(sequence == source ? positions : 0), own.end());
   const Pages* saved = can_cut(source, positions) ? nullptr : checkpoints_[source].at(positions).data();
-  for (LayerState* layer : layers_)
+  for (LayerState* layer : layers_) {
     layer->resume(sequence, source, positions, saved == nullptr ? saved : saved++);
+  }
   return lengths_[sequence] = positions;
 }
 

@@ -95,7 +95,7 @@ std::string next_page(const HttpResponse& response) {
 }  // namespace
 
 fs::path hugging_face_home() {
-  if (const std::string home = environment("HF_HOME"); !home.empty()) return home;
+  if (std::string home = environment("HF_HOME"); !home.empty()) return home;
   const fs::path cache = environment("XDG_CACHE_HOME");
   return (cache.empty() ? fs::path(environment("HOME")) / ".cache" : cache) / "huggingface";
 }

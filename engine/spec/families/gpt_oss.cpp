@@ -20,8 +20,9 @@ ModelSpec describe_gpt_oss(const ModelKeys& keys) {
   for (size_t layer = 0; layer < spec.layers.size(); ++layer) {
     AttentionSpec attention = usual_attention(keys, layer);
     attention.qkv_bias = attention.output_bias = attention.sinks = true;
-    if (has_window(keys, layer, gpt_oss_window_period))
+    if (has_window(keys, layer, gpt_oss_window_period)) {
       attention.window = keys.count("attention.sliding_window");
+    }
     spec.layers[layer] = {attention, experts};
   }
   return spec;
@@ -54,8 +55,9 @@ void convert_gpt_oss(const CheckedJson& config, ModelKeys& keys) {
 // transformers has the rows of gate and up in turn.
 TensorConversion convert_gpt_oss_tensor(const ModelSpec& spec, const TensorSpec& tensor) {
   TensorConversion conversion{.is_transposed = tensor.experts > 0 && !tensor.is_vector};
-  if (tensor.experts == 0 || tensor.id.role == Role::down || tensor.id.role == Role::down_bias)
+  if (tensor.experts == 0 || tensor.id.role == Role::down || tensor.id.role == Role::down_bias) {
     return conversion;
+  }
   conversion.source_row = [width = std::get<ExpertsSpec>(spec.layers[0].feed_forward).width](size_t row) {
     return row - row % (2 * width) + row % width * 2 + row / width % 2;
   };

@@ -25,8 +25,9 @@ ModelSpec describe_mistral3(const ModelKeys& keys) {
 void convert_mistral3(const CheckedJson& config, ModelKeys& keys) {
   const std::string type = config["model_type"].string("mistral");
   if (type == "mistral") return convert_sliding_window(config, 4096, keys);
-  if (type != "ministral3")
+  if (type != "ministral3") {
     refuse("the text model {} is not supported; supported: ministral3, mistral", quote(type));
+  }
   convert_sliding_window(config, 0, keys);
   keys.set_number("attention.layer_norm_rms_epsilon", config["rms_norm_eps"].number(1e-5));
   keys.set_number("attention.temperature_scale", rope_setting(config, "llama_4_scaling_beta").number());

@@ -21,8 +21,9 @@ DeltaNetSpec describe_delta_net(const ModelKeys& keys) {
 }
 
 bool is_delta_net(const ModelKeys& keys, size_t layer) {
-  if (keys.has("attention.recurrent_layers"))
+  if (keys.has("attention.recurrent_layers")) {
     return keys.count_in_layer("attention.recurrent_layers", layer) != 0;
+  }
   if (keys.count_in_layer("attention.head_count_kv", layer) == 0) return true;  // Ollama's way
   if (keys.is_list("attention.head_count_kv") && !keys.has("full_attention_interval")) return false;
   return (layer + 1) % std::max<uint64_t>(keys.count("full_attention_interval", 4), 1) != 0;
@@ -61,8 +62,9 @@ void complete_qwen35_keys(const TensorDimensions& /*dimensions_of*/, ModelKeys& 
 }
 
 void convert_qwen35(const CheckedJson& config, ModelKeys& keys) {
-  if (!config["attn_output_gate"].boolean(true))
+  if (!config["attn_output_gate"].boolean(true)) {
     refuse("attention without attn_output_gate is not supported");
+  }
   const uint64_t value_heads = config["linear_num_value_heads"].count();
   keys.set_count("ssm.conv_kernel", config["linear_conv_kernel_dim"].count());
   keys.set_count("ssm.state_size", config["linear_key_head_dim"].count());
@@ -78,8 +80,9 @@ void convert_qwen35(const CheckedJson& config, ModelKeys& keys) {
   keys.set_count("full_attention_interval", period);
   keys.pass_on("full_attention_interval");
   std::vector<double> sections;
-  for (const CheckedJson& size : rope_setting(config, "mrope_section").items())
+  for (const CheckedJson& size : rope_setting(config, "mrope_section").items()) {
     sections.push_back(size.number());
+  }
   sections.resize(4);
   keys.set_list("rope.dimension_sections", ModelKeys::Type::count, sections);
   if (keys.architecture == "qwen35") return;

@@ -27,8 +27,9 @@ void convert_smollm3(const CheckedJson& config, ModelKeys& keys) {
   const std::vector<CheckedJson> listed = config["no_rope_layers"].items();
   bool is_usual =
       !listed.empty() || config["no_rope_layer_interval"].count(no_rope_interval) == no_rope_interval;
-  for (size_t layer = 0; layer < listed.size(); ++layer)
+  for (size_t layer = 0; layer < listed.size(); ++layer) {
     is_usual &= (listed[layer].count() != 0) == has_rope(layer);
+  }
   if (!is_usual) refuse("no_rope_layers other than every fourth are not supported");
 }
 

@@ -104,8 +104,9 @@ std::string stage_table(const BenchReport& report) {
 
 Json test_json(const BenchReport& report, const Measurement& measurement) {
   Json stages = Json::object();
-  for (size_t i = 0; i < activity_names.size(); ++i)
+  for (size_t i = 0; i < activity_names.size(); ++i) {
     stages[std::string(activity_names[i])] = measurement.stages[i];
+  }
   const auto rate = read_rate(report, measurement);
   return {{"kind", kind_name(measurement.what)},
           {"tokens", measurement.what.tokens},

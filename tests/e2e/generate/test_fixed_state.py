@@ -3,7 +3,6 @@
 The reference is one node that neither caches nor drafts.
 """
 
-import json
 import random
 
 import pytest
@@ -22,9 +21,7 @@ TEMPLATE = (
 )
 
 
-@pytest.fixture(
-    scope="module", params=["qwen35moe-mixed", "gemma4_e2b-q4_0", "gpt_oss-q8_0", "lfm2moe-q4_0"]
-)
+@pytest.fixture(scope="module", params=["qwen35moe-mixed", "gemma4_e2b-q4_0", "gpt_oss-q8_0", "lfm2moe-q4_0"])
 def flags(request, random_model) -> list:
     return ["--model", random_model(*MODELS[request.param]), "--nthreads", 1, "--max-seq-len", 512]
 
@@ -35,7 +32,8 @@ def plain(module_programs, flags):
 
 
 def complete(server, prompt: list[int], **fields) -> tuple[dict, dict]:
-    reply = call(server, "POST", "/v1/completions", {"prompt": prompt, **FIELDS, **FEW_LETTERS, **fields}).json
+    body = {"prompt": prompt, **FIELDS, **FEW_LETTERS, **fields}
+    reply = call(server, "POST", "/v1/completions", body).json
     return reply["choices"][0]["logprobs"], reply["timings"]
 
 
@@ -61,12 +59,23 @@ def test_wrong_drafts_and_a_lost_worker_change_nothing(programs, flags, plain):
     workers = [programs.worker(), programs.worker()]
     addresses = [worker.address for worker in workers]
     server = programs.serve(*flags, "--worker-wait", 0.1, "--workers", *addresses, env=FIXED_COSTS)
-    stream = Stream(server, 400, **FEW_LETTERS).read(2)
-    workers[0].kill()
-    assert stream.whole() == expected
-    assert replays(server) <= 1
+    for worker in workers:
+        stream = Stream(server, 400, **FEW_LETTERS).read(2)
+        worker.kill()
+        assert stream.whole() == expected
+    assert replays(server) > 0
     timings = chat(server, "abcab" * 6, max_tokens=60, seed=1, **FEW_LETTERS).json["timings"]
     assert timings["draft_n"] > timings["draft_n_accepted"] > 0
+
+
+def test_a_cancelled_request_leaves_a_state_that_the_next_can_use(programs, flags, plain):
+    server = programs.serve(*flags, "--local-workers", 1, env=FIXED_COSTS)
+    prompt = "abcab" * 50
+    Stream(server, 200, prompt, **FEW_LETTERS).read(3).close()
+    fields = {"max_tokens": 40, "seed": 1, "logprobs": True, **FEW_LETTERS}
+    after = chat(server, prompt, **fields).json
+    assert after["timings"]["cache_n"] > 200
+    assert after["choices"] == chat(plain, prompt, cache_prompt=False, **fields).json["choices"]
 
 
 def test_the_next_turn_prefills_about_what_is_new(programs, flags, tmp_path):
@@ -82,4 +91,4 @@ def test_the_next_turn_prefills_about_what_is_new(programs, flags, tmp_path):
     messages += [{"role": "assistant", "content": "Yes."}, {"role": "user", "content": "Why?"}]
     second = ask()
     assert first - 8 <= second["timings"]["cache_n"] < first
-    assert json.dumps(second["choices"]) == json.dumps(ask(cache_prompt=False)["choices"])
+    assert second["choices"] == ask(cache_prompt=False)["choices"]

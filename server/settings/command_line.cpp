@@ -115,16 +115,48 @@ void require_command(const std::string& name) {
   throw UsageError(fmt::format("unknown flag {}; {}", quote(flag), advice));
 }
 
+// Null unless the argument is a flag that takes the next one for its value, as CLI11 lets "--flag=" do too.
+const Setting* setting_awaiting_value(std::string_view argument) {
+  if (!argument.starts_with("--")) return nullptr;
+  if (argument.ends_with('=')) argument.remove_suffix(1);
+  const Setting* setting = find_setting(argument.substr(2));
+  return setting != nullptr && !setting->is_switch() ? setting : nullptr;
+}
+
+// Texts and keys may begin with anything, so after their flags only a real flag counts. Elsewhere a misspelt
+// one does too.
+bool is_flag_after(const Setting& setting, std::string_view argument) {
+  if (argument == "-h") return true;
+  if (!argument.starts_with("--")) return false;
+  argument.remove_prefix(2);
+  if (setting.value_name == "TEXT" || setting.value_name == "KEY") {
+    const std::string_view name = argument.substr(0, argument.find('='));
+    return find_setting(name) != nullptr || name == "help" || name == "usage" || name == "version";
+  }
+  const std::string_view name = argument.substr(0, argument.find_first_of("=: "));
+  const auto fits = [](char letter) {
+    return (letter >= 'a' && letter <= 'z') || letter == '-' || letter == '_';
+  };
+  return name.find_first_not_of('-') != std::string_view::npos && std::ranges::all_of(name, fits);
+}
+
+// CLI11 takes whatever follows a flag for its value. The message leaves that out, since it may hold a key.
+void require_values(const std::vector<std::string>& arguments) {
+  for (size_t i = 0; i + 1 < arguments.size(); ++i) {
+    const Setting* setting = setting_awaiting_value(arguments[i]);
+    if (setting != nullptr && is_flag_after(*setting, arguments[i + 1])) {
+      throw UsageError(fmt::format("{0} lacks its value; one that looks like a flag is written {0}=VALUE",
+                                   setting->flag()));
+    }
+  }
+}
+
 GivenValues given_values(const CLI::App& app) {
   GivenValues values;
   for (const Setting& setting : setting_table()) {
     const CLI::Option* option = app.get_option_no_throw(setting.flag());
     if (option == nullptr || option->empty()) continue;
     const std::vector<std::string>& texts = option->results();
-    // The next flag was taken for the value, and an error about that value would show the key.
-    if (setting.name != "prompt" && texts.back().starts_with("--api-key")) {
-      throw UsageError(setting.flag() + " lacks its value");
-    }
     values[&setting] = {setting.is_list() ? fmt::to_string(fmt::join(texts, ",")) : texts.back(),
                         setting.flag()};
   }
@@ -149,6 +181,7 @@ CommandLine parse_command_line(std::vector<std::string> arguments) {
   }
   const size_t place = arguments[0].starts_with('-') ? 1 : 0;  // of the command, as in "--help serve"
   if (place < arguments.size() && !arguments[place].starts_with('-')) require_command(arguments[place]);
+  require_values(arguments);
 
   const bool has_api_key = std::ranges::any_of(arguments, mentions_api_key);
   std::ranges::reverse(arguments);  // as CLI11 wants them

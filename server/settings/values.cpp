@@ -12,6 +12,7 @@
 #include <stdexcept>
 
 #include "engine/cluster/worker.h"
+#include "engine/io/letter_case.h"
 #include "engine/io/parsing.h"
 #include "server/settings/text_file.h"
 
@@ -23,12 +24,6 @@ std::string_view trim(std::string_view text) {
   const size_t first = text.find_first_not_of(space);
   if (first == std::string_view::npos) return {};
   return text.substr(first, text.find_last_not_of(space) + 1 - first);
-}
-
-std::string lower_case(std::string_view text) {
-  std::string result(text);
-  for (char& letter : result) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return result;
 }
 
 [[noreturn]] void reject(std::string_view text, std::string_view expected) {

@@ -60,6 +60,12 @@ def test_every_command_suggests_its_nearest_flag(programs, command):
     assert f"did you mean {flag}?" in programs.run(command, flag[:-1], check=False).stderr
 
 
+def test_a_flag_is_not_taken_for_a_value(programs):
+    process = programs.run("keygen", "--output", "--help", check=False)
+    assert process.wait() == 2 and "--output lacks its value" in process.stderr
+    assert not (programs.folder / "--help").exists()
+
+
 def test_version(programs):
     kernels = re.fullmatch(r"bramble \d+\.\d+\.\d+ \((\S+) kernels\)\n", programs.run("--version").stdout)[1]
     assert f" {kernels} kernels" in programs.worker().stderr

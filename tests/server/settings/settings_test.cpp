@@ -110,6 +110,31 @@ TEST_CASE("an API key comes from a variable or a file, and is never empty") {
                 "--api-key-file: cannot read the file: No such file");
 }
 
+TEST_CASE("no flag takes the next flag for its value") {
+  for (const CommandInfo& info : command_table()) {
+    for (const Setting& setting : setting_table()) {
+      if (setting.is_switch() || !setting.accepted_by(info.command)) continue;
+      for (const char* next : {"--help", "-h", "--version", "--json", "--log-level=off"}) {
+        check_refusal({std::string(info.name), setting.flag(), next}, setting.flag() + " lacks its value");
+      }
+    }
+  }
+  check_refusal({"keygen", "--output", "--hlep"}, "--output lacks its value");
+  check_refusal({"keygen", "--output=", "--help"}, "--output lacks its value");
+}
+
+TEST_CASE("a value may begin with a dash") {
+  for (const char* text : {"- item", "-", "-1", "--x", "---", "--help me", "--api-key is what?"}) {
+    CHECK(read_words({"inference", "--prompt", text}).prompt == text);
+  }
+  CHECK(read_words({"inference", "--prompt=--json"}).prompt == "--json");
+  CHECK(read_words({"inference", "--prompt-file", "-"}).prompt_file == "-");
+  CHECK(read_words({"inference", "--gpu-index", "-1", "--json"}).json);
+  CHECK(read_words({"serve", "--api-key", "--sesame"}).api_key == "--sesame");
+  CHECK(read_words({"keygen", "--output", "--x.key"}).output == "--x.key");
+  CHECK(read_words({"keygen", "--output=--help"}).output == "--help");
+}
+
 TEST_CASE("no mistake shows the API key") {
   const std::string key = "31415926535897932384626";
   const TextFile config("api_key = " + key);
@@ -190,7 +215,7 @@ TEST_CASE("help leaves out the flags that a command only ignores") {
 }
 
 TEST_CASE("a prompt is taken as it is") {
-  for (const char* prompt : {"", " a, b ", "[a,b]", "--help", "-1", "serve", "a=b\n", "\"a\""}) {
+  for (const char* prompt : {"", " a, b ", "[a,b]", "--h", "-1", "serve", "a=b\n", "\"a\""}) {
     CHECK(read_words({"inference", "--prompt", prompt}).prompt.value_or("unset") == prompt);
   }
 }

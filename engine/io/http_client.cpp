@@ -2,15 +2,14 @@
 
 #include <curl/curl.h>
 
-#include <algorithm>
 #include <array>
-#include <cctype>
 #include <exception>
 #include <stdexcept>
 #include <system_error>
 #include <utility>
 
 #include "engine/io/file.h"
+#include "engine/io/letter_case.h"
 
 namespace bramble {
 namespace {
@@ -54,6 +53,8 @@ class Transfer {
     } else if (end->data.result != CURLE_OK) {
       response_.failure = explain(end->data.result);
     }
+    response_.url = text(CURLINFO_EFFECTIVE_URL);
+    response_.redirect_url = text(CURLINFO_REDIRECT_URL);
     return std::move(response_);
   }
 
@@ -67,6 +68,12 @@ class Transfer {
     long value = 0;
     curl_easy_getinfo(easy_.get(), name, &value);
     return static_cast<int>(value);
+  }
+
+  std::string text(CURLINFO name) const {
+    const char* value = nullptr;
+    curl_easy_getinfo(easy_.get(), name, &value);
+    return value == nullptr ? "" : value;
   }
 
   void set_request() {
@@ -121,8 +128,7 @@ class Transfer {
     const size_t colon = line.find(':');
     const size_t first = line.find_first_not_of(" \t\r\n", colon + 1);
     if (colon == std::string_view::npos || first == std::string_view::npos) return size;
-    std::string name(line.substr(0, colon));
-    std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
+    const std::string name = lower_case(line.substr(0, colon));
     self.response_.headers[name] = line.substr(first, line.find_last_not_of(" \t\r\n") + 1 - first);
     return size;
   }

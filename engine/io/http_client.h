@@ -17,6 +17,8 @@ struct HttpResponse {
   std::map<std::string, std::string> headers;  // of the last reply, by lower-case name
   std::string body;                            // unless on_bytes took it
   std::string failure;                         // why the exchange broke off; empty if it did not
+  std::string url;                             // that gave the last reply
+  std::string redirect_url;                    // in full, if the reply is a redirect that was not followed
 
   // Empty if there is none.
   std::string header(const std::string& name) const;

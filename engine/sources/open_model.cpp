@@ -1,7 +1,6 @@
 #include "engine/sources/open_model.h"
 
 #include <algorithm>
-#include <set>
 
 #include "engine/formats/dllama/files.h"
 #include "engine/formats/gguf/model.h"
@@ -12,7 +11,7 @@
 #include "engine/io/file.h"
 #include "engine/io/parsing.h"
 #include "engine/sources/hub/fetch.h"
-#include "engine/sources/ollama.h"
+#include "engine/sources/ollama/model.h"
 
 namespace bramble {
 namespace {
@@ -28,6 +27,7 @@ struct Location {
   std::string name;  // empty for a bare Ollama blob, whose file name says nothing
   std::vector<std::string> stops;
   SamplingAdvice sampling;
+  std::vector<fs::path> parts;  // of a GGUF in Ollama's store, where names do not lead to them
 };
 
 bool has_model_extension(const fs::path& path) {
@@ -39,19 +39,18 @@ bool has_model_extension(const fs::path& path) {
 // A folder without Hugging Face's files stands for the one GGUF in it.
 fs::path look_into(const fs::path& path) {
   if (!is_folder(path) || is_file(path / hf_weights_file) || is_file(path / hf_index_file)) return path;
-  std::set<std::string> models;
+  std::vector<std::string> files;
   for (const fs::directory_entry& entry : fs::directory_iterator(path)) {
     const std::string name = entry.path().filename();
     // macOS leaves a "._" file beside each one that it copies to a stick or a share.
-    if (name.ends_with(".gguf") && !name.starts_with("mmproj") && !name.starts_with("._")) {
-      models.insert(gguf_part_names(name).front());
-    }
+    if (!name.starts_with("._")) files.push_back(name);
   }
+  const std::vector<std::string> models = hub::gguf_models(files);
   if (models.size() > 1) {
     throw_file_error(path, fmt::format("the folder has {} GGUF models; name one, such as {}", models.size(),
-                                       (path / *models.begin()).string()));
+                                       (path / models.front()).string()));
   }
-  return models.empty() ? path : path / *models.begin();
+  return models.empty() ? path : path / models.front();
 }
 
 std::string name_of(const fs::path& path) {
@@ -71,12 +70,18 @@ Location locate(const ModelSource& source, hub::Need need) {
   }
   if (model.starts_with(ollama_prefix)) {
     const std::string name = model.substr(ollama_prefix.size());
-    const OllamaModel found = find_ollama_model(name);
-    return {found.gguf, name, found.stops, found.sampling};
+    const ollama::Model found = ollama::find_model(name);
+    return {found.parts.front(), name, found.stops, found.sampling, found.parts};
   }
   // A mistyped path, such as models/llama.gguf, is not taken for a name on the hub.
   const std::optional<hub::Name> name = hub::parse_name(model);
-  if (name && !has_model_extension(model)) return {hub::fetch(*name, need, source), model};
+  if (name && (name->has_address || !has_model_extension(model))) {
+    return {hub::fetch(*name, need, source), name->file.empty() ? model : name_of(name->file)};
+  }
+  if (model.starts_with("https://") || model.starts_with("http://")) {
+    throw_file_error(model,
+                     "this is not a link to a model on Hugging Face; download the file and give its path");
+  }
   if (failure != std::errc::no_such_file_or_directory) {
     throw_file_error(model, "cannot open it: " + failure.message());
   }
@@ -112,7 +117,8 @@ ModelDescription read_folder(const fs::path& folder, bool with_vocabulary) {
   return model;
 }
 
-ModelDescription read_model(const fs::path& path, bool with_vocabulary) {
+ModelDescription read_model(const Location& location, bool with_vocabulary) {
+  const fs::path& path = location.path;
   if (is_folder(path)) return read_folder(path, with_vocabulary);
   const auto file = std::make_shared<const File>(path);
   const std::string head = file->read_up_to(0, dllama_largest_header);
@@ -120,7 +126,9 @@ ModelDescription read_model(const fs::path& path, bool with_vocabulary) {
     if (is_safetensors(head) || (path.extension() == ".json" && head.starts_with('{'))) {
       refuse("this file is only part of a model; name its folder instead");
     }
-    if (const auto start = find_gguf(*file, head)) return read_gguf_model(file, *start, with_vocabulary);
+    if (const auto start = find_gguf(*file, head)) {
+      return read_gguf_model(file, *start, with_vocabulary, location.parts);
+    }
     if (is_dllama_tokenizer(head)) refuse("expected a model, found a .t tokenizer; give it to --tokenizer");
     if (!is_dllama_model(head)) refuse_content("a GGUF, a llamafile or a .m model", head);
     ModelDescription model = parse_dllama_model(head, file->size());
@@ -172,7 +180,7 @@ ModelDescription open_model(const ModelSource& source) {
   return with_model_errors([&] {
     const Location location = locate(source, hub::Need::model);
     const bool own_vocabulary = source.tokenizer.empty();
-    ModelDescription model = read_model(location.path, own_vocabulary);
+    ModelDescription model = read_model(location, own_vocabulary);
     if (!own_vocabulary) model.vocabulary = read_vocabulary(source.tokenizer);
     if (!location.name.empty()) model.name = location.name;
     if (model.name.empty()) model.name = model.keys.architecture;
@@ -197,8 +205,8 @@ Vocabulary open_vocabulary(const ModelSource& source) {
 fs::path pull_model(const ModelSource& source) {
   const std::optional<hub::Name> name = hub::parse_name(source.model);
   if (!name) {
-    throw ModelError(
-        fmt::format("expected OWNER/NAME[:QUANT] on Hugging Face, found {}", quote(source.model)));
+    throw ModelError(fmt::format("expected OWNER/NAME[:QUANT] or a link to a model on Hugging Face, found {}",
+                                 quote(source.model)));
   }
   return with_model_errors([&] { return hub::update(*name, source); });
 }

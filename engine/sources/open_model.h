@@ -15,7 +15,7 @@ namespace bramble {
 using DownloadProgress = std::function<void(const std::string& file, uint64_t done, uint64_t total)>;
 
 struct ModelSource {
-  // A file, a Hugging Face folder, OWNER/NAME[:QUANT] on the hub, or ollama:NAME[:TAG].
+  // A file, a Hugging Face folder, OWNER/NAME[:QUANT] or a link on the hub, or ollama:NAME[:TAG].
   std::string model;
   // Replaces the model's own vocabulary: a .t, a GGUF, a tokenizer.json or its folder. A .m needs one.
   std::filesystem::path tokenizer;

@@ -45,7 +45,7 @@ void set_api_key(Settings& settings, std::string key) {
 constexpr auto table = std::to_array<Setting>({
     {"model", "MODEL", CommandSet{serve, inference, bench, plan, perplexity, tokenize, pull, convert, chat},
      Origin::both,
-     "A file, a folder, OWNER/NAME[:QUANT] on Hugging Face, or ollama:NAME[:TAG]",
+     "A file, a folder, OWNER/NAME[:QUANT] or a link on Hugging Face, or ollama:NAME[:TAG]",
      [](Settings& s, Text text) { s.model = parse_path(text).string(); }},
     {"tokenizer", "FILE", CommandSet{serve, inference, bench, plan, perplexity, tokenize, convert, chat},
      Origin::both,

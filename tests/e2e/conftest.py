@@ -10,6 +10,7 @@ import pytest
 
 from support import network
 from support import real_model as real
+from support.hub import Hub
 from support.paths import SHARED_DATA
 from support.programs import Programs
 from support.random_model import write_model
@@ -96,3 +97,10 @@ def lan() -> Iterator[list[network.Host]]:
         except PermissionError:
             pytest.skip("making network namespaces needs root")
         yield hosts
+
+
+@pytest.fixture
+def hub(random_model):
+    started = Hub(random_model("tiny", "f16", "hf"))
+    yield started
+    started.close()

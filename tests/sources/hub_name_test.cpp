@@ -14,6 +14,28 @@ TEST_CASE("only OWNER/NAME[:QUANT] is a name on the hub") {
   }
 }
 
+TEST_CASE("a link names a revision and a folder or a file, and never a path outside") {
+  const Name part =
+      *parse_name("https://huggingface.co/a/b/blob/refs%2Fpr%2F3/Q8/m%20x-00002-of-00002.gguf?x#y");
+  CHECK(part.repository() == "a/b");
+  CHECK(part.revision == "refs/pr/3");
+  CHECK(part.file == "Q8/m x-00001-of-00002.gguf");
+  CHECK(parse_name("hf.co/a/b/tree/refs/pr/3/Q8/")->folder == "Q8/");
+  for (const char* text : {"hf.co/a", "hf.co/datasets/a/b", "hf.co/a/b/tree", "hf.co/a/b/tree/%2E%2E",
+                           "hf.co/a/b/blob/main/%2E%2E/m.gguf", "hf.co/a/b/blob/main//m.gguf",
+                           "hf.co/a/b/blob/main/m%00.gguf", "a/b/tree/main", "https://hf.co.example/a/b"}) {
+    CAPTURE(text);
+    CHECK_FALSE(parse_name(text).has_value());
+  }
+}
+
+TEST_CASE("a model may have a companion's word in its own name") {
+  const Name name{"a", "m", "Q4_0"};
+  CHECK(choose_gguf(name, {"m-imatrix-Q4_0.gguf", "imatrix.gguf", "mtp-Q4_0.gguf"}) == "m-imatrix-Q4_0.gguf");
+  CHECK(choose_gguf(name, {"m-MTP-Q4_0.gguf", "m-Q8_0.gguf"}) == "m-MTP-Q4_0.gguf");
+  CHECK_FALSE(choose_gguf(name, {"m-DFlash-Q4_0.gguf", "m-Q8_0.gguf"}).has_value());
+}
+
 TEST_CASE("a quantisation picks its own file") {
   const auto choose = [](const char* quant) {
     return choose_gguf({"a", "m", quant},

@@ -55,13 +55,16 @@ std::shared_ptr<const File> first_part(const std::shared_ptr<const File>& file) 
   return first != file->path() && is_file(first) ? std::make_shared<const File>(first) : file;
 }
 
-NamedTensors gather_tensors(const Part& first, const fs::path& path) {
+NamedTensors gather_tensors(const Part& first, const fs::path& path, std::vector<fs::path> names) {
   NamedTensors tensors;
   first.add_tensors_to(tensors);
   const uint64_t count = first.metadata().count("split.count", 1);
+  if (!names.empty() && names.size() != std::max<uint64_t>(count, 1)) {
+    refuse("its header counts {} parts, but its manifest lists {}", count, names.size());
+  }
   if (count <= 1) return tensors;
 
-  const std::vector<std::string> names = gguf_part_names(path);
+  if (names.empty()) std::ranges::copy(gguf_part_names(path), std::back_inserter(names));
   if (names.size() != count) {
     refuse("it is one of {0} parts, whose names must end like -00001-of-{0:05}.gguf", count);
   }
@@ -100,7 +103,7 @@ void move_tables_to_keys(NamedTensors& tensors, ModelKeys& keys) {
   }
 }
 
-ModelDescription describe(const Part& first, const fs::path& path) {
+ModelDescription describe(const Part& first, const fs::path& path, const std::vector<fs::path>& parts) {
   const GgufMetadata& metadata = first.metadata();
   if (const uint64_t index = metadata.count("split.no", 0); index != 0) {
     refuse("it is part {} of a split model, and part 1 is missing; put all parts in one folder", index + 1);
@@ -109,7 +112,7 @@ ModelDescription describe(const Part& first, const fs::path& path) {
   ModelDescription model;
   model.name = metadata.string("general.name", "");
   const Family& family = family_named(metadata.string("general.architecture"));
-  NamedTensors tensors = gather_tensors(first, path);
+  NamedTensors tensors = gather_tensors(first, path, parts);
   if (tensors.empty()) refuse("expected a model, found a vocabulary without weights");
 
   model.keys = metadata.model_keys(metadata.string("general.architecture"));
@@ -135,11 +138,11 @@ ModelDescription describe(const Part& first, const fs::path& path) {
 }  // namespace
 
 ModelDescription read_gguf_model(const std::shared_ptr<const File>& file, uint64_t start,
-                                 bool with_vocabulary) {
+                                 bool with_vocabulary, const std::vector<fs::path>& parts) {
   const std::shared_ptr<const File> first = first_part(file);
   const Part part(first, start);
   return naming_file(first->path(), [&] {
-    ModelDescription model = describe(part, first->path());
+    ModelDescription model = describe(part, first->path(), parts);
     if (with_vocabulary) model.vocabulary = gguf_vocabulary(part.metadata());
     return model;
   });

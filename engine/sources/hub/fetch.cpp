@@ -8,6 +8,7 @@
 #include "engine/formats/hugging_face/config.h"
 #include "engine/formats/hugging_face/folder.h"
 #include "engine/io/parsing.h"
+#include "engine/io/url.h"
 #include "engine/sources/hub/checksum.h"
 #include "engine/sources/hub/model_cache.h"
 
@@ -16,15 +17,22 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A quantisation is in upper case, so it cannot clash with the other two.
+// A quantisation is in upper case, so it cannot clash with the other two. What a link says follows an @.
 std::string ref_for(const Name& name, Need need) {
-  if (!name.quant.empty()) return name.quant;
-  return need == Need::model ? "default" : "vocabulary";
+  std::string ref = name.quant;
+  if (ref.empty()) ref = need == Need::model || !name.file.empty() ? "default" : "vocabulary";
+  const std::string path = name.folder + name.file;
+  if (name.revision == "main" && path.empty()) return ref;
+  return fmt::format("{}@{}@{}", ref, percent_encode(name.revision), percent_encode(path));
 }
 
 // The first file of a model is its GGUF, or any file of its folder.
 fs::path model_path(const fs::path& first_file) {
-  return first_file.extension() == ".gguf" ? first_file : first_file.parent_path();
+  return is_model_file(first_file.string()) ? first_file : first_file.parent_path();
+}
+
+bool may_be_safetensors(const Name& name) {
+  return name.quant.empty() && name.folder.empty() && name.file.empty();
 }
 
 bool is_offline() {
@@ -38,13 +46,10 @@ bool is_offline() {
 class Download {
  public:
   Download(const Name& name, const ModelSource& source)
-      : name_(name),
-        source_(source),
-        cache_(source.cache_dir, name),
-        repository_(name.repository(), source.stop) {}
+      : name_(name), source_(source), cache_(source.cache_dir, name), repository_(name, source.stop) {}
 
   fs::path run(Need need) {
-    if (!name_.quant.empty() || !add_folder(need)) add_gguf();
+    if (!may_be_safetensors(name_) || !add_folder(need)) add_gguf();
     cache_.record(ref_for(name_, need), repository_.revision(), files_);
     return model_path(snapshot() / files_.front());
   }
@@ -112,29 +117,48 @@ class Download {
     return true;
   }
 
+  void add_parts(const std::string& path) {
+    for (const std::string& part : gguf_part_names(path)) add(part);
+  }
+
   void add_gguf() {
-    const std::vector<std::string> listed = repository_.list();
-    if (const std::optional<std::string> chosen = choose_gguf(name_, listed)) {
-      for (const std::string& part : gguf_part_names(*chosen)) add(part);
+    if (!name_.file.empty()) {
+      add_parts(name_.file);
       return;
     }
-    if (listed.empty()) {
+    const Listing listing = repository_.list();
+    if (const std::optional<std::string> chosen = choose_gguf(name_, listing.files)) {
+      add_parts(*chosen);
+      return;
+    }
+    if (listing.files.empty()) {
       for (const std::string& path : likely_gguf_names(name_)) {
         if (add_if_present(path)) return;
       }
     }
-    refuse_choice(listed);
+    if (!listing.failure.empty()) {
+      throw Unavailable(
+          fmt::format("the hub did not list the files of {}, and no GGUF of a usual name is there; "
+                      "a link to the file needs no list ({})",
+                      name_.repository(), listing.failure));
+    }
+    refuse_choice(listing.files);
   }
 
   [[noreturn]] void refuse_choice(const std::vector<std::string>& listed) const {
     std::string offered;
-    for (const std::string& path : listed) {
-      if (path.ends_with(".gguf")) offered.append(offered.empty() ? "" : ", ").append(quote(path));
+    for (const std::string& path : gguf_models(listed)) {
+      offered.append(offered.empty() ? "" : ", ").append(quote(path));
     }
     const std::string repository = name_.repository();
     if (!offered.empty()) {
-      throw ModelError(fmt::format("{0} has no {1} GGUF; name one of these as {0}:QUANT: {2}", repository,
-                                   name_.quant.empty() ? "usual" : name_.quant, offered));
+      throw ModelError(fmt::format("{0} has no {1} GGUF{2}; name one of these as {0}:QUANT: {3}", repository,
+                                   name_.quant.empty() ? "usual" : name_.quant,
+                                   name_.folder.empty() ? "" : " in " + quote(name_.folder), offered));
+    }
+    if (!name_.folder.empty()) {
+      throw ModelError(fmt::format("{} has no GGUF in {}, and safetensors are read only from its top folder",
+                                   repository, quote(name_.folder)));
     }
     if (!name_.quant.empty()) {
       throw ModelError(
@@ -157,13 +181,13 @@ class Download {
 // A whole model that Hugging Face's own tools have downloaded.
 std::optional<fs::path> find_shared(const Name& name, Need need) {
   const fs::path cache = hugging_face_cache(name);
-  if (!is_file(cache / "refs" / "main")) return std::nullopt;
-  const std::string commit = read_whole_file(cache / "refs" / "main").substr(0, 40);
+  const fs::path ref = cache / "refs" / name.revision;
+  const std::string commit = is_file(ref) ? read_whole_file(ref).substr(0, 40) : name.revision;
   fs::path snapshot = cache / "snapshots" / commit;
   if (!is_hex(commit, 40) || !is_folder(snapshot)) return std::nullopt;
 
   const auto has = [&](const std::string& file) { return is_file(snapshot / file); };
-  if (name.quant.empty() && has("tokenizer.json")) {
+  if (may_be_safetensors(name) && has("tokenizer.json")) {
     if (need == Need::vocabulary) return snapshot;
     const bool has_weights =
         has(hf_weights_file) ||
@@ -174,7 +198,7 @@ std::optional<fs::path> find_shared(const Name& name, Need need) {
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(snapshot)) {
     files.push_back(entry.path().lexically_relative(snapshot));
   }
-  const std::optional<std::string> chosen = choose_gguf(name, files);
+  const std::optional<std::string> chosen = name.file.empty() ? choose_gguf(name, files) : name.file;
   if (chosen && std::ranges::all_of(gguf_part_names(*chosen), has)) return snapshot / *chosen;
   return std::nullopt;
 }
@@ -184,7 +208,9 @@ std::optional<fs::path> find_shared(const Name& name, Need need) {
 fs::path fetch(const Name& name, Need need, const ModelSource& source) {
   const ModelCache cache(source.cache_dir, name);
   for (const Need cached : {Need::model, need}) {
-    if (const std::optional<fs::path> file = cache.find(ref_for(name, cached))) return model_path(*file);
+    const std::optional<fs::path> file = cache.find(ref_for(name, cached));
+    // Earlier versions could choose a draft head for the model.
+    if (file && (!name.file.empty() || !starts_as_companion(*file))) return model_path(*file);
   }
   try {
     if (is_offline()) {

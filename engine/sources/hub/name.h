@@ -13,11 +13,27 @@ struct Name {
   std::string model;
   std::string quant;  // in upper case; may be empty
 
+  // The rest come from a link.
+  bool has_address = false;
+  std::string revision = "main";
+  std::string folder;  // to which the choice is confined; empty, or with a slash at its end
+  std::string file;    // the path of the model's file, or of its first part; may be empty
+
   std::string repository() const { return owner + "/" + model; }
 };
 
-// OWNER/NAME[:QUANT], possibly after the hub's address. Every part is safe as a file name.
+// OWNER/NAME[:QUANT], possibly after the hub's address, or a link to a folder or a file of a repository.
+// The owner, the model and the quantisation are safe as file names, and no path leads out of a folder.
 std::optional<Name> parse_name(std::string_view text);
+
+// Whether a file of this name is a whole model, or a part of one, and needs no folder around it.
+bool is_model_file(std::string_view path);
+
+// Whether the file is named as a companion of a model is, such as mmproj-F16.gguf or dflash-NAME.gguf.
+bool starts_as_companion(const std::string& path);
+
+// The GGUFs among these paths, less the companions. A split model is given by its first part, once.
+std::vector<std::string> gguf_models(std::vector<std::string> files);
 
 // The GGUF, or the first part of it, with the name's quantisation; without one, the most usual.
 std::optional<std::string> choose_gguf(const Name& name, std::vector<std::string> files);

@@ -6,9 +6,10 @@ import shutil
 import subprocess
 
 import pytest
-from test_formats import write_gguf, write_llamafile, write_ollama
-from test_hub import NAME, Hub
+from test_formats import write_gguf, write_llamafile
 
+from support.hub import NAME, Hub
+from support.ollama import write_ollama
 from support.programs import Programs
 
 SHORT_RUN = (

@@ -13,6 +13,7 @@ import pytest
 import safetensors.numpy
 from gguf import GGMLQuantizationType as Type
 
+from support.ollama import write_ollama
 from support.random_model import add_gguf_metadata, add_usual_gguf_vocabulary, hf_tensors, write_hf
 from support.shapes import SHAPES, RopeScaling, Tensor, tensors
 
@@ -58,18 +59,6 @@ def write_llamafile(path, model, method=zipfile.ZIP_STORED):
     return path
 
 
-def write_ollama(store, name, layers: dict[str, bytes]):
-    (store / "blobs").mkdir(parents=True, exist_ok=True)
-    entries = []
-    for kind, content in layers.items():
-        digest = hashlib.sha256(content).hexdigest()
-        (store / "blobs" / f"sha256-{digest}").write_bytes(content)
-        entries.append({"mediaType": f"application/vnd.ollama.image.{kind}", "digest": f"sha256:{digest}"})
-    manifest = store / "manifests" / "registry.example" / name
-    manifest.parent.mkdir(parents=True, exist_ok=True)
-    manifest.write_text(json.dumps({"layers": entries}))
-
-
 def test_a_split_gguf_opens_from_any_part_or_its_folder(programs, tiny_model, tmp_path):
     write_gguf(tmp_path / "m.gguf", split_max_tensors=8)
     first, second, third = sorted(tmp_path.iterdir())
@@ -105,9 +94,9 @@ def test_ollama(programs, tiny_model, tmp_path):
     write_ollama(store, "library/tiny/latest", {"model": weights, "template": b"{{ .Prompt }}"})
     assert describe(programs, "ollama:tiny") == plain
     assert describe(programs, store / "blobs" / f"sha256-{hashlib.sha256(weights).hexdigest()}") == plain
-    assert "ollama pull tiny:8b" in refusal(programs, "ollama:tiny:8b")
 
     env = {"OLLAMA_MODELS": tmp_path}
+    assert "ollama pull tiny:8b" in refusal(programs, "ollama:tiny:8b", env=env)
     write_ollama(tmp_path, "me/tiny/1b", {"model": weights, "params": b'{"stop": ["<|im_start|>", "th"]}'})
     assert describe(programs, "ollama:me/tiny:1b", env=env)["vocabulary"]["ends"] == [509, 510, 511]
     write_ollama(tmp_path, "library/tuned/latest", {"model": weights, "adapter": b"GGUF"})

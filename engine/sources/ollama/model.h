@@ -8,15 +8,15 @@
 
 #include "engine/formats/sampling_advice.h"
 
-namespace bramble {
+namespace bramble::ollama {
 
-struct OllamaModel {
-  std::filesystem::path gguf;
+struct Model {
+  std::vector<std::filesystem::path> parts;  // of the GGUF, in order; usually one
   std::vector<std::string> stops;
   SamplingAdvice sampling;
 };
 
 // `name` is [[HOST/]NAMESPACE/]NAME[:TAG], as `ollama list` shows it. Throws ModelError.
-OllamaModel find_ollama_model(std::string_view name);
+Model find_model(std::string_view name);
 
-}  // namespace bramble
+}  // namespace bramble::ollama

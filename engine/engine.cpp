@@ -69,13 +69,17 @@ class Engine::Runner {
  private:
   friend class Engine;
 
+  void use_chat_template(const ChatTemplate& chat_template) {
+    spdlog::info("{}", chat_format_.emplace(chat_template, model_.vocabulary).describe());
+  }
+
   void load_chat_template(const std::optional<std::string>& source) {
     if (source) {
-      chat_format_.emplace(ChatTemplate(*source, model_.vocabulary), model_.vocabulary);
+      use_chat_template(ChatTemplate(*source, model_.vocabulary));
       return;
     }
     try {
-      chat_format_.emplace(ChatTemplate(model_.vocabulary), model_.vocabulary);
+      use_chat_template(ChatTemplate(model_.vocabulary));
     } catch (const TemplateError& error) {
       // A raw prompt needs no template, so the model is still of use.
       template_fault_ =

@@ -28,7 +28,7 @@ struct Logprobs {
 struct ReplyToken {
   Token token = 0;
   bool is_end = false;
-  bool is_reasoning = false;  // or one of the markers around it
+  bool is_reasoning = false;  // or one of the markers and headers around it
   ReplyText text;             // valid UTF-8: what this token completes, up to any stop string
   std::optional<Logprobs> logprobs;
 };

@@ -110,9 +110,7 @@ void Generator::generate(Job& job, const Request& request) {
   while (!job.ended()) {
     const std::span<const float> logits = rows.logits.first(vocabulary_.size());
     check_finite(logits, tokens_.size());
-    if (writer.is_reasoning() && writer.reasoning_count() == request.max_reasoning_tokens) {
-      picker.impose(fmt::format("\n{}", reasoning_end));
-    }
+    if (writer.must_end_reasoning()) picker.impose(request.format.end_of_reasoning());
     const Token token = picker.pick(logits);
     const bool was_drafted = !rows.draft.empty() && rows.draft.front() == token;
     finish.accepted_tokens += was_drafted ? 1 : 0;

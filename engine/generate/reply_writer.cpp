@@ -7,11 +7,13 @@ namespace bramble {
 
 std::vector<Token> visible_controls(const ReplyFormat& format, const Tokenizer& tokenizer) {
   std::vector<Token> visible;
-  const std::vector<std::string_view> markers = format.markers();
+  const std::vector<std::string> markers = format.markers();
   for (Token token = 0; !markers.empty() && std::cmp_less(token, tokenizer.size()); ++token) {
-    if (tokenizer.is_control(token) && std::ranges::count(markers, tokenizer.piece(token)) > 0) {
-      visible.push_back(token);
-    }
+    if (!tokenizer.is_control(token) || tokenizer.piece(token).empty()) continue;
+    const auto holds = [&](const std::string& text) {
+      return text.find(tokenizer.piece(token)) != text.npos;
+    };
+    if (std::ranges::any_of(markers, holds)) visible.push_back(token);
   }
   return visible;
 }
@@ -20,8 +22,9 @@ ReplyWriter::ReplyWriter(Job& job, const Request& request, const Tokenizer& toke
     : job_(job),
       tokenizer_(tokenizer),
       max_tokens_(max_tokens),
+      max_reasoning_tokens_(request.max_reasoning_tokens.value_or(SIZE_MAX)),
       visible_(visible_controls(request.format, tokenizer)),
-      parser_(request.format),
+      parser_(request.format, request.grammar),
       stops_(request.stop),
       drops_space_(request.starts_text && tokenizer.adds_space_prefix()) {}
 
@@ -31,10 +34,12 @@ std::optional<FinishReason> ReplyWriter::write(Token token, std::optional<Logpro
   if (++count_ == max_tokens_) reason = FinishReason::length;
   if (step.is_end) reason = has_calls_ ? FinishReason::tool_calls : FinishReason::stop;
 
-  const bool was_reasoning = is_reasoning();
+  const bool was_reasoning = parser_.is_reasoning();
+  const bool was_in_header = parser_.is_in_header();
   const std::string text = text_of(token, reason.has_value());
   step.text = reason ? parser_.finish(text) : parser_.push(text);
-  step.is_reasoning = was_reasoning || is_reasoning() || !step.text.reasoning.empty();
+  const bool is_of_header = (was_in_header || parser_.is_in_header()) && step.text.empty();
+  step.is_reasoning = was_reasoning || parser_.is_reasoning() || !step.text.reasoning.empty() || is_of_header;
   if (step.is_reasoning) ++reasoning_count_;
   has_calls_ = has_calls_ || !step.text.calls.empty();
 
@@ -42,6 +47,11 @@ std::optional<FinishReason> ReplyWriter::write(Token token, std::optional<Logpro
   if (reason || has_calls_) stops_.flush();
   while (std::optional<ReplyToken> clear = stops_.pop()) job_.send(std::move(*clear));
   return reason;
+}
+
+bool ReplyWriter::must_end_reasoning() {
+  const bool is_over = parser_.is_reasoning() && reasoning_count_ >= max_reasoning_tokens_;
+  return !std::exchange(was_over_, is_over) && is_over;
 }
 
 std::string ReplyWriter::text_of(Token token, bool is_last) {

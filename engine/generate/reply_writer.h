@@ -23,7 +23,8 @@ class ReplyWriter {
 
   size_t count() const { return count_; }
   size_t reasoning_count() const { return reasoning_count_; }
-  bool is_reasoning() const { return parser_.is_reasoning(); }
+  // To be asked before each token. True once for each stretch of reasoning that is past the request's limit.
+  bool must_end_reasoning();
 
  private:
   std::string text_of(Token token, bool is_last);
@@ -31,12 +32,14 @@ class ReplyWriter {
   Job& job_;
   const Tokenizer& tokenizer_;
   size_t max_tokens_;
+  size_t max_reasoning_tokens_;
   std::vector<Token> visible_;
   Utf8Decoder decoder_;
   ReplyParser parser_;
   StopFilter stops_;
   bool drops_space_;
   bool has_calls_ = false;
+  bool was_over_ = false;  // the limit of reasoning
   size_t count_ = 0;
   size_t reasoning_count_ = 0;
 };

@@ -53,10 +53,21 @@ JINJA = [
     "{{ strftime_now('%d %b %Y') }}{{ '{} {}'.format(1, none) }}{{ 2.5 | int if tools is defined else 0 }}",
 ]
 CALL = '{"name": "f", "arguments": {"s": "}\\\\"}}'
+# One for each dialect, in the order of dialects/list.h.
 REPLIES = [
     f"\n<think>\nso\n</think>\n\nOn it.\n<tool_call>\n{CALL}\n</tool_call>",
-    '<|python_tag|>{"name": "go", "parameters": {}}; {"name": "f", "parameters": {"n": [1]}}',
+    "<think>so<tool_call>\n<function=go>\n<parameter=s>\n1\n</parameter>\n<parameter=n>\nNone\n</parameter>\n"
+    "</function>\n</tool_call>\n<function=f><parameter=a>\n[1, {}]\n</parameter></function>",
     f"[TOOL_CALLS] [{CALL}, {CALL}]",
+    '[THINK]so[/THINK]On it.[TOOL_CALLS]f[ARGS]{"s": "]"}[TOOL_CALLS]go[CALL_ID]a1[ARGS]{}',
+    '<|python_tag|>{"name": "go", "parameters": {}}; {"name": "f", "parameters": {"n": [1]}}',
+    '<|channel>thought\nso<channel|><|tool_call>call:f{a:[1,{b:None}],<|"|>:<|"|>:<|"|>"<|"|>}<tool_call|>',
+    "<|channel|>analysis<|message|>so<|end|><|start|>assistant<|channel|>commentary<|message|>On it.<|end|>"
+    '<|start|>assistant<|channel|>commentary to=functions.f <|constrain|>json<|message|>{"a": 1}',
+    r"""<|tool_call_start|>[f(a='it's \x41\ud83d\ude00', b={'c': [True, "\""]}), go()]<|tool_call_end|>""",
+    f"<tool_call>{CALL}</tool_call>",
+    "Here is my thought process: so Here is my response: Yes.",
+    f"<think>so</think><response>On it.</response><|tool_call|>[{CALL}]",
 ]
 
 
@@ -207,7 +218,7 @@ def seeds(scratch: Path) -> dict[str, list[bytes]]:
         "tokenizer": ["<s> the 12345 e\u0301's\r\n<|im_end|>\0".encode() + file for file in tokenizers],
         "jinja": [source.encode() for source in [*TEMPLATES.values(), *JINJA]],
         "schema": [b"\0" + text(schema) for schema in SCHEMAS],
-        "reply": [bytes([1 + 3 * syntax]) + reply.encode() for syntax, reply in enumerate(REPLIES)],
+        "reply": [bytes([dialect, 1, 0]) + reply.encode() for dialect, reply in enumerate(REPLIES)],
         "request": requests(),
         "protocol": [assignment(2, 0, 2), assignment(3, 4, 1)],
     }

@@ -1,9 +1,11 @@
+#include <map>
 #include <nlohmann/json.hpp>
 #include <random>
 #include <string>
 
 #include "engine/text/chat/chat_format.h"
 #include "engine/text/chat/conversation.h"
+#include "engine/text/chat/reply_grammar.h"
 #include "engine/text/chat/reply_parser.h"
 #include "engine/text/grammar/json_schema.h"
 #include "engine/text/grammar/recognizer.h"
@@ -40,13 +42,37 @@ void walk(Recognizer& recognizer, std::minstd_rand& random) {
   }
 }
 
-std::string parse_in_pieces(const ReplyFormat& format, std::string_view text, size_t piece_size) {
-  ReplyParser parser(format);
+// A format, and the grammar for it.
+struct ReplyCase {
+  ReplyFormat format;
+  std::shared_ptr<const Grammar> grammar;
+};
+
+ReplyCase make_reply_case(const Dialect& dialect, unsigned choice) {
+  ReplyFormat format{static_cast<Reasoning>(choice % 3), &dialect, {}, choice / 3 % 2 == 1};
+  GrammarBuilder builder;
+  ReplyRules rules;
+  if (format.is_json) rules.content = json_object_rule(builder);
+  if (choice / 6 == 0) {
+    add_tool(builder, "f", Document::object(), SchemaUse::strict, format, rules);
+    const Document schema = Document::parse(R"({"properties": {"s": {"type": "string", "maxLength": 9},
+        "n": {"type": ["array", "string", "null"]}}})");
+    add_tool(builder, "go", schema, SchemaUse::strict, format, rules);
+  }
+  return {format, reply_grammar(builder, format, rules)};
+}
+
+ReplyText parse_in_pieces(const ReplyCase& given, std::string_view text, size_t piece_size) {
+  ReplyParser parser(given.format, given.grammar);
   ReplyText sum;
   for (; text.size() > piece_size; text.remove_prefix(piece_size)) {
     sum.append(parser.push(text.substr(0, piece_size)));
   }
   sum.append(parser.finish(text));
+  return sum;
+}
+
+std::string reply_summary(const ReplyText& sum) {
   std::string result = sum.reasoning + '|' + sum.content;
   for (const CallDelta& call : sum.calls) {
     result += '|' + std::to_string(call.index) + call.name + call.arguments;
@@ -80,15 +106,29 @@ bool schema(std::string_view input) try {
   return false;
 }
 
+// A byte each for the dialect, the format and the size of the pieces, then the reply.
 bool reply(std::string_view input) {
-  const unsigned choice = take_byte(input);
-  ReplyFormat format{.reasoning = static_cast<Reasoning>(choice % 3),
-                     .syntax = static_cast<ToolSyntax>(choice / 3 % 3),
-                     .is_json = choice / 9 % 2 == 1};
-  if (choice / 18 % 2 == 0) format.tools = {"f", "go"};
+  static std::map<std::pair<const Dialect*, unsigned>, ReplyCase> cases;
+  const Dialect& dialect = all_dialects()[take_byte(input) % all_dialects().size()];
+  const unsigned choice = take_byte(input) % 12;
+  const size_t piece_size = 1 + take_byte(input) % 8;
+  const auto [entry, is_new] = cases.try_emplace({&dialect, choice});
+  if (is_new) entry->second = make_reply_case(dialect, choice);
+  const ReplyCase& given = entry->second;
+
   const std::string text = repair_utf8(input);
-  expect(parse_in_pieces(format, text, 1 + choice / 36) == parse_in_pieces(format, text, text.size()),
+  const ReplyText whole = parse_in_pieces(given, text, text.size());
+  expect(reply_summary(parse_in_pieces(given, text, piece_size)) == reply_summary(whole),
          "a reply is the same however it is cut");
+  if (!given.grammar) return true;
+  Recognizer recognizer(given.grammar);
+  if (!recognizer.outlook(recognizer.after(recognizer.start(), text)).is_complete) return false;
+  for (const CallDelta& call : whole.calls) {
+    expect(Document::accept(call.arguments), "the arguments that a grammar allows become JSON");
+  }
+  if (given.format.is_json) {
+    expect(Document::accept(whole.content) == whole.calls.empty(), "a reply is JSON or calls");
+  }
   return true;
 }
 

@@ -27,3 +27,32 @@ TEMPLATES = {
     ),
     "generic": TEMPLATE,
 }
+
+
+def with_each_call(call: str) -> str:
+    return with_calls("{% for f in m.tool_calls | map(attribute='function') %}" + call + "{% endfor %}")
+
+
+def asking(request: str) -> str:
+    """A template that leaves past calls out."""
+    return request + with_calls("")
+
+
+# By the name that the log gives. Their arguments are only near enough to be recognised.
+DIALECT_TEMPLATES = {
+    "Hermes": TEMPLATES["hermes"],
+    "Llama 3": TEMPLATES["llama3"],
+    "Mistral (list)": TEMPLATES["mistral"],
+    "Mistral (named)": with_each_call("[TOOL_CALLS]{{ f.name }}[ARGS]{{ f.arguments | tojson }}"),
+    "Qwen XML": with_each_call(
+        "<tool_call><function={{ f.name }}>{% for k, v in f.arguments | items %}<parameter={{ k }}>{{ v }}"
+        "{% endfor %}"
+    ),
+    "Gemma 4": with_each_call("<|tool_call>call:{{ f.name }}{{ f.arguments }}"),
+    "harmony": with_each_call(" to=functions.{{ f.name }}<|channel|>commentary<|message|>{{ f.arguments }}"),
+    "LFM": asking("List of tools: "),
+    "SmolLM3": asking('<tool_call>\n{"name": ...'),
+    "Granite 3": asking("Respond with <|tool_call|> followed by a JSON list."),
+    "Granite 3.2": asking("<|tool_call|> followed by a JSON list. {# Here is my thought process: #}"),
+    "generic": TEMPLATES["generic"],
+}

@@ -80,11 +80,11 @@ void check_refusal(const Json& schema, const std::string& expected) {
 
 TEST_CASE("grammar: rules for free text agree with searching the text") {
   GrammarBuilder builder;
-  const Rule through = builder.text_through("aab");
-  const Rule without = builder.text_without("aab");
-  const Rule not_starting = builder.text_not_starting_with({"b", "aab"});
-  const Rule through_but = builder.text_through("aab", {"b", "ba"});
-  const Rule without_but = builder.text_without("aab", {"ba", "b"});
+  const Rule through = builder.text_through({"aab"}, 0);
+  const Rule without = builder.text_without({"aab"});
+  const Rule not_starting = builder.text_without({}, {"b", "aab"});
+  const Rule through_but = builder.text_through({"aab"}, 0, {"b", "ba"});
+  const Rule without_but = builder.text_without({"aab"}, {"ba", "b"});
   std::vector<std::string> texts{""};
   for (size_t index = 0; texts[index].size() < 5; ++index) {
     for (const char byte : {'a', 'b', ' '}) texts.push_back(texts[index] + byte);

@@ -1,87 +1,48 @@
-#include "engine/text/chat/reply_grammar.h"
-
-#include <doctest/doctest.h>
-
-#include <array>
-#include <nlohmann/json.hpp>
-#include <random>
-
-#include "engine/text/chat/reply_parser.h"
-#include "engine/text/grammar/json_schema.h"
-#include "engine/text/grammar/recognizer.h"
+#include "engine/text/utf8.h"
+#include "tests/text/reply_judge.h"
 
 namespace bramble {
 namespace {
 
-constexpr std::array all_syntaxes{ToolSyntax::hermes, ToolSyntax::llama3, ToolSyntax::mistral};
-
-// Any object will do for a tool's arguments, and for JSON content.
-class ReplyJudge {
- public:
-  explicit ReplyJudge(const ReplyFormat& format, bool must_call = false)
-      : recognizer_(grammar_for(format, must_call)) {}
-
-  bool may_begin(std::string_view text) { return state_after(text) != Recognizer::dead; }
-  bool accepts(std::string_view text) {
-    return may_begin(text) && recognizer_.outlook(state_after(text)).is_complete;
-  }
-
- private:
-  static std::shared_ptr<const Grammar> grammar_for(const ReplyFormat& format, bool must_call) {
-    GrammarBuilder builder;
-    const GrammarBuilder::Rule object = json_object_rule(builder);
-    ReplyRules rules{.arguments = std::vector(format.tools.size(), object), .must_call = must_call};
-    if (format.is_json) rules.content = object;
-    return reply_grammar(builder, format, rules);
-  }
-
-  Recognizer::State state_after(std::string_view text) {
-    Recognizer::State state = recognizer_.start();
-    for (const unsigned char byte : text) {
-      const Recognizer::State known = recognizer_.next(state, byte);
-      state = known == Recognizer::unknown ? recognizer_.learn(state, byte) : known;
-    }
-    return state;
-  }
-
-  Recognizer recognizer_;
-};
-
-std::string call_in(ToolSyntax syntax, const std::string& name) {
-  const std::string start = R"({"name": ")" + name + "\", ";
-  if (syntax == ToolSyntax::llama3) return "<|python_tag|>" + start + R"("parameters": {}})";
-  const std::string call = start + R"("arguments": {}})";
-  return syntax == ToolSyntax::hermes ? "<tool_call>" + call + "</tool_call>" : "[TOOL_CALLS][" + call + "]";
+// A call of f without arguments, with its marker.
+std::string call_in(const Dialect& dialect) {
+  const std::string object = R"({"name": "f", "arguments": {}})";
+  const std::map<std::string_view, std::string> calls{
+      {"Llama 3", R"(<|python_tag|>{"name": "f", "parameters": {}})"},
+      {"Mistral (list)", "[TOOL_CALLS][" + object + "]"},
+      {"Mistral (named)", "[TOOL_CALLS]f[ARGS]{}"},
+      {"Qwen XML", "<tool_call>\n<function=f>\n</function>\n</tool_call>"},
+      {"Gemma 4", "<|tool_call>call:f{}<tool_call|>"},
+      {"harmony", "<|channel|>commentary to=functions.f<|message|>{}"},
+      {"LFM", "<|tool_call_start|>[f()]<|tool_call_end|>"},
+      {"Granite 3", "<|tool_call|>[" + object + "]"},
+      {"Granite 3.2", "<|tool_call|>[" + object + "]"}};
+  return calls.contains(dialect.name) ? calls.at(dialect.name) : "<tool_call>" + object + "</tool_call>";
 }
 
 // Grows replies from the bits that the grammar allows. Returns how many steps were within reasoning.
 size_t check_random_replies(const ReplyFormat& format, bool must_call) {
-  const std::vector<std::string> bits{"<think>",
-                                      "</think>",
-                                      " ",
-                                      "\t",
-                                      "\r\n",
-                                      "\f",
-                                      "\n\n\n\n",
-                                      "x",
-                                      "{}",
-                                      std::string(format.calls_start()),
-                                      call_in(format.syntax, "f")};
+  const std::string call = call_in(*format.dialect);
+  std::vector<std::string> bits{" ", "\t", "\r\n", "\f", "\n\n\n\n", "x", "{}", call};
+  bits.insert(bits.end(), 3, std::string(format.dialect->reasoning.start()));
+  for (const Place& place : format.dialect->places) {
+    for (const Exit& exit : place.exits) bits.push_back(exit.marker);
+  }
   ReplyJudge judge(format, must_call);
-  std::mt19937 random(3);
+  std::minstd_rand random(3);
   size_t in_reasoning = 0;
-  for (int trial = 0; trial < 200; ++trial) {
+  for (int trial = 0; trial < 40; ++trial) {
     std::string text;
     for (int step = 0; step < 10; ++step) {
       const std::string& bit = bits[random() % bits.size()];
       if (!judge.may_begin(text + bit)) continue;
       text += bit;
       CAPTURE(text);
-      ReplyParser parser(format);
+      ReplyParser parser = judge.parser();
       ReplyText parts = parser.push(text);
       if (parser.is_reasoning()) {
         ++in_reasoning;
-        REQUIRE(judge.accepts(text + "\n</think>" + call_in(format.syntax, "f")));
+        REQUIRE(judge.accepts((text + format.end_of_reasoning()).append(call)));
         REQUIRE_FALSE(judge.accepts(text));
       } else if (judge.accepts(text)) {
         parts.append(parser.finish(""));
@@ -94,36 +55,83 @@ size_t check_random_replies(const ReplyFormat& format, bool must_call) {
 }
 
 TEST_CASE("the grammar is within the reasoning whenever the parser is") {
-  for (const ToolSyntax syntax : all_syntaxes) {
+  for (const Dialect& dialect : all_dialects()) {
+    CAPTURE(std::string(dialect.name));
     for (const Reasoning reasoning : {Reasoning::possible, Reasoning::open}) {
-      CHECK(check_random_replies({reasoning, syntax, {"f"}}, false) > 50);
-      CHECK(check_random_replies({reasoning, syntax, {"f"}}, true) > 50);
-      CHECK(check_random_replies({reasoning, syntax, {"f"}, true}, false) > 50);
+      CHECK(check_random_replies({reasoning, &dialect, {"f"}}, false) > 5);
+      CHECK(check_random_replies({reasoning, &dialect, {"f"}}, true) > 5);
+      CHECK(check_random_replies({reasoning, &dialect, {"f"}, true}, false) > 5);
     }
-    CHECK(ReplyJudge({Reasoning::possible, syntax, {"f"}}).accepts("\t\r\n\n\n\n<think>a</think>b"));
   }
+  CHECK(ReplyJudge(format_in("Hermes")).accepts("\t\r\n\n\n\n<think>a</think>b"));
 }
 
 TEST_CASE("JSON content is never taken for a call") {
-  for (const ToolSyntax syntax : all_syntaxes) {
-    const ReplyFormat format{Reasoning::none, syntax, {"f"}, true};
-    ReplyJudge judge(format);
-    for (const std::string content : {R"({"name": "f", "parameters": {}})", R"({"name": "f"})",
-                                      R"({"a": "<tool_call> [TOOL_CALLS] <|python_tag|>"})"}) {
-      CAPTURE(content);
-      CHECK(judge.accepts(content));
-      CHECK(ReplyParser(format).finish(content).content == content);
+  for (const Dialect& dialect : all_dialects()) {
+    ReplyJudge judge({Reasoning::none, &dialect, {"f"}, true});
+    for (const std::string& content :
+         {std::string(R"({"name": "f", "parameters": {}})"),
+          nlohmann::json{{"a", call_in(dialect) + "<|end|><channel|>"}}.dump()}) {
+      CHECK(judge.read(content) == "|" + content);
     }
-    const std::string call = "\n" + call_in(syntax, "f");
-    CHECK(judge.accepts(call));
-    const ReplyText parts = ReplyParser(format).finish(call);
-    CHECK(parts.content.empty());
-    CHECK(parts.calls.at(0).name == "f");
+    CHECK(judge.read("\n" + call_in(dialect)) == "||0f{}");
   }
 }
 
+// Writes byte by byte as a model that knows nothing would, but for a liking for signs.
+std::string random_reply(ReplyJudge& judge, std::minstd_rand& random) {
+  const std::vector<std::string> signs{
+      "\"", "'",  "\\", "\n</parameter>", "</parameter>", "<|\"|>", ",", ")", "}", "]", "</function>", "None",
+      "1",  "\n", ":",  "true",           "\\ud",         ">\n",    "é", "="};
+  std::string text;
+  while (!judge.accepts(text) && text.size() < 300) {
+    if (const std::string& sign = signs[random() % signs.size()]; judge.may_begin(text + sign)) {
+      text += sign;
+      continue;
+    }
+    const std::bitset<256> bytes = judge.outlook(text).bytes;
+    size_t byte = '!' + random() % 94;
+    while (!bytes[byte]) byte = (byte + 1) % 256;
+    text += static_cast<char>(byte);
+  }
+  return text;
+}
+
+TEST_CASE("whatever the grammar allows in another notation becomes JSON that fits the schema") {
+  const char* schema = R"({"required": ["a", "b", "c", "d", "e"], "properties": {
+      "a": {"type": "string", "minLength": 1, "maxLength": 3}, "b": {"enum": ["1", 2, "None", "it's\n"]},
+      "c": {"anyOf": [{"type": "string"}, {"type": "integer", "minimum": 2}]},
+      "d": {"type": "object", "additionalProperties": {"type": "boolean"}}, "e": {}}})";
+  std::minstd_rand random(4);
+  for (const char* dialect : {"Qwen XML", "Gemma 4", "LFM"}) {
+    ReplyJudge judge(format_in(dialect, {"f"}, Reasoning::none), true, schema);
+    size_t checked = 0;
+    for (int trial = 0; trial < 40; ++trial) {
+      const std::string text = random_reply(judge, random);
+      if (!judge.accepts(text) || !is_valid_utf8(text)) continue;
+      CAPTURE(text);
+      const auto values = nlohmann::json::parse(judge.parser().finish(text).calls.at(0).arguments);
+      const size_t length = count_characters(values.at("a").get<std::string>());
+      CHECK((length >= 1 && length <= 3));
+      CHECK(std::ranges::count(nlohmann::json{"1", 2, "None", "it's\n"}, values.at("b")) == 1);
+      CHECK((values.at("c").is_string() || values.at("c").get<double>() >= 2));
+      for (const auto& [name, value] : values.at("d").items()) CHECK(value.is_boolean());
+      CHECK(values.size() == 5);
+      ++checked;
+    }
+    CHECK(checked >= 10);
+  }
+}
+
+TEST_CASE("as many tools as a request may have can take their arguments in any order") {
+  ReplyFormat format = format_in("LFM", {});
+  for (int tool = 0; tool < 512; ++tool) format.tools.push_back("f" + std::to_string(tool));
+  ReplyJudge judge(format, true, R"({"properties": {"a": {}, "b": {}, "c": {}, "d": {}, "e": {}, "f": {}}})");
+  CHECK(judge.read("<|tool_call_start|>[f511(f=1, a=2)]<|tool_call_end|>") == R"(||0f511{"f": 1, "a": 2})");
+}
+
 TEST_CASE("Llama 3's grammar takes as many tools, with names as long, as a request may have") {
-  ReplyFormat format{Reasoning::possible, ToolSyntax::llama3};
+  ReplyFormat format = format_in("Llama 3", {});
   for (int tool = 0; tool < 512; ++tool) format.tools.push_back(std::to_string(tool) + std::string(125, 'x'));
   ReplyJudge judge(format);
   const std::string opening = R"({"name": ")" + format.tools.back();

@@ -59,17 +59,32 @@ void describe_tools(Json& messages, const Json& tools) {
   add_paragraph(content_of(messages[0]), fmt::format(tool_instructions, lines));
 }
 
-void spell_out_calls(Json& messages) {
+// Takes the calls out of a message, and returns its content with them.
+MarkedText spell_out_calls(Json& message, const Dialect& dialect) {
+  MarkedText content(std::move(content_of(message)), true);
+  dialect.spell_out(message["tool_calls"], content);
+  message.erase("tool_calls");
+  return content;
+}
+
+// Only JSON can write arguments that are no object, such as those of a call that was cut short.
+void wrap_odd_arguments(Json& messages) {
   for (Json& message : messages) {
-    for (const Json& call : message.value("tool_calls", Json::array())) {
-      add_paragraph(content_of(message),
-                    fmt::format("{}\n{{\"name\": {}, \"arguments\": {}}}\n{}", hermes_call_start,
-                                json_line(call["function"]["name"]), json_line(call["function"]["arguments"]),
-                                hermes_call_end),
-                    "\n");
+    if (!message.contains("tool_calls")) continue;
+    for (Json& call : message["tool_calls"]) {
+      Json& arguments = call["function"]["arguments"];
+      if (!arguments.is_object()) arguments = Json{{"arguments", std::move(arguments)}};
     }
-    message.erase("tool_calls");
   }
+}
+
+void move_reasoning(Json& message, ReasoningField field) {
+  const std::string reasoning = message.value("reasoning_content", "");
+  if (reasoning.empty()) return;
+  if (field == ReasoningField::thinking) message["thinking"] = reasoning;
+  if (field != ReasoningField::content_chunk) return;
+  message["content"] = Json::array({{{"type", "thinking"}, {"thinking", reasoning}},
+                                    {{"type", "text"}, {"text", std::move(message["content"])}}});
 }
 
 Json spell_out_results(Json messages) {
@@ -174,22 +189,44 @@ void complete_tools(Json& tools) {
 
 void adapt(Json& messages, Json& tools, const TemplateTraits& traits) {
   messages = merge_systems(std::move(messages), traits.keeps_later_systems);
-  if (traits.tools) {
+  if (traits.takes_tools) {
     complete_tools(tools);
-    if (!traits.writes_calls) spell_out_calls(messages);
-    if (!traits.takes_parallel_calls) messages = separate_calls(std::move(messages));
-    if (traits.tools == ToolSyntax::mistral) shorten_call_ids(messages);
+    if (traits.dialect->calls.arguments != &json_notation()) wrap_odd_arguments(messages);
+    if (traits.writes_calls && !traits.takes_parallel_calls) messages = separate_calls(std::move(messages));
+    if (traits.dialect->numbers_calls) shorten_call_ids(messages);
   } else {
     if (!tools.is_null()) describe_tools(messages, std::exchange(tools, nullptr));
-    spell_out_calls(messages);
+    for (Json& message : messages) {
+      if (message.contains("tool_calls")) {
+        message["content"] = spell_out_calls(message, hermes_dialect()).text();
+      }
+    }
     messages = spell_out_results(std::move(messages));
   }
   if (!traits.keeps_system) {
     fold_system(messages, false);
-  } else if (traits.tools && !traits.keeps_system_after_tools && !has_role(messages.back(), "user")) {
+  } else if (traits.takes_tools && !traits.keeps_system_after_tools && !has_role(messages.back(), "user")) {
     fold_system(messages, true);
   }
   if (traits.needs_alternation) messages = alternate(std::move(messages));
+}
+
+void put_in_dialect(Json& messages, Json& tools, Json& variables, const TemplateTraits& traits) {
+  const Dialect& dialect = *traits.dialect;
+  for (Json& message : messages) {
+    if (!traits.writes_calls && message.contains("tool_calls")) {
+      message["content"] = partly_marked(spell_out_calls(message, dialect));
+    }
+    move_reasoning(message, traits.reasoning_field);
+    if (traits.needs_empty_chunk && has_role(message, "assistant") && message["content"] == Json("")) {
+      message["content"] = empty_chunk();
+    }
+  }
+  const std::string own_switch(dialect.reasoning.template_switch);
+  if (!own_switch.empty() && !variables.contains(own_switch) && variables.contains("enable_thinking")) {
+    variables[own_switch] = Json(variables["enable_thinking"]);
+  }
+  if (dialect.prepare != nullptr) dialect.prepare(messages, tools, variables);
 }
 
 }  // namespace bramble

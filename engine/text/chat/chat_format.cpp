@@ -24,30 +24,48 @@ bool ends_with_marker(const MarkedText& prompt, std::string_view marker) {
 ChatFormat::ChatFormat(ChatTemplate chat_template, const Vocabulary& vocabulary)
     : template_(std::move(chat_template)),
       traits_(traits_of(template_)),
-      may_reason_(traits_.knows_reasoning || find_special_token(vocabulary, reasoning_start)) {}
+      may_reason_(traits_.knows_reasoning ||
+                  find_special_token(vocabulary, traits_.dialect->reasoning.start())) {}
 
 ChatPrompt ChatFormat::render(Conversation conversation) const {
+  const bool has_tools = !conversation.tools.is_null();
   adapt(conversation.messages, conversation.tools, traits_);
   ChatPrompt prompt = conversation.ending == Conversation::Ending::continued
                           ? continue_turn(std::move(conversation))
-                          : open_turn(conversation);
-  prompt.reply.syntax = traits_.tools.value_or(ToolSyntax::hermes);
+                          : open_turn(std::move(conversation), has_tools);
+  prompt.reply.dialect = traits_.dialect;
   return prompt;
 }
 
-ChatPrompt ChatFormat::open_turn(const Conversation& conversation) const {
-  const bool is_open = conversation.ending == Conversation::Ending::new_turn;
-  ChatPrompt prompt{
-      template_.render(conversation.messages, conversation.tools, conversation.variables, is_open)};
-  if (!may_reason_ || !is_open || ends_with_marker(prompt.text, reasoning_end)) return prompt;
+std::string ChatFormat::describe() const {
+  if (traits_.takes_tools) return fmt::format("the chat template's dialect is {}", traits_.dialect->name);
+  return fmt::format("the chat template {}, so tools are described by the generic prompt",
+                     traits_.lists_tools ? "writes calls in no known dialect" : "has no tools");
+}
 
-  const bool has_started = ends_with_marker(prompt.text, reasoning_start);
-  const auto thinking = conversation.variables.find("enable_thinking");
-  if (thinking == conversation.variables.end() || *thinking != false) {
+MarkedText ChatFormat::render_text(Conversation conversation) const {
+  auto& [messages, tools, variables, ending] = conversation;
+  put_in_dialect(messages, tools, variables, traits_);
+  const bool is_open = ending == Conversation::Ending::new_turn;
+  MarkedText text = template_.render(messages, tools, variables, is_open);
+  if (is_open && traits_.dialect->open_turn != nullptr) traits_.dialect->open_turn(text);
+  return text;
+}
+
+ChatPrompt ChatFormat::open_turn(Conversation conversation, bool has_tools) const {
+  const ReasoningSyntax& syntax = traits_.dialect->reasoning;
+  const bool is_open = conversation.ending == Conversation::Ending::new_turn;
+  const bool is_off = conversation.variables.value("enable_thinking", nlohmann::ordered_json()) == false;
+  ChatPrompt prompt{render_text(std::move(conversation))};
+  if (!may_reason_ || !is_open || ends_with_marker(prompt.text, syntax.end())) return prompt;
+
+  const bool has_started = ends_with_marker(prompt.text, syntax.start());
+  if (!is_off) {
     prompt.reply.reasoning = has_started ? Reasoning::open : Reasoning::possible;
-  } else if (traits_.knows_reasoning) {
+  } else if (traits_.knows_reasoning && (has_started || syntax.template_switch.empty())) {
     // The template has no switch for it, so the reasoning is ended before it begins.
-    prompt.text.append(fmt::format("{}\n{}\n\n", has_started ? "" : "<think>\n", reasoning_end));
+    prompt.text.append(fmt::format("{}{}{}{}", has_started ? "" : syntax.opening, syntax.closing, syntax.gap,
+                                   has_tools ? "" : syntax.before_content));
   }
   return prompt;
 }
@@ -56,11 +74,11 @@ ChatPrompt ChatFormat::open_turn(const Conversation& conversation) const {
 ChatPrompt ChatFormat::continue_turn(Conversation conversation) const {
   constexpr std::string_view cut = "BRAMBLE_CONTINUES_HERE";
   auto& content = conversation.messages.back()["content"].get_ref<std::string&>();
-  ReplyParser so_far({.reasoning = may_reason_ ? Reasoning::possible : Reasoning::none});
+  ReplyParser so_far(
+      {.reasoning = may_reason_ ? Reasoning::possible : Reasoning::none, .dialect = traits_.dialect});
   so_far.push(content);
   content += cut;
-  const MarkedText text =
-      template_.render(conversation.messages, conversation.tools, conversation.variables, false);
+  const MarkedText text = render_text(std::move(conversation));
   const size_t end = text.text().rfind(cut);
   if (end == std::string::npos) {
     throw TemplateError(TemplateError::Kind::raised,

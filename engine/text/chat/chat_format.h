@@ -19,9 +19,12 @@ class ChatFormat {
 
   // Throws TemplateError.
   ChatPrompt render(Conversation conversation) const;
+  // For the log: how this model is taken to reason and to call tools.
+  std::string describe() const;
 
  private:
-  ChatPrompt open_turn(const Conversation& conversation) const;
+  MarkedText render_text(Conversation conversation) const;
+  ChatPrompt open_turn(Conversation conversation, bool has_tools) const;
   ChatPrompt continue_turn(Conversation conversation) const;
 
   ChatTemplate template_;

@@ -21,6 +21,19 @@ Value marked_string(const std::string& text) {
   return Value::string(MarkedText(text, true));
 }
 
+// See partly_marked.
+Value joined_string(const Json& pieces) {
+  MarkedText text;
+  for (const Json& piece : pieces) {
+    if (piece.is_string()) {
+      text.append(piece.get_ref<const std::string&>(), true);
+    } else {
+      text.append(std::string(piece.get_binary().begin(), piece.get_binary().end()));
+    }
+  }
+  return Value::string(std::move(text));
+}
+
 Value from_json(const Json& json, size_t depth = 0) {
   if (depth > jinja::max_value_depth) {
     throw jinja::Fault("the request is nested too deeply", TemplateError::Kind::limit);
@@ -31,6 +44,7 @@ Value from_json(const Json& json, size_t depth = 0) {
     return Value::real(json.get<double>());
   }
   if (json.is_number()) return Value::integer(json.get<int64_t>());
+  if (json.is_array() && !json.empty() && json[0].is_binary()) return joined_string(json);
   if (json.is_array()) {
     jinja::List items;
     for (const Json& item : json) items.push_back(from_json(item, depth + 1));
@@ -74,6 +88,22 @@ std::string_view own_or_fallback(const Vocabulary& vocabulary) {
 }
 
 }  // namespace
+
+// An array of binary values for the text between marks, the first of them always, and strings for the rest.
+Json partly_marked(const MarkedText& text) {
+  Json pieces = Json::array();
+  size_t done = 0;
+  const auto add_unmarked = [&](size_t end) {
+    pieces.push_back(Json::binary(std::vector<uint8_t>(text.text().data() + done, text.text().data() + end)));
+  };
+  for (const MarkedText::Range mark : text.marks()) {
+    add_unmarked(mark.begin);
+    pieces.push_back(text.text().substr(mark.begin, mark.end - mark.begin));
+    done = mark.end;
+  }
+  add_unmarked(text.size());
+  return pieces;
+}
 
 ChatTemplate::ChatTemplate(std::string_view source, std::string bos_text, std::string eos_text)
     : source_(source),

@@ -16,6 +16,9 @@ namespace jinja {
 class Template;
 }
 
+// Stands for a string that keeps these marks when it is rendered. No parsed JSON can take this form.
+nlohmann::ordered_json partly_marked(const MarkedText& text);
+
 // Thread-safe, and cheap to copy. The constructors throw TemplateError if the source cannot be parsed.
 class ChatTemplate {
  public:

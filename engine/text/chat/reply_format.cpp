@@ -1,40 +1,81 @@
 #include "engine/text/chat/reply_format.h"
 
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <functional>
+
 namespace bramble {
+namespace {
 
-std::string_view ReplyFormat::calls_start() const {
-  if (syntax == ToolSyntax::llama3) return llama3_calls_start;
-  return syntax == ToolSyntax::hermes ? hermes_call_start : mistral_calls_start;
-}
-
-std::string_view ReplyFormat::content_end() const {
-  return tools.empty() || is_json || syntax == ToolSyntax::llama3 ? "" : calls_start();
-}
-
-std::vector<std::string> ReplyFormat::call_openings() const {
-  if (tools.empty() || !content_end().empty()) return {};
-  std::vector<std::string> openings{std::string(calls_start())};
-  if (is_json) return openings;
-  for (const std::string& name : tools) {
-    for (std::string& opening : llama3_openings(name)) openings.push_back(std::move(opening));
+// JSON may hold any marker, so calls can only stand in its place.
+void leave_content_to_json(std::vector<Place>& all) {
+  std::vector<Exit> to_calls;
+  for (Place& place : all) {
+    std::erase_if(place.exits, [](const Exit& exit) { return exit.kind != Exit::Kind::proper; });
+    if (place.name != places::content) continue;
+    std::ranges::copy_if(place.exits, std::back_inserter(to_calls), &Exit::begins_calls);
+    place.exits.clear();
   }
-  return openings;
+  std::vector<Exit>& exits = std::ranges::find(all, places::answer, &Place::name)->exits;
+  exits.insert(exits.end(), to_calls.begin(), to_calls.end());
 }
 
-std::vector<std::string_view> ReplyFormat::markers() const {
-  std::vector<std::string_view> all;
-  if (reasoning != Reasoning::none) all = {reasoning_start, reasoning_end};
-  if (tools.empty()) return all;
-  all.push_back(calls_start());
-  if (syntax == ToolSyntax::hermes) all.push_back(hermes_call_end);
+}  // namespace
+
+const Place& find_place(const std::vector<Place>& all, std::string_view name) {
+  return *std::ranges::find(all, name, &Place::name);
+}
+
+std::vector<Place> ReplyFormat::places() const {
+  std::vector<Place> all = dialect->places;
+  if (is_json) leave_content_to_json(all);
+  for (Place& place : all) {
+    if (tools.empty()) std::erase_if(place.exits, std::mem_fn(&Exit::begins_calls));
+  }
+  std::vector<Place> reached;
+  const auto reach = [&](std::string_view name) {
+    if (std::ranges::count(reached, name, &Place::name) == 0) reached.push_back(find_place(all, name));
+  };
+  if (reasoning == Reasoning::possible) reach(places::start);
+  reach(reasoning == Reasoning::open ? places::reasoning : places::answer);
+  for (size_t done = 0; done < reached.size();) {  // which grows meanwhile
+    const Place& place = find_place(all, reached[done++].name);
+    if (place.kind == Place::Kind::junction) reach(place.otherwise);
+    for (const Exit& exit : place.exits) {
+      if (!exit.begins_calls()) reach(exit.to);
+    }
+  }
+  return reached;
+}
+
+std::vector<std::string> ReplyFormat::openings(const Exit& exit) const {
+  if (exit.kind != Exit::Kind::unmarked) return {exit.marker};
+  std::vector<std::string> all;
+  all.reserve(tools.size());
+  for (const std::string& name : tools) {
+    all.push_back(fmt::format("{}{}{}", exit.marker, name, dialect->calls.name_end));
+  }
   return all;
 }
 
-std::vector<std::string> llama3_openings(const std::string& name) {
-  std::vector<std::string> openings{R"({"name": ")", R"({"name":")", R"({"type": "function", "name": ")",
-                                    "{\n    \"name\": \""};
-  for (std::string& opening : openings) opening += name + '"';
-  return openings;
+std::vector<std::string> ReplyFormat::markers() const {
+  std::vector<std::string> all;
+  for (const Place& place : places()) {
+    for (const Exit& exit : place.exits) all.push_back(exit.marker);
+  }
+  if (tools.empty()) return all;
+  const CallSyntax& calls = dialect->calls;
+  all.insert(all.end(), {calls.first.text(), calls.before_arguments.text(), calls.last.text(),
+                         std::string(calls.arguments->strings[0].open)});
+  if (calls.next) all.push_back(calls.next->text());
+  return all;
+}
+
+std::string ReplyFormat::end_of_reasoning() const {
+  const ReasoningSyntax& syntax = dialect->reasoning;
+  if (syntax.before_content.empty()) return std::string(syntax.closing);
+  return fmt::format("{}{}{}", syntax.closing, syntax.gap, tools.empty() ? syntax.before_content : "");
 }
 
 }  // namespace bramble

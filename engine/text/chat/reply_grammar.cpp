@@ -1,12 +1,13 @@
 #include "engine/text/chat/reply_grammar.h"
 
-#include <nlohmann/json.hpp>
-
-#include "engine/text/grammar/json_schema.h"
+#include <map>
+#include <utility>
 
 namespace bramble {
 namespace {
 
+// Has rules that match the rest of a reply from a place. A reply reasons once at most, slips aside, so that a
+// model whose reasoning was ended for it does not begin again.
 class ReplyGrammar {
  public:
   using Rule = GrammarBuilder::Rule;
@@ -15,118 +16,120 @@ class ReplyGrammar {
       : builder_(builder),
         format_(format),
         rules_(rules),
-        space_(builder.whitespace()),
-        gap_(builder.repeat(builder.choice({text(" "), text("\n")}), 0, 3)) {}
+        places_(format.places()),
+        // The parser finds a marker after any blanks, so where free text may have those, markers may too.
+        blanks_(allows_free_text()
+                    ? builder.repeat(builder.one_byte({{'\t', '\n'}, {'\r', '\r'}, {' ', ' '}}), 0,
+                                     GrammarBuilder::unbounded)
+                    : builder.bytes_of(Phrase(Phrase::gap).automaton())) {}
 
   Rule whole() {
-    const Rule rest = answer();
-    if (format_.reasoning == Reasoning::none) return rest;
-    const Rule reasoned = builder_.sequence({builder_.text_through(reasoning_end), rest});
-    if (format_.reasoning == Reasoning::open) return reasoned;
-    return builder_.choice({builder_.sequence({before_reasoning(), text(reasoning_start), reasoned}), rest});
+    if (!format_.tools.empty()) {
+      from_name_ = calls_from_name();
+      from_calls_ = builder_.sequence({phrase(format_.dialect->calls.first), from_name_});
+    }
+    return rest_from(places_[0].name, format_.reasoning != Reasoning::none);
   }
 
  private:
-  Rule text(std::string_view bytes) { return builder_.literal(bytes); }
+  Rule phrase(const Phrase& phrase) { return builder_.bytes_of(phrase.automaton()); }
 
   bool allows_free_text() const { return !rules_.must_call && !rules_.content; }
 
-  // Free text may begin with any blanks, and the parser finds reasoning after all of those.
-  Rule before_reasoning() {
-    if (!allows_free_text()) return gap_;
-    std::vector<Rule> each;
-    for (const char blank : blanks) each.push_back(text({&blank, 1}));
-    return builder_.repeat(builder_.choice(each), 0, GrammarBuilder::unbounded);
+  Rule rest_from(std::string_view name, bool may_reason) {
+    const auto [entry, is_new] = from_.try_emplace({name, may_reason});
+    if (is_new) {
+      entry->second = builder_.declare();
+      builder_.define(entry->second, ways_from(find_place(places_, name), may_reason, {}));
+    }
+    return entry->second;
   }
 
-  // The beginnings that the parser does not take for content.
-  std::vector<std::string> other_openings() const {
-    std::vector<std::string> openings = format_.call_openings();
-    if (format_.reasoning == Reasoning::possible) openings.emplace_back(reasoning_start);
-    return openings;
+  Rule after(const Exit& exit, bool may_reason) {
+    if (exit.begins_calls()) return exit.to == places::calls ? from_calls_ : from_name_;
+    if (exit.kind == Exit::Kind::proper) return rest_from(exit.to, may_reason);
+    // A model that is held to a form might go round a slip for ever.
+    return allows_free_text() ? rest_from(exit.to, true) : GrammarBuilder::impossible();
   }
 
-  Rule answer() {
+  Rule straight_through(const Exit& exit, bool may_reason) {
+    return builder_.sequence({blanks_, builder_.literal(exit.marker), after(exit, may_reason)});
+  }
+
+  // `openings` are those of the junctions that were passed on the way here.
+  Rule ways_from(const Place& place, bool may_reason, std::vector<std::string> openings) {
+    if (place.kind == Place::Kind::dropped) return GrammarBuilder::impossible();
+    if (place.kind == Place::Kind::reasoning) {
+      return may_reason ? free_text(place, false, openings) : GrammarBuilder::impossible();
+    }
+    if (place.kind == Place::Kind::content && allows_free_text()) {
+      return free_text(place, may_reason, openings);
+    }
     std::vector<Rule> ways;
-    if (!rules_.must_call) ways.push_back(content());
-    if (!format_.tools.empty()) ways.push_back(builder_.sequence({before_calls(), calls()}));
+    if (place.kind == Place::Kind::junction) {
+      for (const Exit& exit : place.exits) {
+        ways.push_back(straight_through(exit, may_reason));
+        for (std::string& opening : format_.openings(exit)) openings.push_back(std::move(opening));
+      }
+      ways.push_back(ways_from(find_place(places_, place.otherwise), may_reason, std::move(openings)));
+    } else {
+      if (!rules_.must_call) ways.push_back(builder_.sequence({blanks_, *rules_.content}));
+      for (const Exit& exit : place.exits) {
+        if (exit.begins_calls()) ways.push_back(straight_through(exit, may_reason));
+      }
+    }
     return builder_.choice(ways);
   }
 
-  Rule content() {
-    if (rules_.content) return builder_.sequence({gap_, *rules_.content});
-    if (format_.content_end().empty()) return builder_.text_not_starting_with(other_openings());
-    return builder_.text_without(format_.content_end(), other_openings());
-  }
-
-  Rule before_calls() {
-    if (allows_free_text() && !format_.content_end().empty()) {
-      return builder_.text_through(format_.content_end(), other_openings());
+  Rule free_text(const Place& place, bool may_reason, const std::vector<std::string>& openings) {
+    std::vector<std::string> markers;
+    markers.reserve(place.exits.size());
+    for (const Exit& exit : place.exits) markers.push_back(exit.marker);
+    std::vector<Rule> ways;
+    if (place.kind == Place::Kind::content) ways.push_back(builder_.text_without(markers, openings));
+    for (size_t index = 0; index < markers.size(); ++index) {
+      const Rule rest = after(place.exits[index], may_reason);
+      if (rest == GrammarBuilder::impossible()) continue;
+      ways.push_back(builder_.sequence({builder_.text_through(markers, index, openings), rest}));
     }
-    const Rule marker = text(format_.calls_start());
-    const bool is_optional = format_.syntax == ToolSyntax::llama3 && !format_.is_json;
-    return builder_.sequence({gap_, is_optional ? builder_.optional(marker) : marker});
+    return builder_.choice(ways);
   }
 
-  Rule calls() {
-    const Rule one = call();
-    const auto list = [&](Rule item, std::vector<Rule> separator) {
-      separator.push_back(item);
-      const Rule more = builder_.sequence(separator);
-      return builder_.sequence({item, builder_.repeat(more, 0, rules_.most_calls - 1)});
-    };
-    switch (format_.syntax) {
-      case ToolSyntax::hermes:
-        return list(builder_.sequence({gap_, one, gap_, text(hermes_call_end)}),
-                    {gap_, text(hermes_call_start)});
-      case ToolSyntax::llama3:
-        return list(one, {builder_.optional(text(";")), gap_});
-      default:
-        return builder_.sequence(
-            {gap_, text("["), space_, list(one, {text(","), space_}), space_, text("]")});
-    }
-  }
-
-  Rule key(const std::string& name) { return builder_.sequence({text('"' + name + "\":"), space_}); }
-  Rule next_key(const std::string& name) { return builder_.sequence({text(","), space_, key(name)}); }
-
-  // Up to the end of the tool's name.
-  Rule opening(const std::string& name) {
-    if (format_.syntax != ToolSyntax::llama3) return text('"' + name + '"');
-    std::vector<Rule> openings;
-    for (const std::string& spelling : llama3_openings(name)) openings.push_back(text(spelling));
-    return builder_.choice(openings);
-  }
-
-  Rule call() {
-    const bool is_llama3 = format_.syntax == ToolSyntax::llama3;
-    const Rule arguments_key = next_key(is_llama3 ? "parameters" : "arguments");
+  Rule calls_from_name() {
+    const CallSyntax& syntax = format_.dialect->calls;
+    const Rule before_arguments = phrase(syntax.before_arguments);
     std::vector<Rule> tools;
     tools.reserve(format_.tools.size());
     for (size_t i = 0; i < format_.tools.size(); ++i) {
-      tools.push_back(builder_.sequence({opening(format_.tools[i]), arguments_key, rules_.arguments[i]}));
+      const Rule name = builder_.literal(format_.tools[i] + std::string(syntax.name_end));
+      tools.push_back(builder_.sequence({name, before_arguments, rules_.arguments[i]}));
     }
-    std::vector<Rule> parts;
-    if (!is_llama3) parts = {text("{"), space_, key("name")};
-    parts.push_back(builder_.choice(tools));
-    if (format_.syntax == ToolSyntax::mistral) {
-      // Some of these models make up an id. It goes unused, but denying it would push them off their track.
-      const nlohmann::ordered_json id{{"type", "string"}, {"maxLength", 9}};
-      const Rule value = json_schema_rule(builder_, id, SchemaUse::strict);
-      parts.push_back(builder_.optional(builder_.sequence({next_key("id"), value})));
-    }
-    parts.insert(parts.end(), {space_, text("}")});
-    return builder_.sequence(parts);
+    const Rule call = builder_.choice(tools);
+    const Rule next =
+        syntax.next ? builder_.sequence({phrase(*syntax.next), call}) : GrammarBuilder::impossible();
+    return builder_.sequence({call, builder_.repeat(next, 0, rules_.most_calls - 1), phrase(syntax.last)});
   }
 
   GrammarBuilder& builder_;
   const ReplyFormat& format_;
   const ReplyRules& rules_;
-  Rule space_;  // within JSON
-  Rule gap_;    // around markers
+  std::vector<Place> places_;
+  Rule blanks_;  // before a marker or JSON
+  Rule from_calls_;
+  Rule from_name_;
+  std::map<std::pair<std::string_view, bool>, Rule> from_;
 };
 
 }  // namespace
+
+void add_tool(GrammarBuilder& builder, const std::string& name, const nlohmann::ordered_json& parameters,
+              SchemaUse use, ReplyFormat& format, ReplyRules& rules) {
+  const Notation& notation = *format.dialect->calls.arguments;
+  ArgumentRules arguments = argument_rules(builder, parameters, use, notation);
+  format.tools.push_back(name);
+  if (notation.inside().is_untyped()) format.members.push_back(std::move(arguments.members));
+  rules.arguments.push_back(arguments.whole);
+}
 
 std::shared_ptr<const Grammar> reply_grammar(GrammarBuilder& builder, const ReplyFormat& format,
                                              const ReplyRules& rules) {

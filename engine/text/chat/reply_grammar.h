@@ -19,6 +19,10 @@ struct ReplyRules {
   size_t most_calls = max_parallel_calls;
 };
 
+// Lets the reply call a tool with the objects that fit its schema. Throws GrammarError.
+void add_tool(GrammarBuilder& builder, const std::string& name, const nlohmann::ordered_json& parameters,
+              SchemaUse use, ReplyFormat& format, ReplyRules& rules);
+
 // Null if any text will do. Throws GrammarError.
 std::shared_ptr<const Grammar> reply_grammar(GrammarBuilder& builder, const ReplyFormat& format,
                                              const ReplyRules& rules);

@@ -35,120 +35,97 @@ void ReplyText::append(const ReplyText& later) {
   }
 }
 
-void CallScanner::push(char symbol, std::vector<CallDelta>& calls) {
-  if (depth_ > 0) return push_to_call(symbol, calls);
-  if (symbol != '{') return;
-  depth_ = 1;
-  name_.clear();
+ReplyParser::ReplyParser(ReplyFormat format, std::shared_ptr<const Grammar> grammar)
+    : format_(std::move(format)),
+      grammar_(std::move(grammar)),
+      places_(format_.places()),
+      drops_blanks_(format_.reasoning == Reasoning::open) {
+  enter(places_[0].name);
 }
 
-void CallScanner::push_to_call(char symbol, std::vector<CallDelta>& calls) {
-  const bool is_between_members = depth_ == 1 && !in_string_;
-  if (is_between_members && blanks.find(symbol) != std::string_view::npos) return;
-  if (is_between_members && (symbol == ',' || symbol == '}')) {
-    depth_ = symbol == ',' ? 1 : 0;
-    in_value_ = in_arguments_ = false;
-    key_.clear();
-    return;
-  }
-  if (is_between_members && symbol == ':') {
-    in_value_ = true;
-    in_arguments_ = (key_ == "arguments" || key_ == "parameters") && !name_.empty();
-    if (in_arguments_) calls.push_back({count_++, std::exchange(name_, "")});
-    return;
-  }
-
-  const bool is_quote = symbol == '"' && !after_backslash_;
-  after_backslash_ = in_string_ && symbol == '\\' && !after_backslash_;
-  if (is_quote) in_string_ = !in_string_;
-  if (!in_string_ && (symbol == '{' || symbol == '[')) ++depth_;
-  if (!in_string_ && (symbol == '}' || symbol == ']') && depth_ > 1) --depth_;
-
-  if (in_arguments_) {
-    if (calls.empty()) calls.push_back({count_ - 1});
-    calls.back().arguments += symbol;
-  } else if (!is_quote && !in_value_) {
-    key_ += symbol;
-  } else if (!is_quote && key_ == "name") {
-    name_ += symbol;
-  }
-}
-
-ReplyParser::ReplyParser(const ReplyFormat& format)
-    : call_openings_(format.call_openings()),
-      content_end_(format.content_end()),
-      part_(format.reasoning == Reasoning::open ? Part::reasoning : Part::before_reasoning),
-      drops_blanks_(format.reasoning == Reasoning::open) {
-  if (format.reasoning == Reasoning::possible) reasoning_openings_.emplace_back(reasoning_start);
+bool ReplyParser::is_in_header() const {
+  if (calls_ || place_->name == places::start || place_->name == places::answer) return false;
+  return place_->kind == Place::Kind::junction || place_->kind == Place::Kind::dropped;
 }
 
 ReplyText ReplyParser::parse(std::string_view text, bool is_last) {
   held_ += text;
   ReplyText out;
-  for (bool goes_on = true; goes_on;) {
+  for (bool goes_on = true; goes_on && !calls_;) {
     if (drops_blanks_) {
       held_.erase(0, leading_blanks(held_));
       drops_blanks_ = held_.empty();
     }
-    switch (part_) {
-      case Part::before_reasoning:
-        goes_on = read_opening(reasoning_openings_, Part::reasoning, Part::before_content, is_last);
-        break;
-      case Part::reasoning:
-        goes_on = read_until(reasoning_end, Part::before_content, is_last, out.reasoning);
-        break;
-      case Part::before_content:
-        goes_on = read_opening(call_openings_, Part::calls, Part::content, is_last);
-        break;
-      case Part::content:
-        goes_on = read_until(content_end_, Part::calls, is_last, out.content);
-        break;
-      case Part::calls:
-        for (const char symbol : std::exchange(held_, "")) scanner_.push(symbol, out.calls);
-        goes_on = false;
-    }
+    goes_on = place_->kind == Place::Kind::junction ? read_junction(is_last) : read_text(is_last, out);
   }
+  if (!calls_) return out;
+  for (const char byte : std::exchange(held_, "")) calls_->push(byte, out.calls);
   return out;
 }
 
-// Openings that the text has ruled out are erased.
-bool ReplyParser::read_opening(std::vector<std::string>& openings, Part if_found, Part if_not, bool is_last) {
+void ReplyParser::enter(std::string_view name) {
+  place_ = &find_place(places_, name);
+  openings_.clear();
+  if (place_->kind != Place::Kind::junction) return;
+  for (const Exit& exit : place_->exits) {
+    for (std::string& text : format_.openings(exit)) openings_.push_back({std::move(text), &exit});
+  }
+}
+
+void ReplyParser::take(const Exit& exit, size_t marker_offset) {
+  held_.erase(0, marker_offset + exit.marker.size());
+  if (exit.begins_calls()) {
+    calls_.emplace(format_, grammar_, exit.to);
+    return;
+  }
+  enter(exit.to);
+  drops_blanks_ = !has_content_ || is_reasoning();
+}
+
+bool ReplyParser::read_junction(bool is_last) {
   const size_t skipped = leading_blanks(held_);
   const std::string_view text = std::string_view(held_).substr(skipped);
-  std::erase_if(openings, [&](std::string_view opening) {
-    return !text.starts_with(opening) && (is_last || !opening.starts_with(text));
+  std::erase_if(openings_, [&](const Opening& opening) {
+    return !text.starts_with(opening.text) && (is_last || !opening.text.starts_with(text));
   });
-  if (openings.empty()) {
-    part_ = if_not;
+  if (openings_.empty()) {
+    enter(place_->otherwise);
     return true;
   }
-  if (std::ranges::none_of(openings, [&](std::string_view opening) { return text.starts_with(opening); })) {
-    return false;
-  }
-  part_ = if_found;
-  // The opening of a call is a part of it.
-  if (part_ == Part::reasoning) held_.erase(0, skipped + reasoning_start.size());
-  drops_blanks_ = part_ == Part::reasoning;
+  const auto found =
+      std::ranges::find_if(openings_, [&](const Opening& opening) { return text.starts_with(opening.text); });
+  if (found == openings_.end()) return false;
+  take(*found->exit, skipped);
   return true;
 }
 
-bool ReplyParser::read_until(std::string_view marker, Part next, bool is_last, std::string& out) {
+bool ReplyParser::read_text(bool is_last, ReplyText& out) {
   const std::string_view text = held_;
-  const size_t found = marker.empty() ? std::string_view::npos : text.find(marker);
-  if (found != std::string_view::npos) {
-    out += text.substr(0, size_without_trailing_blanks(text.substr(0, found)));
-    held_.erase(0, found + marker.size());
-    part_ = next;
-    drops_blanks_ = next == Part::before_content;
-    return true;
+  const Exit* first = nullptr;  // to be complete
+  size_t first_end = std::string_view::npos;
+  size_t clear = text.size();
+  for (const Exit& exit : place_->exits) {
+    const size_t found = text.find(exit.marker);
+    if (found != std::string_view::npos && found + exit.marker.size() < first_end) {
+      first = &exit;
+      first_end = found + exit.marker.size();
+    }
+    if (is_last) continue;
+    clear = std::min(clear,
+                     size_without_trailing_blanks(text.substr(0, partial_marker_offset(text, exit.marker))));
   }
-  const size_t clear =
-      is_last || marker.empty()
-          ? text.size()
-          : size_without_trailing_blanks(text.substr(0, partial_marker_offset(text, marker)));
-  out += text.substr(0, clear);
-  held_.erase(0, clear);
-  return false;
+  const size_t marker_offset = first == nullptr ? 0 : first_end - first->marker.size();
+  if (first != nullptr) clear = size_without_trailing_blanks(text.substr(0, marker_offset));
+
+  if (place_->kind == Place::Kind::reasoning) out.reasoning += text.substr(0, clear);
+  if (place_->kind == Place::Kind::content) out.content += text.substr(0, clear);
+  has_content_ = has_content_ || !out.content.empty();
+  if (first == nullptr) {
+    held_.erase(0, clear);
+    return false;
+  }
+  take(*first, marker_offset);
+  return true;
 }
 
 }  // namespace bramble

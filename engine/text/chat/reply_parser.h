@@ -2,19 +2,16 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "engine/text/chat/call_reader.h"
 #include "engine/text/chat/reply_format.h"
 
 namespace bramble {
-
-struct CallDelta {
-  size_t index = 0;
-  std::string name;  // in a call's first delta only
-  std::string arguments;
-};
 
 // A piece of a reply, or the sum of some. Its parts stand in this order.
 struct ReplyText {
@@ -26,50 +23,42 @@ struct ReplyText {
   void append(const ReplyText& later);
 };
 
-// Reads the calls that a grammar has shaped: JSON objects, with anything but a brace between them.
-class CallScanner {
- public:
-  void push(char symbol, std::vector<CallDelta>& calls);
-
- private:
-  void push_to_call(char symbol, std::vector<CallDelta>& calls);
-
-  size_t depth_ = 0;  // 1 between the members of a call
-  bool in_string_ = false;
-  bool after_backslash_ = false;
-  bool in_value_ = false;
-  bool in_arguments_ = false;
-  std::string key_;
-  std::string name_;
-  size_t count_ = 0;
-};
-
-// Blanks around the reasoning and before a call are dropped. Text that may be the start of a marker is held
-// back until that is known.
+// Blanks around markers are dropped, but for those after one amid the content. Text that may be the start of
+// a marker is held back until that is known.
 class ReplyParser {
  public:
-  explicit ReplyParser(const ReplyFormat& format);
+  // The grammar is the one that the format's `members` belong to.
+  explicit ReplyParser(ReplyFormat format, std::shared_ptr<const Grammar> grammar = nullptr);
 
   ReplyText push(std::string_view text) { return parse(text, false); }
   // For the last text; nothing is held back.
   ReplyText finish(std::string_view text) { return parse(text, true); }
-  bool is_reasoning() const { return part_ == Part::reasoning; }
+  bool is_reasoning() const { return !calls_ && place_->kind == Place::Kind::reasoning; }
+  // Whether it is between the markers of a header, which will say what follows.
+  bool is_in_header() const;
 
  private:
-  enum class Part { before_reasoning, reasoning, before_content, content, calls };
+  struct Opening {
+    std::string text;
+    const Exit* exit;
+  };
 
   ReplyText parse(std::string_view text, bool is_last);
-  // Each returns whether a part has ended.
-  bool read_opening(std::vector<std::string>& openings, Part if_found, Part if_not, bool is_last);
-  bool read_until(std::string_view marker, Part next, bool is_last, std::string& out);
+  // Each returns whether the place has been left.
+  bool read_junction(bool is_last);
+  bool read_text(bool is_last, ReplyText& out);
+  void enter(std::string_view name);
+  void take(const Exit& exit, size_t marker_offset);
 
-  std::vector<std::string> reasoning_openings_;
-  std::vector<std::string> call_openings_;
-  std::string_view content_end_;
-  Part part_;
+  ReplyFormat format_;
+  std::shared_ptr<const Grammar> grammar_;
+  std::vector<Place> places_;
+  const Place* place_ = nullptr;
+  std::vector<Opening> openings_;  // of a junction, that the text has not ruled out
   bool drops_blanks_;
+  bool has_content_ = false;
   std::string held_;
-  CallScanner scanner_;
+  std::optional<CallReader> calls_;
 };
 
 }  // namespace bramble

@@ -18,7 +18,8 @@ Json with_probe_calls(Json messages, size_t count) {
   messages.push_back(probe_message("assistant", ""));
   for (size_t i = 0; i < count; ++i) {
     const std::string id = "probe000" + std::to_string(i);
-    const Json function{{"name", "probe_tool"}, {"arguments", {{"probe_key", id}}}};
+    const Json function{{"name", "probe_tool"},
+                        {"arguments", {{"probe_key", "probe_value" + std::to_string(i)}}}};
     messages[asking]["tool_calls"].push_back({{"id", id}, {"type", "function"}, {"function", function}});
     messages.push_back({{"role", "tool"}, {"content", "probe_result"}, {"tool_call_id", id}});
   }
@@ -44,21 +45,38 @@ class Probe {
   std::string text_;
 };
 
-// As SmolLM3's template does.
-bool only_asks_for_calls(const Probe& probe) {
-  return probe.shows(R"(<tool_call>{"name":)") && !probe.shows("probe0000");
+const Dialect* dialect_in(const Probe& probe, std::string_view source) {
+  if (!probe.shows("probe_purpose") || !probe.shows("probe_result")) return nullptr;
+  const bool writes_calls = probe.shows("probe_value0");
+  for (const Dialect& dialect : all_dialects()) {
+    const std::string_view sign = writes_calls ? dialect.call_sign : dialect.request_sign;
+    if (!sign.empty() && probe.shows(sign) && source.find(dialect.source_sign) != std::string_view::npos) {
+      return &dialect;
+    }
+  }
+  return nullptr;
 }
 
-std::optional<ToolSyntax> syntax_in(const Probe& probe) {
-  if (!probe.shows("probe_purpose") || !probe.shows("probe_result")) return std::nullopt;
-  if (only_asks_for_calls(probe)) return ToolSyntax::hermes;
-  if (probe.shows(R"(<tool_call>{"name":"probe_tool","arguments":{)")) return ToolSyntax::hermes;
-  if (probe.shows(R"([TOOL_CALLS][{"name":"probe_tool","arguments":{)")) return ToolSyntax::mistral;
-  if (probe.shows(R"({"name":"probe_tool","parameters":{)")) return ToolSyntax::llama3;
-  return std::nullopt;
+// `messages` has an assistant's message second.
+ReasoningField reasoning_field_of(const ChatTemplate& chat_template, const Dialect& dialect,
+                                  const Json& messages, const Json& tools) {
+  const auto shows_with = [&](const char* key, const Json& value) {
+    Json changed = messages;
+    changed[1][key] = value;
+    return Probe(chat_template, changed, tools)
+        .shows(std::string(dialect.reasoning.start()) + "probe_thought");
+  };
+  if (shows_with("reasoning_content", "probe_thought")) return ReasoningField::reasoning_content;
+  if (shows_with("thinking", "probe_thought")) return ReasoningField::thinking;
+  const Json chunks = Json::array({{{"type", "thinking"}, {"thinking", "probe_thought"}}});
+  return shows_with("content", chunks) ? ReasoningField::content_chunk : ReasoningField::reasoning_content;
 }
 
 }  // namespace
+
+Json empty_chunk() {
+  return Json::array({{{"type", "text"}, {"text", ""}}});
+}
 
 TemplateTraits traits_of(const ChatTemplate& chat_template) {
   const Json system = probe_message("system", "probe_rules");
@@ -69,13 +87,22 @@ TemplateTraits traits_of(const ChatTemplate& chat_template) {
       "properties": {"probe_key": {"type": "string", "description": "A key"}}, "required": ["probe_key"]}}}])");
 
   TemplateTraits traits;
-  traits.knows_reasoning = chat_template.source().find(reasoning_start) != std::string::npos ||
-                           chat_template.source().find(reasoning_end) != std::string::npos;
-  const Probe one_call(chat_template, with_probe_calls(Json::array({user}), 1), tools);
-  traits.tools = syntax_in(one_call);
-  traits.writes_calls = !only_asks_for_calls(one_call);
-  traits.takes_parallel_calls = Probe(chat_template, with_probe_calls(Json::array({user}), 2), tools)
-                                    .shows(R"("probe_key":"probe0001")");
+  const std::string& source = chat_template.source();
+  const Json called = with_probe_calls(Json::array({user}), 1);
+  const Probe one_call(chat_template, called, tools);
+  const Dialect* own = dialect_in(one_call, source);
+  traits.dialect = own != nullptr ? own : &generic_dialect(source);
+  traits.lists_tools = one_call.shows("probe_purpose");
+  traits.takes_tools = own != nullptr;
+  traits.writes_calls = one_call.shows("probe_value0");
+  traits.takes_parallel_calls =
+      Probe(chat_template, with_probe_calls(Json::array({user}), 2), tools).shows("probe_value1");
+  const ReasoningSyntax& reasoning = traits.dialect->reasoning;
+  traits.knows_reasoning = source.find(reasoning.start()) != std::string::npos ||
+                           source.find(reasoning.end()) != std::string::npos;
+  if (traits.knows_reasoning) {
+    traits.reasoning_field = reasoning_field_of(chat_template, *traits.dialect, called, tools);
+  }
 
   // Some templates work only with tools.
   const Json given = Probe(chat_template, Json::array({user})).shows("probe_question") ? Json() : tools;
@@ -87,6 +114,11 @@ TemplateTraits traits_of(const ChatTemplate& chat_template) {
                     given);
   traits.keeps_later_systems = later.shows("probe_rules") && later.shows("probe_news");
   traits.needs_alternation = !Probe(chat_template, Json::array({user, user}), given).shows("probe_question");
+  const auto takes_answer = [&](const Json& content) {
+    const Json answer{{"role", "assistant"}, {"content", content}};
+    return Probe(chat_template, {user, answer, user}, given).shows("probe_question");
+  };
+  traits.needs_empty_chunk = !takes_answer("") && takes_answer(empty_chunk());
   return traits;
 }
 

@@ -1,23 +1,27 @@
 #include "engine/text/grammar/automaton.h"
 
 #include <algorithm>
+#include <set>
 
 #include "engine/text/utf8.h"
 
 namespace bramble {
 
+uint32_t Automaton::next(uint32_t state, char32_t symbol) const {
+  const std::vector<Edge>& edges = states[state].edges;
+  const auto edge =
+      std::ranges::partition_point(edges, [&](const Edge& before) { return before.symbols.last < symbol; });
+  return edge == edges.end() || edge->symbols.first > symbol ? unreachable : edge->target;
+}
+
 bool Automaton::accepts(std::string_view utf8) const {
-  const State* state = states.data();
-  for (size_t at = 0; at < utf8.size();) {
+  uint32_t state = 0;
+  for (size_t at = 0; at < utf8.size() && state != unreachable;) {
     const Utf8Character character = read_utf8(utf8, at);
-    const auto edge = std::partition_point(state->edges.begin(), state->edges.end(), [&](const Edge& before) {
-      return before.symbols.last < character.code;
-    });
-    if (edge == state->edges.end() || edge->symbols.first > character.code) return false;
-    state = &states[edge->target];
+    state = next(state, character.code);
     at += character.size;
   }
-  return state->accepts;
+  return state != unreachable && states[state].accepts;
 }
 
 std::vector<uint32_t> Automaton::distances() const {
@@ -78,6 +82,31 @@ Automaton at_least(size_t least, Effort& effort) {
   return explore(size_t{0}, effort, [&](size_t count, const auto& edge) {
     for (const SymbolSet::Range range : any.ranges()) edge(range, std::min(count + 1, least));
     return count == least;
+  });
+}
+
+// A state is the longest end of the text that begins a marker.
+Automaton search_for(const std::vector<std::string>& markers, std::optional<size_t> index, Effort& effort) {
+  std::set<char> letters;
+  for (const std::string& marker : markers) letters.insert(marker.begin(), marker.end());
+  const auto begins_marker = [&](const std::string& text) {
+    return std::ranges::any_of(markers, [&](const std::string& marker) { return marker.starts_with(text); });
+  };
+  return explore(std::string(), effort, [&](const std::string& matched, const auto& edge) {
+    for (size_t i = 0; i < markers.size(); ++i) {
+      if (matched.ends_with(markers[i])) return i == index;
+    }
+    char32_t first_other = 0;
+    for (const char letter : letters) {
+      const char32_t code = static_cast<uint8_t>(letter);
+      if (first_other < code) edge({first_other, code - 1}, "");
+      std::string next = matched + letter;
+      while (!begins_marker(next)) next.erase(0, 1);
+      edge({code, code}, next);
+      first_other = code + 1;
+    }
+    edge({first_other, last_code_point}, "");
+    return !index;
   });
 }
 

@@ -3,6 +3,8 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -24,6 +26,8 @@ struct Automaton {
     bool accepts = false;
   };
 
+  // `unreachable` if there is no such edge.
+  uint32_t next(uint32_t state, char32_t symbol) const;
   bool accepts(std::string_view utf8) const;
   // For each state, the fewest symbols that lead to acceptance, or `unreachable`.
   std::vector<uint32_t> distances() const;
@@ -63,5 +67,8 @@ Automaton intersect(const Automaton& left, const Automaton& right, Effort& effor
 Automaton complement(Automaton automaton);
 // Any `least` characters or more.
 Automaton at_least(size_t least, Effort& effort);
+// Reads any symbols until one of the markers, which are ASCII, is complete. It accepts there if that is the
+// marker at `index`; without an index, it accepts everywhere before.
+Automaton search_for(const std::vector<std::string>& markers, std::optional<size_t> index, Effort& effort);
 
 }  // namespace bramble

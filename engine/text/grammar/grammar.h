@@ -76,12 +76,12 @@ class GrammarBuilder {
   Rule optional(Rule rule);
   // At most one space, two line breaks and 64 spaces or tabs after those, so a model cannot loop on it.
   Rule whitespace();
-  // Any bytes, possibly none, that after any spaces, tabs and line breaks do not start with one of these.
-  Rule text_not_starting_with(const std::vector<std::string>& openings);
-  // Such bytes, up to and including the first occurrence of the marker.
-  Rule text_through(std::string_view marker, const std::vector<std::string>& openings = {});
-  // Such bytes that do not contain the marker.
-  Rule text_without(std::string_view marker, const std::vector<std::string>& openings = {});
+  // Any bytes, possibly none, that hold none of the markers, and that after any spaces, tabs and line breaks
+  // do not start with one of the openings.
+  Rule text_without(const std::vector<std::string>& markers, const std::vector<std::string>& openings = {});
+  // Such bytes, up to and including the first marker to be complete, which is the one at `index`.
+  Rule text_through(const std::vector<std::string>& markers, size_t index,
+                    const std::vector<std::string>& openings = {});
   // Throws GrammarError if no text matches. The builder can be used further.
   std::shared_ptr<const Grammar> build(Rule root);
 
@@ -98,7 +98,8 @@ class GrammarBuilder {
   Rule string_body(Rule character, size_t least, size_t most);
   // One level deeper. It is never entered unless it can be finished within Grammar::max_nesting.
   Rule nested(Rule rule);
-  // For recursion, which must pass through `nested`. Define each before `is_possible` or `build`.
+  // For recursion, which must pass through `nested`, or come last in its rule and after some text. Define
+  // each before `is_possible` or `build`.
   Rule declare();
   void define(Rule declared, Rule rule);
   bool is_possible(Rule rule);

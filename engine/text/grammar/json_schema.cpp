@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <deque>
 #include <nlohmann/json.hpp>
+#include <tuple>
 
 #include "engine/text/grammar/json_syntax.h"
 #include "engine/text/grammar/schema_cases.h"
@@ -38,30 +39,36 @@ class PropertyList {
   std::map<std::string_view, size_t> indices_;
 };
 
-// Each case gets one rule, declared when first met and defined from a queue. So recursive schemas end, and
-// long chains of them take no stack.
+const Json& any_object_schema() {
+  static const Json schema = {{"type", "object"}};
+  return schema;
+}
+
+// Each case gets one rule for each notation, declared when first met and defined from a queue. So recursive
+// schemas end, and long chains of them take no stack.
 class SchemaCompiler {
  public:
   SchemaCompiler(GrammarBuilder& builder, const Json& root, SchemaUse use)
       : builder_(builder),
-        syntax_(builder),
         root_(root),
         document_(root, use, builder.effort()),
         cases_(document_, builder.effort()) {}
 
-  Rule compile() {
-    const Rule root = rule_for({&root_});
+  Rule compile(const JsonSyntax& syntax, bool objects_only) {
+    Schemas all{&root_};
+    if (objects_only) all.push_back(&any_object_schema());
+    const Rule root = rule_for(all, syntax);
     for (; !undefined_.empty(); undefined_.pop_front()) {
-      const auto& [schemas, declared] = undefined_.front();
-      Rule rule = case_rule(schemas);
+      const auto& [schemas, own_syntax, declared] = undefined_.front();
+      Rule rule = case_rule(schemas, own_syntax);
       if (rule == GrammarBuilder::impossible()) {
         if (contradiction_ == nullptr) contradiction_ = schemas.front();
-        if (!document_.is_strict()) rule = loose_rule(schemas);
+        if (!document_.is_strict()) rule = loose_rule(schemas, own_syntax);
       }
       builder_.define(declared, rule);
     }
     if (builder_.is_possible(root)) return root;
-    if (!document_.is_strict()) return loose_rule({&root_});
+    if (!document_.is_strict()) return loose_rule(all, syntax);
     if (contradiction_ == nullptr && root != GrammarBuilder::impossible()) {
       throw GrammarError(fmt::format(
           "no value fits the schema: it recurses endlessly, or needs more than {} levels of nesting",
@@ -71,20 +78,30 @@ class SchemaCompiler {
                                    document_.place_of(contradiction_ == nullptr ? root_ : *contradiction_)));
   }
 
- private:
-  // For a guide that contradicts itself.
-  Rule loose_rule(const Schemas& schemas) {
-    return document_.types(schemas) == json_type::object ? syntax_.any_object() : syntax_.any_value();
+  MemberRules untyped_members() {
+    MemberRules rules;
+    for (const auto& [name, options] : untyped_) rules.listed[name] = builder_.choice(options);
+    rules.others =
+        untyped_others_.empty() ? JsonSyntax(builder_).any_value() : builder_.choice(untyped_others_);
+    return rules;
   }
 
-  Rule rule_for(const Schemas& schemas) {
+ private:
+  // For a guide that contradicts itself.
+  Rule loose_rule(const Schemas& schemas, const JsonSyntax& syntax) {
+    const bool is_object = document_.types(schemas) == json_type::object ||
+                           std::ranges::count(schemas, &any_object_schema()) > 0;
+    return is_object ? syntax.any_object() : syntax.any_value();
+  }
+
+  Rule rule_for(const Schemas& schemas, const JsonSyntax& syntax) {
     std::vector<Rule> options;
     for (Schemas& one_case : cases_.of(schemas)) {
-      if (one_case.empty()) return syntax_.any_value();
-      const auto [entry, is_new] = case_rules_.try_emplace(one_case);
+      if (one_case.empty()) return syntax.any_value();
+      const auto [entry, is_new] = case_rules_.try_emplace({one_case, &syntax.notation()});
       if (is_new) {
         entry->second = builder_.declare();
-        undefined_.emplace_back(std::move(one_case), entry->second);
+        undefined_.emplace_back(std::move(one_case), syntax, entry->second);
       }
       options.push_back(entry->second);
     }
@@ -94,26 +111,28 @@ class SchemaCompiler {
     return entry->second;
   }
 
-  Rule case_rule(const Schemas& schemas) {
-    if (const auto values = document_.listed_values(schemas)) return listed_rule(schemas, *values);
+  Rule case_rule(const Schemas& schemas, const JsonSyntax& syntax) {
+    if (const auto values = document_.listed_values(schemas)) return listed_rule(schemas, syntax, *values);
     JsonTypes types = document_.types(schemas);
     // With no "type", the other keywords show what is meant.
     if (types == json_type::any && types_described(schemas) != 0) types = types_described(schemas);
     std::vector<Rule> options;
-    if ((types & json_type::null) != 0) options.push_back(syntax_.constant(nullptr));
+    if ((types & json_type::null) != 0) options.push_back(syntax.constant(nullptr));
     if ((types & json_type::boolean) != 0) {
-      options.insert(options.end(), {syntax_.constant(true), syntax_.constant(false)});
+      options.insert(options.end(), {syntax.constant(true), syntax.constant(false)});
     }
     if ((types & json_type::number) != 0) {
-      options.push_back(number_rule(schemas, (types & json_type::fraction) == 0));
+      options.push_back(number_rule(schemas, syntax, (types & json_type::fraction) == 0));
     }
-    if ((types & json_type::string) != 0) options.push_back(StringShape(document_, schemas, builder_).rule());
-    if ((types & json_type::array) != 0) options.push_back(array_rule(schemas));
-    if ((types & json_type::object) != 0) options.push_back(object_rule(schemas));
+    if ((types & json_type::string) != 0) {
+      options.push_back(StringShape(document_, schemas, builder_).rule(syntax));
+    }
+    if ((types & json_type::array) != 0) options.push_back(array_rule(schemas, syntax));
+    if ((types & json_type::object) != 0) options.push_back(object_rule(schemas, syntax));
     return builder_.choice(options);
   }
 
-  Rule listed_rule(const Schemas& schemas, const std::vector<const Json*>& values) {
+  Rule listed_rule(const Schemas& schemas, const JsonSyntax& syntax, const std::vector<const Json*>& values) {
     const NumberRange range = read_number_range(document_, schemas);
     StringShape shape(document_, schemas, builder_);
     const JsonTypes described = types_described(schemas);
@@ -122,7 +141,7 @@ class SchemaCompiler {
       if (value->is_number() && !range.contains(value->get<long double>())) continue;
       if (value->is_string() && !shape.contains(value->get_ref<const std::string&>())) continue;
       if (value->is_structured() && (type_of(*value) & described) != 0) refuse_beside_values(schemas, *value);
-      options.push_back(syntax_.constant(*value));
+      options.push_back(syntax.constant(*value));
     }
     return builder_.choice(options);
   }
@@ -139,20 +158,20 @@ class SchemaCompiler {
     }
   }
 
-  Rule number_rule(const Schemas& schemas, bool integers_only) {
+  Rule number_rule(const Schemas& schemas, const JsonSyntax& syntax, bool integers_only) {
     NumberRange range = read_number_range(document_, schemas);
     try {
-      return syntax_.number(range, integers_only);
+      return syntax.number(range, integers_only);
     } catch (const Unenforceable&) {  // only remainders make so many states
       const auto divides = [](const Json* schema) { return schema->contains("multipleOf"); };
       document_.refuse(**std::find_if(schemas.begin(), schemas.end(), divides), "multipleOf",
                        "is too large to enforce over so wide a range");
       range.divisor.reset();
-      return syntax_.number(range, true);
+      return syntax.number(range, true);
     }
   }
 
-  Rule array_rule(const Schemas& schemas) {
+  Rule array_rule(const Schemas& schemas, const JsonSyntax& syntax) {
     document_.refuse_if_present(schemas, {"contains", "unevaluatedItems"});
     const SchemaDocument::Counts count = document_.counts(schemas, "minItems", "maxItems");
     std::vector<Schemas> first;
@@ -177,11 +196,11 @@ class SchemaCompiler {
     }
     std::vector<Rule> first_rules(first.size());
     std::transform(first.begin(), first.end(), first_rules.begin(),
-                   [&](const Schemas& item) { return rule_for(item); });
-    const Rule rest_rule = rule_for(rest);
+                   [&](const Schemas& item) { return rule_for(item, syntax.inside()); });
+    const Rule rest_rule = rule_for(rest, syntax.inside());
     const size_t most =
         rest_rule == GrammarBuilder::impossible() ? std::min(count.most, first.size()) : count.most;
-    return syntax_.array(std::move(first_rules), rest_rule, count.least, most);
+    return syntax.array(std::move(first_rules), rest_rule, count.least, most);
   }
 
   // What a schema asks of the properties that it does not list, or null.
@@ -190,7 +209,7 @@ class SchemaCompiler {
     return document_.find(schema, "additionalProperties", Form::schema);
   }
 
-  Rule object_rule(const Schemas& schemas) {
+  Rule object_rule(const Schemas& schemas, const JsonSyntax& syntax) {
     document_.refuse_if_present(schemas, {"patternProperties", "dependencies", "dependentRequired",
                                           "dependentSchemas", "unevaluatedProperties"});
     PropertyList properties;
@@ -209,7 +228,7 @@ class SchemaCompiler {
     for (const Json* schema : schemas) mark_required(*schema, properties);
     // An empty "properties" is how a function says that it takes no arguments.
     const bool is_map = properties.all().empty() && (!lists_properties || !unlisted.empty());
-    return is_map ? map_rule(schemas, unlisted) : members_rule(schemas, properties);
+    return is_map ? map_rule(schemas, syntax, unlisted) : members_rule(schemas, syntax, properties);
   }
 
   void mark_required(const Json& schema, PropertyList& properties) {
@@ -225,7 +244,7 @@ class SchemaCompiler {
     }
   }
 
-  Rule map_rule(const Schemas& schemas, const Schemas& values) {
+  Rule map_rule(const Schemas& schemas, const JsonSyntax& syntax, const Schemas& values) {
     static const Json any_string = {{"type", "string"}};
     Schemas names{&any_string};
     for (const Json* schema : schemas) {
@@ -236,17 +255,21 @@ class SchemaCompiler {
     // A name may be written twice, so no more than one is certain.
     refuse_counts(schemas, 1, 0);
     const SchemaDocument::Counts count = document_.counts(schemas, "minProperties", "maxProperties");
-    return syntax_.map(name_rule(names), rule_for(values), count.least, count.most);
+    if (syntax.inside().notation().is_untyped()) {
+      untyped_others_.push_back(rule_for(values, JsonSyntax(builder_)));
+    }
+    return syntax.map(name_rule(names, syntax.names()), rule_for(values, syntax.inside()), count.least,
+                      count.most);
   }
 
   // Unlike rule_for, never loosened in a guide: a name that is not a string would not be JSON.
-  Rule name_rule(const Schemas& schemas) {
+  Rule name_rule(const Schemas& schemas, const JsonSyntax& syntax) {
     std::vector<Rule> options;
-    for (const Schemas& one_case : cases_.of(schemas)) options.push_back(case_rule(one_case));
+    for (const Schemas& one_case : cases_.of(schemas)) options.push_back(case_rule(one_case, syntax));
     return builder_.choice(options);
   }
 
-  Rule members_rule(const Schemas& schemas, const PropertyList& properties) {
+  Rule members_rule(const Schemas& schemas, const JsonSyntax& syntax, const PropertyList& properties) {
     std::vector<JsonSyntax::Member> members;
     size_t required = 0;
     for (const PropertyList::Property& property : properties.all()) {
@@ -256,14 +279,17 @@ class SchemaCompiler {
         const Json* value = listed == property.schemas.end() ? unlisted_schema(*schema) : listed->second;
         if (value != nullptr) applying.push_back(value);
       }
+      if (syntax.inside().notation().is_untyped()) {
+        untyped_[std::string(property.name)].push_back(rule_for(applying, JsonSyntax(builder_)));
+      }
       const bool may_appear = allows_name(schemas, property.name);
       members.push_back({std::string(property.name),
-                         may_appear ? rule_for(applying) : GrammarBuilder::impossible(),
+                         may_appear ? rule_for(applying, syntax.inside()) : GrammarBuilder::impossible(),
                          property.is_required});
       required += property.is_required ? 1 : 0;
     }
     refuse_counts(schemas, required, members.size());
-    return syntax_.object(members);
+    return syntax.object(members);
   }
 
   bool allows_name(const Schemas& schemas, std::string_view name) {
@@ -298,13 +324,15 @@ class SchemaCompiler {
   }
 
   GrammarBuilder& builder_;
-  JsonSyntax syntax_;
   const Json& root_;
   SchemaDocument document_;
   SchemaCases cases_;
-  std::map<Schemas, Rule> case_rules_;
+  std::map<std::pair<Schemas, const Notation*>, Rule> case_rules_;
   std::map<std::vector<Rule>, Rule> unions_;
-  std::deque<std::pair<Schemas, Rule>> undefined_;
+  std::deque<std::tuple<Schemas, JsonSyntax, Rule>> undefined_;
+  // See MemberRules. There are several if the root is a union.
+  std::map<std::string, std::vector<Rule>> untyped_;
+  std::vector<Rule> untyped_others_;
   const Json* contradiction_ = nullptr;  // the first schema that no value fits
 };
 
@@ -315,7 +343,15 @@ Rule json_object_rule(GrammarBuilder& builder) {
 }
 
 Rule json_schema_rule(GrammarBuilder& builder, const Json& schema, SchemaUse use) {
-  return SchemaCompiler(builder, schema, use).compile();
+  return SchemaCompiler(builder, schema, use).compile(JsonSyntax(builder), false);
+}
+
+ArgumentRules argument_rules(GrammarBuilder& builder, const Json& schema, SchemaUse use,
+                             const Notation& notation) {
+  SchemaCompiler compiler(builder, schema, use);
+  ArgumentRules rules{compiler.compile(JsonSyntax(builder, notation), true)};
+  if (notation.inside().is_untyped()) rules.members = compiler.untyped_members();
+  return rules;
 }
 
 }  // namespace bramble

@@ -1,4 +1,4 @@
-// JSON's own syntax as grammar rules. No rule starts or ends with whitespace.
+// JSON's values as grammar rules, in JSON's own notation or another. No rule starts or ends with whitespace.
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>
@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/text/grammar/grammar.h"
+#include "engine/text/grammar/notation.h"
 #include "engine/text/grammar/number_range.h"
 
 namespace bramble {
@@ -19,31 +20,46 @@ class JsonSyntax {
     bool is_required;
   };
 
-  explicit JsonSyntax(GrammarBuilder& builder) : builder_(builder) {}
+  explicit JsonSyntax(GrammarBuilder& builder, const Notation& notation = json_notation(),
+                      bool is_name = false)
+      : builder_(builder), notation_(&notation), is_name_(is_name) {}
 
-  Rule any_value();
-  Rule any_object();
-  Rule constant(const nlohmann::ordered_json& value);
-  Rule number(const NumberRange& range, bool integers_only);
-  // Lengths count characters.
-  Rule string(size_t least, size_t most);
-  Rule string(const Automaton& characters, size_t most);
+  const Notation& notation() const { return *notation_; }
+  // Tells syntaxes apart in the names of shared rules.
+  std::string id() const;
+  // The syntax of members and items, and the one whose strings are the names of members.
+  JsonSyntax inside() const { return JsonSyntax(builder_, notation_->inside()); }
+  JsonSyntax names() const { return JsonSyntax(builder_, *notation_, true); }
+
+  Rule any_value() const;
+  Rule any_object() const;
+  Rule constant(const nlohmann::ordered_json& value) const;
+  Rule number(const NumberRange& range, bool integers_only) const;
+  // Lengths count characters. In other notations than JSON's, both may throw Unenforceable.
+  Rule string(size_t least, size_t most) const;
+  Rule string(const Automaton& characters, size_t most) const;
   // Its items are the `first` ones, as far as it goes, and then any number of `rest`.
-  Rule array(std::vector<Rule> first, Rule rest, size_t least, size_t most);
-  // These members, in this order.
-  Rule object(const std::vector<Member>& members);
-  Rule map(Rule name, Rule value, size_t least, size_t most);
+  Rule array(std::vector<Rule> first, Rule rest, size_t least, size_t most) const;
+  // These members, in this order unless the notation allows others.
+  Rule object(const std::vector<Member>& members) const;
+  Rule map(Rule name, Rule value, size_t least, size_t most) const;
 
  private:
-  Rule any_character();
-  Rule character(const SymbolSet& characters);
-  void add_multibyte(SymbolSet::Range range, std::vector<Rule>& options);
-  Rule comma();
-  Rule member(Rule name, Rule value);
-  Rule list(std::vector<Rule> first, Rule rest, size_t least, size_t most);
-  Rule enclosed(std::string_view brackets, Rule content, bool may_be_empty);
+  template <typename Make>
+  Rule in_any_quotes(Make make) const;
+  Rule exact_string(std::string_view text, size_t skipped = 0) const;
+  Rule any_name() const { return names().string(0, GrammarBuilder::unbounded); }
+  Rule ended(Rule value) const;
+  Rule spaced(std::string_view sign) const;
+  Rule member(Rule name, Rule value) const;
+  Rule in_order(const std::vector<Member>& members) const;
+  Rule in_any_order(const std::vector<Member>& members) const;
+  Rule list(std::vector<Rule> first, Rule rest, Rule separator, size_t least, size_t most) const;
+  Rule enclosed(bool is_array, Rule content, bool may_be_empty) const;
 
   GrammarBuilder& builder_;
+  const Notation* notation_;
+  bool is_name_;
 };
 
 }  // namespace bramble

@@ -25,8 +25,8 @@ void Recognizer::clear_states() {
   state_of(0);  // dead
 }
 
-Recognizer::State Recognizer::start() {
-  return state_of(single({.node = grammar_->root, .then = single({.node = end_of_text})}));
+Recognizer::State Recognizer::start(GrammarBuilder::Rule rule) {
+  return state_of(single({.node = rule.node, .then = single({.node = end_of_text})}));
 }
 
 Recognizer::State Recognizer::state_of(uint32_t kernel) {
@@ -72,6 +72,15 @@ Recognizer::State Recognizer::learn(State state, uint8_t byte) {
   sets_.merge(pending_);
   const State target = state_of(sets_.intern(pending_));
   return table_[size_t{state} * 256 + byte] = target;
+}
+
+Recognizer::State Recognizer::after(State state, std::string_view text) {
+  for (const unsigned char byte : text) {
+    if (is_full()) forget_all_but({&state, 1});
+    const State known = next(state, byte);
+    state = known == unknown ? learn(state, byte) : known;
+  }
+  return state;
 }
 
 const Recognizer::Details& Recognizer::expanded(State state) {

@@ -31,10 +31,14 @@ class Recognizer {
 
   explicit Recognizer(std::shared_ptr<const Grammar> grammar);
 
-  State start();
+  State start() { return start({grammar_->root}); }
+  // Of another rule of the builder that made the grammar.
+  State start(GrammarBuilder::Rule rule);
   // `unknown` until it has been learned.
   State next(State state, uint8_t byte) const { return table_[size_t{state} * 256 + byte]; }
   State learn(State state, uint8_t byte);
+  // Learns and forgets as needed, so no other state outlives the call.
+  State after(State state, std::string_view text);
   Outlook outlook(State state) { return expanded(state).outlook; }
 
   // When full, it must forget before it learns more.

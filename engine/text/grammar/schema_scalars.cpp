@@ -60,7 +60,10 @@ NumberRange read_number_range(const SchemaDocument& document, const Schemas& sch
 }
 
 StringShape::StringShape(const SchemaDocument& document, const Schemas& schemas, GrammarBuilder& builder)
-    : document_(document), builder_(builder), length_(document.counts(schemas, "minLength", "maxLength")) {
+    : document_(document),
+      schemas_(schemas),
+      builder_(builder),
+      length_(document.counts(schemas, "minLength", "maxLength")) {
   for (const Json* schema : schemas) {
     if (const Json* pattern = document.find(*schema, "pattern", Form::string)) {
       patterns_.push_back({schema, "pattern", pattern->get<std::string>()});
@@ -94,15 +97,22 @@ void StringShape::compile() {
   }
 }
 
-GrammarBuilder::Rule StringShape::rule() {
-  std::string name = fmt::format("string shape {} {} {}", document_.is_strict(), length_.least, length_.most);
+GrammarBuilder::Rule StringShape::rule(const JsonSyntax& syntax) {
+  std::string name = fmt::format("string shape {} {} {} {}", syntax.id(), document_.is_strict(),
+                                 length_.least, length_.most);
   for (const Pattern& pattern : patterns_) {
     name += fmt::format(" {} {}", pattern.source.size(), pattern.source);
   }
   return builder_.shared(name, [&] {
     compile();
-    JsonSyntax syntax(builder_);
-    return automaton_ ? syntax.string(*automaton_, length_.most) : syntax.string(length_.least, length_.most);
+    try {
+      return automaton_ ? syntax.string(*automaton_, length_.most)
+                        : syntax.string(length_.least, length_.most);
+    } catch (const Unenforceable& error) {  // other notations than JSON take more states
+      const Pattern cause = patterns_.empty() ? Pattern{schemas_.front(), "minLength"} : patterns_.back();
+      document_.refuse(*cause.schema, cause.keyword, error.what());
+      return syntax.string(0, length_.most);
+    }
   });
 }
 

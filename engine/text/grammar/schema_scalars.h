@@ -9,13 +9,15 @@
 
 namespace bramble {
 
+class JsonSyntax;
+
 NumberRange read_number_range(const SchemaDocument& document, const Schemas& schemas);
 
 class StringShape {
  public:
   StringShape(const SchemaDocument& document, const Schemas& schemas, GrammarBuilder& builder);
 
-  GrammarBuilder::Rule rule();
+  GrammarBuilder::Rule rule(const JsonSyntax& syntax);
   bool contains(std::string_view text);
 
  private:
@@ -28,6 +30,7 @@ class StringShape {
   void compile();
 
   const SchemaDocument& document_;
+  const Schemas& schemas_;
   GrammarBuilder& builder_;
   SchemaDocument::Counts length_;
   std::vector<Pattern> patterns_;

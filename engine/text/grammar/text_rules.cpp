@@ -8,25 +8,6 @@ namespace {
 
 constexpr size_t max_indent = 64;
 
-// The longest start of the marker that ends the text, when `byte` follows `matched` bytes of it.
-size_t match_after(std::string_view marker, size_t matched, char byte) {
-  for (size_t kept = matched + 1; kept-- > 0;) {
-    if (marker[kept] == byte && marker.substr(0, matched).ends_with(marker.substr(0, kept))) return kept + 1;
-  }
-  return 0;
-}
-
-// Reads no further than the first occurrence of the marker, and accepts either there or everywhere before.
-Automaton search_for(std::string_view marker, bool accepts_at_marker, Effort& effort) {
-  return explore(size_t{0}, effort, [&](size_t matched, const auto& edge) {
-    if (matched == marker.size()) return accepts_at_marker;
-    for (char32_t byte = 0; byte < 256; ++byte) {
-      edge({byte, byte}, match_after(marker, matched, static_cast<char>(byte)));
-    }
-    return !accepts_at_marker;
-  });
-}
-
 // A state for each node of the openings' trie, and one for text that has left it.
 Automaton avoid_openings(const std::vector<std::string>& openings, Effort& effort) {
   struct TrieNode {
@@ -72,18 +53,16 @@ GrammarBuilder::Rule GrammarBuilder::whitespace() {
   });
 }
 
-GrammarBuilder::Rule GrammarBuilder::text_not_starting_with(const std::vector<std::string>& openings) {
-  return bytes_of(avoid_openings(openings, effort_));
+GrammarBuilder::Rule GrammarBuilder::text_without(const std::vector<std::string>& markers,
+                                                  const std::vector<std::string>& openings) {
+  const Automaton text = avoid_openings(openings, effort_);
+  return bytes_of(markers.empty() ? text
+                                  : intersect(search_for(markers, std::nullopt, effort_), text, effort_));
 }
 
-GrammarBuilder::Rule GrammarBuilder::text_through(std::string_view marker,
+GrammarBuilder::Rule GrammarBuilder::text_through(const std::vector<std::string>& markers, size_t index,
                                                   const std::vector<std::string>& openings) {
-  return bytes_of(intersect(search_for(marker, true, effort_), avoid_openings(openings, effort_), effort_));
-}
-
-GrammarBuilder::Rule GrammarBuilder::text_without(std::string_view marker,
-                                                  const std::vector<std::string>& openings) {
-  return bytes_of(intersect(search_for(marker, false, effort_), avoid_openings(openings, effort_), effort_));
+  return bytes_of(intersect(search_for(markers, index, effort_), avoid_openings(openings, effort_), effort_));
 }
 
 }  // namespace bramble

@@ -103,14 +103,14 @@ auto naming_field(const std::string& name, const Build& build) try {
   throw ApiError(400, fmt::format("{}: {}", name, error.what()), name, "invalid_schema");
 }
 
-GrammarBuilder::Rule arguments_rule(GrammarBuilder& builder, const Field& function) {
+void add_function(GrammarBuilder& builder, const Field& function, ReplyFormat& format, ReplyRules& rules) {
   const Field parameters = function["parameters"];
   Json schema = parameters ? parameters.object() : Json::object();
   if (const Field type = parameters["type"]; type && type.json() != "object") type.must_be("\"object\"");
   if (schema.empty()) schema["additionalProperties"] = false;
-  if (!schema.contains("$ref")) schema["type"] = "object";
   const SchemaUse use = function["strict"].boolean_or(false) ? SchemaUse::strict : SchemaUse::guide;
-  return naming_field(parameters.name(), [&] { return json_schema_rule(builder, schema, use); });
+  naming_field(parameters.name(),
+               [&] { add_tool(builder, function["name"].string(), schema, use, format, rules); });
 }
 
 void constrain(const ChatFields& fields, Request& request) {
@@ -120,10 +120,7 @@ void constrain(const ChatFields& fields, Request& request) {
   GrammarBuilder builder;
   ReplyRules rules{.must_call = fields.tools.must_call,
                    .most_calls = fields.tools.parallel ? max_parallel_calls : 1};
-  for (const Field& function : fields.tools.callable) {
-    request.format.tools.push_back(function["name"].string());
-    rules.arguments.push_back(arguments_rule(builder, function));
-  }
+  for (const Field& function : fields.tools.callable) add_function(builder, function, request.format, rules);
   if (content.schema) {
     rules.content = naming_field(content.schema->name(), [&] {
       return json_schema_rule(builder, content.schema->json(), SchemaUse::strict);

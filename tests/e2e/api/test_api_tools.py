@@ -1,16 +1,17 @@
 """Tools and structured output on a random model, where only the grammar makes a reply sound."""
 
 import enum
+import itertools
 import json
+import re
 
 import jsonschema
 import openai
 import pydantic
 import pytest
 
-from support import real_model as real
 from support.api_client import call, chat, chat_body, sdk
-from support.tool_templates import TEMPLATES
+from support.tool_templates import DIALECT_TEMPLATES
 
 WEATHER = {
     "type": "object",
@@ -49,18 +50,24 @@ HISTORY = [
     {"role": "tool", "tool_call_id": "call_1", "content": "RAIN"},
     {"role": "tool", "tool_call_id": "call_2", "content": [{"type": "text", "text": "SUN"}]},
 ]
-SHOWN = ["FIRST_RULE", "SECOND_RULE", "QUESTION", "Forecasts", '"OSLO"', '"ROME"', "RAIN", "SUN"]
+SHOWN = ["FIRST_RULE", "SECOND_RULE", "QUESTION", "Forecasts", "OSLO", "ROME", "RAIN", "SUN"]
 
 
 def serve_with(programs, model, template_file):
     return programs.serve("--model", model, "--chat-template-file", template_file, "--nthreads", 1)
 
 
-@pytest.fixture(scope="module", params=TEMPLATES)
+def logged_dialect(server) -> str:
+    return re.search(r"dialect is (.*)|by the (generic) prompt", server.stderr).expand(r"\1\2")
+
+
+@pytest.fixture(scope="module", params=DIALECT_TEMPLATES)
 def server(request, module_programs, tiny_model):
     template = module_programs.folder / f"{request.param}.jinja"
-    template.write_text(TEMPLATES[request.param])
-    return serve_with(module_programs, tiny_model, template)
+    template.write_text(DIALECT_TEMPLATES[request.param])
+    server = serve_with(module_programs, tiny_model, template)
+    assert logged_dialect(server) == request.param
+    return server
 
 
 def sound_calls(server, seed: int, **fields) -> list[str]:
@@ -92,7 +99,9 @@ def prompt_of(server, messages: list, **fields) -> str:
 def test_tool_choice_is_enforced(server):
     required = [sound_calls(server, seed, tool_choice="required") for seed in range(12)]
     assert {name for names in required for name in names} == {"weather", "time"}
-    assert max(map(len, required)) > 1
+    more = (sound_calls(server, seed, tool_choice="required") for seed in range(12, 40))
+    has_parallel_calls = any(len(names) > 1 for names in itertools.chain(required, more))
+    assert has_parallel_calls == (logged_dialect(server) != "harmony")
     named = {"type": "function", "function": {"name": "weather"}}
     allowed = {"type": "allowed_tools", "allowed_tools": {"mode": "required", "tools": [named]}}
     for seed in range(4):
@@ -107,28 +116,33 @@ def test_all_of_a_tool_conversation_reaches_the_model(server):
     assert [word for word in SHOWN if prompt.count(word) != 1] == []
 
 
-# With a mark of each one's syntax for calls.
 REAL_TEMPLATES = {
-    "HuggingFaceTB-SmolLM3-3B": "generic",
-    "NousResearch-Hermes-3-Llama-3.1-8B-tool_use": "<tool_call>",
-    "Qwen-Qwen2.5-7B-Instruct": "<tool_call>",
-    "Qwen-Qwen3-0.6B": "<tool_call>",
-    "Qwen3-Coder": "generic",
-    "Qwen3.5-4B": "generic",
+    "HuggingFaceTB-SmolLM3-3B": "generic",  # a copy without the tools
+    "LFM2.5-8B-A1B": "LFM",
+    "NousResearch-Hermes-3-Llama-3.1-8B-tool_use": "Hermes",
+    "Qwen-Qwen2.5-7B-Instruct": "Hermes",
+    "Qwen-Qwen3-0.6B": "Hermes",
+    "Qwen3-Coder": "Qwen XML",
+    "Qwen3.5-4B": "Qwen XML",
     "deepseek-ai-DeepSeek-R1-Distill-Llama-8B": "generic",
     "google-gemma-2-2b-it": "generic",
-    "meta-llama-Llama-3.1-8B-Instruct": '"parameters":',
-    "meta-llama-Llama-3.2-3B-Instruct": '"parameters":',
+    "google-gemma-4-31B-it": "Gemma 4",
+    "ibm-granite-granite-4.1": "Hermes",
+    "meta-llama-Llama-3.1-8B-Instruct": "Llama 3",
+    "meta-llama-Llama-3.2-3B-Instruct": "Llama 3",
     "microsoft-Phi-3.5-mini-instruct": "generic",
-    "mistralai-Mistral-Nemo-Instruct-2407": "[TOOL_CALLS]",
+    "mistralai-Mistral-Nemo-Instruct-2407": "Mistral (list)",
+    "openai-gpt-oss-120b": "harmony",
+    "unsloth-mistral-Devstral-Small-2507": "Mistral (named)",
 }
 
 
-@pytest.mark.parametrize(("name", "marker"), REAL_TEMPLATES.items())
-def test_real_templates_take_any_conversation_and_get_their_own_syntax(
-    programs, tiny_model, shared_data, name, marker
+@pytest.mark.parametrize(("name", "dialect"), REAL_TEMPLATES.items())
+def test_real_templates_take_any_conversation_and_get_their_own_dialect(
+    programs, tiny_model, shared_data, name, dialect
 ):
-    server = serve_with(programs, tiny_model, shared_data / "templates" / f"{name}.jinja")
+    server = serve_with(programs, tiny_model, next(shared_data.glob(f"*/{name}.jinja")))
+    assert logged_dialect(server) == dialect
     later = [
         {"role": "user", "content": "MORE"},
         {"role": "system", "content": "NEWS"},
@@ -137,28 +151,11 @@ def test_real_templates_take_any_conversation_and_get_their_own_syntax(
     for messages, words in ((HISTORY, SHOWN), (HISTORY + later, [*SHOWN, "MORE", "NEWS", "LAST"])):
         prompt = prompt_of(server, messages)
         assert [word for word in words if word not in prompt] == []
-        assert ("You can call these tools" in prompt) == (marker == "generic")
+        assert ("You can call these tools" in prompt) == (dialect == "generic")
     assert prompt_of(server, [*HISTORY, {"role": "assistant", "content": "It is "}]).endswith("It is ")
-
-    fields = {"tool_choice": "required", "parallel_tool_calls": False, "reasoning_effort": "none"}
-    choice = chat(server, tools=TOOLS, max_tokens=None, logprobs=True, **fields).json["choices"][0]
-    written = "".join(entry["token"] for entry in choice["logprobs"]["content"])
-    assert choice["finish_reason"] == "tool_calls"
-    assert ("<tool_call>" if marker == "generic" else marker) in written
-
-
-def test_smollm3_gets_its_own_list_of_tools_and_its_calls_as_content(programs, tiny_model, published_model):
-    """Its template asks for calls, but leaves out a message's tool_calls."""
-    template = published_model(real.SMOLLM3, weights=False) / "chat_template.jinja"
-    prompt = prompt_of(serve_with(programs, tiny_model, template), HISTORY)
-    assert "You may call one or more functions" in prompt and "Forecasts" in prompt
-    calls = [
-        f'<tool_call>\n{{"name": "weather", "arguments": {{"city":"{city}"}}}}\n</tool_call>'
-        for city in ("OSLO", "ROME")
-    ]
-    turns = [("assistant", "\n".join(calls)), ("user", "RAIN"), ("user", "SUN")]
-    expected = "".join(f"<|im_start|>{role}\n{text}<|im_end|>\n" for role, text in turns)
-    assert prompt.endswith(expected + "<|im_start|>assistant\n")
+    cut_short = {"id": "c", "function": {"name": "time", "arguments": '{"zone": "UT'}}
+    assert "zone" in prompt_of(server, [*HISTORY, {"role": "assistant", "tool_calls": [cut_short]}])
+    assert len(sound_calls(server, 1, tool_choice="required", parallel_tool_calls=False)) == 1
 
 
 class Colour(enum.Enum):

@@ -42,4 +42,4 @@ def test_a_target_accepts_its_seeds_and_survives_their_beginnings(programs, seed
                 file.read_bytes()[: file.stat().st_size * eighths // 8]
             )
     cut = outcomes(programs, target, list(tmp_path.iterdir()))
-    assert ("refused" in cut.values()) == (target != "reply")  # any text is a reply
+    assert "refused" in cut.values()

@@ -198,7 +198,7 @@ TEST_CASE("messages reach the template in the form that templates expect") {
   CHECK(render("{{ messages[0].content }} {{ messages[0].reasoning_content }}",
                R"("messages": [{"role": "assistant", "reasoning": "hm", "tool_calls": [
       {"id": "c", "type": "function", "function": {"name": "f", "arguments": "{\"city\": \"Oslo\"}"}}]}])") ==
-        "<tool_call>\n{\"name\": \"f\", \"arguments\": {\"city\":\"Oslo\"}}\n</tool_call> hm");
+        "<tool_call>\n{\"name\": \"f\", \"arguments\": {\"city\": \"Oslo\"}}\n</tool_call> hm");
 }
 
 TEST_CASE("reasoning_effort and chat_template_kwargs become variables") {

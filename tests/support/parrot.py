@@ -34,10 +34,15 @@ class Parrot:
         self._last_tokens.add(len(self._pieces) - 1)
         return {"logit_bias": {str(first): 100}, "temperature": 0}
 
-    def write(self, path: Path, template: str = vocabulary.TEMPLATE) -> Path:
+    def write(self, path: Path, template: str = vocabulary.TEMPLATE, markers: Sequence[str] = ()) -> Path:
+        """`markers` are the template's own control tokens."""
         # Of tokens with the same text, a prompt gets the last, and so never a script's.
         plain = vocabulary.tokens(0)[: -len(vocabulary.SPECIALS)]
-        pieces = [*self._pieces, *plain, *(Control(token.encode()) for token in vocabulary.SPECIALS)]
+        pieces = [
+            *self._pieces,
+            *plain,
+            *(Control(token.encode()) for token in (*markers, *vocabulary.SPECIALS)),
+        ]
         # A token is known by a pair of columns, so that the matrices stay narrow. Column 0 ends a script.
         width = 128
         pairs = list(itertools.islice(itertools.combinations(range(1, width), 2), len(pieces)))

@@ -1,8 +1,11 @@
 #include "engine/cpu/health.h"
 
 #include <algorithm>
-#include <cstdlib>
+#include <mutex>
+#include <optional>
+#include <thread>
 
+#include "engine/cpu/sleep.h"
 #include "engine/cpu/system_files.h"
 
 namespace bramble {
@@ -11,6 +14,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr double throttling_celsius = 80;  // where every Raspberry Pi begins to slow down
+// The kernel renews the voltage alarm every two seconds.
+constexpr std::chrono::seconds health_sample_interval{1};
 
 std::string power_saving_governor(const fs::path& root) {
   const fs::path policy = root / "sys/devices/system/cpu/cpu0/cpufreq";
@@ -21,25 +26,62 @@ std::string power_saving_governor(const fs::path& root) {
   return governor == "powersave" || governor == "conservative" || governor == "ondemand" ? governor : "";
 }
 
-// The bits of `vcgencmd get_throttled`.
-unsigned long firmware_flags(const fs::path& root) {
-  for (const char* device : {"soc/soc:firmware", "soc@107c000000/soc@107c000000:firmware", "firmware"}) {
-    const std::string flags = word_in(root / "sys/devices/platform" / device / "get_throttled");
-    if (!flags.empty()) return std::strtoul(flags.c_str(), nullptr, 16);
+// Only a Raspberry Pi has one. Its number depends on the order in which the drivers load.
+std::optional<fs::path> pi_voltage_sensor(const fs::path& root) {
+  std::error_code error;
+  for (fs::directory_iterator device(root / "sys/class/hwmon", error), end; !error && device != end;
+       device.increment(error)) {
+    if (word_in(device->path() / "name") == "rpi_volt") return device->path();
   }
-  return 0;
+  return std::nullopt;
 }
+
+class HealthWatcher {
+ public:
+  MachineHealth latest() {
+    const std::lock_guard lock(mutex_);
+    return latest_;
+  }
+
+ private:
+  void watch(const std::stop_token& stop) {
+    while (!stop.stop_requested()) {
+      sleep_unless_stopped(health_sample_interval, stop);
+      try {
+        MachineHealth health = sampler_.sample();
+        const std::lock_guard lock(mutex_);
+        latest_ = std::move(health);
+      } catch (const std::bad_alloc&) {
+        continue;  // the last sample stands
+      }
+    }
+  }
+
+  HealthSampler sampler_;
+  std::mutex mutex_;
+  MachineHealth latest_ = sampler_.sample();
+  std::jthread thread_{[this](const std::stop_token& stop) { watch(stop); }};
+};
 
 }  // namespace
 
-MachineHealth read_health(const fs::path& root) {
-  const uint64_t swap = number_after(root / "proc/meminfo", "SwapTotal:").value_or(0);
-  const uint64_t free_swap = number_after(root / "proc/meminfo", "SwapFree:").value_or(0);
-  const unsigned long flags = firmware_flags(root);
+MachineHealth read_health() {
+  static HealthWatcher watcher;
+  return watcher.latest();
+}
+
+MachineHealth HealthSampler::sample(Clock::time_point now) {
+  if (const std::optional<fs::path> sensor = pi_voltage_sensor(root_)) {
+    if (number_in(*sensor / "in0_lcrit_alarm") == 1U) under_voltage_until_ = now + alarm_latch_time;
+    // The firmware lowers the clock without telling the kernel, whose cpufreq files still show full speed.
+    if (read_temperature(root_) >= throttling_celsius) throttled_until_ = now + alarm_latch_time;
+  }
+  const uint64_t swap = number_after(root_ / "proc/meminfo", "SwapTotal:").value_or(0);
+  const uint64_t free_swap = number_after(root_ / "proc/meminfo", "SwapFree:").value_or(0);
   return {.swapped_bytes = (swap - std::min(swap, free_swap)) * 1024,
-          .power_saving_governor = power_saving_governor(root),
-          .under_voltage = (flags & 0x10001) != 0,
-          .throttled = (flags & 0xE000E) != 0 || read_temperature(root) >= throttling_celsius};
+          .power_saving_governor = power_saving_governor(root_),
+          .under_voltage = now < under_voltage_until_,
+          .throttled = now < throttled_until_};
 }
 
 double read_temperature(const fs::path& root) {

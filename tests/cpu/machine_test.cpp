@@ -71,23 +71,42 @@ TEST_CASE_FIXTURE(FakeMachine, "the largest cache is found") {
   CHECK(largest_cache_bytes(root) == 2 << 20);
 }
 
-TEST_CASE_FIXTURE(FakeMachine, "swap, a slow governor, heat and low voltage are noticed") {
-  MachineHealth health = read_health(root);
-  CHECK((health.swapped_bytes == 0 && health.power_saving_governor.empty() && !health.throttled &&
-         !health.under_voltage));
+TEST_CASE_FIXTURE(FakeMachine, "swap and a slow governor are noticed") {
+  HealthSampler sampler(root);
+  MachineHealth health = sampler.sample();
+  CHECK((health.swapped_bytes == 0 && health.power_saving_governor.empty()));
 
   write("proc/meminfo", "SwapTotal: 3000 kB\nSwapFree: 1000 kB");
   write("sys/devices/system/cpu/cpu0/cpufreq/scaling_governor", "powersave");
-  write("sys/devices/platform/soc/soc:firmware/get_throttled", "10000");
-  health = read_health(root);
+  health = sampler.sample();
   CHECK(health.swapped_bytes == 2000 * 1024);
   CHECK(health.power_saving_governor == "powersave");
-  CHECK((health.under_voltage && !health.throttled));
 
   write("sys/devices/system/cpu/cpu0/cpufreq/scaling_driver", "intel_pstate");
+  CHECK(sampler.sample().power_saving_governor.empty());
+}
+
+TEST_CASE_FIXTURE(FakeMachine, "a Pi's low voltage and heat are each remembered for ten minutes") {
+  HealthSampler sampler(root);
+  const auto alarms_at = [&](int minute) {
+    const MachineHealth health =
+        sampler.sample(HealthSampler::Clock::time_point(std::chrono::minutes(minute)));
+    return std::string(health.under_voltage ? "voltage" : "") + (health.throttled ? "heat" : "");
+  };
+  write("sys/class/hwmon/hwmon0/name", "nct6775");
+  write("sys/class/hwmon/hwmon0/in0_lcrit_alarm", "1");
   write("sys/class/thermal/thermal_zone0/temp", "82500");
-  health = read_health(root);
-  CHECK(health.power_saving_governor.empty());
-  CHECK(health.throttled);
   CHECK(read_temperature(root) == 82.5);
+  CHECK(alarms_at(0) == "");  // a PC runs at full speed when it is this warm
+
+  write("sys/class/hwmon/hwmon2/name", "rpi_volt");
+  write("sys/class/hwmon/hwmon2/in0_lcrit_alarm", "0");
+  CHECK(alarms_at(1) == "heat");
+  write("sys/class/thermal/thermal_zone0/temp", "79000");
+  write("sys/class/hwmon/hwmon2/in0_lcrit_alarm", "1");
+  CHECK(alarms_at(5) == "voltageheat");
+  write("sys/class/hwmon/hwmon2/in0_lcrit_alarm", "0");
+  CHECK(alarms_at(10) == "voltageheat");
+  CHECK(alarms_at(11) == "voltage");
+  CHECK(alarms_at(15) == "");
 }

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 #include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -26,6 +28,29 @@ std::string peer_of(int descriptor) {
   return host.data();
 }
 
+// The kernel then closes a quiet connection after max_client_silence without an answer.
+void probe_when_quiet(int descriptor) {
+  const int on = 1;
+  const auto seconds = static_cast<int>(client_probe_interval.count());
+  const auto probes = static_cast<int>(max_client_silence / client_probe_interval) - 1;
+  setsockopt(descriptor, IPPROTO_TCP, TCP_KEEPIDLE, &seconds, sizeof seconds);
+  setsockopt(descriptor, IPPROTO_TCP, TCP_KEEPINTVL, &seconds, sizeof seconds);
+  setsockopt(descriptor, IPPROTO_TCP, TCP_KEEPCNT, &probes, sizeof probes);
+  setsockopt(descriptor, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on);
+}
+
+// With bytes under way the kernel sends no such probes, and tries for a quarter of an hour. TCP_USER_TIMEOUT
+// would shorten that, but also drop a live client whose buffer is full. Such a client is asked ever more
+// rarely, so silence counts only after several tries.
+bool has_vanished(int descriptor) {
+  constexpr int least_tries = 3;
+  tcp_info info{};
+  socklen_t size = sizeof info;
+  return getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, &info, &size) == 0 &&
+         std::chrono::milliseconds(info.tcpi_last_ack_recv) >= max_client_silence &&
+         std::max(info.tcpi_retransmits, info.tcpi_probes) >= least_tries;
+}
+
 HttpError headers_too_large(const std::string& cause) {
   return {431, cause, "headers_too_large"};
 }
@@ -46,6 +71,7 @@ HttpError body_too_large() {
 
 Connection::Connection(int descriptor, OpenConnections& open)
     : descriptor_(descriptor), open_(open), client_(peer_of(descriptor)) {
+  probe_when_quiet(descriptor_);
   open_.add(*this);
 }
 
@@ -103,7 +129,7 @@ ssize_t Connection::write(const char* data, size_t size) {
 
 bool Connection::is_closed() const {
   pollfd watch{.fd = descriptor_, .events = POLLRDHUP};
-  return poll(&watch, 1, 0) > 0;
+  return poll(&watch, 1, 0) > 0 || has_vanished(descriptor_);
 }
 
 void Connection::evict() {

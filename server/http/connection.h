@@ -39,7 +39,7 @@ class Connection final : public httplib::Stream {
   ssize_t write(const char* data, size_t size);
   std::optional<HttpError> take_fault() { return std::exchange(fault_, std::nullopt); }
 
-  // Whether the client has closed its side, which release 0.11 cannot tell a handler. Does not block.
+  // Whether the client has closed its side or vanished, which the library cannot tell. Does not block.
   bool is_closed() const;
   // For when the client may still be sending. The library would take an unread body for the next request.
   void close_after_answer() { is_closing_ = true; }

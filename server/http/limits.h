@@ -20,6 +20,10 @@ constexpr std::chrono::seconds max_idle_time{3};
 constexpr std::chrono::seconds max_client_delay{10};
 constexpr size_t min_bytes_per_second = size_t{16} << 10;
 
+// A client's machine that acknowledges nothing for this long has gone, as a laptop does when it is closed.
+constexpr std::chrono::seconds max_client_silence{20};
+constexpr std::chrono::seconds client_probe_interval{4};  // while there is nothing else to acknowledge
+
 // Or the kernel would queue megabytes for a slow reader, and hide how fast it reads.
 constexpr int max_unsent_bytes = 64 << 10;
 // How long the rest of a refused request is read and discarded.

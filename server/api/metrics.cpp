@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "engine/engine.h"
+#include "engine/io/outlet.h"
 
 namespace bramble {
 namespace {
@@ -130,6 +131,8 @@ std::string Metrics::text() const {
   out.family("decode_seconds_total", "Time spent on those tokens.").sample(decode_seconds_);
   out.family("draft_tokens_total", "Tokens drafted for finished replies.").sample(drafted_tokens_);
   out.family("draft_accepted_tokens_total", "Those drafted tokens that were right.").sample(accepted_tokens_);
+  out.family("log_lines_dropped_total", "Log lines that stderr did not take.")
+      .sample(Outlet::dropped_lines());
   return out.text();
 }
 

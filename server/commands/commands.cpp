@@ -1,5 +1,6 @@
 #include "server/commands/commands.h"
 
+#include <chrono>
 #include <csignal>
 #include <new>
 
@@ -44,33 +45,48 @@ void run_command(Command command, const Settings& settings) {
 
 // Not through the log, which may be turned off.
 int fail(const char* message, int status) {
-  print_aside(std::string("bramble: error: ") + message + "\n");
+  print_error(message);
   return status;
+}
+
+// A service, or a command that was told to stop, must end even if nobody reads its last lines.
+void deliver_last_lines(bool must_end) {
+  using Clock = std::chrono::steady_clock;
+  if (flush_console(Clock::now() + last_lines_time) || must_end) return;
+  stop_catching_signals();
+  flush_console(Clock::time_point::max());
 }
 
 }  // namespace
 
 int run_program(const std::vector<std::string>& arguments) {
+  reserve_standard_descriptors();
   std::signal(SIGPIPE, SIG_IGN);
+  int status = 0;
+  bool must_end = false;
   try {
     const Invocation invocation = read_invocation(arguments, process_environment());
     if (!invocation.answer.empty()) {
       print_result(invocation.answer);
       return 0;
     }
+    must_end = invocation.command == Command::serve || invocation.command == Command::worker;
     start_logging(invocation.settings.log_level);
     for (const std::string& warning : invocation.warnings) log_warning(warning);
     run_command(invocation.command, invocation.settings);
-    return 0;
   } catch (const Interrupted& interrupted) {
-    return interrupted.exit_status();
+    status = interrupted.exit_status();
+    must_end = true;
   } catch (const UsageError& error) {
-    return fail(error.what(), exit_usage);
+    status = fail(error.what(), exit_usage);
   } catch (const std::bad_alloc&) {
-    return fail("out of memory; try a smaller --max-seq-len, a smaller model or more workers", exit_failure);
+    status =
+        fail("out of memory; try a smaller --max-seq-len, a smaller model or more workers", exit_failure);
   } catch (const std::exception& error) {
-    return fail(error.what(), exit_failure);
+    status = fail(error.what(), exit_failure);
   }
+  deliver_last_lines(must_end);
+  return status;
 }
 
 }  // namespace bramble

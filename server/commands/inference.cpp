@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstdio>
 #include <nlohmann/json.hpp>
 
 #include "engine/engine.h"
@@ -114,11 +113,10 @@ std::string phase_line(std::string_view name, const Phase& phase) {
 }
 
 void print_timings(const Finish& finish) {
-  std::fprintf(stderr, "\n%s%s", phase_line("prefill", finish.prefill).c_str(),
-               phase_line("decode", finish.decode).c_str());
+  print_aside("\n" + phase_line("prefill", finish.prefill) + phase_line("decode", finish.decode));
   if (finish.drafted_tokens > 0) {
-    std::fprintf(stderr, "drafted %5zu tokens, of which %zu were right\n", finish.drafted_tokens,
-                 finish.accepted_tokens);
+    print_aside(fmt::format("drafted {:>5} tokens, of which {} were right\n", finish.drafted_tokens,
+                            finish.accepted_tokens));
   }
 }
 

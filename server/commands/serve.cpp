@@ -37,7 +37,7 @@ void warn_if_open(const Settings& settings) {
 void run_serve(const Settings& settings) {
   require_model(settings);
   const std::optional<std::string> chat_template = read_chat_template(settings);
-  run_until_signal([&](const std::stop_token& stop) {
+  run_until_signal(settings.drain_time, [&](const std::stop_token& stop) {
     const Ranks ranks(settings);
     ApiServer http(settings.listen, settings.max_queue,
                    {.api_key = settings.api_key,

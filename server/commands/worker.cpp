@@ -12,7 +12,7 @@
 namespace bramble {
 
 void run_worker(const Settings& settings) {
-  run_until_signal([&](const std::stop_token& stop) {
+  run_until_signal(settings.drain_time, [&](const std::stop_token& stop) {
     const WorkerOptions options{.listen = settings.listen,
                                 .threads = settings.nthreads,
                                 .kernels = &default_kernel_set(),

@@ -1,10 +1,16 @@
 // Results go to stdout, and everything else to stderr. No text can send a control sequence to a terminal.
+// A reader that stops holds up only results and prompts. Other text waits in a queue, or is dropped.
 #pragma once
 
+#include <chrono>
 #include <string>
 #include <string_view>
 
 namespace bramble {
+
+// Fills those of descriptors 0 to 2 that are closed, or a socket would get one, and the log with it. Call it
+// before anything is opened.
+void reserve_standard_descriptors();
 
 // Makes stderr spdlog's default destination.
 void start_logging(const std::string& level);
@@ -17,13 +23,22 @@ void log_warning(std::string_view message);
 // Writes to stdout and flushes. Throws std::system_error if the text is lost, as on a full disk.
 void print_result(std::string_view text);
 
-// The same, for text whose loss is no reason to stop.
+// Writes to stdout, for text whose loss or delay is no reason to stop.
 void announce(std::string_view text);
 
 enum class Tone { plain, dim, alarming };
 
 // Writes to stderr, whatever the log level.
 void print_aside(std::string_view text, Tone tone = Tone::plain);
+
+// An aside that says why the program ends.
+void print_error(std::string_view message);
+
+// How long a process that must end waits for a reader to take its last lines.
+constexpr std::chrono::seconds last_lines_time{2};
+
+// Waits until all text is written. False if the deadline came first.
+bool flush_console(std::chrono::steady_clock::time_point deadline);
 
 // While a prompt is open, a log message ends its line first, which closes it. Returns whether it was open.
 bool set_prompt_open(bool is_open);

@@ -1,6 +1,7 @@
 // Turns SIGINT and SIGTERM into a request to stop. A second signal ends the process at once.
 #pragma once
 
+#include <chrono>
 #include <exception>
 #include <functional>
 #include <stop_token>
@@ -21,13 +22,17 @@ class Interrupted : public std::exception {
 
 using StoppableWork = std::function<void(const std::stop_token&)>;
 
-// Call these before any other thread exists. Once a stop is requested, the work may return or throw.
+// Call these before starting any thread. Once a stop is requested, the work may return or throw.
 
 // For work that has a result. Throws Interrupted after a signal.
 void run_interruptible(const StoppableWork& work);
 
-// For a service, whose normal end is a signal.
-void run_until_signal(const StoppableWork& work);
+// For a service, whose normal end is a signal. If the work outlasts that by more than `drain_time` and a
+// short grace, the process says so and exits with status 1.
+void run_until_signal(std::chrono::milliseconds drain_time, const StoppableWork& work);
+
+// After those, lets the two signals end the process as they would any other.
+void stop_catching_signals();
 
 // While it lives, within one of those two, SIGINT stops only the current task, however often it comes.
 class InterruptCatcher {

@@ -21,7 +21,11 @@ std::string infer_pre_tokenizer(const Vocabulary& vocabulary);
 // Whether these are Phi-3's tokens, most of which swallow the white space after them.
 bool is_phi3_vocabulary(const Vocabulary& vocabulary);
 
-// Adds `eos` and the well-known end markers, which many files leave out, to the end tokens, and sorts them.
-void complete_end_tokens(Vocabulary& vocabulary);
+// Gives the tokens that are spelled <0xNN> their kind.
+void mark_byte_tokens(Vocabulary& vocabulary);
+
+// Supplies what many files leave out. The well-known markers become control tokens, `eos` and the end markers
+// join the end tokens, which are sorted, and Gemma 4 gets its BOS.
+void complete_special_tokens(Vocabulary& vocabulary);
 
 }  // namespace bramble

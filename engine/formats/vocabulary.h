@@ -25,7 +25,18 @@ enum class TokenizerAlgorithm {
   byte_level_bpe,  // normal tokens in GPT-2's spelling of bytes; `merges` in rank order
   sentencepiece,   // U+2581 for a space, <0xNN> for a byte; the join with the highest score merges first
   scored_bytes,    // tokens are raw bytes; split by `pre_tokenizer` if named, then merged by score
+  character_bpe,   // Gemma's: spelled as in SentencePiece, but with `merges` in rank order
 };
+
+// Whether U+2581 stands for a space, and a character that has no token becomes <0xNN> tokens.
+constexpr bool has_sentencepiece_spelling(TokenizerAlgorithm algorithm) {
+  return algorithm == TokenizerAlgorithm::sentencepiece || algorithm == TokenizerAlgorithm::character_bpe;
+}
+
+// Whether a vocabulary has `merges` in place of `scores`.
+constexpr bool merges_by_rank(TokenizerAlgorithm algorithm) {
+  return algorithm == TokenizerAlgorithm::byte_level_bpe || algorithm == TokenizerAlgorithm::character_bpe;
+}
 
 // Where SentencePiece puts a space before a fragment, which is the text between added tokens. The last two
 // are the schemes of Hugging Face's Metaspace step, and skip a fragment that starts with a space or U+2581.
@@ -40,12 +51,13 @@ struct Vocabulary {
   TokenizerAlgorithm algorithm = TokenizerAlgorithm::byte_level_bpe;
   std::vector<std::string> tokens;
   std::vector<TokenKind> kinds;     // one per token
-  std::vector<float> scores;        // one per token, or empty for byte-level BPE
+  std::vector<float> scores;        // one per token, or empty where there are merges
   std::vector<std::string> merges;  // "left right"
   std::string pre_tokenizer;        // a `tokenizer.ggml.pre` name such as "llama-bpe"
   std::optional<Token> bos;
   std::optional<Token> eos;
-  std::vector<Token> end_tokens;  // every token that ends a reply, `eos` included
+  std::vector<Token> end_tokens;         // every token that ends a reply, `eos` included
+  std::vector<Token> suppressed_tokens;  // never sampled
   // Added tokens that swallow the white space before or after them: Hugging Face's lstrip and rstrip.
   std::vector<Token> strip_before;
   std::vector<Token> strip_after;

@@ -1,6 +1,7 @@
 #include "engine/generate/picker.h"
 
 #include <algorithm>
+#include <iterator>
 #include <string>
 #include <utility>
 
@@ -22,6 +23,13 @@ std::vector<Token> encode_within_text(const Tokenizer& tokenizer, std::string_vi
   return tokens;
 }
 
+std::vector<Token> banned_tokens(const Request& request, const PickerVocabulary& vocabulary) {
+  const std::span<const Token> suppressed = vocabulary.tokenizer().suppressed_tokens();
+  std::vector<Token> banned(suppressed.begin(), suppressed.end());
+  if (request.ignore_eos) std::ranges::copy(vocabulary.end_tokens(), std::back_inserter(banned));
+  return banned;
+}
+
 }  // namespace
 
 PickerVocabulary::PickerVocabulary(Tokenizer tokenizer, size_t size)
@@ -39,7 +47,7 @@ Picker::Picker(const Request& request, PickerVocabulary& vocabulary, size_t max_
     : request_(request),
       vocabulary_(vocabulary),
       sampler_(request.sampling, vocabulary.size(), request.prompt, max_tokens,
-               request.ignore_eos ? vocabulary.end_tokens() : std::span<const Token>()) {
+               banned_tokens(request, vocabulary)) {
   if (!request.grammar) return;
   const Tokenizer& tokenizer = vocabulary.tokenizer();
   constraint_ = std::make_unique<Constraint>(request.grammar, vocabulary.trie(),

@@ -153,7 +153,10 @@ void fit_vocabulary(Vocabulary& vocabulary, size_t rows) {
   vocabulary.tokens.resize(rows);
   vocabulary.kinds.resize(rows);
   if (!vocabulary.scores.empty()) vocabulary.scores.resize(rows);
-  std::erase_if(vocabulary.end_tokens, std::not_fn(has_row));
+  for (std::vector<Token>* list : {&vocabulary.end_tokens, &vocabulary.suppressed_tokens,
+                                   &vocabulary.strip_before, &vocabulary.strip_after}) {
+    std::erase_if(*list, std::not_fn(has_row));
+  }
 }
 
 void add_stop_tokens(Vocabulary& vocabulary, const std::vector<std::string>& stops) {
@@ -162,7 +165,7 @@ void add_stop_tokens(Vocabulary& vocabulary, const std::vector<std::string>& sto
       vocabulary.end_tokens.push_back(*token);
     }
   }
-  complete_end_tokens(vocabulary);
+  complete_special_tokens(vocabulary);
 }
 
 template <class Open>

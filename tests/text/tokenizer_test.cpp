@@ -109,7 +109,7 @@ TEST_CASE("long runs hit no limit of the pattern matcher") {
   CHECK(Tokenizer(small_vocabulary("llama-bpe")).encode(std::string(size, ' '), SpecialTokens::parse) ==
         Tokens(size / 2, spaces));
   // These runs have no tokens, so only the patterns and NFC work on them.
-  for (const char* family : {"smollm", "qwen2", "tekken"}) {
+  for (const char* family : {"smollm", "qwen2", "qwen35", "tekken", "gpt-4o"}) {
     for (const char* unit : {"X", "\t", "\t\n", "7", "\u0301\u0323", "\xFF"}) {
       std::string text;
       while (text.size() < size / 16) text += unit;
@@ -129,6 +129,15 @@ TEST_CASE("a long word is merged in stretches, between bytes that no token joins
   std::string text;
   for (size_t i = 0; i < count; ++i) text += " ab";
   CHECK(Tokenizer(vocabulary).encode(text, SpecialTokens::parse) == Tokens(count, 4));
+}
+
+TEST_CASE("Gemma's BPE merges a long run, in which nothing parts words") {
+  const Tokenizer tokenizer({.algorithm = TokenizerAlgorithm::character_bpe,
+                             .tokens = {"▁", "▁▁", "▁▁▁▁"},
+                             .kinds = std::vector(3, TokenKind::normal),
+                             .merges = {"▁ ▁", "▁▁ ▁▁"}});
+  constexpr size_t size = 1 << 20;
+  CHECK(tokenizer.encode(std::string(size, ' '), SpecialTokens::parse) == Tokens(size / 4, 2));
 }
 
 TEST_CASE("a faulty vocabulary is refused") {

@@ -145,7 +145,7 @@ Vocabulary parse_dllama_tokenizer(std::string_view bytes) {
   }
   vocabulary.add_bos =
       vocabulary.bos && header.get(TokenizerKey::add_bos, vocabulary.pre_tokenizer == "qwen2" ? 0 : 1) != 0;
-  complete_end_tokens(vocabulary);
+  complete_special_tokens(vocabulary);
   return vocabulary;
 }
 

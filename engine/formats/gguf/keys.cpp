@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 #include <unordered_set>
@@ -118,23 +119,37 @@ void set_special_tokens(const Vocabulary& vocabulary, GgufBuilder& out) {
     break;
   }
   if (vocabulary.end_tokens.size() > 1) out.set("tokenizer.ggml.eos_token_ids", vocabulary.end_tokens);
+  if (!vocabulary.suppressed_tokens.empty()) {
+    out.set("tokenizer.ggml.suppress_tokens", vocabulary.suppressed_tokens);
+  }
   if (!vocabulary.strip_before.empty()) out.set("bramble.tokenizer.strip_before", vocabulary.strip_before);
   if (!vocabulary.strip_after.empty() || is_phi3_vocabulary(vocabulary)) {
     out.set("bramble.tokenizer.strip_after", vocabulary.strip_after);
   }
 }
 
+// llama.cpp's reply parser sees Gemma 4's markers only if they are user-defined.
+std::vector<int32_t> token_types(const Vocabulary& vocabulary) {
+  constexpr auto parsed_markers =
+      std::to_array<std::string_view>({"<|channel>", "<channel|>", "<|tool_call>", "<tool_call|>", "<|\"|>"});
+  const bool is_gemma4 = find_special_token(vocabulary, "<|turn>").has_value();
+  std::vector<int32_t> types;
+  for (size_t id = 0; id < vocabulary.tokens.size(); ++id) {
+    const bool is_parsed = is_gemma4 && std::ranges::count(parsed_markers, vocabulary.tokens[id]) > 0;
+    types.push_back(static_cast<int32_t>(is_parsed ? TokenKind::user_defined : vocabulary.kinds[id]));
+  }
+  return types;
+}
+
 void set_vocabulary(Vocabulary vocabulary, size_t rows, GgufBuilder& out) {
   if (vocabulary.algorithm == TokenizerAlgorithm::scored_bytes) turn_scores_into_merges(vocabulary);
   pad_vocabulary(vocabulary, rows);
   const bool sentencepiece = vocabulary.algorithm == TokenizerAlgorithm::sentencepiece;
-  out.set("tokenizer.ggml.model", std::string(sentencepiece ? "llama" : "gpt2"));
-  out.set("tokenizer.ggml.pre", sentencepiece ? std::string("default") : vocabulary.pre_tokenizer);
+  const bool byte_level = vocabulary.algorithm == TokenizerAlgorithm::byte_level_bpe;
+  out.set("tokenizer.ggml.model", std::string(byte_level ? "gpt2" : sentencepiece ? "llama" : "gemma4"));
+  out.set("tokenizer.ggml.pre", byte_level ? vocabulary.pre_tokenizer : std::string("default"));
   out.set("tokenizer.ggml.tokens", vocabulary.tokens);
-  std::vector<int32_t> kinds(rows);
-  std::ranges::transform(vocabulary.kinds, kinds.begin(),
-                         [](TokenKind kind) { return static_cast<int32_t>(kind); });
-  out.set("tokenizer.ggml.token_type", kinds);
+  out.set("tokenizer.ggml.token_type", token_types(vocabulary));
   if (sentencepiece) {
     out.set("tokenizer.ggml.scores", vocabulary.scores);
     const SpacePrefix prefix = vocabulary.space_prefix;

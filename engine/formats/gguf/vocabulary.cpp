@@ -38,7 +38,13 @@ void read_special_tokens(const GgufMetadata& metadata, Vocabulary& vocabulary) {
   for (const char* name : {"eot_token_id", "eom_token_id", "eos_token_ids"}) {
     for (const Token id : ids(name)) vocabulary.end_tokens.push_back(id);
   }
-  complete_end_tokens(vocabulary);
+  vocabulary.suppressed_tokens = ids("suppress_tokens");
+  const std::string& pre = vocabulary.pre_tokenizer;
+  const bool usually_adds_bos = has_sentencepiece_spelling(vocabulary.algorithm) || pre == "llama-bpe" ||
+                                pre == "llama3" || pre == "llama-v3" || pre == "tekken" || pre == "lfm2";
+  vocabulary.add_bos =
+      vocabulary.bos && metadata.count("tokenizer.ggml.add_bos_token", usually_adds_bos ? 1 : 0) != 0;
+  complete_special_tokens(vocabulary);
 }
 
 // GGUF has no keys for this, so other converters' files lose what Phi-3's tokenizer.json says.
@@ -56,8 +62,13 @@ void read_stripping(const GgufMetadata& metadata, Vocabulary& vocabulary) {
   }
 }
 
+bool is_gemma_file(const GgufMetadata& metadata) {
+  return metadata.string("general.architecture", "").starts_with("gemma");
+}
+
 SpacePrefix read_space_prefix(const GgufMetadata& metadata) {
-  if (metadata.count("tokenizer.ggml.add_space_prefix", 1) == 0) return SpacePrefix::none;
+  const uint64_t usual = is_gemma_file(metadata) ? 0 : 1;  // Ollama does not write the key
+  if (metadata.count("tokenizer.ggml.add_space_prefix", usual) == 0) return SpacePrefix::none;
   constexpr std::string_view key = "bramble.tokenizer.prepend_scheme";
   if (!metadata.has(key)) return SpacePrefix::every_fragment;
   const std::string scheme = metadata.string(key);
@@ -67,16 +78,43 @@ SpacePrefix read_space_prefix(const GgufMetadata& metadata) {
   return scheme == "first" ? SpacePrefix::first : SpacePrefix::always;
 }
 
+TokenizerAlgorithm read_algorithm(const GgufMetadata& metadata) {
+  const std::string model = metadata.string("tokenizer.ggml.model");
+  const std::string pre = metadata.string("tokenizer.ggml.pre", "default");
+  if (model == "gemma4") return TokenizerAlgorithm::character_bpe;
+  // Ollama calls Gemma 4's tokenizer llama, and Gemma 3's gpt2 if it was read from a tokenizer.json.
+  if (model == "llama") {
+    return pre == "gemma4" && metadata.has("tokenizer.ggml.merges") ? TokenizerAlgorithm::character_bpe
+                                                                    : TokenizerAlgorithm::sentencepiece;
+  }
+  if (model == "gpt2") {
+    return pre == "default" && is_gemma_file(metadata) ? TokenizerAlgorithm::character_bpe
+                                                       : TokenizerAlgorithm::byte_level_bpe;
+  }
+  refuse("the tokenizer {} is not supported; supported: gpt2 (byte-level BPE), llama (SentencePiece), gemma4",
+         quote(model));
+}
+
+// Old files name none, and Ollama writes "default" for one that it does not know.
+std::string read_pre_tokenizer(const GgufMetadata& metadata, const Vocabulary& vocabulary) {
+  std::string name = metadata.string("tokenizer.ggml.pre", "default");
+  if (name != "default") return name;
+  const std::string architecture = metadata.string("general.architecture", "");
+  if (architecture == "gptoss" || architecture == "gpt-oss") return "gpt-4o";
+  if (architecture.starts_with("qwen35")) return "qwen35";
+  if (architecture.starts_with("lfm2")) return "lfm2";
+  name = infer_pre_tokenizer(vocabulary);
+  if (name.empty()) {
+    refuse("it names no pre-tokenizer (tokenizer.ggml.pre); give the model's tokenizer.json to --tokenizer");
+  }
+  return name;
+}
+
 }  // namespace
 
 Vocabulary gguf_vocabulary(const GgufMetadata& metadata) {
-  const std::string model = metadata.string("tokenizer.ggml.model");
-  if (model != "gpt2" && model != "llama") {
-    refuse("the tokenizer {} is not supported; supported: gpt2 (byte-level BPE), llama (SentencePiece)",
-           quote(model));
-  }
-  const bool sentencepiece = model == "llama";
   Vocabulary vocabulary;
+  vocabulary.algorithm = read_algorithm(metadata);
   vocabulary.tokens = metadata.strings("tokenizer.ggml.tokens");
   const size_t size = vocabulary.tokens.size();
   if (size == 0) refuse("the key tokenizer.ggml.tokens is missing");
@@ -86,29 +124,22 @@ Vocabulary gguf_vocabulary(const GgufMetadata& metadata) {
     vocabulary.kinds.push_back(kind < 1 ? TokenKind::unused : static_cast<TokenKind>(static_cast<int>(kind)));
   }
 
-  if (sentencepiece) {
-    vocabulary.algorithm = TokenizerAlgorithm::sentencepiece;
+  if (merges_by_rank(vocabulary.algorithm)) {
+    if (!metadata.has("tokenizer.ggml.merges")) refuse("the key tokenizer.ggml.merges is missing");
+    vocabulary.merges = metadata.strings("tokenizer.ggml.merges");
+  } else {
     const std::vector<double> scores = read_per_token(metadata, "tokenizer.ggml.scores", size, 0);
     vocabulary.scores.assign(scores.begin(), scores.end());
     vocabulary.space_prefix = read_space_prefix(metadata);
+  }
+  if (has_sentencepiece_spelling(vocabulary.algorithm)) {
+    mark_byte_tokens(vocabulary);  // Ollama calls them normal
   } else {
-    if (!metadata.has("tokenizer.ggml.merges")) refuse("the key tokenizer.ggml.merges is missing");
-    vocabulary.merges = metadata.strings("tokenizer.ggml.merges");
-    vocabulary.pre_tokenizer = metadata.string("tokenizer.ggml.pre", "default");
-    if (vocabulary.pre_tokenizer == "default") vocabulary.pre_tokenizer = infer_pre_tokenizer(vocabulary);
-    if (vocabulary.pre_tokenizer.empty()) {
-      refuse(
-          "it names no pre-tokenizer (tokenizer.ggml.pre); give the model's tokenizer.json to --tokenizer");
-    }
+    vocabulary.pre_tokenizer = read_pre_tokenizer(metadata, vocabulary);
   }
 
   read_special_tokens(metadata, vocabulary);
   read_stripping(metadata, vocabulary);
-  const std::string& pre = vocabulary.pre_tokenizer;
-  const bool usually_adds_bos =
-      sentencepiece || pre == "llama-bpe" || pre == "llama3" || pre == "llama-v3" || pre == "tekken";
-  vocabulary.add_bos =
-      vocabulary.bos && metadata.count("tokenizer.ggml.add_bos_token", usually_adds_bos ? 1 : 0) != 0;
   vocabulary.chat_template = metadata.string("tokenizer.chat_template", "");
   return vocabulary;
 }

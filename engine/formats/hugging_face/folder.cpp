@@ -77,6 +77,7 @@ void apply_token_ids(const CheckedJson& config, Vocabulary& vocabulary) {
     vocabulary.eos = vocabulary.eos.value_or(id);
     vocabulary.end_tokens.push_back(id);
   }
+  if (vocabulary.suppressed_tokens.empty()) vocabulary.suppressed_tokens = ids(member("suppress_tokens"));
 }
 
 std::optional<Token> named_token(const CheckedJson& value, const Vocabulary& vocabulary) {
@@ -164,7 +165,7 @@ Vocabulary read_hf_vocabulary(const fs::path& tokenizer_json) {
   if (const fs::path path = folder / "chat_template.jinja"; !is_absent(path)) {
     vocabulary.chat_template = naming_file(path, [&] { return parse_template_file(read_whole_file(path)); });
   }
-  complete_end_tokens(vocabulary);
+  complete_special_tokens(vocabulary);
   return vocabulary;
 }
 

@@ -24,8 +24,13 @@ constexpr auto byte_pipelines = std::to_array<BytePipeline>({
     {"smollm", "Digits(single) ByteLevel(regex)"},
     {"llama-bpe", R"(Split((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3})"
                   R"(| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+) ByteLevel())"},
+    // LFM2.5-8B-A1B words Llama 3's pattern differently.
+    {"lfm2", R"(Split('(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3})"
+             R"(| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]|\s+(?!\S)|\s) ByteLevel())"},
     {"qwen2", R"(NFC Split((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N})"
               R"(| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+) ByteLevel())"},
+    {"qwen35", R"(NFC Split((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N})"
+               R"(| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+) ByteLevel())"},
     {"tekken", R"(Split([^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+)"
                R"(|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*|\p{N})"
                R"(| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+) ByteLevel())"},
@@ -39,11 +44,14 @@ constexpr auto byte_pipelines = std::to_array<BytePipeline>({
 struct SentencePiecePipeline {
   std::string_view steps;
   SpacePrefix space_prefix;
+  TokenizerAlgorithm algorithm = TokenizerAlgorithm::sentencepiece;
 };
 
 constexpr auto sentencepiece_pipelines = std::to_array<SentencePiecePipeline>({
     {"Prepend(\u2581) Replace( ,\u2581)", SpacePrefix::every_fragment},
     {"Replace( ,\u2581)", SpacePrefix::none},
+    // Gemma 3 and 4. No space is left to split at.
+    {"Replace( ,\u2581) Split( ,MergedWithPrevious)", SpacePrefix::none, TokenizerAlgorithm::character_bpe},
     {"Metaspace(\u2581,first)", SpacePrefix::first},
     {"Metaspace(\u2581,always)", SpacePrefix::always},
     {"Metaspace(\u2581,never)", SpacePrefix::none},
@@ -72,7 +80,7 @@ std::string spell_step(const CheckedJson& step) {
     const std::string behavior = step["behavior"].string() + flag("invert", false, ",invert");
     // The supported patterns match all of a text, so to remove what they do not match removes nothing.
     const bool keeps_matches = behavior == "Isolated" || behavior == "Removed,invert";
-    return fmt::format("Split({}{})", step["pattern"]["Regex"].string(""),
+    return fmt::format("Split({}{})", step["pattern"]["Regex"].or_else(step["pattern"]["String"]).string(""),
                        keeps_matches ? "" : "," + behavior);
   }
   return type;
@@ -96,14 +104,15 @@ void recognise_pipeline(const CheckedJson& root, Vocabulary& vocabulary) {
 
   for (const BytePipeline& pipeline : byte_pipelines) {
     if (pipeline.steps != spelled) continue;
-    // These two differ only in whether a word that is itself a token skips merging.
-    const bool is_dbrx = pipeline.name == "llama-bpe" && !root["model"]["ignore_merges"].boolean(true);
+    // dbrx differs from these only in that a word that is itself a token is merged like any other.
+    const bool is_dbrx = (pipeline.name == "llama-bpe" || pipeline.name == "lfm2") &&
+                         !root["model"]["ignore_merges"].boolean(true);
     vocabulary.pre_tokenizer = is_dbrx ? "dbrx" : pipeline.name;
     return;
   }
   for (const SentencePiecePipeline& pipeline : sentencepiece_pipelines) {
     if (pipeline.steps != spelled || !root["model"]["byte_fallback"].boolean(false)) continue;
-    vocabulary.algorithm = TokenizerAlgorithm::sentencepiece;
+    vocabulary.algorithm = pipeline.algorithm;
     vocabulary.space_prefix = pipeline.space_prefix;
     return;
   }
@@ -142,13 +151,7 @@ std::string read_merge(const CheckedJson& merge) {
 // SentencePiece merges by the score of the result, so a token scores by the rank of its first merge.
 void turn_merges_into_scores(Vocabulary& vocabulary) {
   std::unordered_map<std::string_view, size_t> ids;
-  for (size_t id = 0; id < vocabulary.tokens.size(); ++id) {
-    const std::string& text = vocabulary.tokens[id];
-    ids.emplace(text, id);
-    if (text.size() == 6 && text.starts_with("<0x") && text.ends_with('>')) {
-      vocabulary.kinds[id] = TokenKind::byte;
-    }
-  }
+  for (size_t id = 0; id < vocabulary.tokens.size(); ++id) ids.emplace(vocabulary.tokens[id], id);
   std::vector<std::string> merges = std::exchange(vocabulary.merges, {});
   vocabulary.scores.assign(vocabulary.tokens.size(), -1e9F);
   for (size_t rank = merges.size(); rank-- > 0;) {
@@ -159,7 +162,7 @@ void turn_merges_into_scores(Vocabulary& vocabulary) {
 }
 
 void read_added_tokens(const CheckedJson& root, Vocabulary& vocabulary) {
-  const bool sentencepiece = vocabulary.algorithm == TokenizerAlgorithm::sentencepiece;
+  const bool sentencepiece = has_sentencepiece_spelling(vocabulary.algorithm);
   const std::string unknown = root["model"]["unk_token"].string("");
   for (const CheckedJson& added : root["added_tokens"].items()) {
     const std::string text = added["content"].string();
@@ -203,6 +206,7 @@ Vocabulary parse_tokenizer_json(std::string_view text) {
   recognise_pipeline(root, vocabulary);
   read_added_tokens(root, vocabulary);
   read_leading_token(root, vocabulary);
+  if (has_sentencepiece_spelling(vocabulary.algorithm)) mark_byte_tokens(vocabulary);
   if (vocabulary.algorithm == TokenizerAlgorithm::sentencepiece) turn_merges_into_scores(vocabulary);
   return vocabulary;
 }

@@ -39,13 +39,15 @@ std::string_view AddedTokens::Entry::kept_after(std::string_view after) const {
 AddedTokens::AddedTokens(const Vocabulary& vocabulary, const PieceTable& pieces) {
   const std::set<Token> before(vocabulary.strip_before.begin(), vocabulary.strip_before.end());
   const std::set<Token> after(vocabulary.strip_after.begin(), vocabulary.strip_after.end());
+  // Hugging Face looks for these before it replaces spaces, so U+2581 in one matches only itself.
+  const bool as_spelled = vocabulary.algorithm == TokenizerAlgorithm::character_bpe;
   for (size_t i = 0; i < vocabulary.kinds.size(); ++i) {
     const TokenKind kind = vocabulary.kinds[i];
     const bool control = kind == TokenKind::control || kind == TokenKind::unknown;
     const auto token = static_cast<Token>(i);
-    const std::string_view text = pieces.piece(token);
+    const std::string_view text = as_spelled ? vocabulary.tokens[i] : pieces.piece(token);
     if (text.empty() || (!control && kind != TokenKind::user_defined)) continue;
-    entries_.push_back({text, token, control, before.contains(token), after.contains(token)});
+    entries_.push_back({std::string(text), token, control, before.contains(token), after.contains(token)});
     first_bytes_.set(static_cast<unsigned char>(text[0]));
   }
   std::sort(entries_.begin(), entries_.end(), [](const Entry& a, const Entry& b) {

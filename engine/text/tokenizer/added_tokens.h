@@ -2,6 +2,7 @@
 #pragma once
 
 #include <bitset>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -13,7 +14,7 @@ namespace bramble {
 class AddedTokens {
  public:
   struct Entry {
-    std::string_view text;  // in the PieceTable
+    std::string text;
     Token token = no_token;
     bool control = false;
     bool strips_before = false;

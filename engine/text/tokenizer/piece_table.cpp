@@ -22,7 +22,7 @@ void append_piece(std::string& bytes, std::string_view spelling, TokenKind kind,
   if (kind == TokenKind::unused) return;
   if (kind == TokenKind::byte && append_byte_token(bytes, spelling)) return;
   const bool special = kind == TokenKind::control || kind == TokenKind::unknown;
-  if (algorithm == TokenizerAlgorithm::sentencepiece && !special) {
+  if (has_sentencepiece_spelling(algorithm) && !special) {
     append_with_spaces(bytes, spelling);
   } else if (algorithm == TokenizerAlgorithm::byte_level_bpe && !special && kind != TokenKind::user_defined) {
     append_unspelled(bytes, spelling);
@@ -54,8 +54,12 @@ PieceTable::PieceTable(const Vocabulary& vocabulary)
     // A token spelled with a real space is out of reach where text is spelled with a stand-in.
     const bool reachable =
         vocabulary.algorithm == TokenizerAlgorithm::scored_bytes || spelling.find(' ') == std::string::npos;
+    // Gemma 3's runs of U+2581 are added tokens, which a run of spaces reaches by merging.
+    const bool mergeable = vocabulary.kinds[i] == TokenKind::normal ||
+                           (vocabulary.kinds[i] == TokenKind::user_defined &&
+                            vocabulary.algorithm == TokenizerAlgorithm::character_bpe);
     const auto token = static_cast<Token>(i);
-    if (vocabulary.kinds[i] == TokenKind::normal && reachable) slots_[slot_of(piece(token))] = token;
+    if (mergeable && reachable) slots_[slot_of(piece(token))] = token;
   }
   bytes_.shrink_to_fit();
 }

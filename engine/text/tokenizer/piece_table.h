@@ -17,7 +17,7 @@ class PieceTable {
   explicit PieceTable(const Vocabulary& vocabulary);
 
   std::string_view piece(Token token) const;
-  // Finds only what merging may make: never an added token, nor one of SentencePiece's <0xNN>.
+  // Finds only what merging may make: never a control token, nor one of SentencePiece's <0xNN>.
   Token find(std::string_view bytes) const { return slots_[slot_of(bytes)]; }
 
  private:

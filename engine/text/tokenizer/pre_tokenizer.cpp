@@ -27,6 +27,9 @@ constexpr std::string_view llama3_pattern =
     R"(| ?[^~\p{L}\p{N}]+[\r\n]*|[~]*[\r\n]+|[~]+(?![^~])|[~]+)";
 constexpr std::string_view qwen2_pattern = R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N})"
                                            R"(| ?[^~\p{L}\p{N}]+[\r\n]*|[~]*[\r\n]+|[~]+(?![^~])|[~]+)";
+constexpr std::string_view qwen35_pattern =
+    R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N})"
+    R"(| ?[^~\p{L}\p{M}\p{N}]+[\r\n]*|[~]*[\r\n]+|[~]+(?![^~])|[~]+)";
 constexpr std::string_view tekken_pattern =
     R"([^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+)"
     R"(|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*)"
@@ -56,8 +59,10 @@ constexpr Family families[] = {
     {.name = "llama-v3", .pattern = llama3_pattern, .takes_whole_words = true},
     {.name = "smaug-bpe", .pattern = llama3_pattern, .takes_whole_words = true},
     {.name = "dbrx", .pattern = llama3_pattern},
+    {.name = "lfm2", .pattern = llama3_pattern, .takes_whole_words = true},
     {.name = "qwen2", .pattern = qwen2_pattern, .composes = true},
     {.name = "deepseek-r1-qwen", .pattern = qwen2_pattern, .composes = true},
+    {.name = "qwen35", .pattern = qwen35_pattern, .composes = true},
     {.name = "tekken", .pattern = tekken_pattern, .takes_whole_words = true},
     {.name = "gpt-4o", .pattern = gpt4o_pattern},
 };

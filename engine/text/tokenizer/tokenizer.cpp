@@ -31,7 +31,7 @@ void check(const Vocabulary& vocabulary) {
 }
 
 std::optional<PreTokenizer> pre_tokenizer_of(const Vocabulary& vocabulary) {
-  if (vocabulary.algorithm == TokenizerAlgorithm::sentencepiece) return std::nullopt;
+  if (has_sentencepiece_spelling(vocabulary.algorithm)) return std::nullopt;
   if (vocabulary.algorithm == TokenizerAlgorithm::scored_bytes && vocabulary.pre_tokenizer.empty()) {
     return std::nullopt;
   }
@@ -49,6 +49,7 @@ struct Tokenizer::Parts {
         words(vocabulary, pieces, /*start_from_characters=*/!pre_tokenizer),
         kinds(vocabulary.kinds),
         end_tokens(vocabulary.end_tokens),
+        suppressed_tokens(vocabulary.suppressed_tokens),
         bos(vocabulary.bos),
         eos(vocabulary.eos),
         add_bos(vocabulary.add_bos),
@@ -99,7 +100,7 @@ struct Tokenizer::Parts {
       return;
     }
     std::string word = needs_space(text, starts_text) ? " " : "";
-    if (algorithm == TokenizerAlgorithm::sentencepiece) {
+    if (has_sentencepiece_spelling(algorithm)) {
       append_with_spaces(word, text);
     } else {
       word += text;
@@ -114,6 +115,7 @@ struct Tokenizer::Parts {
   WordEncoder words;
   std::vector<TokenKind> kinds;
   std::vector<Token> end_tokens;
+  std::vector<Token> suppressed_tokens;
   std::optional<Token> bos;
   std::optional<Token> eos;
   bool add_bos;
@@ -159,6 +161,10 @@ bool Tokenizer::is_control(Token token) const {
 
 bool Tokenizer::is_end(Token token) const {
   return std::find(parts_->end_tokens.begin(), parts_->end_tokens.end(), token) != parts_->end_tokens.end();
+}
+
+std::span<const Token> Tokenizer::suppressed_tokens() const {
+  return parts_->suppressed_tokens;
 }
 
 bool Tokenizer::adds_space_prefix() const {

@@ -39,6 +39,8 @@ class Tokenizer {
 
   bool is_control(Token token) const;
   bool is_end(Token token) const;
+  // Those that the model's files say must never be sampled.
+  std::span<const Token> suppressed_tokens() const;
   // Whether a text's first piece starts with a space that is not part of the text.
   bool adds_space_prefix() const;
   std::optional<Token> bos() const;

@@ -25,7 +25,7 @@ constexpr auto merges_later = [](const WordEncoder::Candidate& a, const WordEnco
 
 WordEncoder::WordEncoder(const Vocabulary& vocabulary, const PieceTable& pieces, bool start_from_characters)
     : pieces_(pieces), algorithm_(vocabulary.algorithm), start_from_characters_(start_from_characters) {
-  if (algorithm_ == TokenizerAlgorithm::byte_level_bpe) {
+  if (merges_by_rank(algorithm_)) {
     read_merges(vocabulary);
   } else {
     scores_ = vocabulary.scores;
@@ -57,6 +57,7 @@ WordEncoder::WordEncoder(const Vocabulary& vocabulary, const PieceTable& pieces,
 void WordEncoder::read_merges(const Vocabulary& vocabulary) {
   merges_.reserve(vocabulary.merges.size());
   first_merge_.assign(vocabulary.tokens.size() + 1, 0);
+  const auto append = has_sentencepiece_spelling(algorithm_) ? append_with_spaces : append_unspelled;
   std::string bytes;
   for (size_t rank = 0; rank < vocabulary.merges.size(); ++rank) {
     const std::string_view line = vocabulary.merges[rank];
@@ -65,9 +66,9 @@ void WordEncoder::read_merges(const Vocabulary& vocabulary) {
       throw ModelError(fmt::format("merge {} of the vocabulary is not a pair of tokens", rank));
     }
     bytes.clear();
-    append_unspelled(bytes, line.substr(0, space));
+    append(bytes, line.substr(0, space));
     const size_t left_size = bytes.size();
-    append_unspelled(bytes, line.substr(space + 1));
+    append(bytes, line.substr(space + 1));
     const std::string_view joined = bytes;
     const Merge merge{pieces_.find(joined.substr(0, left_size)), pieces_.find(joined.substr(left_size)),
                       pieces_.find(joined), static_cast<uint32_t>(rank)};
@@ -96,7 +97,7 @@ void WordEncoder::encode(std::string_view word, Scratch& scratch, std::vector<To
       }
       // SentencePiece gives one unknown token for a run of unknown characters.
       const bool unknown = symbol.token == no_token && unknown_ != no_token && tokens.back() == unknown_;
-      if (unknown && after_unknown && algorithm_ == TokenizerAlgorithm::sentencepiece) tokens.pop_back();
+      if (unknown && after_unknown && has_sentencepiece_spelling(algorithm_)) tokens.pop_back();
       after_unknown = unknown;
     }
   }
@@ -131,7 +132,7 @@ size_t WordEncoder::cut(std::string_view word, size_t begin, std::vector<Symbol>
   for (size_t size = 0; begin < word.size() && symbols.size() < max_stretch_symbols; begin += size) {
     size = start_from_characters_ ? read_utf8(word, begin).size : 1;
     Token token = start_from_characters_ ? pieces_.find(word.substr(begin, size)) : no_token;
-    if (token == no_token && algorithm_ != TokenizerAlgorithm::sentencepiece) {
+    if (token == no_token && !has_sentencepiece_spelling(algorithm_)) {
       size = 1;
       token = byte_tokens_[byte_at(begin)];
     }
@@ -157,7 +158,7 @@ void WordEncoder::offer_pair(std::string_view word, int32_t left, Scratch& scrat
   const Symbol& second = scratch.symbols[first.next];
   Candidate candidate{.left = left, .size = first.size + second.size};
 
-  if (algorithm_ == TokenizerAlgorithm::byte_level_bpe) {
+  if (merges_by_rank(algorithm_)) {
     if (first.token == no_token) return;
     const auto end = merges_.begin() + first_merge_[first.token + 1];
     const auto merge = std::partition_point(merges_.begin() + first_merge_[first.token], end,

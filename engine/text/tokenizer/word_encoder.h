@@ -1,4 +1,4 @@
-// Turns one word into tokens by merging neighbours, best pair first. All three algorithms work this way;
+// Turns one word into tokens by merging neighbours, best pair first. All the algorithms work this way;
 // they differ in what a word starts as and in what makes a pair best.
 #pragma once
 

@@ -25,7 +25,9 @@ from support.shapes import SHAPES
 AROUND_SPECIALS = ["<s>Hello", " Hello", "▁Hello", "<s>the</s> the", "the<s>▁the</s>the", "<s> </s>"]
 
 
-@pytest.mark.parametrize("family", ["gpt-2", "smollm", "llama-bpe", "dbrx", "qwen2", "tekken", "gpt-4o"])
+@pytest.mark.parametrize(
+    "family", ["gpt-2", "smollm", "llama-bpe", "dbrx", "qwen2", "qwen35", "lfm2", "tekken", "gpt-4o"]
+)
 def test_byte_level(programs, tmp_path, family):
     reference = untrained(family, models.BPE(*trained_merges(), ignore_merges=family in WHOLE_WORDS))
     reference.add_special_tokens(["<|im_start|>", "<|im_end|>"])

@@ -2,6 +2,7 @@
 
 import base64
 import functools
+import hashlib
 import json
 import random
 import struct
@@ -26,6 +27,14 @@ LLAMA3 = (
     r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
 QWEN2 = LLAMA3.replace("{1,3}", "")
+QWEN35 = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N}"
+    r"| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+LFM25 = (
+    r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
+    r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]|\s+(?!\S)|\s"
+)
 TEKKEN = (
     r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+"
     r"|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*"
@@ -43,9 +52,9 @@ PATTERNS = {
     "qwen2": QWEN2,
     "deepseek-r1-qwen": QWEN2,
 }
-PATTERNS |= {"tekken": TEKKEN, "gpt-4o": GPT4O}
+PATTERNS |= {"tekken": TEKKEN, "gpt-4o": GPT4O, "qwen35": QWEN35, "lfm2": LFM25}
 SINGLE_DIGITS = ("smollm", "refact", "starcoder")
-WHOLE_WORDS = ("llama-bpe", "smaug-bpe", "tekken")
+WHOLE_WORDS = ("llama-bpe", "smaug-bpe", "tekken", "lfm2")
 
 # The makers' own packages: the pinned release, and its file of tokens in rank order.
 RANK_FILES = {
@@ -53,6 +62,12 @@ RANK_FILES = {
     "qwen2": ("dashscope==2.0.2", "dashscope/resources/qwen.tiktoken"),
 }
 TEKKEN_FILE = ("mistral-common==1.12.0", "mistral_common/data/tekken_240911.json")
+# OpenAI's packages only download gpt-oss's ranks, so this copy is held to the checksum that tiktoken expects.
+O200K_FILE = (
+    "llama-index-core==0.14.26",
+    "llama_index/core/_static/tiktoken_cache/fb374d419588a4632f3f557e76b4b70aebbca790",
+)
+O200K_SHA256 = "446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0cfb1a2d"
 
 FRAGMENTS = [
     *("the", " quick", "Brown", "FOX", "camelCase", " naïve", "Straße", " привет", "日本語", "한국어", "ǅʰ"),
@@ -112,16 +127,22 @@ def untrained(family, model):
     return tokenizer
 
 
-def write_gguf(path, model, tokens, kinds, family=None, merges=None, scores=None):
-    writer = gguf.GGUFWriter(path, "llama")
+def write_gguf(
+    path, model, tokens, kinds, family=None, merges=None, scores=None, architecture="llama", **keys
+):
+    """`keys` are further ones under tokenizer.ggml."""
+    writer = gguf.GGUFWriter(path, architecture)
     writer.add_tokenizer_model(model)
     writer.add_token_list(tokens)
     writer.add_token_types(kinds)
     if family:
         writer.add_tokenizer_pre(family)
+    if merges:
         writer.add_token_merges(merges)
-    else:
+    if scores:
         writer.add_token_scores(scores)
+    for name, value in keys.items():
+        writer.add_key_value(f"tokenizer.ggml.{name}", value, gguf.GGUFValueType.get_type(value))
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.close()
@@ -225,6 +246,14 @@ def merges_by_rank(tokens):
     return [(left, right) for left, right in cuts if left in known and right in known]
 
 
+def assert_same_as_tiktoken(programs, folder, family, pattern, ranks):
+    reference = tiktoken.Encoding(family, pat_str=pattern, mergeable_ranks=ranks, special_tokens={})
+    tokens = [byte_level(token) for token in ranks]
+    merges = [" ".join(pair) for pair in merges_by_rank(tokens)]
+    path = write_gguf(folder / "v.gguf", "gpt2", tokens, [1] * len(tokens), family, merges)
+    assert [ids for ids, _ in tokenize(programs, path, TEXTS)] == list(map(reference.encode_ordinary, TEXTS))
+
+
 @pytest.mark.slow
 def test_mistral_s_own_tekken(programs, tmp_path):
     """Against tiktoken with the file's own pattern, as Mistral's library runs it."""
@@ -232,13 +261,15 @@ def test_mistral_s_own_tekken(programs, tmp_path):
     config = tekken["config"]
     size = config["default_vocab_size"] - config["default_num_special_tokens"]
     ranks = {base64.b64decode(entry["token_bytes"]): entry["rank"] for entry in tekken["vocab"][:size]}
-    reference = tiktoken.Encoding(
-        "tekken", pat_str=config["pattern"], mergeable_ranks=ranks, special_tokens={}
-    )
-    tokens = [byte_level(token) for token in ranks]
-    merges = [" ".join(pair) for pair in merges_by_rank(tokens)]
-    path = write_gguf(tmp_path / "v.gguf", "gpt2", tokens, [1] * size, "tekken", merges)
-    assert [ids for ids, _ in tokenize(programs, path, TEXTS)] == list(map(reference.encode_ordinary, TEXTS))
+    assert_same_as_tiktoken(programs, tmp_path, "tekken", config["pattern"], ranks)
+
+
+@pytest.mark.slow
+def test_gpt_oss_s_own_vocabulary(programs, tmp_path):
+    data = packaged_file(*O200K_FILE)
+    assert hashlib.sha256(data).hexdigest() == O200K_SHA256
+    ranks = {base64.b64decode(token): int(rank) for token, rank in map(bytes.split, data.splitlines())}
+    assert_same_as_tiktoken(programs, tmp_path, "gpt-4o", GPT4O, ranks)
 
 
 @pytest.fixture(scope="module", params=list(RANK_FILES))

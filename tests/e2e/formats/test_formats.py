@@ -190,7 +190,7 @@ def test_a_cut_file(programs, random_model, tmp_path, form):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"arch": "gemma3"}, "'gemma3' is not supported; supported: llama, qwen2, qwen3, qwen3moe"),
+        ({"arch": "gemma2"}, "'gemma2' is not supported; supported: llama, qwen2, qwen3, qwen3moe"),
         ({"arch": "qwen2"}, "'blk.0.attn_q.bias' is missing"),
         ({"extra": [Tensor("blk.1.attn_output.bias", Type.F32, (256,))]}, "'blk.1.attn_output.bias' is not"),
         ({"edit": lambda out: out.add_rope_dimension_count(16)}, "partial rotary"),

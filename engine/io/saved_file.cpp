@@ -16,10 +16,12 @@ std::string plain_text(std::string_view bytes) {
   return text;
 }
 
+bool has_jinja_tags(std::string_view text) {
+  return text.find("{{") != std::string_view::npos || text.find("{%") != std::string_view::npos;
+}
+
 void require_jinja_tags(std::string_view text) {
-  if (text.find("{{") == std::string_view::npos && text.find("{%") == std::string_view::npos) {
-    refuse_content("a chat template with Jinja tags", text);
-  }
+  if (!has_jinja_tags(text)) refuse_content("a chat template with Jinja tags", text);
 }
 
 }  // namespace bramble

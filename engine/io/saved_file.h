@@ -11,5 +11,6 @@ std::string plain_text(std::string_view bytes);
 
 // Text without tags is valid Jinja, but as a chat template it would give every chat the same prompt.
 void require_jinja_tags(std::string_view text);
+bool has_jinja_tags(std::string_view text);
 
 }  // namespace bramble

@@ -70,7 +70,8 @@ Location locate(const ModelSource& source, hub::Need need) {
   }
   if (model.starts_with(ollama_prefix)) {
     const std::string name = model.substr(ollama_prefix.size());
-    const ollama::Model found = ollama::find_model(name);
+    ollama::Model found = ollama::find_model(name);
+    if (source.is_reply_marker) std::erase_if(found.stops, source.is_reply_marker);
     return {found.parts.front(), name, found.stops, found.sampling, found.parts};
   }
   // A mistyped path, such as models/llama.gguf, is not taken for a name on the hub.

@@ -6,6 +6,7 @@
 #include <functional>
 #include <stop_token>
 #include <string>
+#include <string_view>
 
 #include "engine/formats/model_description.h"
 
@@ -22,6 +23,8 @@ struct ModelSource {
   std::filesystem::path cache_dir;  // downloads go under its models/
   DownloadProgress on_progress;     // may be empty
   std::stop_token stop;             // ends a download, which can then be resumed
+  // Which of Ollama's stop words belong within a reply, as <think> does, and so end none. May be empty.
+  std::function<bool(std::string_view)> is_reply_marker;
 };
 
 // All of these throw ModelError, also when stopped.

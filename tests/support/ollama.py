@@ -43,7 +43,9 @@ def link_manifest(store: Path, name: str, manifest: dict, host: str = "ollama.co
     return link
 
 
-def write_ollama(store: Path, name: str, layers: dict[str, bytes], host: str = "registry.example") -> None:
+def write_ollama(
+    store: Path, name: str, layers: dict[str, bytes | dict], host: str = "registry.example"
+) -> None:
     """Stores a model as earlier versions do."""
     path = store / "manifests" / host / name
     path.parent.mkdir(parents=True, exist_ok=True)

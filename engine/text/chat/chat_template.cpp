@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "engine/io/saved_file.h"
 #include "engine/text/chat/fallback_template.h"
 #include "engine/text/jinja/template.h"
 
@@ -79,12 +80,14 @@ std::string text_of(const Vocabulary& vocabulary, std::optional<Token> token) {
   return token && static_cast<size_t>(*token) < vocabulary.tokens.size() ? vocabulary.tokens[*token] : "";
 }
 
-std::string_view own_or_fallback(const Vocabulary& vocabulary) {
-  if (!vocabulary.chat_template.empty()) return vocabulary.chat_template;
+std::string own_or_fallback(const Vocabulary& vocabulary) {
+  const std::string& own = vocabulary.chat_template;
+  if (has_jinja_tags(own)) return own;
+  if (!own.empty()) return named_template(own, vocabulary);
   const FallbackTemplate fallback = fallback_template(vocabulary);
   spdlog::warn("the model has no chat template, so chats use {}; --chat-template-file gives it another",
                fallback.name);
-  return fallback.source;
+  return std::string(fallback.source);
 }
 
 }  // namespace

@@ -78,4 +78,12 @@ std::string ReplyFormat::end_of_reasoning() const {
   return fmt::format("{}{}{}", syntax.closing, syntax.gap, tools.empty() ? syntax.before_content : "");
 }
 
+bool is_reply_marker(std::string_view text) {
+  const auto holds = [&](const std::string& marker) { return marker.find(text) != std::string::npos; };
+  return std::ranges::any_of(all_dialects(), [&](const Dialect& dialect) {
+    const ReplyFormat fullest{.reasoning = Reasoning::possible, .dialect = &dialect, .tools = {"any"}};
+    return std::ranges::any_of(fullest.markers(), holds);
+  });
+}
+
 }  // namespace bramble

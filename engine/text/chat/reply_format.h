@@ -38,4 +38,7 @@ struct ReplyFormat {
 
 const Place& find_place(const std::vector<Place>& all, std::string_view name);
 
+// Whether some dialect writes this within a reply, to mark reasoning or a call.
+bool is_reply_marker(std::string_view text);
+
 }  // namespace bramble

@@ -8,6 +8,7 @@
 #include "engine/io/file.h"
 #include "engine/io/saved_file.h"
 #include "engine/text/chat/chat_template.h"
+#include "engine/text/chat/reply_format.h"
 #include "server/commands/process/console.h"
 #include "server/commands/process/download_meter.h"
 #include "server/settings/text_file.h"
@@ -29,7 +30,8 @@ ModelSource model_source(const Settings& settings, const std::stop_token& stop) 
           .on_progress = [meter = std::make_shared<DownloadMeter>()](
                              const std::string& file, uint64_t done,
                              uint64_t total) { meter->update(file, done, total); },
-          .stop = stop};
+          .stop = stop,
+          .is_reply_marker = is_reply_marker};
 }
 
 ModelDescription open_chosen_model(const Settings& settings, const std::stop_token& stop) {

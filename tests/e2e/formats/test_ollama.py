@@ -7,7 +7,9 @@ import subprocess
 import pytest
 from test_formats import write_gguf
 
+from support.api_client import chat
 from support.ollama import link_manifest, list_of, manifest_of, write_blob, write_ollama
+from support.parrot import Control, Parrot
 from support.programs import Programs
 
 RUN = ("inference", "--json", "--nthreads", 1, "--max-tokens", 4, "--temperature", 0, "--prompt", "hi")
@@ -92,6 +94,23 @@ def test_several_model_layers_are_a_split_gguf(programs, store, tmp_path, check_
     check_runs("tiny")
     link_manifest(store, "library/tiny/short", manifest_of(store, *parts[:2]))
     assert "counts 3 parts, but its manifest lists 2" in refusal(programs, store, "tiny:short")
+
+
+def test_markers_among_the_stop_words_end_no_reply(programs, store, tmp_path):
+    markers = ["<think>", "</think>", "<tool_call>", "</tool_call>", "<|user|>"]
+    think, thought, call, called, user = (Control(marker.encode()) for marker in markers)
+    parrot = Parrot()
+    reasons = parrot.learn([think, "Hm", thought, "Yes", user, "More"])
+    calls = parrot.learn([call, '{"name": "f", "arguments": {}}', called, "\n"])
+    weights = parrot.write(tmp_path / "parrot.gguf").read_bytes()
+    write_ollama(store, "library/tiny/latest", {"model": weights, "params": {"stop": markers}})
+    server = programs.serve("--model", "ollama:tiny", "--nthreads", 1, env={"OLLAMA_MODELS": store})
+
+    message = chat(server, **reasons, max_tokens=50).json["choices"][0]["message"]
+    assert (message.get("reasoning_content"), message["content"]) == ("Hm", "Yes")
+    tools = [{"type": "function", "function": {"name": "f"}}]
+    message = chat(server, **calls, tools=tools, max_tokens=50).json["choices"][0]["message"]
+    assert [one["function"]["name"] for one in message["tool_calls"]] == ["f"]
 
 
 @pytest.fixture

@@ -128,10 +128,12 @@ def untrained(family, model):
 
 
 def write_gguf(
-    path, model, tokens, kinds, family=None, merges=None, scores=None, architecture="llama", **keys
+    path, model, tokens, kinds, family=None, merges=None, scores=None, architecture="llama", template=None, **keys
 ):
     """`keys` are further ones under tokenizer.ggml."""
     writer = gguf.GGUFWriter(path, architecture)
+    if template:
+        writer.add_chat_template(template)
     writer.add_tokenizer_model(model)
     writer.add_token_list(tokens)
     writer.add_token_types(kinds)

@@ -24,6 +24,30 @@ constexpr std::string_view chatml =
     "{% endfor %}"
     "{% if add_generation_prompt %}{{ '<|im_start|>assistant\\n' }}{% endif %}";
 
+// Gemma 3 knows no system role, so such a message begins the next turn of the user.
+constexpr std::string_view gemma3 =
+    "{{ bos_token }}"
+    "{% for message in messages %}"
+    "{% if loop.first or loop.previtem.role != 'system' %}"
+    "{{ '<start_of_turn>' ~ ('model' if message.role == 'assistant' else 'user') ~ '\\n' }}"
+    "{% endif %}"
+    "{{ (message.content or '') | trim }}{{ '\\n\\n' if message.role == 'system' else '<end_of_turn>\\n' }}"
+    "{% endfor %}"
+    "{% if add_generation_prompt %}{{ '<start_of_turn>model\\n' }}{% endif %}";
+
+constexpr std::string_view gemma4 =
+    "{% set switch = '<|think|>\\n' if enable_thinking else '' %}"
+    "{{ bos_token }}"
+    "{% if switch and messages[0].role != 'system' %}{{ '<|turn>system\\n' ~ switch ~ '<turn|>\\n' }}{% endif %}"
+    "{% for message in messages %}"
+    "{{ '<|turn>' ~ ('model' if message.role == 'assistant' else message.role) ~ '\\n' }}"
+    "{{ switch if loop.first and message.role == 'system' else '' }}"
+    "{{ (message.content or '') | trim ~ '<turn|>\\n' }}"
+    "{% endfor %}"
+    "{% if add_generation_prompt %}"
+    "{{ '<|turn>model\\n' ~ ('' if switch else '<|channel>thought\\n<channel|>') }}"
+    "{% endif %}";
+
 // The format has only two sides, so all that comes between two replies shares one instruction.
 constexpr std::string_view instructions =
     "{{ bos_token }}"
@@ -48,8 +72,8 @@ constexpr std::string_view early_mistral =
     "{% set found.index = loop.index %}"
     "{% endif %}"
     "{% endfor %}"
-    "{% if found.index is none %}{{ raise_exception('the conversation needs a message from the user') }}{% "
-    "endif %}"
+    "{% if found.index is none %}{{ raise_exception('the conversation needs a message from the user') }}"
+    "{% endif %}"
     "{{ bos_token }}"
     "{% for message in turns %}"
     "{% set text = (rules if loop.index == found.index else '') ~ (message.content or '') %}"
@@ -92,6 +116,8 @@ FallbackTemplate fallback_template(const Vocabulary& vocabulary) {
   // ChatML comes first: a fine-tune that adds its tokens keeps those of its base.
   if (has("<|im_start|>")) return {"ChatML", chatml};
   if (has("<|start_header_id|>")) return {"Llama 3's format", llama3};
+  if (has("<start_of_turn>")) return {"Gemma 3's format", gemma3};
+  if (has("<|turn>")) return {"Gemma 4's format", gemma4};
   if (vocabulary.algorithm == TokenizerAlgorithm::sentencepiece) return {"the [INST] format", instructions};
   return {"ChatML", chatml};
 }

@@ -18,6 +18,14 @@ CHATML = (
     "<|im_start|>system\nS<|im_end|>\n<|im_start|>user\na<|im_end|>\n"
     "<|im_start|>assistant\nb<|im_end|>\n<|im_start|>user\nc<|im_end|>\n<|im_start|>assistant\n"
 )
+GEMMA3 = (
+    "<start_of_turn>user\nS\n\na<end_of_turn>\n<start_of_turn>model\nb<end_of_turn>\n"
+    "<start_of_turn>user\nc<end_of_turn>\n<start_of_turn>model\n"
+)
+GEMMA4 = (
+    "<|turn>system\nS<turn|>\n<|turn>user\na<turn|>\n<|turn>model\nb<turn|>\n"
+    "<|turn>user\nc<turn|>\n<|turn>model\n<|channel>thought\n<channel|>"
+)
 
 
 @pytest.mark.parametrize(
@@ -25,9 +33,11 @@ CHATML = (
     [
         (["<|start_header_id|>"], "Llama 3", LLAMA3),
         (["<|start_header_id|>", "<|im_start|>"], "ChatML", CHATML),
+        (["<start_of_turn>"], "Gemma 3", GEMMA3),
+        (["<|turn>"], "Gemma 4", GEMMA4),
         ([], "[INST]", "[INST] S\n\na [/INST] b</s>[INST] c [/INST]"),
     ],
-    ids=["llama3", "chatml", "inst"],
+    ids=["llama3", "chatml", "gemma3", "gemma4", "inst"],
 )
 def test_the_vocabulary_chooses(programs, tiny_model, tmp_path, markers, name, prompt):
     tokens = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256)), *markers]

@@ -38,7 +38,7 @@ include(cmake/libraries.cmake)
 
 # The link graph is the include order.
 bramble_library(net net LINKS asio PkgConfig::ssl PkgConfig::crypto fmt::fmt Threads::Threads)
-bramble_library(io engine/io HEAT warm LINKS common_libraries PkgConfig::curl)
+bramble_library(io engine/io HEAT warm LINKS common_libraries PkgConfig::curl PkgConfig::xxhash)
 bramble_library(cpu engine/cpu LINKS fmt::fmt Threads::Threads)
 bramble_library(kernels engine/kernels EXCEPT sets/ LINKS bramble_cpu)
 bramble_library(spec engine/spec HEAT warm LINKS bramble_io bramble_kernels)

@@ -1,6 +1,7 @@
 #include "engine/draft_deployment.h"
 
 #include <fmt/format.h>
+#include <spdlog/spdlog.h>
 
 #include <algorithm>
 
@@ -58,6 +59,8 @@ DraftDeployment::DraftDeployment(const ModelDescription& draft, const WorkerGrou
 
 void DraftDeployment::load(const std::stop_token& stop) try {
   if (deployment_.bring_up(stop)) model_.measure();
+} catch (const ReadError& error) {
+  spdlog::warn("going on without the draft model: {}", error.what());
 } catch (const DoesNotFit&) {
   throw std::runtime_error(
       "the draft model does not fit in the root's memory; choose a smaller one, lower --max-seq-len or "

@@ -129,11 +129,14 @@ class Engine::Runner {
   }
 
   void bring_up(const std::stop_token& stop, EngineState meanwhile) {
+    const ModelId weights = deployment_.model_id();
     const bool is_up = deployment_.bring_up(stop, [&](const Progress& progress) {
       if (progress.is_stuck) meanwhile = EngineState::starting;
       announce({meanwhile, progress.message});
     });
     if (!is_up) return;
+    if (deployment_.model_id() != weights)
+      queue_.fail_begun("the model's files were replaced during the reply");
     context_ = deployment_.context();
     announce({EngineState::ready, ""});
   }

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/cluster/loading/file_recovery.h"
 #include "engine/cluster/membership/worker_group.h"
 #include "engine/cluster/start_ranks.h"
 #include "engine/model/cost.h"
-#include "engine/model/embedding.h"
 
 namespace bramble {
 namespace {
@@ -35,11 +35,10 @@ void require_one_machine(const Placement& placement) {
 struct Deployment::Impl {
   Impl(WorkerGroup& nodes, const ModelDescription& description, DeploymentOptions own_options)
       : group(nodes),
-        model(description),
         options(std::move(own_options)),
-        config(configure(model, options.context, options.batch_size)),
+        config(configure(description, options.context, options.batch_size)),
         checkpoint_room(checkpoint_positions(config)),
-        embedding(model) {}
+        reader(description, options.cache_dir) {}
 
   Placement place_on(const SearchResult& search, bool needs_speeds);
   void start(Placement chosen);
@@ -70,11 +69,10 @@ struct Deployment::Impl {
   }
 
   WorkerGroup& group;
-  const ModelDescription& model;
   const DeploymentOptions options;
   const ModelConfig config;
   const size_t checkpoint_room;
-  Embedding embedding;
+  ModelReader reader;
 
   Placement placement;
   std::optional<Rank> rank;    // while the group's session is this deployment's
@@ -120,8 +118,8 @@ void Deployment::Impl::start(Placement chosen) {
       options.is_quiet ? std::vector<std::string>() : warnings_for(chosen);
   for (const std::string& warning : warnings) spdlog::warn("{}", warning);
   const auto start = net::Clock::now();
-  assign_ranks(group, chosen, identify(model), options.link, rank);
-  const uint64_t sent = load_ranks(group, *rank, model, [&](double done) {
+  assign_ranks(group, chosen, reader.id(), options.link, rank);
+  const uint64_t sent = load_ranks(group, *rank, reader, [&](double done) {
     report({fmt::format("loading the model: {:.0f}%", 100 * done)});
   });
   placement = std::move(chosen);
@@ -159,7 +157,7 @@ std::span<const float> Deployment::Impl::step(const Step& step, std::span<const 
   worked_since_report = true;
   return with_rank([&](Rank& own) {
     own.profile().start();
-    return own.step(step, embedding.look_up(tokens));
+    return own.step(step, reader.look_up(tokens));
   });
 }
 
@@ -189,10 +187,15 @@ bool Deployment::bring_up(const std::stop_token& stop, const ProgressListener& o
     self.report({"loading the model"});
     self.start(std::move(placement));
   };
-  return self.group.start_session(stop, {.start = start,
-                                         .on_end = [&self] { self.forget_session(); },
-                                         .on_wait = [&](const Progress& progress) { self.report(progress); },
-                                         .has_run = self.largest_context > 0});
+  const WorkerGroup::Use use{.start = start,
+                             .on_end = [&self] { self.forget_session(); },
+                             .on_wait = [&](const Progress& progress) { self.report(progress); },
+                             .has_run = self.largest_context > 0};
+  if (!self.group.options().is_elastic) return self.group.start_session(stop, use);
+  self.group.end_session();
+  return load_when_whole(
+      self.reader, stop, [&] { return self.group.start_session(stop, use); },
+      [&](const std::string& cause) { self.report({cause, true}); });
 }
 
 std::optional<Placement> Deployment::plan(const std::stop_token& stop) {
@@ -209,10 +212,15 @@ std::optional<std::string> Deployment::pending_change() {
   Impl& self = *impl_;
   std::optional<std::string> change =
       self.with_rank([&](Rank& /*rank*/) { return self.group.pending_change(); });
+  if (!change) change = self.reader.damage();
   if (!self.worked_since_report) return change;
   self.group.clear_faults();
   if (!change) self.refresh_reports(false);
   return change;
+}
+
+ModelId Deployment::model_id() const {
+  return impl_->reader.id();
 }
 
 size_t Deployment::vocab_size() const {

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/cluster/loading/model_id.h"
 #include "engine/cluster/membership/group_options.h"
 #include "engine/cluster/planning/placement.h"
 #include "engine/cluster/rank_report.h"
@@ -53,8 +54,9 @@ class Deployment final : public Evaluator {
 
   // Gathers workers that can hold the model, however long that takes, and loads all slices; the sequences
   // start empty. Call it first, and again after ModelUnavailable or for a pending change. Logs its progress
-  // too. Returns false if stopped. Throws std::runtime_error for what waiting cannot mend, such as a damaged
-  // file or, at the first start, too little memory or a worker of another version.
+  // too. Returns false if stopped. Throws std::runtime_error for what waiting cannot mend, such as too
+  // little memory or a worker of another version at the first start. An elastic group waits for a damaged
+  // file.
   bool bring_up(const std::stop_token& stop = {}, const ProgressListener& on_progress = {});
   // What bring_up would load, with every node's speed measured. Nothing if stopped.
   std::optional<Placement> plan(const std::stop_token& stop);
@@ -62,6 +64,8 @@ class Deployment final : public Evaluator {
   // For between requests: why the cluster should regroup, as a worker wants to join or leave.
   // Throws ModelUnavailable if one was lost.
   std::optional<std::string> pending_change();
+  // Changes if bring_up finds other weights in the model's files.
+  ModelId model_id() const;
 
   size_t vocab_size() const override;
   size_t context() const override;  // unless the options fix it, each bring_up may change it

@@ -31,7 +31,7 @@ void assign_ranks(WorkerGroup& group, const Placement& placement, const ModelId&
   root.emplace(std::move(assignment), std::move(links), group.compute(), channels.alarm().get_token());
 }
 
-uint64_t load_ranks(WorkerGroup& group, Rank& root, const ModelDescription& model,
+uint64_t load_ranks(WorkerGroup& group, Rank& root, ModelReader& model,
                     const std::function<void(double)>& on_progress) {
   Compute& compute = group.compute();
   std::stop_source alarm = group.channels().alarm();
@@ -60,8 +60,8 @@ uint64_t load_ranks(WorkerGroup& group, Rank& root, const ModelDescription& mode
     }
   }
   if (first_error) std::rethrow_exception(first_error);
+  model.finish_reading(compute.pool, alarm.get_token());
   if (alarm.stop_requested()) throw net::LinkError("loading was interrupted");
-  identify(model);  // throws if a file changed meanwhile
   root.finish_loading();
   return progress.sent;
 }

@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 
+#include "engine/cluster/loading/model_reader.h"
 #include "engine/cluster/membership/worker_group.h"
 #include "engine/cluster/planning/placement.h"
 #include "engine/cluster/rank.h"
@@ -16,7 +17,7 @@ void assign_ranks(WorkerGroup& group, const Placement& placement, const ModelId&
 
 // Fills the slices, all ranks at once. Tells `on_progress` the fraction done, now and then. Returns the bytes
 // of weights that it had to send.
-uint64_t load_ranks(WorkerGroup& group, Rank& root, const ModelDescription& model,
+uint64_t load_ranks(WorkerGroup& group, Rank& root, ModelReader& model,
                     const std::function<void(double)>& on_progress);
 
 }  // namespace bramble

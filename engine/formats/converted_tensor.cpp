@@ -119,6 +119,7 @@ class RowGatherer {
 void convert_on_read(Tensor& tensor, const NamedTensor& source, size_t first_row, bool is_vector,
                      const TensorConversion& conversion) {
   tensor.gather_rows = RowGatherer(source, first_row, tensor.shape.columns, is_vector, conversion);
+  if (source.scales) tensor.scales_file = source.scales->file;
   if (is_vector) tensor.type = tensor.stored_type = WeightType::f32;
 }
 

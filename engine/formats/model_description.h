@@ -27,6 +27,7 @@ struct Tensor {
   uint64_t offset = 0;
   // Set if its rows do not simply follow each other from `offset`. It yields them in the stored type.
   std::function<void(size_t first, size_t count, std::byte* out)> gather_rows;
+  std::shared_ptr<const File> scales_file;  // that it also reads, if the scales are a tensor of their own
 
   // Writes file_bytes(type, count * shape.columns) bytes. Thread-safe. Throws ModelError.
   void read_rows(size_t first, size_t count, std::byte* out) const;
@@ -41,6 +42,8 @@ struct ModelDescription {
   // Exactly those of tensors_of(spec). A tied output repeats the embedding.
   // In one layer, all experts or parts of a role have one type.
   std::map<TensorId, Tensor> tensors;
+  // Opens the same paths again, as they are now. Empty for a synthetic model. Throws ModelError.
+  std::function<ModelDescription()> reopen;
 };
 
 }  // namespace bramble

@@ -64,6 +64,8 @@ struct Vocabulary {
   bool add_bos = false;
   SpacePrefix space_prefix = SpacePrefix::none;
   std::string chat_template;  // Jinja source; empty if the model has none
+
+  bool operator==(const Vocabulary&) const = default;
 };
 
 }  // namespace bramble

@@ -27,6 +27,7 @@ void Job::send(Event event) {
   if (ended_) return;
   if (std::holds_alternative<Finish>(event)) ++finished_;
   ended_ = std::holds_alternative<Failure>(event) || finished_ == requests_.size();
+  if (!std::holds_alternative<PrefillProgress>(event)) has_begun_ = true;
   events_.push_back(std::move(event));
   arrived_.notify_one();
 }
@@ -82,6 +83,13 @@ void Queue::close(const std::string& reason) {
 void Queue::open() {
   const std::lock_guard lock(mutex_);
   closed_reason_.reset();
+}
+
+void Queue::fail_begun(const std::string& reason) {
+  const std::lock_guard lock(mutex_);
+  for (const auto& job : jobs_) {
+    if (job->has_begun()) job->send(Failure{FailureKind::unavailable, reason});
+  }
 }
 
 QueueLoad Queue::load() {

@@ -46,6 +46,8 @@ class Job {
   // A Failure or the last request's Finish ends the job; whatever is sent later is dropped.
   void send(Event event);
   bool ended() const { return ended_; }
+  // Whether any of a reply has been sent.
+  bool has_begun() const { return has_begun_; }
 
   std::optional<Event> receive(std::chrono::milliseconds timeout);
 
@@ -56,6 +58,7 @@ class Job {
   std::deque<Event> events_;
   size_t finished_ = 0;
   std::atomic<bool> ended_ = false;
+  std::atomic<bool> has_begun_ = false;
 };
 
 // The submitter's end of a job. Dropping it cancels the job. It may outlive the queue.
@@ -100,6 +103,8 @@ class Queue {
   // Fails every job, and refuses new ones, with this reason until opened again.
   void close(const std::string& reason);
   void open();
+  // Fails the running job if its reply has begun, since other weights must not go on with it.
+  void fail_begun(const std::string& reason);
 
   QueueLoad load();
 

@@ -4,13 +4,18 @@
 #include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <map>
+#include <optional>
 #include <random>
 #include <system_error>
+#include <utility>
 
 #include "engine/io/model_error.h"
 
@@ -31,6 +36,23 @@ namespace {
 int64_t nanoseconds(const timespec& time) {
   return static_cast<int64_t>(static_cast<uint64_t>(time.tv_sec) * 1'000'000'000 + time.tv_nsec);
 }
+
+[[noreturn]] void throw_read_error(const fs::path& path, std::string_view cause) {
+  throw ReadError(fmt::format("{}: {}", path.string(), cause));
+}
+
+[[noreturn]] void throw_read_errno(const fs::path& path) {
+  throw_read_error(path, "cannot read it: " + std::generic_category().message(errno));
+}
+
+struct stat status_of(const Descriptor& file) {
+  struct stat status{};
+  if (::fstat(file.number(), &status) != 0) throw_read_errno(file.path());
+  return status;
+}
+
+constexpr int read_attempts = 3;
+constexpr std::string_view became_shorter = "the file became shorter while it was in use";
 
 fs::path temporary_beside(const fs::path& target) {
   std::error_code ignored;
@@ -65,31 +87,101 @@ void Descriptor::publish_as(const fs::path& target) const {
 
 // Without O_NONBLOCK, opening a named pipe would wait for a writer.
 File::File(const fs::path& path) : descriptor_(path, O_RDONLY | O_NONBLOCK) {
-  struct stat status{};
-  if (::fstat(descriptor_.number(), &status) != 0) throw_errno(path, "read");
+  const struct stat status = status_of(descriptor_);
   if (!S_ISREG(status.st_mode)) throw_file_error(path, "it is not a regular file");
   size_ = status.st_size;
-  written_at_ = nanoseconds(status.st_mtim);
+  // A program can set the time of writing back, but not the time of the last change.
+  stamp_ = {status.st_size, nanoseconds(status.st_mtim), nanoseconds(status.st_ctim),
+            static_cast<int64_t>(status.st_ino)};
 }
 
-std::array<int64_t, 4> File::stamp() const {
-  struct stat status{};
-  if (::fstat(descriptor_.number(), &status) != 0) throw_errno(path(), "read");
-  if (nanoseconds(status.st_mtim) != written_at_) {
-    throw_file_error(path(), "the file was changed while it was in use; start Bramble again");
+// The time of the last change would also count a rename.
+bool File::was_written() const {
+  const struct stat status = status_of(descriptor_);
+  return status.st_size != stamp_[0] || nanoseconds(status.st_mtim) != stamp_[1];
+}
+
+void File::read_unchecked(uint64_t offset, size_t count, char* out) const {
+  for (size_t done = 0; done < count;) {
+    const ssize_t got =
+        ::pread(descriptor_.number(), out + done, count - done, static_cast<off_t>(offset + done));
+    if (got > 0) done += got;
+    if (got > 0 || (got < 0 && errno == EINTR)) continue;
+    failed_offset_ = offset + done;
+    got < 0 ? throw_read_errno(path()) : throw_read_error(path(), became_shorter);
   }
-  // A program can set the time of writing back, but not the time of the last change.
-  return {status.st_size, written_at_, nanoseconds(status.st_ctim), static_cast<int64_t>(status.st_ino)};
+}
+
+// Of whole blocks. A write sets the file's time before it changes any byte, so the time is asked afterwards.
+void File::read_blocks(uint64_t offset, size_t count, char* out) const {
+  read_unchecked(offset, count, out);
+  std::optional<bool> is_as_opened;
+  for (size_t done = 0; done < count; done += block_bytes) {
+    const uint64_t found = XXH3_64bits(out + done, std::min(block_bytes, count - done)) | 1;
+    const std::atomic_ref known(checksums_.at((offset + done) / block_bytes));
+    if (known == found) continue;
+    if (!is_as_opened) is_as_opened = !was_written();
+    if (uint64_t none = 0; *is_as_opened && (known.compare_exchange_strong(none, found) || none == found)) {
+      continue;
+    }
+    failed_offset_ = offset + done;
+    if (!*is_as_opened) throw_read_error(path(), "the file was changed while it was in use");
+    throw_read_error(path(), fmt::format("the bytes at {} are not those that were read before, though the "
+                                         "file's time is the same; fetch it again, or touch it to use it as "
+                                         "it is",
+                                         offset + done));
+  }
+}
+
+void File::read_checked(uint64_t offset, size_t count, char* out) const {
+  if (offset > size_ || count > size_ - offset) throw_read_error(path(), became_shorter);
+  while (count > 0) {
+    const size_t skipped = offset % block_bytes;
+    size_t taken = count / block_bytes * block_bytes;
+    if (skipped == 0 && taken > 0) {
+      read_blocks(offset, taken, out);
+    } else {
+      char block[block_bytes];
+      read_blocks(offset - skipped, std::min<uint64_t>(block_bytes, size_ - (offset - skipped)), block);
+      taken = std::min(count, block_bytes - skipped);
+      std::copy_n(block + skipped, taken, out);
+    }
+    offset += taken;
+    out += taken;
+    count -= taken;
+  }
 }
 
 void File::read(uint64_t offset, size_t count, void* out) const {
-  for (size_t done = 0; done < count;) {
-    const ssize_t got = ::pread(descriptor_.number(), static_cast<char*>(out) + done, count - done,
-                                static_cast<off_t>(offset + done));
-    if (got < 0 && errno != EINTR) throw_errno(path(), "read");
-    if (got == 0) throw_file_error(path(), "the file became shorter while it was in use");
-    if (got > 0) done += got;
+  char* bytes = static_cast<char*>(out);
+  for (int attempt = 1;; ++attempt) {
+    try {
+      return checksums_.empty() ? read_unchecked(offset, count, bytes) : read_checked(offset, count, bytes);
+    } catch (const ReadError&) {
+      if (attempt == read_attempts) throw;
+    }
   }
+}
+
+void File::pin(std::vector<uint64_t> known) const {
+  checksums_ = std::move(known);
+  checksums_.resize((size_ + block_bytes - 1) / block_bytes);
+  failed_offset_ = UINT64_MAX;
+}
+
+void File::require_whole() const {
+  if (std::cmp_less(status_of(descriptor_).st_size, size_)) throw_read_error(path(), became_shorter);
+  if (const uint64_t offset = failed_offset_.exchange(UINT64_MAX); offset < size_) read_up_to(offset, 1);
+}
+
+// Linux grants no lease to read a file that has a writer. One that comes during the lease raises a signal,
+// so that is made one which does nothing.
+bool File::has_writer() const {
+  const int file = descriptor_.number();
+  if (::fcntl(file, F_SETSIG, SIGURG) != 0) return false;
+  if (::fcntl(file, F_SETLEASE, F_RDLCK) != 0) return errno == EAGAIN;
+  ::fcntl(file, F_SETLEASE, F_UNLCK);
+  return false;
 }
 
 std::string File::read_up_to(uint64_t offset, size_t most) const {
@@ -122,6 +214,19 @@ bool is_file(const fs::path& path) {
 bool is_folder(const fs::path& path) {
   std::error_code ignored;
   return fs::is_directory(path, ignored);
+}
+
+std::vector<fs::path> files_by_age(const fs::path& folder) {
+  std::multimap<fs::file_time_type, fs::path> by_time;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error); entry != fs::directory_iterator();
+       entry.increment(error)) {
+    if (entry->is_regular_file(error)) by_time.emplace(entry->last_write_time(error), entry->path());
+  }
+  std::vector<fs::path> files;
+  files.reserve(by_time.size());
+  for (const auto& [time, path] : by_time) files.push_back(path);
+  return files;
 }
 
 bool is_contained_path(std::string_view path) {

@@ -10,4 +10,10 @@ class ModelError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// An open file did not give its bytes: the disk failed, or the file has changed. That may pass.
+class ReadError : public ModelError {
+ public:
+  using ModelError::ModelError;
+};
+
 }  // namespace bramble

@@ -11,15 +11,14 @@ namespace bramble {
 
 class Embedding {
  public:
-  // `model` must outlive it.
   explicit Embedding(const ModelDescription& model);
 
   // [tokens][ModelSpec::embedding_columns], valid until the next call. Throws std::invalid_argument or
-  // ModelError.
+  // ReadError.
   std::span<const float> look_up(std::span<const Token> tokens);
 
  private:
-  std::vector<const Tensor*> tables_;
+  std::vector<Tensor> tables_;
   size_t columns_;
   std::vector<std::byte> file_row_;
   std::vector<float> rows_;

@@ -178,22 +178,24 @@ auto with_model_errors(const Open& open) {
   }
 }
 
+ModelDescription open_at(const Location& location, const fs::path& tokenizer) {
+  const bool own_vocabulary = tokenizer.empty();
+  ModelDescription model = read_model(location, own_vocabulary);
+  if (!own_vocabulary) model.vocabulary = read_vocabulary(tokenizer);
+  if (!location.name.empty()) model.name = location.name;
+  if (model.name.empty()) model.name = model.keys.architecture;
+  add_stop_tokens(model.vocabulary, location.stops);
+  for (const auto& [name, value] : location.sampling) model.sampling[name] = value;
+  naming_file(own_vocabulary ? location.path : tokenizer,
+              [&] { fit_vocabulary(model.vocabulary, model.spec.vocab_size); });
+  model.reopen = [=] { return with_model_errors([&] { return open_at(location, tokenizer); }); };
+  return model;
+}
+
 }  // namespace
 
 ModelDescription open_model(const ModelSource& source) {
-  return with_model_errors([&] {
-    const Location location = locate(source, hub::Need::model);
-    const bool own_vocabulary = source.tokenizer.empty();
-    ModelDescription model = read_model(location, own_vocabulary);
-    if (!own_vocabulary) model.vocabulary = read_vocabulary(source.tokenizer);
-    if (!location.name.empty()) model.name = location.name;
-    if (model.name.empty()) model.name = model.keys.architecture;
-    add_stop_tokens(model.vocabulary, location.stops);
-    for (const auto& [name, value] : location.sampling) model.sampling[name] = value;
-    naming_file(own_vocabulary ? location.path : source.tokenizer,
-                [&] { fit_vocabulary(model.vocabulary, model.spec.vocab_size); });
-    return model;
-  });
+  return with_model_errors([&] { return open_at(locate(source, hub::Need::model), source.tokenizer); });
 }
 
 Vocabulary open_vocabulary(const ModelSource& source) {
@@ -226,6 +228,12 @@ void quantize_on_read(ModelDescription& model, WeightType type) {
     const WeightType wanted = needs_more ? WeightType::q8_0 : type;
     if (tensor.shape.columns % type_info(wanted).block_weights == 0) tensor.type = wanted;
   }
+  if (!model.reopen) return;
+  model.reopen = [reopen = model.reopen, type] {
+    ModelDescription again = reopen();
+    quantize_on_read(again, type);
+    return again;
+  };
 }
 
 }  // namespace bramble

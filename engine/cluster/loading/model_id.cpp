@@ -1,5 +1,6 @@
 #include "engine/cluster/loading/model_id.h"
 
+#include <fmt/format.h>
 #include <xxhash.h>
 
 #include <vector>
@@ -8,6 +9,10 @@
 #include "engine/kernels/kernel_set.h"
 
 namespace bramble {
+
+std::string ModelId::file_name() const {
+  return fmt::format("{:016x}{:016x}", high, low);
+}
 
 ModelId identify(const ModelDescription& model) {
   std::vector<uint64_t> words{numerics_version};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 #include "engine/formats/model_description.h"
 
@@ -12,11 +13,13 @@ struct ModelId {
   uint64_t low = 0;
   bool worth_caching = false;  // made-up weights are not
 
+  // Of the files that are kept about it.
+  std::string file_name() const;
   bool operator==(const ModelId&) const = default;
 };
 
-// From the files' stamps rather than their contents, so that a root need not read what its workers already
-// have. Throws ModelError if a file was written to since it was opened.
+// From the stamps that the files were opened with rather than their contents, so that a root need not read
+// what its workers already have.
 ModelId identify(const ModelDescription& model);
 
 }  // namespace bramble

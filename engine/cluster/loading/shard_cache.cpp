@@ -24,20 +24,6 @@ uint64_t bytes_on_disk(const fs::path& path) {
   return lstat(path.c_str(), &status) == 0 ? static_cast<uint64_t>(status.st_blocks) * 512 : 0;
 }
 
-// The least recently used first.
-std::vector<fs::path> files_in(const fs::path& folder) {
-  std::multimap<fs::file_time_type, fs::path> by_time;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error); entry != fs::directory_iterator();
-       entry.increment(error)) {
-    if (entry->is_regular_file(error)) by_time.emplace(entry->last_write_time(error), entry->path());
-  }
-  std::vector<fs::path> files;
-  files.reserve(by_time.size());
-  for (const auto& [time, path] : by_time) files.push_back(path);
-  return files;
-}
-
 }  // namespace
 
 // Where a head is no multiple of 32 rows, strips start between slots. Those of one slice still fall in
@@ -48,9 +34,7 @@ uint64_t ShardCache::Slots::of_row(size_t row) const {
 
 ShardCache::ShardCache(const ShardCacheOptions& options, const ModelId& model, const ModelConfig& config,
                        const Slice& slice)
-    : options_(options),
-      model_(model),
-      path_(options.cache_dir / "shards" / "v1" / fmt::format("{:016x}{:016x}", model.high, model.low)) {
+    : options_(options), model_(model), path_(options.cache_dir / "shards" / "v1" / model.file_name()) {
   if (options.max_bytes == 0 || !model.worth_caching) return;
   uint64_t offset = 0;
   for (const TensorSpec& tensor : tensors_of(config.spec)) {
@@ -105,7 +89,7 @@ void ShardCache::read(const Piece& piece,
 
 uint64_t ShardCache::room() const {
   uint64_t used = 0;
-  for (const fs::path& file : files_in(path_.parent_path())) used += bytes_on_disk(file);
+  for (const fs::path& file : files_by_age(path_.parent_path())) used += bytes_on_disk(file);
   std::error_code ignored;
   const uint64_t free = fs::space(path_, ignored).available;
   return std::min(options_.max_bytes - std::min(options_.max_bytes, used),
@@ -135,7 +119,7 @@ void ShardCache::make_room(const std::vector<Piece>& pieces) {
   if (!file_ || pieces.empty()) return;
   uint64_t bytes = 0;
   for (const Piece& piece : pieces) bytes += cost_of(piece);
-  for (const fs::path& file : files_in(path_.parent_path())) {
+  for (const fs::path& file : files_by_age(path_.parent_path())) {
     std::error_code ignored;
     if (file != path_ && room() < bytes) fs::remove(file, ignored);
   }
@@ -148,11 +132,11 @@ void ShardCache::make_room(const std::vector<Piece>& pieces) {
       available / 1'000'000, bytes / 1'000'000);
 }
 
-void ShardCache::write(const Piece& piece, const std::byte* file_rows) {
+void ShardCache::write(const Piece& piece, const std::byte* file_rows, bool replaces) {
   if (!file_) return;
   const Slots& slots = slots_.at(piece.tensor);
   const auto cost = static_cast<int64_t>(cost_of(piece));
-  if (room_.fetch_sub(cost) < cost) return;
+  if (!replaces && room_.fetch_sub(cost) < cost) return;
   std::vector<std::byte> buffer(piece.strips() * slots.bytes);
   for (size_t i = 0; i < piece.strips(); ++i) {
     const Piece strip = piece.part({i, i + 1});
@@ -164,7 +148,8 @@ void ShardCache::write(const Piece& piece, const std::byte* file_rows) {
   const ssize_t written = pwrite(file_->number(), buffer.data(), buffer.size(),
                                  static_cast<off_t>(slots.of_row(piece.rows.begin)));
   const std::error_code error(written < 0 ? errno : ENOSPC, std::generic_category());
-  if (written != std::ssize(buffer) && room_.exchange(-1) >= 0) {
+  if (written != std::ssize(buffer) && !has_warned_.exchange(true)) {
+    room_ = 0;
     spdlog::warn("cannot write to the shard cache {}: {}", path_.string(), error.message());
   }
 }

@@ -2,7 +2,8 @@
 //
 // A model is one sparse file, shards/v1/ID. Every strip of 32 rows has a fixed slot in it, whatever the plan:
 // a checksum, then the rows as the root sent them. The checksum also covers the model and the place, so a
-// hole, a torn write and a stray file all read as missing, and there is no index to keep in step.
+// hole, a torn write and a stray file all read as missing, and there is no index to keep in step. Whether the
+// rows are the model's is for the root to say (transfer.h).
 #pragma once
 
 #include <atomic>
@@ -33,8 +34,8 @@ class ShardCache {
 
   // Evicts what it must for these: other models, the least recently used first, then rows outside the slice.
   void make_room(const std::vector<Piece>& pieces);
-  // Does nothing once that room is used up. Thread-safe.
-  void write(const Piece& piece, const std::byte* file_rows);
+  // Does nothing once that room is used up, unless it `replaces` rows that are there. Thread-safe.
+  void write(const Piece& piece, const std::byte* file_rows, bool replaces);
 
  private:
   struct Slots {
@@ -58,6 +59,7 @@ class ShardCache {
   std::map<TensorId, Slots> slots_;
   std::optional<Descriptor> file_;
   std::atomic<int64_t> room_ = 0;
+  std::atomic<bool> has_warned_ = false;
 };
 
 }  // namespace bramble

@@ -128,7 +128,7 @@ void WorkerSession::serve(const Assignment& assignment) {
   Rank rank(assignment, link_up(assignment), compute_, alarm_.get_token());
   const std::vector<Piece> pieces = rank.pieces(assignment.rank);
   if (compute_.weights.is_complete()) {
-    decline_slice(pieces, rank.mesh());
+    decline_slice(rank.mesh());
   } else {
     ShardCache cache(options_.shard_cache, assignment.model, assignment.config, rank.slice());
     receive_slice(pieces, rank.mesh(), cache, rank.weights(), compute_.pool, alarm_.get_token());

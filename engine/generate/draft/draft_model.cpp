@@ -26,6 +26,11 @@ void DraftModel::measure() {
   for (int step = 0; step < 3; ++step) read(text, 1);
 }
 
+void DraftModel::begin() {
+  has_failed_ = false;
+  costs_.doubt_level();
+}
+
 std::span<const float> DraftModel::read(std::span<const Token> text, size_t settled) try {
   if (const size_t shared = text.size() - backlog(text); shared < read_.size()) {
     read_.resize(evaluator_.resume(0, 0, shared));
@@ -50,7 +55,10 @@ std::span<const float> DraftModel::read(std::span<const Token> text, size_t sett
                          [](float logit) { return std::isfinite(logit) ? logit : 0; });
   return logits_;
 } catch (const std::runtime_error& error) {
-  if (!std::exchange(has_failed_, true)) spdlog::warn("going on without the draft model: {}", error.what());
+  has_failed_ = true;
+  if (std::exchange(last_failure_, error.what()) != error.what()) {
+    spdlog::warn("going on without the draft model: {}", error.what());
+  }
   return {};
 }
 

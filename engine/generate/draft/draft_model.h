@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "engine/cluster/rank_report.h"
@@ -19,13 +20,16 @@ class DraftModel {
   // Times a few steps. Call it once the evaluator is loaded.
   void measure();
 
+  // Call it as a request starts.
+  void begin();
+
   bool can_read(std::span<const Token> text) const {
     return !has_failed_ && text.size() <= evaluator_.context();
   }
   // How many of the text's tokens it has yet to read; at least the last.
   size_t backlog(std::span<const Token> text) const;
   // Reads one batch of the backlog. Returns the next token's logits [vocab_size], valid until the next call;
-  // or nothing, if more is left. A failure is logged, and ends its reading for good. The text's tokens
+  // or nothing, if more is left. A failure is logged, and ends its reading until begin. The text's tokens
   // after the first `settled` are guesses.
   std::span<const float> read(std::span<const Token> text, size_t settled);
   // Frees its KV cache.
@@ -44,6 +48,7 @@ class DraftModel {
   std::vector<Token> batch_;
   std::vector<float> logits_;
   bool has_failed_ = false;
+  std::string last_failure_;
 };
 
 }  // namespace bramble

@@ -65,7 +65,7 @@ void Drafter::begin(std::span<const Token> prompt) {
   forgone_ = 0;
   for (HitRate& rate : rates_) rate.fade(rate_memory_per_request);
   costs_.doubt_level();
-  if (model_ != nullptr) model_->costs().doubt_level();
+  if (model_ != nullptr) model_->begin();
 }
 
 void Drafter::forget_cluster() {

@@ -102,8 +102,11 @@ def place_in_file(tensor: Tensor) -> tuple:
     return part, tensor.layer, tensor.expert if tensor.role >= GATE else -1, tensor.role
 
 
-def rekey(data: bytes, tensors: list[Tensor], old_name: str, new_name: str) -> bytes:
-    """Fails unless all that the file holds is strips with the right checksums for its old name."""
+def rekey(data: bytes, tensors: list[Tensor], old_name: str, new_name: str, spoilt: bool = False) -> bytes:
+    """Fails unless all that the file holds is strips with the right checksums for its old name.
+
+    If `spoilt`, the output's strips get text in their rows, under checksums that are valid for that.
+    """
 
     def checksum(name: str, place: tuple[int, int, int], rows: bytes) -> bytes:
         seed = xxhash.xxh3_64_intdigest(words(int(name[:16], 16), int(name[16:], 16), *place))
@@ -117,7 +120,10 @@ def rekey(data: bytes, tensors: list[Tensor], old_name: str, new_name: str) -> b
             slot = data[offset : offset + 8 + tensor.bytes_of(end - row)]
             if any(slot):
                 assert slot[:8] == checksum(old_name, (first, row, end), slot[8:]), (tensor, row)
-                result[offset : offset + 8] = checksum(new_name, (first, row, end), slot[8:])
+                rows = slot[8:]
+                if spoilt and tensor.role == OUTPUT:
+                    rows = b"info: ready\n" + rows[:-12]
+                result[offset : offset + len(slot)] = checksum(new_name, (first, row, end), rows) + rows
             offset += 8 + tensor.bytes_of(min(STRIP_ROWS, tensor.rows))
     assert len(data) <= offset
     return bytes(result)

@@ -77,18 +77,35 @@ def test_the_download_cache(programs, release, cache, tmp_path, name):
         assert hub.downloads
 
 
-@each_release
-@pytest.mark.parametrize("name", DOWNLOADS)
-def test_the_shard_cache(programs, release, cache, tmp_path, name):
+def keep_shards(release: Path, cache: Path, name: str, folder: Path, spoilt: bool = False) -> dict:
+    """Puts the release's shard cache of a model in a worker's cache folder, and returns its record."""
     sample, model = load(release / "shards.json")[name], weights_file(cache, name)
     tensors = shards_v1.tensors_of(model)
     old_name, new_name = (
         shards_v1.name_of(tensors, stamp) for stamp in (sample["stamp"], shards_v1.stamp_of(model))
     )
-    data = shards_v1.rekey((release / "shards/v1" / old_name).read_bytes(), tensors, old_name, new_name)
-    (tmp_path / "kept/shards/v1").mkdir(parents=True)
-    (tmp_path / "kept/shards/v1" / new_name).write_bytes(data)
+    data = (release / "shards/v1" / old_name).read_bytes()
+    (folder / "shards/v1").mkdir(parents=True, exist_ok=True)
+    (folder / "shards/v1" / new_name).write_bytes(shards_v1.rekey(data, tensors, old_name, new_name, spoilt))
+    return sample
 
+
+@each_release
+@pytest.mark.parametrize("name", DOWNLOADS)
+def test_a_shard_cache_with_wrong_rows_under_valid_checksums_heals(programs, release, cache, tmp_path, name):
+    alone = perplexity(programs, *model_flags(name))
+    for _ in ("the root reads the strips", "it remembers their checksums"):
+        sample = keep_shards(release, cache, name, tmp_path, spoilt=True)
+        sent, found = load_onto_worker(programs, name, tmp_path)
+        assert found == alone
+        assert 0 < sent < sample["bytes_sent"] / 2
+        assert load_onto_worker(programs, name, tmp_path) == (0, alone)
+
+
+@each_release
+@pytest.mark.parametrize("name", DOWNLOADS)
+def test_the_shard_cache(programs, release, cache, tmp_path, name):
+    sample = keep_shards(release, cache, name, tmp_path / "kept")
     alone = perplexity(programs, *model_flags(name))
     assert load_onto_worker(programs, name, tmp_path / "kept") == (0, alone)
     sent, _ = load_onto_worker(programs, name, tmp_path / "empty")

@@ -11,6 +11,8 @@
 #include <thread>
 #include <utility>
 
+#include "engine/cluster/stall_timer.h"
+#include "engine/cpu/sleep.h"
 #include "engine/draft_deployment.h"
 #include "engine/generate/generator.h"
 #include "engine/text/chat/chat_format.h"
@@ -20,7 +22,15 @@ namespace bramble {
 namespace {
 
 constexpr std::chrono::milliseconds idle_check_interval{250};
+// How long accepted requests wait for a root that is stuck.
+constexpr auto stall_patience = 3 * net::stall_limit;
 constexpr std::string_view shutting_down = "the server is shutting down";
+
+std::string root_stall_message() {
+  return fmt::format(
+      "the root is stuck: it has made no progress for over {} seconds; check its disk and its memory",
+      net::stall_limit.count());
+}
 
 bool is_final(EngineState state) {
   return state == EngineState::failed || state == EngineState::stopped;
@@ -64,6 +74,7 @@ class Engine::Runner {
     load_chat_template(options.chat_template);
     queue_.close(status_.message);
     thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
+    watchdog_ = std::jthread([this](const std::stop_token& stop) { watch_for_stalls(stop); });
   }
 
  private:
@@ -96,6 +107,7 @@ class Engine::Runner {
           [&](const ModelUnavailable& loss) { regroup(stop, loss.what()); }, load_drafter(stop));
       bring_up(stop, EngineState::starting);
       while (!stop.stop_requested()) {
+        group_.compute().pool.pulse().stir();
         if (const std::optional<std::string> reason = reason_to_regroup()) {
           generator.forget_cluster();
           regroup(stop, *reason);
@@ -105,6 +117,22 @@ class Engine::Runner {
       }
     } catch (const std::exception& error) {
       announce({EngineState::failed, error.what()}, std::current_exception());
+    }
+  }
+
+  // The root has no stand-in, so all that can be done is to say so, and to keep nobody waiting for ever.
+  void watch_for_stalls(const std::stop_token& stop) {
+    StallTimer timer(group_.compute().pool.pulse());
+    for (; !stop.stop_requested(); sleep_unless_stopped(idle_check_interval, stop)) {
+      const net::Clock::duration silence = timer.look();
+      const std::lock_guard lock(mutex_);
+      if (is_final(status_.state)) return;
+      const bool was_stalled = std::exchange(is_stalled_, silence >= net::stall_limit);
+      if (is_stalled_ && !was_stalled) spdlog::warn("{}", root_stall_message());
+      if (silence >= stall_patience) queue_.close(root_stall_message());
+      if (is_stalled_ || !was_stalled) continue;
+      spdlog::info("the root moves again");
+      if (status_.takes_requests()) queue_.open();
     }
   }
 
@@ -185,13 +213,15 @@ class Engine::Runner {
   std::atomic<size_t> context_ = 0;
   std::atomic<bool> is_draining_ = false;
 
-  std::mutex mutex_;  // guards status_ and error_
+  std::mutex mutex_;  // guards status_, error_ and is_stalled_
   std::condition_variable_any status_changed_;
   EngineStatus status_{EngineState::starting, "starting"};
   std::exception_ptr error_;
+  bool is_stalled_ = false;
 
   std::once_flag joined_;
   std::jthread thread_;
+  std::jthread watchdog_;
 };
 
 Engine::Engine(ModelDescription model, EngineOptions options)
@@ -229,6 +259,8 @@ void Engine::stop() {
 EngineStatus Engine::status() const {
   if (runner_->is_draining_) return {EngineState::draining, std::string(shutting_down)};
   const std::lock_guard lock(runner_->mutex_);
+  if (runner_->is_stalled_ && !is_final(runner_->status_.state))
+    return {EngineState::stalled, root_stall_message()};
   return runner_->status_;
 }
 

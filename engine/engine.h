@@ -24,6 +24,7 @@ enum class EngineState {
   starting,  // waiting for workers or loading: at first, and after a loss that left too few
   ready,
   regrouping,  // a worker was lost, leaves or joins; requests wait
+  stalled,     // the root's own work is stuck, as on a disk that hangs; takes no new requests
   draining,    // takes no new requests
   failed,      // for good
   stopped,

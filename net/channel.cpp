@@ -23,8 +23,8 @@ std::string printable(const Message& bytes) {
 
 }  // namespace
 
-Channel::Channel(Link link, std::stop_source alarm)
-    : link_(std::move(link)), alarm_(std::move(alarm)), watcher_([this] { watch(); }) {}
+Channel::Channel(Link link, std::stop_source alarm, Pulse* pulse)
+    : link_(std::move(link)), alarm_(std::move(alarm)), pulse_(pulse), watcher_([this] { watch(); }) {}
 
 Channel::~Channel() {
   link_.shut_down();
@@ -77,17 +77,17 @@ void Channel::try_send_frame(Kind kind, std::span<const std::byte> payload) {
 }
 
 void Channel::read(std::span<std::byte> bytes) {
-  auto last_heard = Clock::now();
   while (!bytes.empty()) {
     const auto now = Clock::now();
     if (now >= next_heartbeat_) {
-      try_send_frame(Kind::heartbeat, {});
+      const uint64_t progress = pulse_ != nullptr ? pulse_->progress() : 0;
+      try_send_frame(Kind::heartbeat, std::as_bytes(std::span(&progress, 1)));
       next_heartbeat_ = now + heartbeat_interval;
     }
     if (const size_t count = link_.receive_some(bytes); count > 0) {
       bytes = bytes.subspan(count);
-      last_heard = now;
-    } else if (now - last_heard > silence_limit) {
+      last_heard_ = now;
+    } else if (now - last_heard() > silence_limit) {
       link_.fail(fmt::format("no heartbeat for {} seconds", silence_limit.count() / 1000));
     } else {
       link_.wait_until_readable(std::chrono::ceil<Milliseconds>(next_heartbeat_ - now));
@@ -96,6 +96,7 @@ void Channel::read(std::span<std::byte> bytes) {
 }
 
 Channel::Failure Channel::read_frames() {
+  Message last_heartbeat;
   while (true) {
     Header header{};
     read(std::as_writable_bytes(std::span(&header, 1)));
@@ -105,7 +106,10 @@ Channel::Failure Channel::read_frames() {
     Message payload(header.size);
     read(payload);
     if (header.kind == Kind::farewell) return {fmt::format("{} left: {}", peer(), printable(payload)), true};
-    if (header.kind == Kind::heartbeat) continue;
+    if (header.kind == Kind::heartbeat) {
+      if (std::exchange(last_heartbeat, payload) != payload) last_progress_ = Clock::now();
+      continue;
+    }
     const std::lock_guard lock(mutex_);
     if (inbox_.size() == max_unread_messages) link_.fail("it sends messages out of turn");
     inbox_.push_back(std::move(payload));

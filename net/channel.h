@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "net/link.h"
+#include "net/pulse.h"
 
 namespace bramble::net {
 
@@ -25,8 +26,9 @@ class Channel {
     bool announced;  // the peer gave a reason and left; otherwise it died, froze or was cut off
   };
 
-  // `alarm` is stopped when the channel fails. Stopping it elsewhere ends any wait in receive.
-  Channel(Link link, std::stop_source alarm);
+  // `alarm` is stopped when the channel fails. Stopping it elsewhere ends any wait in receive. The
+  // heartbeats carry the progress of `pulse`, which must outlive it.
+  Channel(Link link, std::stop_source alarm, Pulse* pulse = nullptr);
   ~Channel();
 
   const std::string& peer() const { return link_.peer(); }
@@ -40,6 +42,10 @@ class Channel {
   // Tells the peer why this side is about to go, if it still listens.
   void announce_failure(std::string_view reason);
   std::optional<Failure> failure() const;
+
+  // When any bytes last came, and when a heartbeat last showed that the peer's work had advanced.
+  Clock::time_point last_heard() const { return last_heard_; }
+  Clock::time_point last_progress() const { return last_progress_; }
 
  private:
   // A frame is a kind, a length and that many bytes.
@@ -57,7 +63,10 @@ class Channel {
 
   Link link_;
   std::stop_source alarm_;
+  Pulse* pulse_;
   Clock::time_point next_heartbeat_;
+  std::atomic<Clock::time_point> last_heard_ = Clock::now();
+  std::atomic<Clock::time_point> last_progress_ = Clock::now();
   std::mutex send_mutex_;
   mutable std::mutex mutex_;
   std::condition_variable_any arrived_;

@@ -22,6 +22,14 @@ bool wait_for(int descriptor, short events, Milliseconds timeout) {
   return poll(&entry, 1, static_cast<int>(timeout.count())) != 0;
 }
 
+// Zeros for what is no TCP socket.
+tcp_info info_of(int descriptor) {
+  tcp_info info{};
+  socklen_t size = sizeof info;
+  getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, &info, &size);
+  return info;
+}
+
 }  // namespace
 
 Link::Link() = default;
@@ -58,7 +66,8 @@ Link::~Link() {
 size_t Link::moved(ptrdiff_t result) const {
   if (result >= 0) return static_cast<size_t>(result);
   if (errno == EAGAIN || errno == EINTR) return 0;
-  fail(std::generic_category().message(errno));
+  const int error = errno;
+  fail(std::generic_category().message(error), error == ETIMEDOUT || error == EHOSTUNREACH);
 }
 
 void Link::encrypt(std::unique_ptr<TlsStream> tls) {
@@ -93,20 +102,24 @@ void Link::wait_until_readable(Milliseconds timeout) const {
 }
 
 void Link::check_path() const {
-  tcp_info info{};
-  socklen_t size = sizeof info;
-  if (getsockopt(descriptor_, IPPROTO_TCP, TCP_INFO, &info, &size) != 0) return;
+  const tcp_info info = info_of(descriptor_);
   if (info.tcpi_retransmits >= 3 && Milliseconds(info.tcpi_last_ack_recv) > silence_limit) {
-    fail("the network no longer reaches it");
+    fail("the network no longer reaches it", true);
   }
+}
+
+bool Link::is_path_doubtful() const {
+  return info_of(descriptor_).tcpi_retransmits >= 3;
 }
 
 void Link::shut_down() const {
   shutdown(descriptor_, SHUT_RDWR);
 }
 
-void Link::fail(std::string_view cause) const {
-  throw LinkError(fmt::format("lost {}: {}", peer_, cause));
+void Link::fail(std::string_view cause, bool is_unreachable) const {
+  LinkError error(fmt::format("lost {}: {}", peer_, cause));
+  error.is_unreachable = is_unreachable;
+  throw LinkError(error);
 }
 
 }  // namespace bramble::net

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -16,7 +17,21 @@ class TlsStream;
 class LinkError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
+
+  std::optional<size_t> rank;   // of the peer, where the code that knows it has passed this on
+  bool is_unreachable = false;  // the peer does not answer, as opposed to having closed the link
 };
+
+// Runs `work`, and notes in a LinkError from it that it concerns this rank.
+template <class Work>
+auto concerning(size_t rank, const Work& work) {
+  try {
+    return work();
+  } catch (LinkError& error) {
+    error.rank = rank;
+    throw;
+  }
+}
 
 // A peer that will never do, as it runs another version or has another key.
 class PeerRefused : public LinkError {
@@ -61,11 +76,13 @@ class Link {
   // Throws LinkError if data has gone unacknowledged for silence_limit. A peer that is merely busy still
   // acknowledges, so this tells a cut cable from a slow rank.
   void check_path() const;
+  // Whether it is well on the way to that.
+  bool is_path_doubtful() const;
 
   // Ends both directions at once, waking any thread that waits on them.
   void shut_down() const;
 
-  [[noreturn]] void fail(std::string_view cause) const;
+  [[noreturn]] void fail(std::string_view cause, bool is_unreachable = false) const;
 
  private:
   size_t moved(ptrdiff_t result) const;

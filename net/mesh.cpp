@@ -1,5 +1,7 @@
 #include "net/mesh.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <thread>
 #include <utility>
@@ -13,6 +15,8 @@ constexpr Milliseconds spin_before_sleep{3};
 // slices, whereas a sleeping one is woken at once.
 constexpr std::chrono::microseconds crowded_yield{500};
 constexpr Milliseconds crowded_time{50};
+// A stuck rank names itself sooner. This is for ranks that all wait for each other.
+constexpr auto standstill_limit = stall_limit * 3 / 2;
 
 Clock::duration duration_of(double seconds) {
   return std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(seconds));
@@ -51,7 +55,16 @@ Mesh::Mesh(size_t rank, std::vector<Link> links, std::stop_token stop, LinkSpeed
       transfers_(size() - 1),
       waits_(size() - 1) {}
 
+std::vector<size_t> Mesh::unreachable_ranks() const {
+  std::vector<size_t> ranks;
+  for (size_t rank = 0; rank < size(); ++rank) {
+    if (rank != rank_ && links_[rank].is_path_doubtful()) ranks.push_back(rank);
+  }
+  return ranks;
+}
+
 void Mesh::check_stop() const {
+  if (pulse_ != nullptr) pulse_->stir();
   if (stop_.stop_requested()) throw LinkError("the exchange was interrupted");
 }
 
@@ -70,26 +83,43 @@ void Mesh::pass_time(const IdleWork& idle_work) const {
 void Mesh::complete(std::span<Transfer> transfers, std::span<pollfd> waits, Clock::duration spin,
                     const IdleWork& idle_work) const {
   auto sleep_at = Clock::now() + spin;
+  Clock::duration quiet_time{};
   while (true) {
     check_stop();
     size_t moved = 0;
-    for (Transfer& transfer : transfers) moved += transfer.send();
+    for (Transfer& transfer : transfers) {
+      moved += concerning(transfer.peer, [&] { return transfer.send(); });
+    }
     size_t pending = 0;
     for (Transfer& transfer : transfers) {
-      moved += transfer.receive();
+      moved += concerning(transfer.peer, [&] { return transfer.receive(); });
       if (const short events = transfer.awaited_events()) {
         waits[pending++] = {transfer.link->descriptor(), events, 0};
       }
     }
+    if (moved > 0 && pulse_ != nullptr) pulse_->beat();
     if (pending == 0) return;
 
     if (moved > 0) {
       sleep_at = Clock::now() + spin;
+      quiet_time = {};
     } else if (Clock::now() < sleep_at) {
       pass_time(idle_work);
     } else if (poll(waits.data(), pending, stop_check_interval.count()) == 0) {
-      for (const Transfer& transfer : transfers) transfer.link->check_path();
+      check_quiet_links(transfers, quiet_time += stop_check_interval);
     }
+  }
+}
+
+void Mesh::check_quiet_links(std::span<const Transfer> transfers, Clock::duration quiet_time) const {
+  const bool is_standstill =
+      last_progress_ && std::min(quiet_time, Clock::now() - last_progress_()) > standstill_limit;
+  for (const Transfer& transfer : transfers) {
+    concerning(transfer.peer, [&] {
+      transfer.link->check_path();
+      if (!is_standstill || transfer.awaited_events() == 0) return;
+      transfer.link->fail(fmt::format("no node has made progress for {} seconds", standstill_limit.count()));
+    });
   }
 }
 
@@ -109,7 +139,7 @@ void Mesh::begin(const Describe& describe) {
   for (size_t i = 0; i < transfers_.size(); ++i) {
     // Each rank starts with its successor, so that they do not all send to the same one first.
     const size_t peer = (rank_ + 1 + i) % size();
-    Transfer& transfer = transfers_[i] = {.link = &links_[peer]};
+    Transfer& transfer = transfers_[i] = {.peer = peer, .link = &links_[peer]};
     describe(peer, transfer);
     transfer.withheld = transfer.outgoing.size();
     if (!transfer.outgoing.empty()) transfer.outgoing_stamp.bytes_left = stamp_bytes;
@@ -141,9 +171,11 @@ void Mesh::offer(size_t ready_bytes) {
   const auto start = Clock::now();
   for (Transfer& transfer : transfers_) {
     release(transfer, own_bytes_ - ready_bytes, start);
-    transfer.send();
-    // Small parts fit the sockets' buffers, and reading them early would only cost a call.
-    if (transfer.incoming.size() > 32768) transfer.receive();
+    concerning(transfer.peer, [&] {
+      transfer.send();
+      // Small parts fit the sockets' buffers, and reading them early would only cost a call.
+      if (transfer.incoming.size() > 32768) transfer.receive();
+    });
   }
   traffic_.time += Clock::now() - start;
 }
@@ -184,13 +216,13 @@ void Mesh::broadcast(std::span<std::byte> bytes) {
 }
 
 void Mesh::send(size_t peer, std::span<const std::byte> bytes) const {
-  Transfer transfer{.link = &links_[peer], .outgoing = bytes};
+  Transfer transfer{.peer = peer, .link = &links_[peer], .outgoing = bytes};
   pollfd wait{};
   complete({&transfer, 1}, {&wait, 1}, {}, {});
 }
 
 void Mesh::receive(size_t peer, std::span<std::byte> bytes) const {
-  Transfer transfer{.link = &links_[peer], .incoming = bytes};
+  Transfer transfer{.peer = peer, .link = &links_[peer], .incoming = bytes};
   pollfd wait{};
   complete({&transfer, 1}, {&wait, 1}, {}, {});
 }

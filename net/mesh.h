@@ -1,7 +1,7 @@
 // A link between every two ranks, and the collective transfers over them.
 //
-// Both ends know every size beforehand, so nothing is framed. A wait has no deadline of its own, since a slow
-// rank may take long; it ends when a link breaks or when `stop` is raised by whatever watches the heartbeats.
+// Both ends know every size beforehand, so nothing is framed. A slow rank may take long, so a wait ends only
+// when a link breaks, when whatever watches the heartbeats raises `stop`, or when no rank makes progress.
 #pragma once
 
 #include <poll.h>
@@ -13,6 +13,7 @@
 
 #include "net/link.h"
 #include "net/link_speed.h"
+#include "net/pulse.h"
 
 namespace bramble::net {
 
@@ -34,6 +35,16 @@ class Mesh {
   // `links` has an entry per rank; this rank's own is unused. Ranks that share a clock can emulate a slower
   // link: each collective then also sends the time at which it would have arrived, and its receiver waits.
   Mesh(size_t rank, std::vector<Link> links, std::stop_token stop, LinkSpeed emulated = {});
+
+  // From now on it shows its progress and its waiting there.
+  void report_to(Pulse& pulse) { pulse_ = &pulse; }
+  // For rank 0, which never waits for an order: gives a wait up once no other rank has advanced for long,
+  // by the time that `last_progress` returns.
+  void limit_waits(std::function<Clock::time_point()> last_progress) {
+    last_progress_ = std::move(last_progress);
+  }
+  // After a failure: the ranks that no longer acknowledge what this one sends.
+  std::vector<size_t> unreachable_ranks() const;
 
   size_t rank() const { return rank_; }
   size_t size() const { return links_.size(); }
@@ -68,6 +79,7 @@ class Mesh {
   };
 
   struct Transfer {
+    size_t peer;
     const Link* link;
     std::span<const std::byte> outgoing;
     std::span<std::byte> incoming;
@@ -85,6 +97,7 @@ class Mesh {
   void release(Transfer& transfer, size_t withheld, Clock::time_point now);
   void complete(std::span<Transfer> transfers, std::span<pollfd> waits, Clock::duration spin,
                 const IdleWork& idle_work) const;
+  void check_quiet_links(std::span<const Transfer> transfers, Clock::duration quiet_time) const;
   void await_emulated_arrival(const IdleWork& idle_work) const;
   void pass_time(const IdleWork& idle_work) const;
   void check_stop() const;
@@ -93,6 +106,8 @@ class Mesh {
   std::vector<Link> links_;
   std::stop_token stop_;
   LinkSpeed emulated_;
+  Pulse* pulse_ = nullptr;
+  std::function<Clock::time_point()> last_progress_;
   Clock::time_point emulated_wire_free_;  // one wire carries what goes to all peers
   std::vector<Transfer> transfers_;
   std::vector<pollfd> waits_;

@@ -6,6 +6,10 @@ import { apiKey } from "./settings/settings.js";
  * @property {string} name
  * @property {"active" | "waiting" | "joining" | "absent"} state
  * @property {string | null} problem
+ * @property {boolean} spare
+ * @property {boolean} slow
+ * @property {boolean} throttled
+ * @property {boolean} under_voltage
  * @property {number} share
  * @property {string | null} kernels
  * @property {number} memory_bytes
@@ -16,6 +20,7 @@ import { apiKey } from "./settings/settings.js";
  *
  * @typedef {object} Cluster
  * @property {"starting" | "ready" | "regrouping" | "stopping"} state
+ * @property {boolean} stalled
  * @property {string | null} message
  * @property {number} context
  * @property {number} loads

@@ -7,6 +7,8 @@
 
 #include "engine/cluster/loading/file_recovery.h"
 #include "engine/cluster/membership/worker_group.h"
+#include "engine/cluster/planning/balancer.h"
+#include "engine/cluster/planning/memory_budget.h"
 #include "engine/cluster/start_ranks.h"
 #include "engine/model/cost.h"
 
@@ -20,6 +22,13 @@ void log_node(const NodeReport& node) {
   spdlog::info("{}: {:.0f}% of the work, {} MB of weights, {} kernels, {} thread{}{}", node.name,
                100 * node.share, node.weight_bytes / 1'000'000, node.kernels, prefill,
                prefill == 1 ? "" : "s", decode == prefill ? "" : fmt::format(" ({} for decoding)", decode));
+}
+
+void log_new_troubles(const NodeReport& before, const NodeReport& now) {
+  if (now.is_throttled > before.is_throttled) spdlog::warn("{} is throttled; check its cooling", now.name);
+  if (now.lacks_power > before.lacks_power) {
+    spdlog::warn("{} is short of power; use a stronger supply", now.name);
+  }
 }
 
 void require_one_machine(const Placement& placement) {
@@ -47,18 +56,25 @@ struct Deployment::Impl {
   std::vector<NodeReport> refresh_reports(bool measure_bandwidth);
   std::span<const float> step(const Step& step, std::span<const Token> tokens);
   void forget_session();
-  [[noreturn]] void fail(const std::string& symptom);
+  std::optional<std::string> rebalance();
+  [[noreturn]] void give_up_session(const std::string& cause);
 
-  // Runs order(rank), and turns a lost worker into ModelUnavailable.
+  // Runs order(rank), and turns a lost worker or a lack of memory into ModelUnavailable.
   template <class Order>
   auto with_rank(const Order& order) {
-    if (!rank || group.channels().alarm().stop_requested()) {
-      fail("the model is not loaded");
-    }
+    if (!rank) throw ModelUnavailable("the model is not loaded");
     try {
+      if (group.channels().alarm().stop_requested()) throw net::LinkError("the session was interrupted");
       return order(*rank);
     } catch (const net::LinkError& error) {
-      fail(error.what());
+      // A replay that gets further than any before it is an advance.
+      if (session_tokens > most_session_tokens) group.clear_faults();
+      most_session_tokens = std::max(most_session_tokens, session_tokens);
+      group.fail_session(error);
+    } catch (const OutOfMemory& error) {
+      give_up_session(fmt::format("the root is {}", error.what()));
+    } catch (const std::bad_alloc&) {
+      give_up_session("the root is out of memory");
     }
   }
 
@@ -78,6 +94,10 @@ struct Deployment::Impl {
   std::optional<Rank> rank;    // while the group's session is this deployment's
   size_t largest_context = 0;  // so far
   size_t sequence = 0;
+  size_t session_tokens = 0;       // evaluated in this session, during this request
+  size_t most_session_tokens = 0;  // of its failed sessions
+  Balancer balancer{options};
+  bool adapts = false;  // this session
 
   ProgressListener on_progress;
   std::string last_progress;
@@ -104,7 +124,9 @@ Placement Deployment::Impl::place_on(const SearchResult& search, bool needs_spee
     }
   }
   std::optional<WeightType> measured_type;
-  if (needs_speeds || is_shared_by_speed(config, options, search.usable.size() + 1)) {
+  adapts = group.options().is_elastic &&
+           is_shared_by_speed(config, options, search.usable.size() + (group.spares().empty() ? 1 : 2));
+  if (needs_speeds || adapts || is_shared_by_speed(config, options, search.usable.size() + 1)) {
     measured_type = config.type_of(typical_matrix(config.spec).id);
   }
   Placement chosen = place(config, group.describe_nodes(measured_type), options, given, largest_context);
@@ -123,12 +145,13 @@ void Deployment::Impl::start(Placement chosen) {
     report({fmt::format("loading the model: {:.0f}%", 100 * done)});
   });
   placement = std::move(chosen);
+  const double seconds = std::chrono::duration<double>(net::Clock::now() - start).count();
+  if (adapts) balancer.start(placement, seconds);
   const std::vector<NodeReport> nodes = ask_nodes(false);
   largest_context = std::max(largest_context, placement.config.context);
   if (options.is_quiet) return;
   for (const NodeReport& node : nodes) log_node(node);
-  spdlog::info("loaded in {:.1f} s with a context of {} tokens{}",
-               std::chrono::duration<double>(net::Clock::now() - start).count(), placement.config.context,
+  spdlog::info("loaded in {:.1f} s with a context of {} tokens{}", seconds, placement.config.context,
                nodes.size() > 1 ? fmt::format("; sent {} MB of weights", sent / 1'000'000) : "");
   publish([&](ClusterStatus& now) { now = {nodes, true, {}, now.loads + 1, sent, warnings}; });
 }
@@ -141,12 +164,22 @@ std::vector<NodeReport> Deployment::Impl::ask_nodes(bool measure_bandwidth) {
     nodes.push_back(
         {report, index == 0 ? "root" : facts.name, facts.info.kernels, placement.share_of(index)});
   }
+  if (!adapts) return nodes;
+  std::vector<StepTotals> totals(nodes.size());
+  std::ranges::transform(nodes, totals.begin(), &RankReport::totals);
+  balancer.observe(totals);
+  for (size_t i = 0; i < nodes.size(); ++i) nodes[i].is_slow = balancer.is_slow(i);
   return nodes;
 }
 
 std::vector<NodeReport> Deployment::Impl::refresh_reports(bool measure_bandwidth) {
   std::vector<NodeReport> nodes = with_rank([&](Rank& /*rank*/) { return ask_nodes(measure_bandwidth); });
-  publish([&](ClusterStatus& now) { now.nodes = nodes; });
+  publish([&](ClusterStatus& now) {
+    for (size_t i = 0; i < std::min(nodes.size(), now.nodes.size()); ++i) {
+      log_new_troubles(now.nodes[i], nodes[i]);
+    }
+    now.nodes = nodes;
+  });
   next_report = net::Clock::now() + report_interval;
   worked_since_report = false;
   return nodes;
@@ -157,18 +190,39 @@ std::span<const float> Deployment::Impl::step(const Step& step, std::span<const 
   worked_since_report = true;
   return with_rank([&](Rank& own) {
     own.profile().start();
-    return own.step(step, reader.look_up(tokens));
+    const std::span<const float> output = own.step(step, reader.look_up(tokens));
+    session_tokens += tokens.size();
+    return output;
   });
 }
 
 void Deployment::Impl::forget_session() {
   if (rank) earlier_totals = earlier_totals + rank->totals();
   rank.reset();
+  session_tokens = 0;
   publish([](ClusterStatus& now) { now.is_up = false; });
 }
 
-void Deployment::Impl::fail(const std::string& symptom) {
-  throw ModelUnavailable(rank ? group.fail_session(symptom) : symptom);
+// The ranks may be at different points of a step. The next session starts with empty sequences, which also
+// frees their memory.
+void Deployment::Impl::give_up_session(const std::string& cause) {
+  group.end_session();
+  throw ModelUnavailable(cause);
+}
+
+std::optional<std::string> Deployment::Impl::rebalance() {
+  for (const NodeFacts& spare : group.spares().take_trials()) {
+    if (!balancer.would_gain_by(spare)) continue;
+    group.remember_speeds({&spare, 1});
+    group.spares().recall(spare.info.id);
+  }
+  const std::optional<Adjustment> change = balancer.adjust();
+  if (!change) return std::nullopt;
+  group.remember_speeds(change->nodes);
+  if (change->spare) {
+    group.spares().add(change->nodes[*change->spare].info.id, config.type_of(typical_matrix(config.spec).id));
+  }
+  return change->reason;
 }
 
 Deployment::Deployment(WorkerGroup& group, const ModelDescription& model, DeploymentOptions options)
@@ -185,7 +239,13 @@ bool Deployment::bring_up(const std::stop_token& stop, const ProgressListener& o
   const auto start = [&](const SearchResult& search) {
     Placement placement = self.place_on(search, false);
     self.report({"loading the model"});
-    self.start(std::move(placement));
+    try {
+      self.start(std::move(placement));
+    } catch (const OutOfMemory& error) {
+      // Once it has run, that is worth waiting out.
+      if (self.largest_context > 0) throw DoesNotFit(fmt::format("the root is {}", error.what()));
+      throw;
+    }
   };
   const WorkerGroup::Use use{.start = start,
                              .on_end = [&self] { self.forget_session(); },
@@ -194,7 +254,7 @@ bool Deployment::bring_up(const std::stop_token& stop, const ProgressListener& o
   if (!self.group.options().is_elastic) return self.group.start_session(stop, use);
   self.group.end_session();
   return load_when_whole(
-      self.reader, stop, [&] { return self.group.start_session(stop, use); },
+      self.reader, self.group.compute().pool.pulse(), stop, [&] { return self.group.start_session(stop, use); },
       [&](const std::string& cause) { self.report({cause, true}); });
 }
 
@@ -213,10 +273,12 @@ std::optional<std::string> Deployment::pending_change() {
   std::optional<std::string> change =
       self.with_rank([&](Rank& /*rank*/) { return self.group.pending_change(); });
   if (!change) change = self.reader.damage();
-  if (!self.worked_since_report) return change;
-  self.group.clear_faults();
-  if (!change) self.refresh_reports(false);
-  return change;
+  if (self.worked_since_report) {
+    self.session_tokens = self.most_session_tokens = 0;
+    self.group.clear_faults();
+    if (!change) self.refresh_reports(false);
+  }
+  return change || !self.adapts ? change : self.rebalance();
 }
 
 ModelId Deployment::model_id() const {

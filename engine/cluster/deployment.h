@@ -30,7 +30,8 @@ struct RootOptions {
 struct NodeReport : RankReport {
   std::string name;  // "root" or "worker HOST:PORT"
   std::string kernels;
-  double share = 0;  // from 0 to 1
+  double share = 0;      // from 0 to 1
+  bool is_slow = false;  // in real work, against its measured speed
 };
 
 struct ClusterStatus {
@@ -61,8 +62,8 @@ class Deployment final : public Evaluator {
   // What bring_up would load, with every node's speed measured. Nothing if stopped.
   std::optional<Placement> plan(const std::stop_token& stop);
 
-  // For between requests: why the cluster should regroup, as a worker wants to join or leave.
-  // Throws ModelUnavailable if one was lost.
+  // For between requests: why the cluster should regroup, as a worker wants to join or leave, or the
+  // nodes' speeds have changed. Throws ModelUnavailable if one was lost.
   std::optional<std::string> pending_change();
   // Changes if bring_up finds other weights in the model's files.
   ModelId model_id() const;

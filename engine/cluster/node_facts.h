@@ -27,6 +27,14 @@ struct NodeFacts {
   NodeSpeed speed;           // zeros unless measured
   net::LinkSpeed link;       // likewise
   uint64_t draft_bytes = 0;  // of its available memory, which a draft model will take
+  double pace = 1;           // of its measured speed, the part seen in real work; `speed` includes it
+
+  void set_pace(double new_pace) {
+    for (double* rate : {&speed.decode, &speed.cached_decode, &speed.prefill, &speed.attention}) {
+      *rate *= new_pace / pace;
+    }
+    pace = new_pace;
+  }
 };
 
 }  // namespace bramble

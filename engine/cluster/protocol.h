@@ -47,7 +47,7 @@ struct Greeting {
 };
 
 struct Verdict {
-  enum class Kind : uint32_t { accepted, busy, refused };
+  enum class Kind : uint32_t { accepted, busy, refused, stuck };
 
   Kind kind = Kind::accepted;
   std::string reason;
@@ -68,7 +68,7 @@ struct Notice {
   enum class Kind : uint32_t { leaving, cannot_reach, lost_peer };
 
   Kind kind = Kind::leaving;
-  uint32_t rank = 0;  // that it cannot reach
+  std::vector<size_t> ranks;  // that it lost or cannot reach; none if the root ended the session
 };
 
 struct Peer {
@@ -120,7 +120,7 @@ void fields(Archive& archive, NodeSpeed& value) {
 
 template <class Archive>
 void fields(Archive& archive, Notice& value) {
-  archive(value.kind, value.rank);
+  archive(value.kind, value.ranks);
 }
 
 template <class Archive>

@@ -12,24 +12,35 @@ net::Link dial_rank(const Assignment& assignment, size_t rank, SessionId session
                     const net::ClusterKey& key) {
   const Greeting greeting{
       .session = session, .purpose = Greeting::Purpose::mesh, .rank = static_cast<uint32_t>(assignment.rank)};
-  return net::connect(assignment.peers[rank].address, assignment.peers[rank].name, key,
-                      wire::encode(greeting));
+  try {
+    return net::connect(assignment.peers[rank].address, assignment.peers[rank].name, key,
+                        wire::encode(greeting));
+  } catch (net::LinkError& error) {
+    error.rank = rank;
+    error.is_unreachable = true;
+    throw;
+  }
 }
 
 Rank::Rank(Assignment assignment, std::vector<net::Link> links, Compute& compute, const std::stop_token& stop)
     : assignment_(std::move(assignment)),
       compute_(compute),
-      threads_{compute.pool.capacity(), compute.pool.capacity()},
+      prefill_threads_(compute.pool.capacity()),
+      decode_threads_(compute.pool.capacity()),
       plan_(make_plan(assignment_.shares)),
       mesh_(assignment_.rank, std::move(links), stop, assignment_.emulated_link),
       weights_(compute.weights.prepare(assignment_.model, assignment_.config, plan_[assignment_.rank])),
       transformer_({assignment_.config, plan_, compute.kernels, compute.pool, mesh_, profile_}, weights_) {
   compute.pool.use(compute.pool.capacity());
+  mesh_.report_to(compute.pool.pulse());
 }
 
 void Rank::finish_loading() {
   compute_.weights.mark_complete();
-  if (compute_.measures_threads) threads_ = measure_thread_counts(weights_, compute_.kernels, compute_.pool);
+  if (!compute_.measures_threads) return;
+  const ThreadCounts threads = measure_thread_counts(weights_, compute_.kernels, compute_.pool);
+  prefill_threads_ = {threads.prefill, compute_.pool.capacity()};
+  decode_threads_ = {threads.decode, compute_.pool.capacity()};
 }
 
 void Rank::accept(size_t tokens) {
@@ -129,14 +140,17 @@ void Rank::follow_order() {
 }
 
 std::span<const float> Rank::run_step(const Step& step, std::span<const float> embeddings) {
-  compute_.pool.use(threads_.for_batch(step.tokens));
+  // A few tokens still wait for memory, as one does.
+  ThreadTuner& tuner = step.tokens < 4 ? decode_threads_ : prefill_threads_;
+  compute_.pool.use(tuner.begin_step(step.tokens * (max_batch_size + 1) + step.output_rows));
   const auto start = net::Clock::now();
   const net::Traffic before = mesh_.traffic();
   const std::span<const float> logits = transformer_.forward(step, embeddings);
   const net::Traffic& after = mesh_.traffic();
   const std::chrono::duration<double> wait = after.time - before.time;
-  totals_ = totals_ + StepTotals{(net::Clock::now() - start - wait) / std::chrono::duration<double>(1),
-                                 wait.count(), after.bytes_sent - before.bytes_sent,
+  const std::chrono::duration<double> compute = net::Clock::now() - start - wait;
+  tuner.end_step(compute.count());
+  totals_ = totals_ + StepTotals{compute.count(), wait.count(), after.bytes_sent - before.bytes_sent,
                                  after.bytes_received - before.bytes_received,
                                  after.collectives - before.collectives};
   return logits;
@@ -144,14 +158,17 @@ std::span<const float> Rank::run_step(const Step& step, std::span<const float> e
 
 std::vector<RankReport> Rank::report(Order::Kind kind) {
   std::vector<RankReport> reports(mesh_.size());
+  const MachineHealth health = read_health();
   RankReport& own = reports[mesh_.rank()] = {
-      .threads = threads_,
+      .threads = {prefill_threads_.threads(), decode_threads_.threads()},
       .weight_bytes = weights_.memory().size(),
       .bytes_per_token = weights_.bytes_per_token(),
       .kv_bytes_per_position = state_bytes_per_position(assignment_.config, plan_[mesh_.rank()]),
       .peak_memory = peak_memory(),
       .resident_memory = resident_memory(),
       .temperature = read_temperature(),
+      .is_throttled = health.throttled,
+      .lacks_power = health.under_voltage,
       .totals = totals_};
   // All ranks measure at once, as they decode at once: those on one machine share its bandwidth.
   if (kind == Order::Kind::report_with_bandwidth) {

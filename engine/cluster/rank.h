@@ -4,6 +4,7 @@
 #include "engine/cluster/compute.h"
 #include "engine/cluster/protocol.h"
 #include "engine/cluster/rank_report.h"
+#include "engine/model/thread_tuner.h"
 #include "engine/model/transformer.h"
 #include "net/cluster_key.h"
 
@@ -67,7 +68,8 @@ class Rank {
 
   Assignment assignment_;
   Compute& compute_;
-  ThreadCounts threads_;
+  ThreadTuner prefill_threads_;
+  ThreadTuner decode_threads_;
   Plan plan_;
   net::Mesh mesh_;
   Profile profile_;

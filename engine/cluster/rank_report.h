@@ -35,7 +35,9 @@ struct RankReport {
   uint64_t kv_bytes_per_position = 0;  // read for each earlier position
   uint64_t peak_memory = 0;            // resident bytes of its process
   uint64_t resident_memory = 0;
-  double temperature = 0;     // degrees Celsius; 0 if unknown
+  double temperature = 0;  // degrees Celsius; 0 if unknown
+  uint32_t is_throttled = 0;
+  uint32_t lacks_power = 0;
   StepTotals totals;          // of this session
   double read_bandwidth = 0;  // bytes per second; 0 unless asked for
 };

@@ -16,12 +16,15 @@ constexpr std::chrono::seconds progress_interval{2};
 void assign_ranks(WorkerGroup& group, const Placement& placement, const ModelId& model,
                   const net::LinkSpeed& emulated_link, std::optional<Rank>& root) {
   const ControlChannels& channels = group.channels();
+  const net::Pulse::Wait calling(group.compute().pool.pulse());
   Assignment assignment{placement.config, 0, {{"the root"}}, placement.shares, model, emulated_link};
   for (const auto& member : channels.members()) assignment.peers.push_back(member.peer);
   for (const auto& member : channels.members()) {
     ++assignment.rank;
-    member.channel->send(wire::encode(Instruction{Instruction::Kind::take_assignment}));
-    member.channel->send(wire::encode(assignment));
+    net::concerning(assignment.rank, [&] {
+      member.channel->send(wire::encode(Instruction{Instruction::Kind::take_assignment}));
+      member.channel->send(wire::encode(assignment));
+    });
   }
   assignment.rank = 0;
   std::vector<net::Link> links(assignment.peers.size());
@@ -29,6 +32,7 @@ void assign_ranks(WorkerGroup& group, const Placement& placement, const ModelId&
     links[rank] = dial_rank(assignment, rank, channels.session(), group.options().key);
   }
   root.emplace(std::move(assignment), std::move(links), group.compute(), channels.alarm().get_token());
+  root->mesh().limit_waits([&channels] { return channels.last_progress(); });
 }
 
 uint64_t load_ranks(WorkerGroup& group, Rank& root, ModelReader& model,

@@ -7,6 +7,7 @@
 #include <system_error>
 #include <utility>
 
+#include "engine/cluster/stall_timer.h"
 #include "engine/cluster/worker/session.h"
 #include "net/connect.h"
 #include "net/discovery.h"
@@ -16,8 +17,15 @@ namespace {
 
 // Long enough for a root to wait for a lost worker, or to be restarted.
 constexpr std::chrono::seconds weight_keeping_time{60};
+// How long a root's call waits for the last session's thread; less than the root waits for the answer.
+constexpr std::chrono::seconds session_ending_time{3};
 // A datagram's sender can be forged, and must not fill the log.
 constexpr size_t most_strangers_named = 16;
+
+std::string stall_reason() {
+  return fmt::format("it has made no progress for {} seconds; check its disk and its memory",
+                     net::stall_limit.count());
+}
 
 std::jthread answer_discovery(const net::ClusterKey& key, const net::Address& address) {
   if (!key || net::is_loopback(address.host)) return {};
@@ -47,6 +55,8 @@ struct Worker::State {
 
   Verdict judge(const Greeting& greeting, bool holds_key) const;
   void admit(net::Arrival arrival);
+  bool end_session();
+  void watch_for_stall();
   void attend();
 
   const WorkerOptions options;
@@ -54,11 +64,15 @@ struct Worker::State {
   net::Listener listener;
   std::optional<WorkerSession> session;
   net::Clock::time_point weights_last_used;
+  StallTimer stall_timer{compute.pool.pulse()};
+  bool is_stuck = false;
   bool is_leaving = false;
 };
 
 // Reasons follow the worker's name in the root's message.
 Verdict Worker::State::judge(const Greeting& greeting, bool holds_key) const {
+  // First, since `bramble health` has no key.
+  if (is_stuck) return {Verdict::Kind::stuck, "is stuck: " + stall_reason()};
   if (options.key && !holds_key) {
     return {Verdict::Kind::refused, "has a cluster key and the root has none; give every node the same key"};
   }
@@ -81,20 +95,44 @@ void Worker::State::admit(net::Arrival arrival) {
                  arrival.link.peer());
     return;
   }
-  const Verdict verdict = judge(greeting, arrival.holds_key);
-  const bool is_accepted = verdict.kind == Verdict::Kind::accepted;
+  Verdict verdict = judge(greeting, arrival.holds_key);
   if (greeting.purpose == Greeting::Purpose::mesh) {
-    if (verdict.kind != Verdict::Kind::refused && session && session->id() == greeting.session) {
+    const bool may_link = verdict.kind == Verdict::Kind::accepted || verdict.kind == Verdict::Kind::busy;
+    if (may_link && session && session->id() == greeting.session) {
       session->add_link(greeting.rank, std::move(arrival.link));
     }
-  } else if (is_accepted && greeting.purpose == Greeting::Purpose::control) {
-    if (session && !session->over() && greeting.session.number <= session->id().number) return;
-    session.emplace(greeting.session, std::move(arrival.link), compute, options);
-  } else {
-    net::Channel channel(std::move(arrival.link), {});
-    channel.send(wire::encode(verdict));
-    if (is_accepted) channel.send(wire::encode(compute.describe()));
+    return;
   }
+  if (verdict.kind == Verdict::Kind::accepted && greeting.purpose == Greeting::Purpose::control) {
+    if (session && !session->over() && greeting.session.number <= session->id().number) return;
+    if (end_session()) {
+      session.emplace(greeting.session, std::move(arrival.link), compute, options);
+      return;
+    }
+    verdict = {Verdict::Kind::busy, "is still ending its last session"};
+  }
+  net::Channel channel(std::move(arrival.link), {});
+  channel.send(wire::encode(verdict));
+  if (verdict.kind == Verdict::Kind::accepted) channel.send(wire::encode(compute.describe()));
+}
+
+// Joining a thread that is stuck would leave nobody to say so. Returns whether there is no session now.
+bool Worker::State::end_session() {
+  if (!session) return true;
+  session->end();
+  const auto deadline = net::Clock::now() + session_ending_time;
+  while (!session->finished() && net::Clock::now() < deadline)
+    std::this_thread::sleep_for(net::Milliseconds(5));
+  if (session->finished()) session.reset();
+  return !session;
+}
+
+void Worker::State::watch_for_stall() {
+  if (!session) compute.pool.pulse().stir();
+  const bool was_stuck = std::exchange(is_stuck, stall_timer.look() >= net::stall_limit && session);
+  if (!is_stuck || was_stuck) return;
+  session->end(stall_reason());
+  spdlog::warn("this worker leaves its root until it moves again: {}", stall_reason());
 }
 
 void Worker::State::attend() {
@@ -105,6 +143,7 @@ void Worker::State::attend() {
   }
   if (session && session->has_assignment()) weights_last_used = net::Clock::now();
   if (session && session->finished()) session.reset();
+  watch_for_stall();
   if (!session && net::Clock::now() - weights_last_used > weight_keeping_time) compute.weights.release();
 }
 

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <stdexcept>
 
 namespace bramble {
 
@@ -13,7 +12,7 @@ Pages::Pages(size_t bytes, Size size) {
   if (bytes == 0) return;
   void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) {
-    throw std::runtime_error(fmt::format("out of memory: the system refused {} MB", bytes / 1'000'000));
+    throw OutOfMemory(fmt::format("out of memory: the system refused {} MB", bytes / 1'000'000));
   }
   memory_ = {memory, Unmap{bytes}};
   // Only advice: a kernel without transparent huge pages refuses it.

@@ -3,8 +3,14 @@
 
 #include <cstddef>
 #include <memory>
+#include <stdexcept>
 
 namespace bramble {
+
+class OutOfMemory : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
 
 class Pages {
  public:
@@ -12,7 +18,7 @@ class Pages {
   enum class Size { normal, huge };
 
   Pages() = default;
-  // Throws std::runtime_error, naming the amount, if the system refuses.
+  // Throws OutOfMemory, naming the amount, if the system refuses.
   explicit Pages(size_t bytes, Size size = Size::normal);
 
   template <class T = std::byte>

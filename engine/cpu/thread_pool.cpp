@@ -58,7 +58,10 @@ void ThreadPool::use(size_t threads) {
 
 void ThreadPool::run_erased(size_t count, const void* task, Invoke invoke) {
   if (count <= 1 || size() == 1) {
-    for (size_t index = 0; index < count; ++index) invoke(task, index);
+    for (size_t index = 0; index < count; ++index) {
+      invoke(task, index);
+      pulse_.beat();
+    }
     return;
   }
   task_ = task;
@@ -78,6 +81,7 @@ void ThreadPool::take_tasks() {
   for (int64_t left = 0; (left = unclaimed_.fetch_sub(1, std::memory_order_acquire)) > 0; ++finished) {
     try {
       invoke_(task_, static_cast<size_t>(count_ - left));
+      pulse_.beat();
     } catch (...) {
       const std::lock_guard lock(error_mutex_);
       if (!error_) error_ = std::current_exception();

@@ -11,6 +11,8 @@
 #include <thread>
 #include <vector>
 
+#include "net/pulse.h"
+
 namespace bramble {
 
 class ThreadPool {
@@ -23,6 +25,9 @@ class ThreadPool {
   size_t size() const { return in_use_; }
   // Sets size(), from 1 to capacity(). The other threads sleep.
   void use(size_t threads);
+
+  // It beats with every task and item.
+  net::Pulse& pulse() { return pulse_; }
 
   // Calls task(0) to task(count - 1), each once, and rethrows an exception from any of them.
   // It waits for tasks, not for threads, so a thread that the system has set aside holds nobody up.
@@ -44,7 +49,10 @@ class ThreadPool {
       const size_t items = round + 1 == rounds ? left : left - left / 2;
       const size_t parts = std::min(threads, count);
       const size_t end = count - left + items * (task % threads + 1) / parts;
-      for (size_t i = count - left + items * (task % threads) / parts; i < end; ++i) item(i);
+      for (size_t i = count - left + items * (task % threads) / parts; i < end; ++i) {
+        item(i);
+        pulse_.beat();
+      }
     });
   }
 
@@ -68,6 +76,7 @@ class ThreadPool {
   std::atomic<uint32_t> wake_count_{0};
   std::atomic<size_t> in_use_;
   std::atomic<bool> stopping_{false};
+  alignas(64) net::Pulse pulse_;
   std::mutex error_mutex_;
   std::exception_ptr error_;
   std::vector<std::jthread> helpers_;

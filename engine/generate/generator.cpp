@@ -15,8 +15,8 @@
 namespace bramble {
 namespace {
 
-// A step that kills a node every time must not be tried for ever.
-constexpr size_t most_losses_in_one_step = 5;
+// A step that fails every time, with no worker to leave out for it, must not be tried for ever.
+constexpr size_t most_losses_without_advance = 5;
 
 class NonFiniteLogit : public std::runtime_error {
  public:
@@ -74,6 +74,8 @@ void Generator::run(Job& job) {
     job.send(Failure{FailureKind::invalid, error.what()});
   } catch (const GrammarError& error) {
     job.send(Failure{FailureKind::invalid, error.what()});
+  } catch (const std::bad_alloc&) {
+    job.send(Failure{FailureKind::unavailable, "the root ran out of memory for this request"});
   } catch (const std::logic_error& error) {
     // A bug that one request has met must not cost the others their server.
     job.send(Failure{FailureKind::internal, error.what()});
@@ -93,6 +95,7 @@ void Generator::generate(Job& job, const Request& request) {
   Picker picker(request, vocabulary_, max_tokens);
   ReplyWriter writer(job, request, vocabulary_.tokenizer(), max_tokens);
   tokens_ = request.prompt;
+  furthest_loss_ = losses_ = 0;
   tokens_.reserve(request.prompt.size() + max_tokens);
   open_cache(job, request);
   if (drafter_) drafter_->begin(request.prompt);
@@ -168,11 +171,15 @@ void Generator::open_cache(const Job& job, const Request& request) {
   // In a chat, the first message is the system prompt.
   const auto end = std::ranges::find_first_of(request.prompt, vocabulary_.end_tokens());
   const size_t preamble = end == request.prompt.end() ? 0 : end - request.prompt.begin() + 1;
-  try {
-    cache_.open(request.prompt, request.cache_prompt ? request.prompt.size() - 1 : 0, request.cache_salt,
-                preamble);
-  } catch (const ModelUnavailable& loss) {
-    recover(job, loss);
+  // Again after a loss, or the prompt would be cached under an earlier request's salt.
+  while (!job.ended()) {
+    try {
+      cache_.open(request.prompt, request.cache_prompt ? request.prompt.size() - 1 : 0, request.cache_salt,
+                  preamble);
+      return;
+    } catch (const ModelUnavailable& loss) {
+      recover(job, loss);
+    }
   }
 }
 
@@ -187,7 +194,7 @@ void Generator::require_room(size_t tokens) const {
 std::span<const float> Generator::catch_up(const Job& job, size_t best_logits,
                                            const std::function<void()>& before_batch) {
   std::span<const float> logits;
-  for (size_t losses = 0; cache_.size() < tokens_.size() && !job.ended();) {
+  while (cache_.size() < tokens_.size() && !job.ended()) {
     require_room(tokens_.size());
     if (before_batch) before_batch();
     const auto missing = std::span(tokens_).subspan(cache_.size());
@@ -195,8 +202,6 @@ std::span<const float> Generator::catch_up(const Job& job, size_t best_logits,
     try {
       logits = cache_.evaluate(missing.first(count), count == missing.size() ? 1 : 0, best_logits);
     } catch (const ModelUnavailable& loss) {
-      cache_.forget();
-      if (++losses == most_losses_in_one_step) throw;
       recover(job, loss);
     }
   }
@@ -204,7 +209,10 @@ std::span<const float> Generator::catch_up(const Job& job, size_t best_logits,
 }
 
 void Generator::recover(const Job& job, const ModelUnavailable& loss) {
+  if (cache_.size() > furthest_loss_) losses_ = 0;
+  furthest_loss_ = std::max(furthest_loss_, cache_.size());
   forget_cluster();
+  if (!loss.is_worker_at_fault && ++losses_ == most_losses_without_advance) throw ModelUnavailable(loss);
   recover_(loss);
   if (!job.ended()) spdlog::info("replaying the {} tokens of the running request", tokens_.size());
 }

@@ -50,6 +50,8 @@ class Generator {
   Recover recover_;
   std::optional<Drafter> drafter_;
   std::vector<Token> tokens_;  // the prompt and the reply so far
+  size_t furthest_loss_ = 0;   // how many of them the KV cache has held at a loss
+  size_t losses_ = 0;          // that count against the request, since it last got further than that
 };
 
 }  // namespace bramble

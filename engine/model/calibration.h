@@ -12,9 +12,6 @@ namespace bramble {
 struct ThreadCounts {
   size_t prefill = 1;
   size_t decode = 1;
-
-  // A few tokens still wait for memory, as one does.
-  size_t for_batch(size_t tokens) const { return tokens < 4 ? decode : prefill; }
 };
 
 // Times real products on different numbers of threads, for about a tenth of a second. Decoding waits for

@@ -12,7 +12,11 @@ namespace bramble {
 // The model must be brought up again, as when a worker is lost. The message names the node.
 class ModelUnavailable : public std::runtime_error {
  public:
-  using std::runtime_error::runtime_error;
+  explicit ModelUnavailable(const std::string& message, bool blames_a_worker = false)
+      : std::runtime_error(message), is_worker_at_fault(blames_a_worker) {}
+
+  // A worker that keeps failing is left out, so such losses come to an end by themselves.
+  bool is_worker_at_fault;
 };
 
 constexpr size_t max_best_logits = 1024;

@@ -62,6 +62,10 @@ void expose_nodes(Exposition& out, const ClusterStatus& cluster) {
   out.family("node_up", "1 if the node is computing its share.");
   for (const NodeReport& node : nodes) out.sample(cluster.is_up ? 1 : 0, label("node", node.name));
   for (const AbsentWorker& worker : cluster.absent) out.sample(0, label("node", worker.name));
+  out.family("node_slow", "1 if the node works at well under its measured speed, or is a spare.");
+  for (const NodeReport& node : nodes) out.sample(node.is_slow ? 1 : 0, label("node", node.name));
+  for (const AbsentWorker& worker : cluster.absent)
+    out.sample(worker.is_spare ? 1 : 0, label("node", worker.name));
 
   const auto each = [&](std::string_view name, std::string_view help, auto value) {
     out.family(name, help);
@@ -71,6 +75,8 @@ void expose_nodes(Exposition& out, const ClusterStatus& cluster) {
     return [member](const NodeReport& node) { return node.totals.*member; };
   };
   each("node_share_ratio", "The node's part of the work.", &NodeReport::share);
+  each("node_throttled", "1 if the node has lately been throttled.", &NodeReport::is_throttled);
+  each("node_under_voltage", "1 if the node has lately been short of power.", &NodeReport::lacks_power);
   each("node_compute_seconds_total", "Time spent computing.", total(&StepTotals::compute_seconds));
   each("node_wait_seconds_total", "Time spent waiting for other nodes.", total(&StepTotals::wait_seconds));
   each("node_sent_bytes_total", "Sent to other nodes.", total(&StepTotals::bytes_sent));

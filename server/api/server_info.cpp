@@ -11,6 +11,7 @@ namespace {
 const char* name_of(EngineState state) {
   switch (state) {
     case EngineState::starting:
+    case EngineState::stalled:  // clients know that name for a state that refuses requests for a while
       return "starting";
     case EngineState::ready:
       return "ready";
@@ -21,11 +22,18 @@ const char* name_of(EngineState state) {
   }
 }
 
-Json node_object(const NodeReport& node, const char* state, const std::string& problem) {
+Json node_object(const NodeReport& node, const char* state, const std::string& problem,
+                 bool is_spare = false) {
   return {{"name", node.name},
           {"state", state},
           {"problem", problem.empty() ? Json() : Json(problem)},
+          {"spare", is_spare},
+          {"slow", node.is_slow || is_spare},
+          {"throttled", node.is_throttled != 0},
+          {"under_voltage", node.lacks_power != 0},
           {"share", node.share},
+          {"prefill_threads", node.threads.prefill},
+          {"decode_threads", node.threads.decode},
           {"kernels", node.kernels.empty() ? Json() : Json(node.kernels)},
           {"weight_bytes", node.weight_bytes},
           {"memory_bytes", node.resident_memory},
@@ -49,10 +57,13 @@ std::string cluster_report(const EngineStatus& status, const ClusterStatus& clus
     if (std::ranges::count(cluster.absent, node.name, &AbsentWorker::name) > 0) continue;
     nodes.push_back(node_object(node, cluster.is_up ? "active" : "waiting", ""));
   }
-  for (const auto& [name, problem] : cluster.absent) {
-    nodes.push_back(node_object({.name = name}, problem.empty() ? "joining" : "absent", problem));
+  for (const auto& [name, problem, is_spare] : cluster.absent) {
+    NodeReport node{.name = name};
+    node.threads = {0, 0};
+    nodes.push_back(node_object(node, problem.empty() ? "joining" : "absent", problem, is_spare));
   }
   return print_json({{"state", name_of(status.state)},
+                     {"stalled", status.state == EngineState::stalled},
                      {"message", status.message.empty() ? Json() : Json(status.message)},
                      {"context", context},
                      {"running", load.running},

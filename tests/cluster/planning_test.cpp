@@ -7,7 +7,7 @@
 #include "engine/cluster/planning/forecast.h"
 #include "engine/cluster/planning/placement.h"
 #include "engine/cluster/planning/steady_shares.h"
-#include "tests/model/llama_8b.h"
+#include "tests/cluster/placed.h"
 
 using namespace bramble;
 
@@ -15,21 +15,6 @@ namespace {
 
 // Of the 8B model's matrices, in Q4_0.
 constexpr double weight_bytes = 4.2215e9;
-
-Placement placed(const std::vector<double>& speeds, const char* link = "1gbit,125us") {
-  Placement placement{llama_8b()};
-  placement.config.context = 4096;
-  placement.config.batch_size = 96;
-  for (const double speed : speeds) {
-    const std::string name = "node " + std::to_string(placement.nodes.size());
-    placement.nodes.push_back({name,
-                               {.machine = name, .available_memory = 8'000'000'000},
-                               {speed * 10e9, speed * 25e9, speed * 100e9, speed * 30e9, 2e6},
-                               net::parse_link_speed(link)});
-  }
-  placement.shares = shares_by_speed(placement.config, placement.nodes);
-  return placement;
-}
 
 double decode_speed(const Placement& placement) {
   return forecast(placement.config, placement.nodes, placement.shares).decode;

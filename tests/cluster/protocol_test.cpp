@@ -89,5 +89,5 @@ TEST_CASE("the root learns which worker left") {
   channels.connect({"worker b", workers.addresses[1]}, {});
   workers.stop(1);
   CHECK_THROWS_AS(channels.members()[0].channel->receive(), net::LinkError);
-  CHECK(channels.explain("a symptom").message == "worker b left: it is shutting down");
+  CHECK(channels.explain(net::LinkError("a symptom")).message == "worker b left: it is shutting down");
 }

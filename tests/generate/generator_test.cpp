@@ -199,7 +199,25 @@ TEST_CASE_FIXTURE(Fixture,
 }
 
 TEST_CASE_FIXTURE(Fixture,
-                  "a request fails if its step keeps losing a node, or if the context shrinks below it") {
+                  "a request outlives any number of lost workers, and other losses while it advances") {
+  size_t losses = 0;
+  SUBCASE("workers") {
+    model.before_call = [&] {
+      if (losses < 12 && ++losses > 0) throw ModelUnavailable("lost worker pi2:9999", true);
+    };
+  }
+  SUBCASE("others") {
+    model.before_call = [&] {
+      if (model.cache().size() == 4 * (losses + 1) && ++losses > 0) throw ModelUnavailable("out of memory");
+    };
+  }
+  CHECK(run(ask(std::string(50, 'a')), "x").text == "x");
+  CHECK(losses == 12);
+}
+
+TEST_CASE_FIXTURE(
+    Fixture,
+    "a request fails if its step keeps failing with no worker to blame, or if the context shrinks below it") {
   model.before_call = [] { throw ModelUnavailable("lost worker pi2:9999"); };
   CHECK(run(ask("abc"), "x").failure.value().message == "lost worker pi2:9999");
 

@@ -67,8 +67,9 @@ class Host(Namespace):
         """Isolated hosts reach all but each other."""
         self._switch.run(f"ip link set {self._port} type bridge_slave isolated {state}")
 
-    def limit_download(self, rate: str) -> None:
-        self._switch.run(f"tc qdisc replace dev {self._port} root tbf rate {rate} burst 16kb latency 100ms")
+    def limit_download(self, rate: str, largest_packet: str = "16kb") -> None:
+        limits = f"rate {rate} burst {largest_packet} latency 100ms"
+        self._switch.run(f"tc qdisc replace dev {self._port} root tbf {limits}")
 
 
 @contextlib.contextmanager

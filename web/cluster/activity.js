@@ -132,10 +132,10 @@ export class Activity {
    * @param {ClusterNode} node
    * @param {ClusterNode} [before]
    */
-  #describeChange({ name, state }, before) {
+  #describeChange({ name, state, spare }, before) {
     if (state === "absent" && (before?.state === "active" || before?.state === "waiting")) {
       this.#lost.add(name);
-      return `${name} was lost`;
+      return spare ? `${name} became a spare` : `${name} was lost`;
     }
     if (state !== "active" || before?.state === "active") return "";
     if (this.#lost.delete(name)) return `${name} is back`;

@@ -9,6 +9,15 @@ const mostEvents = 20;
 const networkRemark = "Every node waits more than it computes, so the links set the pace. " +
   "A faster network, or fewer nodes, may be quicker.";
 
+/** @param {import("../api.js").ClusterNode} node */
+function troublesOf(node) {
+  return [
+    node.slow && "It is much slower than it was measured to be.",
+    node.throttled && "It is throttled; check its cooling.",
+    node.under_voltage && "It is short of power; use a stronger supply.",
+  ].filter(Boolean).join(" ");
+}
+
 class NodeCard {
   #name = element("h4");
   #state = element("span", { class: "state" });
@@ -36,9 +45,10 @@ class NodeCard {
     const work = isMember ? summarize(recentWork) : null;
     setText(this.#name, node.name);
     this.#name.title = node.kernels ? `Kernels: ${node.kernels}` : "";
-    setText(this.#state, node.state);
-    this.element.dataset.state = this.#state.dataset.state = node.state;
-    setText(this.#problem, node.problem ? sentence(node.problem) : "");
+    const state = node.spare ? "spare" : node.state;
+    setText(this.#state, state);
+    this.element.dataset.state = this.#state.dataset.state = state;
+    setText(this.#problem, node.problem ? sentence(node.problem) : troublesOf(node));
     const celsius = node.temperature_celsius;
     this.#showFacts({
       Share: isMember && percent(node.share),

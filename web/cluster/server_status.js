@@ -21,10 +21,8 @@ function showSummary({ state, cluster, model }) {
   const active = nodes.filter((node) => node.state === "active").length;
   const isWhole = active === nodes.length;
   const summary = byId("cluster-summary", HTMLElement);
-  setText(
-    summary,
-    state === "ready" ? `${isWhole ? "" : `${active} of `}${count(nodes.length, "node")}` : labels[state],
-  );
+  const label = state === "ready" ? "" : cluster?.stalled ? "Stuck" : labels[state];
+  setText(summary, label || `${isWhole ? "" : `${active} of `}${count(nodes.length, "node")}`);
   summary.dataset.state = state === "ready" && !isWhole ? "reduced" : state;
   setText(byId("model", HTMLElement), model || "Bramble");
 }

@@ -57,16 +57,17 @@ std::string waiting_for_files(const std::string& cause) {
   return "waiting for the model's files: " + cause;
 }
 
-void wait_until_whole(ModelReader& model, const std::stop_token& stop,
+void wait_until_whole(ModelReader& model, net::Pulse& pulse, const std::stop_token& stop,
                       const std::function<void(const std::string&)>& on_stuck) {
   const auto start = FileClock::now();
   PathWatch watch;
   std::string refusal;
   for (; !stop.stop_requested(); sleep_unless_stopped(look_interval, stop)) {
+    pulse.stir();
     const std::optional<std::string> damage = model.damage();
     if (!damage) return;
     try {
-      if (watch.is_due(model.files())) return model.reopen(stop);
+      if (watch.is_due(model.files())) return model.reopen(pulse, stop);
     } catch (const ModelError& error) {
       refusal = fmt::format("; {}", error.what());
     }
@@ -77,10 +78,10 @@ void wait_until_whole(ModelReader& model, const std::stop_token& stop,
 
 }  // namespace
 
-bool load_when_whole(ModelReader& model, const std::stop_token& stop, const std::function<bool()>& load,
+bool load_when_whole(ModelReader& model, net::Pulse& pulse, const std::stop_token& stop, const std::function<bool()>& load,
                      const std::function<void(const std::string&)>& on_stuck) {
   for (size_t loads = 1; !stop.stop_requested(); ++loads) {
-    wait_until_whole(model, stop, on_stuck);
+    wait_until_whole(model, pulse, stop, on_stuck);
     try {
       return load();
     } catch (const ReadError& error) {

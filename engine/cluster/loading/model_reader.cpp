@@ -44,11 +44,12 @@ bool differs_only_in_weights(const ModelDescription& one, const ModelDescription
 }
 
 // Leaves `fresh` pinned to the bytes of `old`.
-bool has_bytes_of(const File& fresh, const File& old, const std::stop_token& stop) try {
+bool has_bytes_of(const File& fresh, const File& old, net::Pulse& pulse, const std::stop_token& stop) try {
   if (fresh.size() != old.size()) return false;
   fresh.pin(old.checksums());
   for (size_t block = 0; block < blocks_of(fresh) && !stop.stop_requested(); block += blocks_per_read) {
     read_run_of_blocks(fresh, block);
+    pulse.beat();
   }
   return true;
 } catch (const ReadError&) {
@@ -160,7 +161,7 @@ std::optional<std::string> ModelReader::damage() const try {
   return error.what();
 }
 
-void ModelReader::reopen(const std::stop_token& stop) {
+void ModelReader::reopen(net::Pulse& pulse, const std::stop_token& stop) {
   const ModelDescription fresh = model_.reopen();
   if (!differs_only_in_weights(model_, fresh)) {
     throw ModelError(
@@ -178,15 +179,14 @@ void ModelReader::reopen(const std::stop_token& stop) {
   if (has_read_all_ || is_untouched) {
     size_t same = 0;
     for (const auto& [path, file] : fresh_files) {
-      same += files_.contains(path) && has_bytes_of(*file, *files_.at(path), stop) ? 1 : 0;
+      same += files_.contains(path) && has_bytes_of(*file, *files_.at(path), pulse, stop) ? 1 : 0;
     }
     if (same == fresh_files.size()) return use_tensors(fresh);
     if (is_untouched) throw ModelError("opening it again did not help");
     if (same > 0) {
       throw ModelError(
           "only some of the model's files have new weights; replace the others too, put the old ones back, "
-          "or "
-          "start Bramble again");
+          "or start Bramble again");
     }
   }
   spdlog::warn("the model's files have changed, so they are loaded again");

@@ -43,7 +43,7 @@ class ModelReader {
   std::optional<std::string> damage() const;
   // Goes on with the files that now have the same paths. If their weights are others, so is the id.
   // Throws ModelError, and changes nothing, if they cannot stand in for the open ones.
-  void reopen(const std::stop_token& stop);
+  void reopen(net::Pulse& pulse, const std::stop_token& stop);
 
  private:
   void use_tensors(const ModelDescription& model);

@@ -23,6 +23,7 @@ Answer call_worker(const Peer& worker, const net::ClusterKey& key, const Greetin
   const auto verdict = wire::decode<Verdict>(receive_reply(*channel, timeout));
   const std::string objection = fmt::format("{} {}", worker.name, verdict.reason);
   if (verdict.kind == Verdict::Kind::busy) throw WorkerBusy(objection);
+  if (verdict.kind == Verdict::Kind::stuck) throw net::LinkError(objection);
   if (verdict.kind != Verdict::Kind::accepted) throw net::PeerRefused(objection);
   auto info = wire::decode<NodeInfo>(receive_reply(*channel, timeout));
   return {std::move(channel), std::move(info)};

@@ -18,7 +18,8 @@ struct Answer {
   NodeInfo info;
 };
 
-// Throws net::LinkError if the worker is not there, WorkerBusy, or net::PeerRefused if it never will do.
+// Throws net::LinkError if the worker is not there or is stuck, WorkerBusy, or net::PeerRefused if it never
+// will do.
 Answer call_worker(const Peer& worker, const net::ClusterKey& key, const Greeting& greeting,
                    std::stop_source alarm);
 

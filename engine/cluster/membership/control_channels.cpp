@@ -10,19 +10,17 @@
 namespace bramble {
 namespace {
 
-// How long the channels get to learn of a loss that a mesh link showed first.
-constexpr net::Milliseconds settling_time{100};
-
-bool names(const std::string& message, const Peer& worker) {
-  return message.find(worker.name + ":") != std::string::npos ||
-         message.find(worker.name + " ") != std::string::npos;
-}
+// How long the workers get to say what they saw. One that is waiting answers within stop_check_interval.
+constexpr net::Milliseconds hearing_time{600};
+// Four heartbeats. A mesh link may show a cut just before the channel's own limit is up.
+constexpr net::Milliseconds telling_silence{2000};
 
 }  // namespace
 
 void ControlChannels::connect(const Peer& worker, const net::ClusterKey& key) {
   called_.push_back(worker);
-  Answer answer = call_worker(worker, key, {.session = session_}, alarm_);
+  Answer answer = net::concerning(called_.size(),
+                                  [&] { return call_worker(worker, key, {.session = session_}, alarm_); });
   members_.push_back({worker, std::move(answer.info), std::move(answer.channel)});
 }
 
@@ -48,33 +46,44 @@ const ControlChannels::Member* ControlChannels::find_leaver() {
   return found == members_.end() ? nullptr : &*found;
 }
 
-ControlChannels::Fault ControlChannels::explain(const std::string& symptom) {
-  std::this_thread::sleep_for(settling_time);
-  // When one worker goes, the others leave too, saying that they lost it. So the causes rank by directness.
-  enum Directness { none, hearsay, own_fault, unreachable, vanished };
-  Directness best = none;
-  Fault fault{symptom};
-  for (const Peer& worker : called_) {
-    if (names(symptom, worker)) fault.worker = worker.address;
+net::Clock::time_point ControlChannels::last_progress() const {
+  net::Clock::time_point last;
+  for (const Member& member : members_) last = std::max(last, member.channel->last_progress());
+  return last;
+}
+
+Testimony ControlChannels::hear(const Member& member, net::Clock::time_point asked) {
+  using enum Testimony::Kind;
+  const net::Channel& channel = *member.channel;
+  const auto is_silent = [&] { return asked - channel.last_heard() > telling_silence; };
+  while (!channel.failure() && !is_silent() && net::Clock::now() < asked + hearing_time) {
+    std::this_thread::sleep_for(net::Milliseconds(5));
   }
-  for (const Member& member : members_) {
-    const auto failure = member.channel->failure();
-    if (!failure) continue;
-    Fault own{failure->message, member.peer.address};
-    Directness directness = own_fault;
-    while (const auto notice = next_notice(member)) {
-      if (notice->kind == Notice::Kind::lost_peer && directness == own_fault) directness = hearsay;
-      if (notice->kind == Notice::Kind::cannot_reach && notice->rank - 1 < members_.size()) {
-        own.unreachable = members_[notice->rank - 1].peer.address;
-        directness = unreachable;
-      }
-    }
-    if (!failure->announced) directness = vanished;
-    if (directness == vanished && best == vanished) fault.message += "; " + own.message;
-    if (directness > best) fault = std::move(own);
-    best = std::max(best, directness);
+  const auto failure = channel.failure();
+  if (!failure && is_silent())
+    return {vanished, fmt::format("lost {}: its heartbeats have stopped", channel.peer())};
+  if (!failure) return {};
+  Testimony testimony{failure->announced ? gave_up : vanished, failure->message};
+  while (const std::optional<Notice> notice = next_notice(member)) {
+    if (notice->kind == Notice::Kind::leaving || !failure->announced) continue;
+    testimony.kind = notice->kind == Notice::Kind::cannot_reach ? cannot_reach
+                     : notice->ranks.empty()                    ? bystander
+                                                                : lost_peer;
+    testimony.others = notice->ranks;
   }
-  return fault;
+  return testimony;
+}
+
+Blame ControlChannels::explain(const net::LinkError& symptom) {
+  using enum Testimony::Kind;
+  std::vector<Testimony> testimonies(called_.size() + 1);
+  testimonies[0].message = symptom.what();
+  if (symptom.rank)
+    testimonies[0] = {symptom.is_unreachable ? cannot_reach : lost_peer, symptom.what(), {*symptom.rank}};
+  const auto asked = net::Clock::now();
+  for (const Member& member : members_) member.channel->announce_failure("the session has failed");
+  for (size_t i = 0; i < members_.size(); ++i) testimonies[i + 1] = hear(members_[i], asked);
+  return assign_blame(testimonies);
 }
 
 }  // namespace bramble

@@ -7,6 +7,7 @@
 #include <stop_token>
 #include <vector>
 
+#include "engine/cluster/membership/blame.h"
 #include "engine/cluster/protocol.h"
 #include "net/cluster_key.h"
 
@@ -19,12 +20,6 @@ class ControlChannels {
     Peer peer;
     NodeInfo info;
     std::unique_ptr<net::Channel> channel;
-  };
-
-  struct Fault {
-    std::string message;
-    std::optional<net::Address> worker;       // at fault, if that is known
-    std::optional<net::Address> unreachable;  // another, which that one could not dial
   };
 
   explicit ControlChannels(SessionId session) : session_(session) {}
@@ -42,11 +37,17 @@ class ControlChannels {
   const std::set<uint64_t>& leavers();
   const Member* find_leaver();
 
-  // Names the worker at fault. `symptom`, the error that the root met, may only be a consequence.
-  Fault explain(const std::string& symptom);
+  // When the work of any of them last advanced.
+  net::Clock::time_point last_progress() const;
+
+  // Ends the workers' part, and finds the cause of `symptom`, the error that the root met.
+  Blame explain(const net::LinkError& symptom);
+  // Of a rank in a Blame, which may be one whose call failed.
+  const net::Address& address_of(size_t rank) const { return called_[rank - 1].address; }
 
  private:
   std::optional<Notice> next_notice(const Member& member);
+  Testimony hear(const Member& member, net::Clock::time_point asked);
 
   SessionId session_;
   std::stop_source alarm_;

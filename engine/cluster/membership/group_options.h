@@ -27,6 +27,7 @@ struct GroupOptions {
 struct AbsentWorker {
   std::string name;
   std::string problem;  // empty if it is about to join
+  bool is_spare = false;
 };
 
 // What is being done to bring a model up, in words for a user.

@@ -25,6 +25,21 @@ void Quarantine::shorten() {
   for (auto& [pair, entry] : entries_) entry.end = std::min(entry.end, net::Clock::now() + first_time_);
 }
 
+bool Quarantine::lift() {
+  const std::lock_guard lock(mutex_);
+  const auto now = net::Clock::now();
+  bool was_any = false;
+  for (auto& [pair, entry] : entries_) was_any |= std::exchange(entry.end, std::min(entry.end, now)) > now;
+  return was_any;
+}
+
+bool Quarantine::knows(const net::Address& callee) const {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::any_of(entries_, [&](const auto& entry) {
+    return entry.first.second == callee && net::Clock::now() < entry.second.end + longest_time;
+  });
+}
+
 std::map<net::Address, std::string> Quarantine::left_out(net::Clock::time_point now) const {
   const std::lock_guard lock(mutex_);
   std::map<net::Address, size_t> faults;

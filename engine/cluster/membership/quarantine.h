@@ -22,6 +22,10 @@ class Quarantine {
 
   // Back to the first time, for when there is no working cluster that a new try would interrupt.
   void shorten();
+  // Lets all of them try again now. Returns whether any was left out.
+  bool lift();
+  // Whether it has been left out lately.
+  bool knows(const net::Address& callee) const;
 
   // As few as will do, each with its reason.
   std::map<net::Address, std::string> left_out(net::Clock::time_point now = net::Clock::now()) const;

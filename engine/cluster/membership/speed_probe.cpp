@@ -53,23 +53,36 @@ NodeSpeed receive_speed(net::Channel& channel) {
 
 }  // namespace
 
+NodeFacts measure_spare(const Peer& worker, const net::ClusterKey& key, uint64_t root_id, WeightType type) {
+  // Session 0 gives way to any real one.
+  const Answer answer = call_worker(worker, key, {.session = {root_id, 0}}, {});
+  NodeFacts facts{worker.name, answer.info, {}, measure_link(*answer.channel)};
+  answer.channel->send(wire::encode(Instruction{Instruction::Kind::measure_speed, type}));
+  facts.speed = receive_speed(*answer.channel);
+  return facts;
+}
+
 void SpeedProbe::measure_newcomers(const ControlChannels& channels, Compute& compute, WeightType type) {
-  std::vector<const ControlChannels::Member*> newcomers;
-  for (const ControlChannels::Member& member : channels.members()) {
-    if (!measured_.contains(member.info.id)) newcomers.push_back(&member);
-  }
   std::map<uint64_t, Measured> all = measured_;
+  const auto for_each_newcomer = [&](const auto& work) {
+    size_t rank = 0;
+    for (const ControlChannels::Member& member : channels.members()) {
+      ++rank;
+      if (measured_.contains(member.info.id)) continue;
+      const net::Pulse::Wait waiting(compute.pool.pulse());
+      net::concerning(rank, [&] { work(*member.channel, all[member.info.id]); });
+    }
+  };
   // Links in turn, as they share the root's cable; speeds at once, as nodes may share a machine.
-  for (const auto* member : newcomers) all[member->info.id].link = measure_link(*member->channel);
-  // A node that seems slower may only have been disturbed, and would then get too little work for good.
+  for_each_newcomer([](net::Channel& channel, Measured& node) { node.link = measure_link(channel); });
+  // A node that seems slower may only have been disturbed.
   for (size_t trial = 0; trial < most_speed_trials && (trial == 0 || has_slow_newcomer(all)); ++trial) {
-    for (const auto* member : newcomers) {
-      member->channel->send(wire::encode(Instruction{Instruction::Kind::measure_speed, type}));
-    }
+    for_each_newcomer([&](net::Channel& channel, Measured& /*node*/) {
+      channel.send(wire::encode(Instruction{Instruction::Kind::measure_speed, type}));
+    });
     if (!measured_.contains(compute.id)) keep_best(all[compute.id].speed, compute.measure_speed(type));
-    for (const auto* member : newcomers) {
-      keep_best(all[member->info.id].speed, receive_speed(*member->channel));
-    }
+    for_each_newcomer(
+        [](net::Channel& channel, Measured& node) { keep_best(node.speed, receive_speed(channel)); });
   }
   measured_ = std::move(all);
 }
@@ -94,6 +107,7 @@ std::vector<NodeFacts> SpeedProbe::facts(const ControlChannels& channels, Comput
   for (NodeFacts& node : nodes) {
     node.speed = measured_.at(node.info.id).speed;
     node.link = measured_.at(node.info.id).link;
+    node.pace = measured_.at(node.info.id).pace;
   }
   // Every measurement crossed the root's own link, so that is at least as good as the best.
   const auto workers = std::span(nodes).subspan(1);

@@ -6,6 +6,7 @@
 #include <future>
 
 #include "engine/cluster/membership/call.h"
+#include "engine/cluster/membership/speed_probe.h"
 #include "net/connect.h"
 #include "net/discovery.h"
 
@@ -54,7 +55,8 @@ SearchResult sort_out(std::vector<FoundWorker> workers, const std::vector<net::A
     }));
   }
   std::ranges::copy_if(search.unusable, std::back_inserter(search.others), [&](const FoundWorker& worker) {
-    return !worker.entry || (!ids[*worker.entry].empty() && (worker.is_refusal || worker.is_busy));
+    return !worker.entry ||
+           (!ids[*worker.entry].empty() && (worker.is_refusal || worker.is_busy || worker.is_kept_out));
   });
   // A rank dials those after it, and other machines cannot dial a worker that the root knows by loopback.
   auto remote = search.usable.begin();
@@ -70,6 +72,7 @@ WorkerFinder::WorkerFinder(const GroupOptions& options, uint64_t root_id)
     : options_(options),
       root_id_(root_id),
       quarantine_(std::max(6 * options.worker_wait, net::Milliseconds(5000))),
+      steadiness_(std::clamp(6 * options.worker_wait, net::Milliseconds(5000), net::Milliseconds(30'000))),
       last_addresses_(options.workers.size()) {
   if (options.is_elastic && (options.discover || !options.workers.empty())) {
     watcher_ = std::jthread([this](const std::stop_token& stop) { keep_watch(stop); });
@@ -111,6 +114,38 @@ void WorkerFinder::probe(FoundWorker& worker) const {
   }
 }
 
+void WorkerFinder::keep_out(const std::vector<FoundWorker*>& probed) {
+  std::map<uint64_t, net::Clock::duration> unsteady;  // by id, as a worker may have other addresses
+  for (const FoundWorker* worker : probed) {
+    const auto id = worker->problem.empty() ? std::optional(worker->id) : std::nullopt;
+    if (const auto time = steadiness_.record_probe(worker->peer.address, id)) unsteady[worker->id] = *time;
+  }
+  for (FoundWorker* worker : probed) {
+    if (!worker->problem.empty()) continue;
+    if (unsteady.contains(worker->id)) {
+      worker->problem =
+          fmt::format("{} comes and goes; it may join once it has been up for {} seconds", worker->peer.name,
+                      std::chrono::ceil<std::chrono::seconds>(unsteady.at(worker->id)).count());
+    } else if (spares_.contains(worker->id)) {
+      worker->problem =
+          worker->peer.name + " only slowed the others; it is a spare until it is faster or is needed";
+      worker->is_spare = true;
+    }
+    worker->is_kept_out = !worker->problem.empty();
+  }
+}
+
+void WorkerFinder::try_spares(const SearchResult& search) {
+  for (const FoundWorker& worker : search.unusable) {
+    const std::optional<WeightType> type = worker.is_spare ? spares_.begin_trial(worker.id) : std::nullopt;
+    try {
+      if (type) spares_.record_trial(measure_spare(worker.peer, options_.key, root_id_, *type));
+    } catch (const net::LinkError& error) {
+      spdlog::debug("{}", error.what());
+    }
+  }
+}
+
 SearchResult WorkerFinder::look(const std::vector<FoundWorker>& members) {
   const size_t entries = options_.workers.size();
   std::vector<std::vector<FoundWorker>> found(entries + (options_.discover ? 1 : 0));
@@ -136,11 +171,13 @@ SearchResult WorkerFinder::look(const std::vector<FoundWorker>& members) {
       worker.id = member->id;
     } else if (left_out.contains(address)) {
       worker.problem = fmt::format("{} is left out for now: {}", worker.peer.name, left_out.at(address));
+      worker.is_kept_out = true;
     } else if (worker.problem.empty()) {
       strangers.push_back(&worker);
     }
   }
   in_parallel(strangers.size(), [&](size_t i) { probe(*strangers[i]); });
+  keep_out(strangers);
   return sort_out(std::move(workers), options_.workers);
 }
 
@@ -171,6 +208,7 @@ void WorkerFinder::keep_watch(const std::stop_token& stop) {
     SearchResult search;
     try {
       search = look(members);
+      try_spares(search);
     } catch (const std::system_error& error) {
       spdlog::warn("cannot look for workers: {}", error.what());
     }

@@ -9,6 +9,8 @@
 
 #include "engine/cluster/membership/group_options.h"
 #include "engine/cluster/membership/quarantine.h"
+#include "engine/cluster/membership/spares.h"
+#include "engine/cluster/membership/steadiness.h"
 #include "engine/cluster/protocol.h"
 
 namespace bramble {
@@ -20,6 +22,8 @@ struct FoundWorker {
   std::string problem;  // why it cannot be used; empty if it can
   bool is_refusal = false;
   bool is_busy = false;
+  bool is_kept_out = false;  // by the root, so there is no use in waiting for it
+  bool is_spare = false;
 };
 
 struct SearchResult {
@@ -37,6 +41,8 @@ class WorkerFinder {
   // Looks the names up again and probes all addresses at once. Takes up to a few seconds.
   SearchResult look() { return look({}); }
   Quarantine& quarantine() { return quarantine_; }
+  Steadiness& steadiness() { return steadiness_; }
+  Spares& spares() { return spares_; }
 
   // From now until rest(), looks every other second for workers besides these.
   void watch(std::vector<FoundWorker> members);
@@ -48,11 +54,15 @@ class WorkerFinder {
   SearchResult look(const std::vector<FoundWorker>& members);
   std::vector<FoundWorker> look_up(size_t entry);
   void probe(FoundWorker& worker) const;
+  void keep_out(const std::vector<FoundWorker*>& probed);
+  void try_spares(const SearchResult& search);
   void keep_watch(const std::stop_token& stop);
 
   const GroupOptions& options_;
   const uint64_t root_id_;
   Quarantine quarantine_;
+  Steadiness steadiness_;
+  Spares spares_;
   mutable std::mutex mutex_;
   std::condition_variable_any wakeup_;
   std::vector<std::vector<net::Address>> last_addresses_;  // per entry, for when its name fails to resolve

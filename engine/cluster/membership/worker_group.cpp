@@ -47,7 +47,8 @@ std::vector<AbsentWorker> WorkerGroup::absent_from(const SearchResult& search,
                                                    const std::set<uint64_t>& departed) const {
   std::vector<AbsentWorker> absent;
   for (const auto* workers : {&search.missing, &search.others}) {
-    for (const FoundWorker& worker : *workers) absent.push_back({worker.peer.name, worker.problem});
+    for (const FoundWorker& worker : *workers)
+      absent.push_back({worker.peer.name, worker.problem, worker.is_spare});
   }
   for (const FoundWorker& member : members_) {
     if (has(search.usable, member) || has(search.missing, member) || has(search.others, member)) continue;
@@ -63,8 +64,10 @@ bool WorkerGroup::should_wait(const SearchResult& search, net::Clock::time_point
   if (!was_up_ && !options_.is_elastic) return !search.missing.empty();
   if (net::Clock::now() - since >= options_.worker_wait) return false;
   if (!was_up_) return !search.missing.empty();
-  return !std::ranges::all_of(members_,
-                              [&](const FoundWorker& member) { return has(search.usable, member); });
+  return !std::ranges::all_of(members_, [&](const FoundWorker& member) {
+    const FoundWorker* seen = find(search.unusable, member.peer.address);
+    return has(search.usable, member) || (seen != nullptr && seen->is_kept_out);
+  });
 }
 
 void WorkerGroup::publish(const std::vector<AbsentWorker>& absent) {
@@ -80,7 +83,7 @@ std::vector<AbsentWorker> WorkerGroup::absent() const {
   for (const auto* workers : {&news.missing, &news.others, &news.usable}) {
     for (const FoundWorker& worker : *workers) {
       std::erase_if(absent, [&](const AbsentWorker& old) { return old.name == worker.peer.name; });
-      absent.push_back({worker.peer.name, worker.problem});
+      absent.push_back({worker.peer.name, worker.problem, worker.is_spare});
     }
   }
   return absent;
@@ -88,6 +91,10 @@ std::vector<AbsentWorker> WorkerGroup::absent() const {
 
 std::vector<NodeFacts> WorkerGroup::describe_nodes(std::optional<WeightType> measured_type) {
   return probe_.facts(*channels_, compute_, measured_type);
+}
+
+void WorkerGroup::remember_speeds(std::span<const NodeFacts> nodes) {
+  for (const NodeFacts& node : nodes) probe_.remember(node);
 }
 
 std::optional<std::string> WorkerGroup::pending_change() {
@@ -106,27 +113,58 @@ void WorkerGroup::close_channels() {
 }
 
 void WorkerGroup::end_session() {
-  if (channels_) departed_.merge(std::set(channels_->leavers()));
+  if (channels_) {
+    for (const ControlChannels::Member& member : channels_->members()) {
+      if (!channels_->leavers().contains(member.info.id)) continue;
+      departed_.insert(member.info.id);
+      if (options_.is_elastic) finder_.steadiness().record_loss(member.peer.address);
+    }
+  }
   close_channels();
 }
 
-std::string WorkerGroup::fail_session(const std::string& symptom) {
-  const ControlChannels::Fault fault = channels_->explain(symptom);
-  end_session();
-  return count_fault(fault);
+void WorkerGroup::fail_session(const net::LinkError& symptom) {
+  const Blame blame = close_after(symptom);
+  throw ModelUnavailable(blame.message, !blame.ranks.empty());
 }
 
-// Returns the fault's message.
-std::string WorkerGroup::count_fault(const ControlChannels::Fault& fault) {
-  if (!fault.worker) return fault.message;
-  // A worker that cannot be dialled may merely have died, which the next look will show.
-  const size_t faults = ++faults_[*fault.worker];
-  if (faults < (fault.unreachable ? 2 : most_faults)) return fault.message;
-  if (!was_up_ && !options_.is_elastic) throw std::runtime_error(fault.message);
-  spdlog::warn("{}", fault.message);
-  faults_.erase(*fault.worker);
-  finder_.quarantine().add(*fault.worker, fault.unreachable.value_or(*fault.worker), fault.message);
-  return fault.message;
+Blame WorkerGroup::close_after(const net::LinkError& symptom) {
+  const net::Pulse::Wait asking(compute_.pool.pulse());
+  Blame blame = channels_->explain(symptom);
+  std::vector<std::pair<net::Address, net::Address>> pairs;
+  pairs.reserve(blame.ranks.size());
+  for (const auto& [caller, callee] : blame.ranks) {
+    pairs.emplace_back(channels_->address_of(caller), channels_->address_of(callee));
+  }
+  end_session();
+  for (const auto& [caller, callee] : pairs) count_fault(blame, caller, callee);
+  return blame;
+}
+
+void WorkerGroup::count_fault(const Blame& blame, const net::Address& caller, const net::Address& callee) {
+  const bool has_gone = blame.kind > Testimony::Kind::cannot_reach;
+  if (has_gone && was_up_ && options_.is_elastic) finder_.steadiness().record_loss(callee);
+  // Each try on a bad path stalls the cluster for seconds. At the start it stalls nothing.
+  size_t allowed = blame.kind != Testimony::Kind::cannot_reach ? most_faults : was_up_ ? 1 : 2;
+  if (!has_gone && finder_.quarantine().knows(callee)) allowed = 1;
+  if (++faults_[callee] < allowed) return;
+  if (!was_up_ && !options_.is_elastic) throw std::runtime_error(blame.message);
+  if (allowed > 1) spdlog::warn("{}", blame.message);
+  faults_.erase(callee);
+  finder_.quarantine().add(caller, callee, blame.message);
+}
+
+void WorkerGroup::clear_faults() {
+  faults_.clear();
+  was_quarantine_lifted_ = false;
+}
+
+// For when the others cannot hold the model: a slow or doubtful worker is better than none. Returns whether
+// there are any such.
+bool WorkerGroup::let_all_in() {
+  if (finder_.spares().recall_all() || finder_.steadiness().waive()) return true;
+  if (was_quarantine_lifted_) return false;
+  return was_quarantine_lifted_ = finder_.quarantine().lift();
 }
 
 // A name may come to stand for more workers, as when a service's containers start one by one.
@@ -157,7 +195,10 @@ void WorkerGroup::try_session(const SearchResult& search, const std::stop_token&
   channels_ = std::make_unique<ControlChannels>(SessionId{compute_.id, ++sessions_});
   on_end_ = use.on_end;
   const std::stop_callback on_stop(stop, [alarm = channels_->alarm()]() mutable { alarm.request_stop(); });
-  for (const FoundWorker& worker : search.usable) channels_->connect(worker.peer, options_.key);
+  for (const FoundWorker& worker : search.usable) {
+    const net::Pulse::Wait calling(compute_.pool.pulse());
+    channels_->connect(worker.peer, options_.key);
+  }
   use.start(search);
   was_up_ = true;
   members_ = search.usable;
@@ -171,7 +212,11 @@ bool WorkerGroup::start_session(const std::stop_token& stop, const Use& use) {
   bool was_stuck = false;
   for (auto start = net::Clock::now(); !stop.stop_requested(); sleep_unless_stopped(retry_interval, stop)) {
     compute_.weights.release_unless_complete();
-    const SearchResult search = finder_.look();
+    const SearchResult search = [&] {
+      const net::Pulse::Wait looking(compute_.pool.pulse());
+      compute_.pool.pulse().stir();
+      return finder_.look();
+    }();
     const std::vector<AbsentWorker> absent = absent_from(search, {});
     const auto wait = [&](const Progress& progress) {
       publish(absent);
@@ -191,13 +236,12 @@ bool WorkerGroup::start_session(const std::stop_token& stop, const Use& use) {
     } catch (const net::LinkError& error) {
       if (stop.stop_requested()) break;
       start = net::Clock::now();
-      const ControlChannels::Fault fault = channels_->explain(error.what());
-      close_channels();
-      wait({"waiting for the workers: " + count_fault(fault)});
+      wait({"waiting for the workers: " + close_after(error).message});
     } catch (const DoesNotFit& error) {
       close_channels();
       if (!use.has_run && absent.empty() && !may_grow()) throw;
       if (use.has_run && leave_out_newcomers(search, error.what())) continue;
+      if (let_all_in()) continue;
       finder_.quarantine().shorten();
       // The amounts change from one try to the next, and would flood the log.
       if (!std::exchange(was_stuck, true)) spdlog::warn("{}", error.what());

@@ -8,6 +8,7 @@
 
 #include "engine/cluster/membership/speed_probe.h"
 #include "engine/cluster/membership/worker_finder.h"
+#include "engine/model/evaluator.h"
 
 namespace bramble {
 
@@ -34,8 +35,9 @@ class WorkerGroup {
   // Throws std::runtime_error for what waiting cannot mend.
   bool start_session(const std::stop_token& stop, const Use& use);
   void end_session();
-  // Ends the session after a fault. Returns its cause, of which `symptom` may only be a consequence.
-  std::string fail_session(const std::string& symptom);
+  // Ends the session after a fault, of which `symptom` may only be a consequence, and throws the cause as
+  // ModelUnavailable.
+  [[noreturn]] void fail_session(const net::LinkError& symptom);
 
   // These four need a session.
   ControlChannels& channels() { return *channels_; }
@@ -46,8 +48,12 @@ class WorkerGroup {
   // Why a new session should start, as a worker wants to join or leave.
   std::optional<std::string> pending_change();
 
-  // Faults count against a worker until the cluster has served a request.
-  void clear_faults() { faults_.clear(); }
+  // For later sessions: what real work has shown of these nodes' speeds.
+  void remember_speeds(std::span<const NodeFacts> nodes);
+  Spares& spares() { return finder_.spares(); }
+
+  // Faults count against a worker until the cluster's work advances.
+  void clear_faults();
 
   // Any thread may ask.
   std::vector<AbsentWorker> absent() const;
@@ -60,8 +66,10 @@ class WorkerGroup {
   bool should_wait(const SearchResult& search, net::Clock::time_point since) const;
   void try_session(const SearchResult& search, const std::stop_token& stop, const Use& use);
   void close_channels();
-  std::string count_fault(const ControlChannels::Fault& fault);
+  Blame close_after(const net::LinkError& symptom);
+  void count_fault(const Blame& blame, const net::Address& caller, const net::Address& callee);
   bool may_grow() const;
+  bool let_all_in();
   bool leave_out_newcomers(const SearchResult& search, const std::string& reason);
 
   const GroupOptions options_;
@@ -75,6 +83,7 @@ class WorkerGroup {
   // Those that asked to leave are not missed, once the rest can do without them and no name leads to them.
   std::set<uint64_t> departed_;
   std::map<net::Address, size_t> faults_;
+  bool was_quarantine_lifted_ = false;  // since the faults were cleared
   mutable std::mutex mutex_;
   std::vector<AbsentWorker> absent_;  // at the latest start; guarded by the mutex
   WorkerFinder finder_;

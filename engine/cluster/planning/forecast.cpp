@@ -138,7 +138,11 @@ Forecast forecast(const ModelConfig& config, std::span<const NodeFacts> nodes, c
   return {1 / prefill_seconds, 1 / decode_seconds};
 }
 
-Shares shares_by_speed(const ModelConfig& config, std::span<const NodeFacts> nodes) {
+double Forecast::seconds_per_reply_token() const {
+  return 1 / decode + prompt_tokens_per_reply_token / prefill;
+}
+
+std::vector<double> rates_alone(const ModelConfig& config, std::span<const NodeFacts> nodes) {
   const std::array<Work, phases> whole = work_of(config, Slice());
   std::vector<double> speeds;
   for (const NodeFacts& node : nodes) {
@@ -154,7 +158,11 @@ Shares shares_by_speed(const ModelConfig& config, std::span<const NodeFacts> nod
     }
     speeds.push_back(1 / seconds);
   }
+  return speeds;
+}
 
+Shares shares_by_speed(const ModelConfig& config, std::span<const NodeFacts> nodes) {
+  const std::vector<double> speeds = rates_alone(config, nodes);
   std::vector<size_t> order(nodes.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, std::greater(), [&](size_t rank) { return speeds[rank]; });

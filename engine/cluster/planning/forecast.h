@@ -16,10 +16,16 @@ constexpr double speed_tolerance = 0.15;
 struct Forecast {
   double prefill = 0;  // of 512 tokens
   double decode = 0;
+
+  // With the usual length of prompt for each.
+  double seconds_per_reply_token() const;
 };
 
 // `nodes` is in rank order, with their speeds.
 Forecast forecast(const ModelConfig& config, std::span<const NodeFacts> nodes, const Shares& shares);
+
+// For each node, how many reply tokens with their prompt it could do in a second, if it had all the work.
+std::vector<double> rates_alone(const ModelConfig& config, std::span<const NodeFacts> nodes);
 
 // Those at which all nodes take about the same time. Nodes of nearly one speed get exactly one share.
 Shares shares_by_speed(const ModelConfig& config, std::span<const NodeFacts> nodes);

@@ -25,14 +25,14 @@ std::string key_of(const ModelConfig& config, std::span<const NodeFacts> nodes) 
   return fmt::format("{:016x}", XXH3_64bits(text.data(), text.size()));
 }
 
-bool is_near(const Shares& stored, const Shares& measured) {
-  if (stored.size() != measured.size() || std::ranges::max(stored) != full_share) return false;
-  std::vector<double> ratios(stored.size());
-  std::ranges::transform(stored, measured, ratios.begin(), std::divides<double>());
-  return std::ranges::max(ratios) <= tolerance * std::ranges::min(ratios);
-}
-
 }  // namespace
+
+bool are_near(const Shares& some, const Shares& others) {
+  if (some.size() != others.size()) return false;
+  std::vector<double> ratios(some.size());
+  std::ranges::transform(some, others, ratios.begin(), std::divides<double>());
+  return some == others || std::ranges::max(ratios) <= tolerance * std::ranges::min(ratios);
+}
 
 Shares steady_shares(const std::filesystem::path& cache_dir, const ModelConfig& config,
                      std::span<const NodeFacts> nodes, const Shares& measured) {
@@ -40,7 +40,7 @@ Shares steady_shares(const std::filesystem::path& cache_dir, const ModelConfig& 
   const std::filesystem::path path = cache_dir / "shares" / "v1" / key_of(config, nodes);
   std::ifstream input(path);
   Shares stored{std::istream_iterator<uint32_t>(input), {}};
-  if (is_near(stored, measured)) return stored;
+  if (are_near(stored, measured) && std::ranges::max(stored) == full_share) return stored;
   try {
     std::filesystem::create_directories(path.parent_path());
     const NewFile file(path);

@@ -10,6 +10,9 @@
 
 namespace bramble {
 
+// Whether the difference may be noise.
+bool are_near(const Shares& some, const Shares& others);
+
 // Returns the shares last used for such a model on such nodes if `measured` is near them. Otherwise stores
 // and returns `measured`. A folder that is empty, damaged or read-only only loses that.
 Shares steady_shares(const std::filesystem::path& cache_dir, const ModelConfig& config,

@@ -25,7 +25,7 @@ WorkerSession::WorkerSession(SessionId id, net::Link control, Compute& compute, 
       root_(control.peer()),
       compute_(compute),
       options_(options),
-      channel_(renamed(std::move(control), "the root at " + root_), alarm_),
+      channel_(renamed(std::move(control), "the root at " + root_), alarm_, &compute.pool.pulse()),
       thread_([this] { run(); }) {}
 
 WorkerSession::~WorkerSession() {
@@ -46,6 +46,20 @@ void WorkerSession::notify(const Notice& notice) {
   }
 }
 
+void WorkerSession::end(std::string_view reason) {
+  if (!reason.empty() && !over()) channel_.announce_failure(reason);
+  alarm_.request_stop();
+}
+
+Notice WorkerSession::notice_of(const net::LinkError& error) const {
+  std::vector<size_t> unreachable = unreachable_ranks_;
+  if (error.rank && error.is_unreachable) unreachable.push_back(*error.rank);
+  if (!unreachable.empty()) return {Notice::Kind::cannot_reach, unreachable};
+  if (const auto failure = channel_.failure(); failure && !failure->announced)
+    return {Notice::Kind::lost_peer, {0}};
+  return {Notice::Kind::lost_peer, error.rank ? std::vector{*error.rank} : std::vector<size_t>()};
+}
+
 void WorkerSession::run() {
   try {
     channel_.send(wire::encode(Verdict{}));
@@ -57,9 +71,8 @@ void WorkerSession::run() {
     const std::string cause = failure        ? failure->message
                               : stopped_here ? "it is shutting down"
                                              : error.what();
-    if (!stopped_here && dynamic_cast<const net::LinkError*>(&error) != nullptr) {
-      notify({Notice::Kind::lost_peer});
-    }
+    const auto* link_error = dynamic_cast<const net::LinkError*>(&error);
+    if (!stopped_here && link_error != nullptr) notify(notice_of(*link_error));
     channel_.announce_failure(cause);
     // A root that cannot load yet comes and goes every second.
     spdlog::log(assigned_ && !stopped_here ? spdlog::level::info : spdlog::level::debug,
@@ -70,13 +83,17 @@ void WorkerSession::run() {
 }
 
 Assignment WorkerSession::await_assignment() {
+  const auto receive = [&] {
+    const net::Pulse::Wait waiting(compute_.pool.pulse());
+    return channel_.receive();
+  };
   while (true) {
-    const auto instruction = wire::decode<Instruction>(channel_.receive());
+    const auto instruction = wire::decode<Instruction>(receive());
     if (instruction.kind == Instruction::Kind::take_assignment) {
-      return wire::decode<Assignment>(channel_.receive());
+      return wire::decode<Assignment>(receive());
     }
     if (instruction.kind == Instruction::Kind::echo) {
-      channel_.receive();
+      receive();
       channel_.send({});
     } else if (const auto type = weight_type_from_id(static_cast<uint32_t>(instruction.type))) {
       channel_.send(wire::encode(compute_.measure_speed(*type)));
@@ -102,14 +119,10 @@ void WorkerSession::check(const Assignment& assignment) const {
 // Dials the ranks after this one, and waits for those before it. That wait needs no deadline: a rank that
 // cannot dial this one tells the root, which ends the session.
 std::vector<net::Link> WorkerSession::link_up(const Assignment& assignment) {
+  const net::Pulse::Wait waiting(compute_.pool.pulse());
   std::vector<net::Link> links(assignment.peers.size());
   for (size_t rank = assignment.rank + 1; rank < links.size() && !over(); ++rank) {
-    try {
-      links[rank] = dial_rank(assignment, rank, id_, options_.key);
-    } catch (const net::LinkError&) {
-      notify({Notice::Kind::cannot_reach, static_cast<uint32_t>(rank)});
-      throw;
-    }
+    links[rank] = dial_rank(assignment, rank, id_, options_.key);
   }
   std::unique_lock lock(mutex_);
   for (size_t rank = 0; rank < assignment.rank; ++rank) {
@@ -126,6 +139,17 @@ void WorkerSession::serve(const Assignment& assignment) {
   check(assignment);
   spdlog::info("joining the root at {}, as rank {} of {}", root_, assignment.rank, assignment.peers.size());
   Rank rank(assignment, link_up(assignment), compute_, alarm_.get_token());
+  try {
+    load(rank, assignment);
+    spdlog::info("ready");
+    while (true) rank.follow_order();
+  } catch (const net::LinkError&) {
+    unreachable_ranks_ = rank.mesh().unreachable_ranks();
+    throw;
+  }
+}
+
+void WorkerSession::load(Rank& rank, const Assignment& assignment) {
   const std::vector<Piece> pieces = rank.pieces(assignment.rank);
   if (compute_.weights.is_complete()) {
     decline_slice(rank.mesh());
@@ -134,8 +158,6 @@ void WorkerSession::serve(const Assignment& assignment) {
     receive_slice(pieces, rank.mesh(), cache, rank.weights(), compute_.pool, alarm_.get_token());
   }
   rank.finish_loading();
-  spdlog::info("ready");
-  while (true) rank.follow_order();
 }
 
 }  // namespace bramble

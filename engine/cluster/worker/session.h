@@ -13,6 +13,8 @@
 
 namespace bramble {
 
+class Rank;
+
 class WorkerSession {
  public:
   WorkerSession(SessionId id, net::Link control, Compute& compute, const WorkerOptions& options);
@@ -31,6 +33,8 @@ class WorkerSession {
   void add_link(size_t rank, net::Link link);
   // Tells the root, if it still listens.
   void notify(const Notice& notice);
+  // Ends it without waiting for its thread. With a reason, tells the root that.
+  void end(std::string_view reason = {});
 
  private:
   void run();
@@ -38,6 +42,8 @@ class WorkerSession {
   void check(const Assignment& assignment) const;
   std::vector<net::Link> link_up(const Assignment& assignment);
   void serve(const Assignment& assignment);
+  void load(Rank& rank, const Assignment& assignment);
+  Notice notice_of(const net::LinkError& error) const;
 
   SessionId id_;
   std::string root_;
@@ -50,6 +56,7 @@ class WorkerSession {
   std::mutex mutex_;
   std::condition_variable_any link_added_;
   std::map<size_t, net::Link> links_;
+  std::vector<size_t> unreachable_ranks_;  // when the mesh failed
   std::jthread thread_;
 };
 

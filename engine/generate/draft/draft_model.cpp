@@ -70,7 +70,7 @@ void DraftModel::move_checkpoint() {
 }
 
 void DraftModel::forget() {
-  if (!read_.empty()) evaluator_.resume(0, 0, 0);
+  if (!read_.empty() && !has_failed_) evaluator_.resume(0, 0, 0);
   read_.clear();
 }
 

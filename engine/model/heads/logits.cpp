@@ -74,7 +74,7 @@ void Logits::gather_best(size_t row, size_t best) {
     const std::span<float> logits = slice(row, rank);
     for (const auto [score, index] : nominees_of(rank)) {
       if (static_cast<size_t>(index) >= logits.size()) {
-        throw net::LinkError("a worker sent a logit that is not its own");
+        net::concerning(rank, [] { throw net::LinkError("a worker sent a logit that is not its own"); });
       }
       logits[index] = score;
     }

@@ -1,12 +1,11 @@
 """Clusters on a LAN of network namespaces, with TLS: faults in every phase, discovery and names."""
 
-import random
 import signal
-import time
 
 import pytest
 
 from support.cluster_client import KEY, NOTICE, Stream, answer, cluster, replays, states, wait_for_workers
+from support.faults import Node
 from support.programs import Programs, wait_until
 
 LONG_REPLY = {"tokens": 600}
@@ -17,37 +16,6 @@ def seeing(files):
     """Runs a command that finds these files in place of the system's."""
     mounts = "".join(f"mount --bind {own} {path} && " for path, own in files.items())
     return ("unshare", "--mount", "sh", "-c", f'{mounts}exec "$@"', "sh")
-
-
-class Node:
-    """A worker on a host of its own, and what can befall it."""
-
-    def __init__(self, programs, host, *flags, env=KEY):
-        self.host, self.address = host, f"{host.ip}:9999"
-        self._start = lambda: programs.worker(
-            "--cache-dir", programs.folder / host.ip, *flags, port=9999, env=env
-        )
-        self.start()
-
-    def start(self):
-        with self.host.entered():
-            self.process = self._start()
-
-    def suffer(self, fault):
-        if fault == "partition":
-            self.host.cut_off()
-        else:
-            numbers = {"kill": signal.SIGKILL, "freeze": signal.SIGSTOP, "stop": signal.SIGTERM}
-            self.process.send_signal(numbers[fault])
-
-    def recover(self, fault):
-        if fault == "partition":
-            self.host.reconnect()
-        elif fault == "freeze":
-            self.process.send_signal(signal.SIGCONT)
-        else:
-            self.process.wait()
-            self.start()
 
 
 @pytest.fixture(scope="module")
@@ -97,7 +65,7 @@ def test_a_fault_and_the_return(lan, programs, serve, expected, fault, phase):
     assert replays(server) == (phase != "load")
     assert states(server) == {"root": "active", other.address: "active", victim.address: "absent"}
 
-    victim.recover(fault)
+    victim.recover()
     wait_for_workers(server, *(node.address for node in nodes))
     assert answer(server) == expected["load"]
 
@@ -109,49 +77,15 @@ def test_two_workers_that_cannot_reach_each_other_are_named(lan, programs, serve
     stream = Stream(server, **LONG_REPLY).read(9)
     for node in nodes:
         node.host.isolate()
-    named = f"worker {first.address} left: cannot reach worker {second.address}"
-    wait_until(lambda: any(named in (node["problem"] or "") for node in cluster(server)["nodes"]), named)
+
+    def names_both(problem: str | None) -> bool:
+        return all(node.address in (problem or "") for node in nodes)
+
+    wait_until(lambda: any(names_both(node["problem"]) for node in cluster(server)["nodes"]), "their names")
     assert stream.whole() == expected["decode"]
 
     first.host.isolate("off")
     wait_for_workers(server, first.address, second.address)
-
-
-@pytest.mark.full
-@pytest.mark.slow
-@pytest.mark.parametrize("count", [16, pytest.param(100, marks=pytest.mark.long)])
-def test_random_faults_lose_no_request_and_change_no_text(lan, programs, serve, expected, count):
-    chance = random.Random(1)
-    nodes = [Node(programs, host) for host in lan[1:]]
-    server = serve("--workers", *(node.address for node in nodes))
-    faults = ["stop", "stop", "freeze", "partition"] * (count // 16)
-    faults += ["kill"] * (count - len(faults))
-    chance.shuffle(faults)
-    inside_a_stream = 0
-    for fault in faults:
-        phase = chance.choices(["decode", "prefill", "idle"], [7, 1, 1])[0]
-        pick, chunks, returns_at_once = chance.random(), chance.randrange(2, 40), chance.random() < 0.7
-        active = wait_until(
-            lambda: [n for n in nodes if states(server).get(n.address) == "active"], "a worker"
-        )
-        victim, before = active[int(pick * len(active))], replays(server)
-        streams = []
-        if phase != "idle":
-            body = LONG_REPLY if phase == "decode" else LONG_PROMPT
-            streams.append((Stream(server, **body).read(chunks if phase == "decode" else 1), phase))
-        victim.suffer(fault)
-        streams.append((Stream(server), "load"))
-        if returns_at_once:
-            time.sleep(chance.uniform(0, 6 if fault in ("freeze", "partition") else 0.3))
-            victim.recover(fault)
-        for stream, name in streams:
-            assert stream.whole() == expected[name]
-        if not returns_at_once:
-            victim.recover(fault)
-        inside_a_stream += phase != "idle" and replays(server) > before
-    print(f"{inside_a_stream} of {len(faults)} faults interrupted an open stream")
-    assert inside_a_stream >= count // 4
-    wait_for_workers(server, *(node.address for node in nodes))
 
 
 def test_discovery_finds_the_workers_with_the_key_then_and_later(lan, programs, serve, expected):
@@ -199,7 +133,7 @@ def test_a_name_stands_for_all_its_addresses_as_they_change(lan, programs, tiny_
         assert "waiting for the workers: \n" not in server.stderr
 
         hosts.write_text(f"{lan[1].ip} pool\n{lan[2].ip} pool\n")
-        second.recover("stop")
+        second.recover()
         wait_until(lambda: list(states(server).values()) == ["active"] * 3, "the worker's return")
         hosts.write_text(f"{lan[1].ip} pool\n")
         second.process.kill()
@@ -235,6 +169,6 @@ def test_a_cluster_that_cannot_do_without_a_worker_names_it_until_it_returns(
         node.suffer("kill")
         assert node.address in running.finish().error and node.address in queued.finish().error
         assert server.health() == 503 and node.address in cluster(server)["message"]
-        node.recover("kill")
+        node.recover()
         server.wait_ready(NOTICE)
         assert answer(server) == before

@@ -86,3 +86,17 @@ def test_the_slow_node_or_link_is_named_and_names_stay_text(tab, server):
     expect(tab.cluster).to_contain_text("the links set the pace")
     expect(cards.first).to_contain_text("20% computing")
     expect(slowest).to_have_count(0)
+
+
+def test_a_nodes_troubles_and_a_stall_are_told(tab, server):
+    report = cluster(server)
+    root, worker = report["nodes"]
+    root |= {"slow": True, "throttled": True, "under_voltage": True}
+    worker |= {"state": "absent", "spare": True, "problem": "it only slows the others"}
+    tab.page.route("**/cluster", lambda route: route.fulfill(json=report))
+    cards = tab.cluster.get_by_role("listitem")
+    expect(cards.first).to_contain_text(re.compile("much slower.*throttled.*short of power"))
+    expect(cards.last.locator(".state")).to_have_text("spare")
+
+    report |= {"state": "starting", "stalled": True, "message": "the root is stuck"}
+    expect(tab.button("Cluster: Stuck")).to_be_visible()

@@ -1,0 +1,59 @@
+// Compares the nodes' speeds in real work with those that the shares assumed, and says when to plan again.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "engine/cluster/planning/placement.h"
+#include "engine/cluster/rank_report.h"
+#include "net/link.h"
+
+namespace bramble {
+
+struct Adjustment {
+  std::string reason;
+  std::vector<NodeFacts> nodes;  // in rank order, at their new paces
+  std::optional<size_t> spare;   // the rank to go on without
+};
+
+// Only for a placement whose shares follow measured speeds.
+class Balancer {
+ public:
+  explicit Balancer(DeploymentOptions options);
+
+  // A session begins. The next plan will take about as long to load.
+  void start(Placement placement, double load_seconds);
+  // Takes every rank's totals for the session so far, about once in a second of work.
+  void observe(std::span<const StepTotals> totals);
+
+  // Whether it lately did its work at well under the speed measured for it.
+  bool is_slow(size_t rank) const;
+  // A better plan, once this one has wasted more time than a load takes. Each change that soon follows
+  // another doubles that patience.
+  std::optional<Adjustment> adjust(net::Clock::time_point now = net::Clock::now());
+  // Whether the cluster would clearly gain by this spare, as just measured.
+  bool would_gain_by(const NodeFacts& spare) const;
+
+ private:
+  using Period = std::vector<StepTotals>;  // by rank
+
+  std::vector<double> rates_in(const Period& period) const;
+  std::vector<NodeFacts> nodes_in(const Period& period) const;
+  double seconds_at(const Period& period, const std::vector<double>& shares) const;
+  std::pair<size_t, double> best_spare(const Period& period) const;
+  std::optional<Placement> try_place(std::vector<NodeFacts> nodes) const;
+
+  DeploymentOptions options_;
+  Placement placement_;
+  std::vector<double> expected_rates_;
+  double load_seconds_ = 0;
+  Period observed_;
+  Period wasteful_;  // the latest periods, as long as another plan would have been faster in each
+  std::vector<NodeFacts> latest_nodes_;
+  double patience_ = 1;
+  std::optional<net::Clock::time_point> last_change_;
+};
+
+}  // namespace bramble

@@ -1,0 +1,113 @@
+"""Seeded faults of every kind, on four hosts with TLS: no request is lost and no text changes."""
+
+import collections
+import os
+import random
+import shutil
+import signal
+import time
+
+import pytest
+
+from support.cluster_client import KEY, Stream, answer, replays, states
+from support.faults import Node
+from support.programs import wait_until
+from support.same_bits_models import MODELS
+
+KINDS = {"dense": ("tiny", "q4_0"), "mixture": MODELS["gpt_oss-q8_0"], "recurrent": MODELS["qwen35-q4_k_m"]}
+REQUESTS = {
+    "decode": {"tokens": 80},
+    "prefill": {"tokens": 4, "prompt": "x" * 500, "cache_prompt": False},
+    "short": {"tokens": 4},
+}
+# How often each comes in 50 faults, and for how many seconds it may last before its remedy.
+FAULTS = {
+    "kill": (22, 0.3),
+    "stop": (5, 0.3),
+    "spoil-cache": (4, 0.3),
+    "touch-model": (4, 0.3),
+    "freeze": (3, 6),
+    "partition": (3, 6),
+    "slow": (3, 2),
+    "small-packets": (2, 6),
+    "stall": (2, 12),
+    "pause-root": (2, 6),
+}
+
+
+def spoil_shards(node: Node, chance: random.Random) -> None:
+    for path in filter(os.path.isfile, node.cache_dir.glob("shards/**/*")):
+        with path.open("r+b") as file:
+            for _ in range(20):
+                file.seek(chance.randrange(path.stat().st_size + 1))
+                file.write(b"log text")
+
+
+def faults_in_order(count: int, chance: random.Random) -> list[str]:
+    every_kind = [fault for fault, (times, _) in FAULTS.items() for _ in range(times)]
+    faults = every_kind * (count // len(every_kind)) or list(FAULTS)
+    return chance.sample(faults, count)
+
+
+@pytest.mark.full
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("seed", "count"),
+    [(2, len(FAULTS)), *(pytest.param(seed, 50, marks=pytest.mark.long) for seed in range(20))],
+)
+def test_random_faults_lose_no_request_and_change_no_text(lan, programs, random_model, tmp_path, seed, count):
+    chance = random.Random(seed)
+    kind = list(KINDS)[seed % len(KINDS)]
+    model = shutil.copy(random_model(*KINDS[kind]), tmp_path)
+    flags = ("--model", model, "--nthreads", 1, "--max-seq-len", 1024)
+    alone = programs.serve(*flags)
+    expected = {name: answer(alone, **body) for name, body in REQUESTS.items()}
+    alone.stop()
+
+    nodes = [Node(programs, host) for host in lan[1:]]
+    server = programs.serve(*flags, "--worker-wait", 0.5, "--workers", *(n.address for n in nodes), env=KEY)
+    interrupted = collections.Counter()
+    for fault in faults_in_order(count, chance):
+        phase = chance.choices(["decode", "prefill", None], [6, 2, 1])[0]
+        pick, chunks, heals_early = chance.random(), chance.randrange(2, 10), chance.random() < 0.7
+        seconds, damage = chance.uniform(0, FAULTS[fault][1]), random.Random(chance.random())
+        active = wait_until(
+            lambda: (
+                server.health() == 200 and [n for n in nodes if states(server).get(n.address) == "active"]
+            ),
+            "a worker",
+            timeout=300,  # one that comes and goes is kept out for up to four minutes
+        )
+        victim, before = active[int(pick * len(active))], replays(server)
+        streams = (
+            [(Stream(server, **REQUESTS[phase]).read(chunks if phase == "decode" else 1), phase)]
+            if phase
+            else []
+        )
+
+        if fault == "pause-root":
+            server.send_signal(signal.SIGSTOP)
+            time.sleep(seconds)
+            server.send_signal(signal.SIGCONT)
+        elif fault == "touch-model":
+            os.utime(model)
+            victim.suffer("kill")
+        elif fault == "spoil-cache":
+            victim.suffer("kill")
+            spoil_shards(victim, damage)
+        else:
+            victim.suffer(fault)
+        try:
+            streams.append((Stream(server, **REQUESTS["short"]), "short"))
+            if heals_early or fault == "slow":
+                time.sleep(seconds)
+                victim.recover()
+            for stream, name in streams:
+                assert stream.whole() == expected[name], fault
+        finally:
+            victim.recover()
+        interrupted[fault] += replays(server) > before
+    print(
+        f"seed {seed}, {kind}: {interrupted.total()} of {count} faults interrupted a request: {interrupted}"
+    )
+    assert interrupted.total() >= count // 5

@@ -104,7 +104,8 @@ class Engine::Runner {
     try {
       Generator generator(
           deployment_, tokenizer_, [this] { return deployment_.totals(); },
-          [&](const ModelUnavailable& loss) { regroup(stop, loss.what()); }, load_drafter(stop));
+          [&](const ModelUnavailable& loss) { regroup(stop, loss.what()); },
+          [this] { return group_.let_all_in(); }, load_drafter(stop));
       bring_up(stop, EngineState::starting);
       while (!stop.stop_requested()) {
         group_.compute().pool.pulse().stir();

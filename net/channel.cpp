@@ -79,6 +79,7 @@ void Channel::try_send_frame(Kind kind, std::span<const std::byte> payload) {
 void Channel::read(std::span<std::byte> bytes) {
   while (!bytes.empty()) {
     const auto now = Clock::now();
+    if (now - next_heartbeat_ > silence_limit / 2) last_lapse_ = now;
     if (now >= next_heartbeat_) {
       const uint64_t progress = pulse_ != nullptr ? pulse_->progress() : 0;
       try_send_frame(Kind::heartbeat, std::as_bytes(std::span(&progress, 1)));

@@ -46,6 +46,8 @@ class Channel {
   // When any bytes last came, and when a heartbeat last showed that the peer's work had advanced.
   Clock::time_point last_heard() const { return last_heard_; }
   Clock::time_point last_progress() const { return last_progress_; }
+  // When this side last found that its own heartbeats had lapsed, as after its process was suspended.
+  Clock::time_point last_lapse() const { return last_lapse_; }
 
  private:
   // A frame is a kind, a length and that many bytes.
@@ -64,7 +66,8 @@ class Channel {
   Link link_;
   std::stop_source alarm_;
   Pulse* pulse_;
-  Clock::time_point next_heartbeat_;
+  Clock::time_point next_heartbeat_ = Clock::now();
+  std::atomic<Clock::time_point> last_lapse_;
   std::atomic<Clock::time_point> last_heard_ = Clock::now();
   std::atomic<Clock::time_point> last_progress_ = Clock::now();
   std::mutex send_mutex_;

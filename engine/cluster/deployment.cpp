@@ -59,7 +59,7 @@ struct Deployment::Impl {
   std::optional<std::string> rebalance();
   [[noreturn]] void give_up_session(const std::string& cause);
 
-  // Runs order(rank), and turns a lost worker or a lack of memory into ModelUnavailable.
+  // Runs order(rank), and turns a lost worker, a failed read or a lack of memory into ModelUnavailable.
   template <class Order>
   auto with_rank(const Order& order) {
     if (!rank) throw ModelUnavailable("the model is not loaded");
@@ -71,6 +71,8 @@ struct Deployment::Impl {
       if (session_tokens > most_session_tokens) group.clear_faults();
       most_session_tokens = std::max(most_session_tokens, session_tokens);
       group.fail_session(error);
+    } catch (const ReadError& error) {
+      give_up_session(error.what());
     } catch (const OutOfMemory& error) {
       give_up_session(fmt::format("the root is {}", error.what()));
     } catch (const std::bad_alloc&) {
@@ -97,7 +99,7 @@ struct Deployment::Impl {
   size_t session_tokens = 0;       // evaluated in this session, during this request
   size_t most_session_tokens = 0;  // of its failed sessions
   Balancer balancer{options};
-  bool adapts = false;  // this session
+  bool watches_speeds = false;  // in this session
 
   ProgressListener on_progress;
   std::string last_progress;
@@ -124,9 +126,9 @@ Placement Deployment::Impl::place_on(const SearchResult& search, bool needs_spee
     }
   }
   std::optional<WeightType> measured_type;
-  adapts = group.options().is_elastic &&
-           is_shared_by_speed(config, options, search.usable.size() + (group.spares().empty() ? 1 : 2));
-  if (needs_speeds || adapts || is_shared_by_speed(config, options, search.usable.size() + 1)) {
+  watches_speeds = group.options().is_elastic &&
+           is_shared_by_speed(config, {}, search.usable.size() + (group.spares().empty() ? 1 : 2));
+  if (needs_speeds || watches_speeds || is_shared_by_speed(config, options, search.usable.size() + 1)) {
     measured_type = config.type_of(typical_matrix(config.spec).id);
   }
   Placement chosen = place(config, group.describe_nodes(measured_type), options, given, largest_context);
@@ -146,7 +148,7 @@ void Deployment::Impl::start(Placement chosen) {
   });
   placement = std::move(chosen);
   const double seconds = std::chrono::duration<double>(net::Clock::now() - start).count();
-  if (adapts) balancer.start(placement, seconds);
+  if (watches_speeds) balancer.start(placement, seconds);
   const std::vector<NodeReport> nodes = ask_nodes(false);
   largest_context = std::max(largest_context, placement.config.context);
   if (options.is_quiet) return;
@@ -164,7 +166,7 @@ std::vector<NodeReport> Deployment::Impl::ask_nodes(bool measure_bandwidth) {
     nodes.push_back(
         {report, index == 0 ? "root" : facts.name, facts.info.kernels, placement.share_of(index)});
   }
-  if (!adapts) return nodes;
+  if (!watches_speeds) return nodes;
   std::vector<StepTotals> totals(nodes.size());
   std::ranges::transform(nodes, totals.begin(), &RankReport::totals);
   balancer.observe(totals);
@@ -220,7 +222,7 @@ std::optional<std::string> Deployment::Impl::rebalance() {
   if (!change) return std::nullopt;
   group.remember_speeds(change->nodes);
   if (change->spare) {
-    group.spares().add(change->nodes[*change->spare].info.id, config.type_of(typical_matrix(config.spec).id));
+    group.spares().add(change->nodes[*change->spare].info.id, config.type_of(typical_matrix(config.spec).id), change->rest);
   }
   return change->reason;
 }
@@ -237,13 +239,22 @@ bool Deployment::bring_up(const std::stop_token& stop, const ProgressListener& o
   self.on_progress = on_progress;
   self.last_progress.clear();
   const auto start = [&](const SearchResult& search) {
-    Placement placement = self.place_on(search, false);
-    self.report({"loading the model"});
+    // Once the model has run, a lack of memory or of threads is worth waiting out.
+    const auto wait_out = [&](const std::exception& error) {
+      if (self.largest_context > 0) throw DoesNotFit(fmt::format("the root was refused: {}", error.what()));
+    };
     try {
+      Placement placement = self.place_on(search, false);
+      self.report({"loading the model"});
       self.start(std::move(placement));
     } catch (const OutOfMemory& error) {
-      // Once it has run, that is worth waiting out.
-      if (self.largest_context > 0) throw DoesNotFit(fmt::format("the root is {}", error.what()));
+      wait_out(error);
+      throw;
+    } catch (const std::bad_alloc& error) {
+      wait_out(error);
+      throw;
+    } catch (const std::system_error& error) {
+      wait_out(error);
       throw;
     }
   };
@@ -278,7 +289,8 @@ std::optional<std::string> Deployment::pending_change() {
     self.group.clear_faults();
     if (!change) self.refresh_reports(false);
   }
-  return change || !self.adapts ? change : self.rebalance();
+  if (change || !self.watches_speeds || !self.options.shares.empty()) return change;
+  return self.rebalance();
 }
 
 ModelId Deployment::model_id() const {

@@ -55,12 +55,13 @@ class PhaseTimer {
 }  // namespace
 
 Generator::Generator(Evaluator& evaluator, Tokenizer tokenizer, std::function<StepTotals()> totals,
-                     Recover recover, std::optional<Drafter> drafter)
+                     Recover recover, CallReserves call_reserves, std::optional<Drafter> drafter)
     : evaluator_(evaluator),
       vocabulary_(std::move(tokenizer), evaluator.vocab_size()),
       cache_(evaluator),
       totals_(std::move(totals)),
       recover_(std::move(recover)),
+      call_reserves_(std::move(call_reserves)),
       drafter_(std::move(drafter)) {}
 
 void Generator::run(Job& job) {
@@ -76,6 +77,9 @@ void Generator::run(Job& job) {
     job.send(Failure{FailureKind::invalid, error.what()});
   } catch (const std::bad_alloc&) {
     job.send(Failure{FailureKind::unavailable, "the root ran out of memory for this request"});
+    // The cache may no longer know what the nodes hold.
+    forget_cluster();
+    recover_(ModelUnavailable("the root is out of memory"));
   } catch (const std::logic_error& error) {
     // A bug that one request has met must not cost the others their server.
     job.send(Failure{FailureKind::internal, error.what()});
@@ -88,14 +92,14 @@ void Generator::forget_cluster() {
 }
 
 void Generator::generate(Job& job, const Request& request) {
-  require_room(request.prompt.size() + 1);
+  tokens_ = request.prompt;
+  furthest_loss_ = losses_ = 0;
+  require_room(job, tokens_.size() + 1);
   const size_t room = evaluator_.context() - request.prompt.size();
   const size_t max_tokens = std::min(request.max_tokens.value_or(room), room);
   PhaseTimer timer(totals_());
   Picker picker(request, vocabulary_, max_tokens);
   ReplyWriter writer(job, request, vocabulary_.tokenizer(), max_tokens);
-  tokens_ = request.prompt;
-  furthest_loss_ = losses_ = 0;
   tokens_.reserve(request.prompt.size() + max_tokens);
   open_cache(job, request);
   if (drafter_) drafter_->begin(request.prompt);
@@ -142,8 +146,7 @@ void Generator::generate(Job& job, const Request& request) {
 
 // Evaluates the latest token, and a draft of what follows it.
 Generator::Rows Generator::step(const Job& job, const Request& request, Picker& picker, size_t tokens_left) {
-  if (drafter_ && !job.ended()) {
-    require_room(tokens_.size());
+  if (drafter_ && !job.ended() && tokens_.size() <= evaluator_.context()) {
     const size_t most =
         std::min({tokens_left - 1, evaluator_.batch_size() - 1, evaluator_.context() - tokens_.size()});
     const auto idle = cache_.idle();
@@ -183,11 +186,14 @@ void Generator::open_cache(const Job& job, const Request& request) {
   }
 }
 
-void Generator::require_room(size_t tokens) const {
-  if (tokens <= evaluator_.context()) return;
-  throw ModelUnavailable(
-      fmt::format("the nodes that are left hold a context of only {} tokens, and this request needs more",
-                  evaluator_.context()));
+void Generator::require_room(const Job& job, size_t tokens) {
+  while (tokens > evaluator_.context()) {
+    const std::string lack =
+        fmt::format("the nodes that are left hold a context of only {} tokens, and this request needs more",
+                    evaluator_.context());
+    if (job.ended() || !call_reserves_()) throw ModelUnavailable(lack);
+    recover(job, ModelUnavailable(lack));
+  }
 }
 
 // Evaluates what the KV cache lacks. Returns the last token's logits, unless the job ends first.
@@ -195,7 +201,7 @@ std::span<const float> Generator::catch_up(const Job& job, size_t best_logits,
                                            const std::function<void()>& before_batch) {
   std::span<const float> logits;
   while (cache_.size() < tokens_.size() && !job.ended()) {
-    require_room(tokens_.size());
+    require_room(job, tokens_.size());
     if (before_batch) before_batch();
     const auto missing = std::span(tokens_).subspan(cache_.size());
     const size_t count = std::min(missing.size(), cache_.batch_size());

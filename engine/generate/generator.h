@@ -17,10 +17,12 @@ class Generator {
  public:
   // Makes the evaluator work again, with an empty KV cache, or else ends the job.
   using Recover = std::function<void(const ModelUnavailable&)>;
+  // Lets the nodes that were kept out join the next recovery. Returns whether there are any.
+  using CallReserves = std::function<bool()>;
 
   // `totals` reads the evaluator's running totals. Without a drafter, each step takes one token.
   Generator(Evaluator& evaluator, Tokenizer tokenizer, std::function<StepTotals()> totals, Recover recover,
-            std::optional<Drafter> drafter = {});
+            CallReserves call_reserves, std::optional<Drafter> drafter = {});
 
   // Runs a job of validated requests until it ends, by itself or from outside. After a recovery it
   // evaluates the request's tokens again; as that gives the same bits, the reply goes on unchanged.
@@ -37,7 +39,7 @@ class Generator {
 
   void generate(Job& job, const Request& request);
   Rows step(const Job& job, const Request& request, Picker& picker, size_t tokens_left);
-  void require_room(size_t tokens) const;
+  void require_room(const Job& job, size_t tokens);
   void open_cache(const Job& job, const Request& request);
   std::span<const float> catch_up(const Job& job, size_t best_logits,
                                   const std::function<void()>& before_batch = {});
@@ -48,6 +50,7 @@ class Generator {
   PrefixCache cache_;
   std::function<StepTotals()> totals_;
   Recover recover_;
+  CallReserves call_reserves_;
   std::optional<Drafter> drafter_;
   std::vector<Token> tokens_;  // the prompt and the reply so far
   size_t furthest_loss_ = 0;   // how many of them the KV cache has held at a loss

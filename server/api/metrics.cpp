@@ -62,21 +62,25 @@ void expose_nodes(Exposition& out, const ClusterStatus& cluster) {
   out.family("node_up", "1 if the node is computing its share.");
   for (const NodeReport& node : nodes) out.sample(cluster.is_up ? 1 : 0, label("node", node.name));
   for (const AbsentWorker& worker : cluster.absent) out.sample(0, label("node", worker.name));
-  out.family("node_slow", "1 if the node works at well under its measured speed, or is a spare.");
-  for (const NodeReport& node : nodes) out.sample(node.is_slow ? 1 : 0, label("node", node.name));
-  for (const AbsentWorker& worker : cluster.absent)
-    out.sample(worker.is_spare ? 1 : 0, label("node", worker.name));
 
   const auto each = [&](std::string_view name, std::string_view help, auto value) {
     out.family(name, help);
     for (const NodeReport& node : nodes) out.sample(std::invoke(value, node), label("node", node.name));
   };
+  // A spare's troubles are why it is one.
+  const auto trouble = [&](std::string_view name, std::string_view help, auto value, auto of_spare) {
+    each(name, help, [&](const NodeReport& node) { return node.*value ? 1 : 0; });
+    for (const AbsentWorker& worker : cluster.absent) {
+      if (worker.is_spare) out.sample(worker.*of_spare ? 1 : 0, label("node", worker.name));
+    }
+  };
   const auto total = [](auto member) {
     return [member](const NodeReport& node) { return node.totals.*member; };
   };
   each("node_share_ratio", "The node's part of the work.", &NodeReport::share);
-  each("node_throttled", "1 if the node has lately been throttled.", &NodeReport::is_throttled);
-  each("node_under_voltage", "1 if the node has lately been short of power.", &NodeReport::lacks_power);
+  trouble("node_slow", "1 if the node works at well under its measured speed, or is a spare.", &NodeReport::is_slow, &AbsentWorker::is_spare);
+  trouble("node_throttled", "1 if the node has lately been throttled.", &NodeReport::is_throttled, &AbsentWorker::is_throttled);
+  trouble("node_under_voltage", "1 if the node has lately been short of power.", &NodeReport::lacks_power, &AbsentWorker::lacks_power);
   each("node_compute_seconds_total", "Time spent computing.", total(&StepTotals::compute_seconds));
   each("node_wait_seconds_total", "Time spent waiting for other nodes.", total(&StepTotals::wait_seconds));
   each("node_sent_bytes_total", "Sent to other nodes.", total(&StepTotals::bytes_sent));

@@ -57,10 +57,12 @@ std::string cluster_report(const EngineStatus& status, const ClusterStatus& clus
     if (std::ranges::count(cluster.absent, node.name, &AbsentWorker::name) > 0) continue;
     nodes.push_back(node_object(node, cluster.is_up ? "active" : "waiting", ""));
   }
-  for (const auto& [name, problem, is_spare] : cluster.absent) {
-    NodeReport node{.name = name};
+  for (const AbsentWorker& worker : cluster.absent) {
+    NodeReport node{.name = worker.name};
     node.threads = {0, 0};
-    nodes.push_back(node_object(node, problem.empty() ? "joining" : "absent", problem, is_spare));
+    node.is_throttled = worker.is_throttled ? 1 : 0;
+    node.lacks_power = worker.lacks_power ? 1 : 0;
+    nodes.push_back(node_object(node, worker.problem.empty() ? "joining" : "absent", worker.problem, worker.is_spare));
   }
   return print_json({{"state", name_of(status.state)},
                      {"stalled", status.state == EngineState::stalled},

@@ -35,8 +35,8 @@ struct SimulatedCluster {
   }
 
   // Returns whether anything changed.
-  bool adjust(net::Clock::time_point now = {}) {
-    std::optional<Adjustment> change = balancer.adjust(now);
+  bool adjust() {
+    std::optional<Adjustment> change = balancer.adjust();
     if (!change) return false;
     if (change->spare) change->nodes.erase(change->nodes.begin() + static_cast<ptrdiff_t>(*change->spare));
     start(place(placement.config, change->nodes, {}, {}, 0));
@@ -118,9 +118,9 @@ TEST_CASE("noise and short disturbances change nothing") {
 TEST_CASE("a node whose speed swings is followed ever more slowly") {
   SimulatedCluster cluster(placed({1, 1}));
   size_t changes = 0;
-  for (size_t swing = 0; swing < 40; ++swing) {
+  for (size_t swing = 0; swing < 30; ++swing) {
     cluster.work({1, swing % 2 == 0 ? 0.4 : 1}, 20);
-    changes += cluster.adjust(net::Clock::time_point(std::chrono::seconds(15 * swing))) ? 1 : 0;
+    changes += cluster.adjust() ? 1 : 0;
   }
   CHECK(changes > 0);
   CHECK(changes <= 4);

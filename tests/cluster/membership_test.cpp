@@ -63,21 +63,21 @@ TEST_CASE("a worker's first loss is free, and after a second it must stay up for
   }
 }
 
-TEST_CASE("a spare is measured ever more rarely, and later still after a wrong recall") {
+TEST_CASE("a spare is measured ever more rarely, and not before its rest is over") {
   Spares spares;
   const auto trials_between = [&](int first, int last) {
     size_t count = 0;
     for (int time = first; time < last; ++time) count += spares.begin_trial(7, second(time)) ? 1 : 0;
     return count;
   };
-  spares.add(7, WeightType::q4_0, second(0));
+  spares.add(7, WeightType::q4_0, std::chrono::seconds(5), second(0));
   CHECK(trials_between(0, 31) == 6);
   trials_between(31, 7200);
   CHECK(trials_between(7200, 10800) == 12);
-  spares.recall(7, second(10800));
+  spares.recall(7);
   CHECK(!spares.contains(7));
   CHECK(trials_between(10800, 10860) == 0);
-  spares.add(7, WeightType::q4_0, second(10860));
+  spares.add(7, WeightType::q4_0, std::chrono::seconds(20), second(10860));
   CHECK(trials_between(10860, 10880) == 0);
   CHECK(trials_between(10880, 10881) == 1);
 }

@@ -58,12 +58,13 @@ struct Fixture {
   ScriptedModel model;
   Tokenizer tokenizer{byte_vocabulary()};
   std::optional<Drafter> drafter;
+  std::function<bool()> call_reserves = [] { return false; };
   Generator generator{model, tokenizer, [this] { return model.totals; },
                       [this](const ModelUnavailable&) {
                         model.lose_state();
                         model.calls.emplace_back("recovered");
                       },
-                      drafter};
+                      [this] { return call_reserves(); }, drafter};
   std::shared_ptr<Job> job;
 };
 

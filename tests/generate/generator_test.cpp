@@ -229,6 +229,19 @@ TEST_CASE_FIXTURE(
   CHECK(outcome.failure.value().kind == FailureKind::unavailable);
 }
 
+TEST_CASE_FIXTURE(Fixture, "nodes that were kept out are called in once the context is too short") {
+  size_t calls = 0;
+  call_reserves = [&] {
+    model.positions = 64;
+    return ++calls > 0;
+  };
+  model.before_call = [&] {
+    if (calls == 0 && std::exchange(model.positions, 5) != 5) throw ModelUnavailable("lost");
+  };
+  CHECK(run(ask("abc"), "uvwxyz").text == "uvwxyz");
+  CHECK(calls == 1);
+}
+
 TEST_CASE("a prompt must leave room for a reply, and hold the model's tokens") {
   CHECK_NOTHROW(validate(ask("abc"), 260, 4));
   CHECK_THROWS_AS(validate(ask("abcd"), 260, 4), ContextExceeded);

@@ -9,7 +9,6 @@
 #include "engine/cluster/loading/checksum_store.h"
 #include "engine/cluster/wire.h"
 #include "engine/kernels/layout.h"
-#include "engine/model/evaluator.h"
 
 namespace bramble {
 namespace {
@@ -148,10 +147,8 @@ void ModelReader::finish_reading(ThreadPool& pool, const std::stop_token& stop) 
   remember_checksums(cache_dir_, id_, std::move(known));
 }
 
-std::span<const float> ModelReader::look_up(std::span<const Token> tokens) try {
+std::span<const float> ModelReader::look_up(std::span<const Token> tokens) {
   return embedding_->look_up(tokens);
-} catch (const ReadError& error) {
-  throw ModelUnavailable(error.what());
 }
 
 std::optional<std::string> ModelReader::damage() const try {

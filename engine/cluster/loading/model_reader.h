@@ -36,7 +36,7 @@ class ModelReader {
   // the checksums.
   void finish_reading(ThreadPool& pool, const std::stop_token& stop);
 
-  // As Embedding::look_up, but a failed read is ModelUnavailable.
+  // See Embedding::look_up.
   std::span<const float> look_up(std::span<const Token> tokens);
 
   // What keeps the open files from being read, as far as is known without reading them all.

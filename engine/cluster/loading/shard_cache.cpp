@@ -24,6 +24,19 @@ uint64_t bytes_on_disk(const fs::path& path) {
   return lstat(path.c_str(), &status) == 0 ? static_cast<uint64_t>(status.st_blocks) * 512 : 0;
 }
 
+// An SD card may take longer to free a large file than a node may be silent.
+void remove_in_steps(const fs::path& path, net::Pulse& pulse) {
+  constexpr uint64_t step = 256 << 20;
+  std::error_code error;
+  const bool is_only_name = !fs::is_symlink(path, error) && fs::hard_link_count(path, error) == 1;
+  for (uint64_t size = fs::file_size(path, error); is_only_name && !error && size > step; size -= step) {
+    fs::resize_file(path, size - step, error);
+    pulse.beat();
+  }
+  fs::remove(path, error);
+  pulse.beat();
+}
+
 }  // namespace
 
 // Where a head is no multiple of 32 rows, strips start between slots. Those of one slice still fall in
@@ -96,11 +109,12 @@ uint64_t ShardCache::room() const {
                   free - std::min(free, disk_reserve));
 }
 
-void ShardCache::drop_foreign_rows() const {
+void ShardCache::drop_foreign_rows(net::Pulse& pulse) const {
   const auto punch = [&](uint64_t begin, uint64_t end) {
     if (begin >= end) return;
     fallocate(file_->number(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(begin),
               static_cast<off_t>(end - begin));
+    pulse.beat();
   };
   for (const auto& [id, slots] : slots_) {
     const uint64_t own = slots.of_row(slots.own_rows.begin);
@@ -115,15 +129,14 @@ uint64_t ShardCache::cost_of(const Piece& piece) const {
   return piece.strips() * slots_.at(piece.tensor).bytes + 2 * 4096;
 }
 
-void ShardCache::make_room(const std::vector<Piece>& pieces) {
+void ShardCache::make_room(const std::vector<Piece>& pieces, net::Pulse& pulse) {
   if (!file_ || pieces.empty()) return;
   uint64_t bytes = 0;
   for (const Piece& piece : pieces) bytes += cost_of(piece);
   for (const fs::path& file : files_by_age(path_.parent_path())) {
-    std::error_code ignored;
-    if (file != path_ && room() < bytes) fs::remove(file, ignored);
+    if (file != path_ && room() < bytes) remove_in_steps(file, pulse);
   }
-  if (room() < bytes) drop_foreign_rows();
+  if (room() < bytes) drop_foreign_rows(pulse);
   const uint64_t available = room();
   room_ = static_cast<int64_t>(available);
   if (available >= bytes) return;

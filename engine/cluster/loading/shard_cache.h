@@ -15,6 +15,7 @@
 #include "engine/cluster/loading/model_id.h"
 #include "engine/io/file.h"
 #include "engine/model/weights.h"
+#include "net/pulse.h"
 
 namespace bramble {
 
@@ -33,7 +34,7 @@ class ShardCache {
   void read(const Piece& piece, const std::function<void(const Piece&, const std::byte*)>& found) const;
 
   // Evicts what it must for these: other models, the least recently used first, then rows outside the slice.
-  void make_room(const std::vector<Piece>& pieces);
+  void make_room(const std::vector<Piece>& pieces, net::Pulse& pulse);
   // Does nothing once that room is used up, unless it `replaces` rows that are there. Thread-safe.
   void write(const Piece& piece, const std::byte* file_rows, bool replaces);
 
@@ -51,7 +52,7 @@ class ShardCache {
   uint64_t checksum(const Piece& strip, const std::byte* file_rows) const;
   uint64_t cost_of(const Piece& piece) const;
   uint64_t room() const;
-  void drop_foreign_rows() const;
+  void drop_foreign_rows(net::Pulse& pulse) const;
 
   ShardCacheOptions options_;
   ModelId model_;

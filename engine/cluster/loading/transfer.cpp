@@ -174,7 +174,7 @@ void receive_slice(const std::vector<Piece>& pieces, const net::Mesh& mesh, Shar
   const std::vector<Piece> missing = missing_from(inventory, pieces);
   spdlog::info("{} of {} MB of weights are in the shard cache",
                (total_bytes(pieces) - total_bytes(missing)) / 1'000'000, total_bytes(pieces) / 1'000'000);
-  cache.make_room(missing);
+  cache.make_room(missing, pool.pulse());
 
   // One piece per thread at a time; the socket's buffer keeps the link busy while they are repacked.
   size_t wrong = 0;

@@ -14,6 +14,15 @@ namespace {
 constexpr net::Milliseconds hearing_time{600};
 // Four heartbeats. A mesh link may show a cut just before the channel's own limit is up.
 constexpr net::Milliseconds telling_silence{2000};
+// In which a channel's thread reads what has come while the whole process was suspended.
+constexpr net::Milliseconds catching_up_time{100};
+
+// An answer that the root no longer waits for may come before a notice.
+std::optional<Notice> as_notice(const net::Message& message) try {
+  return wire::decode<Notice>(message);
+} catch (const net::LinkError&) {
+  return std::nullopt;
+}
 
 }  // namespace
 
@@ -25,11 +34,12 @@ void ControlChannels::connect(const Peer& worker, const net::ClusterKey& key) {
 }
 
 std::optional<Notice> ControlChannels::next_notice(const Member& member) try {
-  const std::optional<net::Message> message = member.channel->receive_within({});
-  if (!message) return std::nullopt;
-  const auto notice = wire::decode<Notice>(*message);
-  if (notice.kind == Notice::Kind::leaving) leavers_.insert(member.info.id);
-  return notice;
+  while (const std::optional<net::Message> message = member.channel->receive_within({})) {
+    const std::optional<Notice> notice = as_notice(*message);
+    if (notice && notice->kind == Notice::Kind::leaving) leavers_.insert(member.info.id);
+    if (notice) return notice;
+  }
+  return std::nullopt;
 } catch (const net::LinkError&) {
   return std::nullopt;
 }
@@ -55,7 +65,7 @@ net::Clock::time_point ControlChannels::last_progress() const {
 Testimony ControlChannels::hear(const Member& member, net::Clock::time_point asked) {
   using enum Testimony::Kind;
   const net::Channel& channel = *member.channel;
-  const auto is_silent = [&] { return asked - channel.last_heard() > telling_silence; };
+  const auto is_silent = [&] { return asked - channel.last_heard() > telling_silence && net::Clock::now() > asked + catching_up_time; };
   while (!channel.failure() && !is_silent() && net::Clock::now() < asked + hearing_time) {
     std::this_thread::sleep_for(net::Milliseconds(5));
   }
@@ -83,6 +93,8 @@ Blame ControlChannels::explain(const net::LinkError& symptom) {
   const auto asked = net::Clock::now();
   for (const Member& member : members_) member.channel->announce_failure("the session has failed");
   for (size_t i = 0; i < members_.size(); ++i) testimonies[i + 1] = hear(members_[i], asked);
+  const auto has_lapsed = [&](const Member& member) { return member.channel->last_lapse() > asked - telling_silence; };
+  if (std::ranges::any_of(members_, has_lapsed)) return {bystander, "the root was suspended, so its workers left"};
   return assign_blame(testimonies);
 }
 

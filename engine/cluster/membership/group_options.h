@@ -28,6 +28,8 @@ struct AbsentWorker {
   std::string name;
   std::string problem;  // empty if it is about to join
   bool is_spare = false;
+  bool is_throttled = false;  // these two are known only if it answers
+  bool lacks_power = false;
 };
 
 // What is being done to bring a model up, in words for a user.

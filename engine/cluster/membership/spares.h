@@ -14,9 +14,9 @@ namespace bramble {
 // Workers are known by NodeInfo::id, so one that is restarted is no spare. Thread-safe.
 class Spares {
  public:
-  // Its speed is to be measured at `type`.
-  void add(uint64_t worker, WeightType type, net::Clock::time_point now = net::Clock::now());
-  void recall(uint64_t worker, net::Clock::time_point now = net::Clock::now());
+  // Its speed is to be measured at `type`, for the first time after `rest`.
+  void add(uint64_t worker, WeightType type, net::Clock::duration rest, net::Clock::time_point now = net::Clock::now());
+  void recall(uint64_t worker);
   // Returns whether there were any.
   bool recall_all();
 
@@ -30,10 +30,8 @@ class Spares {
 
  private:
   struct Entry {
-    bool is_spare = false;
     WeightType type{};
-    net::Clock::time_point since;  // it became a spare, or was recalled
-    net::Clock::duration rest{};   // before its first trial
+    net::Clock::time_point since;
     net::Clock::time_point next_trial;
   };
 

@@ -106,7 +106,9 @@ std::vector<FoundWorker> WorkerFinder::look_up(size_t entry) {
 void WorkerFinder::probe(FoundWorker& worker) const {
   try {
     const Greeting greeting{.session = {root_id_}, .purpose = Greeting::Purpose::probe};
-    worker.id = call_worker(worker.peer, options_.key, greeting, {}).info.id;
+    const NodeInfo info = call_worker(worker.peer, options_.key, greeting, {}).info;
+    worker.id = info.id;
+    worker.health = info.health;
   } catch (const net::LinkError& error) {
     worker.problem = error.what();
     worker.is_refusal = dynamic_cast<const net::PeerRefused*>(&error) != nullptr;

@@ -24,6 +24,7 @@ struct FoundWorker {
   bool is_busy = false;
   bool is_kept_out = false;  // by the root, so there is no use in waiting for it
   bool is_spare = false;
+  MachineHealth health;
 };
 
 struct SearchResult {

@@ -26,6 +26,10 @@ bool has(const std::vector<FoundWorker>& workers, const FoundWorker& worker) {
          std::ranges::find(workers, worker.id, &FoundWorker::id) != workers.end();
 }
 
+AbsentWorker as_absent(const FoundWorker& worker) {
+  return {worker.peer.name, worker.problem, worker.is_spare, worker.health.throttled, worker.health.under_voltage};
+}
+
 std::string problems_of(const std::vector<AbsentWorker>& workers) {
   std::string text;
   for (const AbsentWorker& worker : workers) text += (text.empty() ? "" : "; ") + worker.problem;
@@ -47,8 +51,7 @@ std::vector<AbsentWorker> WorkerGroup::absent_from(const SearchResult& search,
                                                    const std::set<uint64_t>& departed) const {
   std::vector<AbsentWorker> absent;
   for (const auto* workers : {&search.missing, &search.others}) {
-    for (const FoundWorker& worker : *workers)
-      absent.push_back({worker.peer.name, worker.problem, worker.is_spare});
+    for (const FoundWorker& worker : *workers) absent.push_back(as_absent(worker));
   }
   for (const FoundWorker& member : members_) {
     if (has(search.usable, member) || has(search.missing, member) || has(search.others, member)) continue;
@@ -83,7 +86,7 @@ std::vector<AbsentWorker> WorkerGroup::absent() const {
   for (const auto* workers : {&news.missing, &news.others, &news.usable}) {
     for (const FoundWorker& worker : *workers) {
       std::erase_if(absent, [&](const AbsentWorker& old) { return old.name == worker.peer.name; });
-      absent.push_back({worker.peer.name, worker.problem, worker.is_spare});
+      absent.push_back(as_absent(worker));
     }
   }
   return absent;
@@ -159,8 +162,6 @@ void WorkerGroup::clear_faults() {
   was_quarantine_lifted_ = false;
 }
 
-// For when the others cannot hold the model: a slow or doubtful worker is better than none. Returns whether
-// there are any such.
 bool WorkerGroup::let_all_in() {
   if (finder_.spares().recall_all() || finder_.steadiness().waive()) return true;
   if (was_quarantine_lifted_) return false;

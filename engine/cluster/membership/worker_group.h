@@ -52,6 +52,10 @@ class WorkerGroup {
   void remember_speeds(std::span<const NodeFacts> nodes);
   Spares& spares() { return finder_.spares(); }
 
+  // For when the others cannot hold the model or a request: a slow or doubtful worker is better than none.
+  // Returns whether there are any such.
+  bool let_all_in();
+
   // Faults count against a worker until the cluster's work advances.
   void clear_faults();
 
@@ -69,7 +73,6 @@ class WorkerGroup {
   Blame close_after(const net::LinkError& symptom);
   void count_fault(const Blame& blame, const net::Address& caller, const net::Address& callee);
   bool may_grow() const;
-  bool let_all_in();
   bool leave_out_newcomers(const SearchResult& search, const std::string& reason);
 
   const GroupOptions options_;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -22,7 +23,9 @@ constexpr double slow_pace = 0.6;
 constexpr double least_pace = 1e-3;
 // Beside the wire's time: the calls, and the slowest rank's lag.
 constexpr double usual_exchange_seconds = 50e-6;
-constexpr std::chrono::minutes lasting_change{10};
+constexpr double lasting_change_seconds = 600;  // of work, since a Pi is only hot while it works
+constexpr double least_rest_seconds = 3;
+constexpr double most_rest_seconds = 3600;
 constexpr double most_patience = 64;
 
 double seconds_in(const std::vector<StepTotals>& period) {
@@ -48,7 +51,7 @@ Balancer::Balancer(DeploymentOptions options) : options_(std::move(options)) {
 void Balancer::start(Placement placement, double load_seconds) {
   placement_ = std::move(placement);
   expected_rates_ = rates_alone(placement_.config, placement_.nodes);
-  load_seconds_ = std::max(1.0, load_seconds);
+  load_seconds_ = std::max(load_seconds_, load_seconds);
   observed_ = wasteful_ = Period(placement_.nodes.size());
   latest_nodes_ = placement_.nodes;
 }
@@ -114,6 +117,7 @@ void Balancer::observe(std::span<const StepTotals> totals) {
   std::ranges::transform(totals, observed_, period.begin(), std::minus());
   if (period.size() < 2 || seconds_in(period) < shortest_period_seconds) return;
   observed_.assign(totals.begin(), totals.end());
+  seconds_since_change_ += seconds_in(period);
   latest_nodes_ = nodes_in(period);
   const double best = std::min(seconds_at(period, rates_in(period)), best_spare(period).second);
   if (seconds_in(period) > gain_worth_a_load * best) {
@@ -134,10 +138,10 @@ std::optional<Placement> Balancer::try_place(std::vector<NodeFacts> nodes) const
   return std::nullopt;
 }
 
-std::optional<Adjustment> Balancer::adjust(net::Clock::time_point now) {
+std::optional<Adjustment> Balancer::adjust() {
   const double taken = seconds_in(wasteful_);
   if (taken < least_evidence_seconds) return std::nullopt;
-  if (last_change_ && now - *last_change_ > lasting_change) patience_ = 1;
+  if (seconds_since_change_ > lasting_change_seconds) patience_ = 1;
 
   Adjustment change{.nodes = nodes_in(wasteful_)};
   double seconds = taken;
@@ -160,8 +164,10 @@ std::optional<Adjustment> Balancer::adjust(net::Clock::time_point now) {
     return std::nullopt;
   }
   if (taken - seconds < patience_ * load_seconds_) return std::nullopt;
+  const double rest = (least_rest_seconds + 2 * load_seconds_) * patience_ * patience_;
+  change.rest = std::chrono::seconds(std::lround(std::min(rest, most_rest_seconds)));
   patience_ = std::min(2 * patience_, most_patience);
-  last_change_ = now;
+  seconds_since_change_ = 0;
   return change;
 }
 

@@ -16,23 +16,24 @@ struct Adjustment {
   std::string reason;
   std::vector<NodeFacts> nodes;  // in rank order, at their new paces
   std::optional<size_t> spare;   // the rank to go on without
+  net::Clock::duration rest{};   // before that one is measured again
 };
 
-// Only for a placement whose shares follow measured speeds.
+// Only for a placement whose nodes were measured.
 class Balancer {
  public:
   explicit Balancer(DeploymentOptions options);
 
-  // A session begins. The next plan will take about as long to load.
+  // A session begins. A new plan is taken to load as slowly as the slowest so far.
   void start(Placement placement, double load_seconds);
   // Takes every rank's totals for the session so far, about once in a second of work.
   void observe(std::span<const StepTotals> totals);
 
   // Whether it lately did its work at well under the speed measured for it.
   bool is_slow(size_t rank) const;
-  // A better plan, once this one has wasted more time than a load takes. Each change that soon follows
-  // another doubles that patience.
-  std::optional<Adjustment> adjust(net::Clock::time_point now = net::Clock::now());
+  // A better plan, once this one has wasted more time than a load takes. Each change that follows
+  // another after little work doubles that patience.
+  std::optional<Adjustment> adjust();
   // Whether the cluster would clearly gain by this spare, as just measured.
   bool would_gain_by(const NodeFacts& spare) const;
 
@@ -48,12 +49,12 @@ class Balancer {
   DeploymentOptions options_;
   Placement placement_;
   std::vector<double> expected_rates_;
-  double load_seconds_ = 0;
+  double load_seconds_ = 1;
   Period observed_;
   Period wasteful_;  // the latest periods, as long as another plan would have been faster in each
   std::vector<NodeFacts> latest_nodes_;
   double patience_ = 1;
-  std::optional<net::Clock::time_point> last_change_;
+  double seconds_since_change_ = 0;  // of work on several nodes
 };
 
 }  // namespace bramble

@@ -32,7 +32,7 @@ void DraftModel::begin() {
 }
 
 std::span<const float> DraftModel::read(std::span<const Token> text, size_t settled) try {
-  if (const size_t shared = text.size() - backlog(text); shared < read_.size()) {
+  if (const size_t shared = text.size() - backlog(text); shared < read_.size() || read_.empty()) {
     read_.resize(evaluator_.resume(0, 0, shared));
   }
   const std::span<const Token> unread = text.subspan(read_.size());
@@ -69,9 +69,11 @@ void DraftModel::move_checkpoint() {
   evaluator_.checkpoint(0);
 }
 
-void DraftModel::forget() {
-  if (!read_.empty() && !has_failed_) evaluator_.resume(0, 0, 0);
-  read_.clear();
+// Its memory is freed now, so that the next plan can count on it.
+void DraftModel::forget() try {
+  if (!std::exchange(read_, {}).empty()) evaluator_.resume(0, 0, 0);
+} catch (const std::runtime_error&) {
+  has_failed_ = true;
 }
 
 }  // namespace bramble

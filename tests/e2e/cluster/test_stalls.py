@@ -1,6 +1,7 @@
 """Nodes that answer but get nowhere: every wait ends, the right node is named, and /health says so."""
 
 import contextlib
+import signal
 import socket
 import threading
 
@@ -69,6 +70,17 @@ def test_a_stuck_root_says_so_and_goes_on_when_it_moves(programs, serve, expecte
         assert cluster(server)["stalled"]
     assert stream.whole() == expected
     server.wait_ready()
+
+
+def test_a_suspended_root_blames_no_worker(programs, serve, expected):
+    worker = programs.worker()
+    server = serve(worker.address)
+    server.send_signal(signal.SIGSTOP)
+    worker.wait_for_output("no heartbeat")
+    server.send_signal(signal.SIGCONT)
+    server.wait_for_output("the root was suspended")
+    wait_for_workers(server, worker.address)
+    assert answer(server, LONG) == expected
 
 
 @pytest.mark.long

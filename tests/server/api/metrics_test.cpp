@@ -31,5 +31,17 @@ TEST_CASE("a node's name is escaped, and an absent node has only its state") {
   CHECK(text.find("lost") == text.rfind("lost"));
 }
 
+TEST_CASE("troubles are told of the nodes at work and of spares") {
+  NodeReport weak{.name = "weak", .is_slow = true};
+  weak.lacks_power = 1;
+  const AbsentWorker spare{.name = "hot", .problem = "slow", .is_spare = true, .is_throttled = true};
+  const std::string text = engine_metrics(true, {}, {.nodes = {weak}, .is_up = true, .absent = {spare}});
+  CHECK(has_line(text, R"(bramble_node_slow{node="weak"} 1)"));
+  CHECK(has_line(text, R"(bramble_node_throttled{node="weak"} 0)"));
+  CHECK(has_line(text, R"(bramble_node_under_voltage{node="weak"} 1)"));
+  CHECK(has_line(text, R"(bramble_node_slow{node="hot"} 1)"));
+  CHECK(has_line(text, R"(bramble_node_throttled{node="hot"} 1)"));
+}
+
 }  // namespace
 }  // namespace bramble

@@ -294,6 +294,10 @@ size_t Engine::context() const {
   return runner_->context_;
 }
 
+bool Engine::takes_checkpoints() const {
+  return runner_->deployment_.takes_checkpoints();
+}
+
 Reply Engine::submit(RequestSeries requests) {
   if (const EngineStatus now = status(); !now.takes_requests()) throw ModelUnavailable(now.message);
   for (size_t i = 0; i < requests.size(); i += requests.choices_per_prompt) {

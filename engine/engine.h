@@ -75,6 +75,8 @@ class Engine {
   // For what a request leaves unsaid.
   const SamplingSettings& default_sampling() const;
   size_t context() const;  // 0 until first ready
+  // Whether it has any use for a request's landmarks.
+  bool takes_checkpoints() const;
 
   // The requests take one place in the queue, and their events come in turn.
   // Throws InvalidRequest (ContextExceeded is one), QueueFull, or ModelUnavailable unless it takes requests.

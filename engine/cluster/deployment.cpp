@@ -297,6 +297,10 @@ ModelId Deployment::model_id() const {
   return impl_->reader.id();
 }
 
+bool Deployment::takes_checkpoints() const {
+  return impl_->checkpoint_room > 0;
+}
+
 size_t Deployment::vocab_size() const {
   return impl_->config.spec.vocab_size;
 }

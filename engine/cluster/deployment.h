@@ -67,6 +67,8 @@ class Deployment final : public Evaluator {
   std::optional<std::string> pending_change();
   // Changes if bring_up finds other weights in the model's files.
   ModelId model_id() const;
+  // Any thread may ask.
+  bool takes_checkpoints() const;
 
   size_t vocab_size() const override;
   size_t context() const override;  // unless the options fix it, each bring_up may change it

@@ -171,14 +171,11 @@ Generator::Rows Generator::step(const Job& job, const Request& request, Picker& 
 
 // The prompt's last token is always evaluated, for its logits.
 void Generator::open_cache(const Job& job, const Request& request) {
-  // In a chat, the first message is the system prompt.
-  const auto end = std::ranges::find_first_of(request.prompt, vocabulary_.end_tokens());
-  const size_t preamble = end == request.prompt.end() ? 0 : end - request.prompt.begin() + 1;
   // Again after a loss, or the prompt would be cached under an earlier request's salt.
   while (!job.ended()) {
     try {
       cache_.open(request.prompt, request.cache_prompt ? request.prompt.size() - 1 : 0, request.cache_salt,
-                  preamble);
+                  request.landmarks);
       return;
     } catch (const ModelUnavailable& loss) {
       recover(job, loss);

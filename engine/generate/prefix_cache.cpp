@@ -19,7 +19,7 @@ constexpr size_t least_checkpoint_gain = 32;
 }  // namespace
 
 void PrefixCache::open(std::span<const Token> prompt, size_t reusable, const std::string& salt,
-                       size_t preamble) {
+                       Landmarks landmarks) {
   if (std::exchange(has_undone_tokens_, false)) {
     sequences_[selected_].tokens.resize(evaluator_.resume(selected_, selected_, size()));
   }
@@ -39,7 +39,7 @@ void PrefixCache::open(std::span<const Token> prompt, size_t reusable, const std
   if (selected_ != source) keep_checkpoints(selected_, 0);
   make_room(shared, 0, source);
   resume(selected_, source, shared);
-  plan_checkpoints(longest, preamble);
+  plan_checkpoints(longest, landmarks);
 }
 
 PrefixCache::Match PrefixCache::best_match(std::span<const Token> prompt, const std::string& salt) const {
@@ -63,11 +63,12 @@ PrefixCache::Match PrefixCache::best_match(std::span<const Token> prompt, const 
 
 // The next turn shares all but the opening of this one's reply, even if its template drops the reasoning.
 // Another conversation may share the preamble, or whatever this one shared with an earlier one.
-void PrefixCache::plan_checkpoints(size_t longest_shared, size_t preamble) {
+void PrefixCache::plan_checkpoints(size_t longest_shared, Landmarks landmarks) {
   planned_.clear();
   if (evaluator_.cache_room().checkpoint == 0) return;
   const size_t prompt_size = sequences_[selected_].prompt_size;
-  const size_t last = std::max(size(), prompt_size - std::min(prompt_size, opening_tokens));
+  const auto [preamble, lasting] = landmarks;
+  const size_t last = std::max(size(), lasting > 0 ? lasting : prompt_size - std::min(prompt_size, opening_tokens));
   if (checkpoint_limit(prompt_size) > 1) {
     for (const size_t position : {std::min(preamble, longest_shared), std::max(preamble, longest_shared)}) {
       const size_t before = planned_.empty() ? size() : planned_.back();

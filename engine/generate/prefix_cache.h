@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/generate/request.h"
 #include "engine/model/evaluator.h"
 
 namespace bramble {
@@ -19,9 +20,9 @@ class PrefixCache {
   explicit PrefixCache(Evaluator& evaluator) : evaluator_(evaluator) {}
 
   // Selects a sequence that holds as many of the prompt's first `reusable` tokens as can be had from
-  // those with the same salt. `preamble` is the length of a start that other conversations may have too.
+  // those with the same salt.
   void open(std::span<const Token> prompt, size_t reusable, const std::string& salt = "",
-            size_t preamble = 0);
+            Landmarks landmarks = {});
   // Of the selected sequence.
   size_t size() const { return sequences_[selected_].tokens.size(); }
   // The most tokens that the next evaluate should take, so that it ends where a checkpoint is due.
@@ -57,7 +58,7 @@ class PrefixCache {
   bool is_worth_keeping(const Sequence& sequence, size_t shared) const;
   size_t positions_of(const Sequence& sequence) const;
   size_t checkpoint_limit(size_t positions) const;
-  void plan_checkpoints(size_t longest_shared, size_t preamble);
+  void plan_checkpoints(size_t longest_shared, Landmarks landmarks);
   bool is_checkpoint_due() const;
   void keep_checkpoints(size_t sequence, size_t count);
   size_t idle_positions() const;

@@ -39,8 +39,15 @@ struct SamplingSettings {
   std::optional<uint64_t> seed;  // none: a fresh one
 };
 
+// How many of a prompt's first tokens later prompts are likely to share; 0 where that is unknown.
+struct Landmarks {
+  size_t preamble = 0;  // those of other conversations
+  size_t lasting = 0;   // the next turn's, if the rest is only for this one
+};
+
 struct Request {
   std::vector<Token> prompt;
+  Landmarks landmarks;
   SamplingSettings sampling;
   std::optional<size_t> max_tokens;  // none: until the context is full
   std::vector<std::string> stop;     // these end the content, but not reasoning or a call

@@ -19,6 +19,7 @@ struct ServedModel {
   std::string name;
   Tokenizer tokenizer;
   SamplingSettings sampling;  // the defaults
+  bool takes_checkpoints = false;  // so that it has a use for a request's landmarks
 };
 
 struct Generation {

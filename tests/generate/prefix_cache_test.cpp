@@ -21,7 +21,7 @@ struct CacheFixture {
 
   // Returns how many tokens of the prompt were cached.
   size_t ask(const Tokens& prompt, const Tokens& reply = {}, size_t preamble = 0) {
-    cache.open(prompt, prompt.size() - 1, "", preamble);
+    cache.open(prompt, prompt.size() - 1, "", {preamble});
     const size_t cached = cache.size();
     while (cache.size() < prompt.size()) {
       const size_t count = std::min(cache.batch_size(), prompt.size() - cache.size());

@@ -83,6 +83,7 @@ TEST_CASE("Gemma 4") {
   for (ReplyJudge each : {judge, ReplyJudge(format_in("Gemma 4", {}))}) {
     CHECK(each.read("<|channel><|channel>thought<channel|>c<|channel>thought\n<channel|><channel|>") == "|c");
     CHECK(each.read("thought\nr<channel|>a<channel|> b") == "r|a b");
+    CHECK(each.read("Write <|channel> first.") == "|Write <|channel> first.");
   }
 }
 
@@ -99,6 +100,7 @@ TEST_CASE("harmony") {
       "|c|0go{}");
   CHECK(judge.read("<|channel|>commentary to=assistant" + thought + "<|channel|>final<|message|>c") == "r|c");
   CHECK(judge.read("<|channel|>analysis<|message|>r<|channel|>final<|message|>c") == "r|c");
+  CHECK(judge.read("<|channel|>final<|message|>See <|channel|> here.") == "|See <|channel|> here.");
   CHECK(judge.read(thought + thought + "<|channel|>final<|message|>c") == "refused");
 
   const std::string built_in = thought + "<|channel|>commentary to=python code<|message|>1";
@@ -203,6 +205,22 @@ TEST_CASE("a template that refuses an empty turn gets an empty chunk") {
       R"([{"role": "user", "content": "u"}, {"role": "assistant", "content": ""}])")};
   CHECK(ChatFormat(ChatTemplate(source, vocabulary), vocabulary).render(conversation).text.text() ==
         "u;[{'type': 'text', 'text': ''}];");
+}
+
+TEST_CASE("a level of effort that a template refuses becomes the nearest that it takes") {
+  const Vocabulary vocabulary = byte_vocabulary();
+  const char* source =
+      "{% if reasoning_effort | default('low') not in ['low', 'medium', 'xhigh'] %}{{ raise_exception('level') }}"
+      "{% endif %}{{ messages[0].content }} {{ reasoning_effort }}";
+  const ChatFormat format(ChatTemplate(source, vocabulary), vocabulary);
+  const auto prompt_for = [&](const char* level) {
+    Conversation conversation{nlohmann::ordered_json::parse(R"([{"role": "user", "content": "u"}])")};
+    conversation.variables["reasoning_effort"] = level;
+    return format.render(conversation).text.text();
+  };
+  for (const char* level : {"none", "minimal", "low"}) CHECK(prompt_for(level) == "u low");
+  CHECK(prompt_for("medium") == "u medium");
+  for (const char* level : {"high", "xhigh", "max"}) CHECK(prompt_for(level) == "u xhigh");
 }
 
 TEST_CASE("a template without tools keeps its own reasoning, and gets Hermes's calls") {

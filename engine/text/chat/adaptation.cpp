@@ -78,6 +78,12 @@ void wrap_odd_arguments(Json& messages) {
   }
 }
 
+void move_content_to_reasoning(Json& message) {
+  std::string reasoning = message.value("reasoning_content", "");
+  add_paragraph(reasoning, std::exchange(content_of(message), ""));
+  if (!reasoning.empty()) message["reasoning_content"] = std::move(reasoning);
+}
+
 void move_reasoning(Json& message, ReasoningField field) {
   const std::string reasoning = message.value("reasoning_content", "");
   if (reasoning.empty()) return;
@@ -217,6 +223,7 @@ void put_in_dialect(Json& messages, Json& tools, Json& variables, const Template
     if (!traits.writes_calls && message.contains("tool_calls")) {
       message["content"] = partly_marked(spell_out_calls(message, dialect));
     }
+    if (dialect.calls_displace_content && message.contains("tool_calls")) move_content_to_reasoning(message);
     move_reasoning(message, traits.reasoning_field);
     if (traits.needs_empty_chunk && has_role(message, "assistant") && message["content"] == Json("")) {
       message["content"] = empty_chunk();
@@ -226,7 +233,10 @@ void put_in_dialect(Json& messages, Json& tools, Json& variables, const Template
   if (!own_switch.empty() && !variables.contains(own_switch) && variables.contains("enable_thinking")) {
     variables[own_switch] = Json(variables["enable_thinking"]);
   }
-  if (dialect.prepare != nullptr) dialect.prepare(messages, tools, variables);
+  for (const auto& [refused, nearest] : traits.nearest_efforts) {
+    if (variables.value("reasoning_effort", Json()) == Json(refused)) variables["reasoning_effort"] = nearest;
+  }
+  if (dialect.prepare != nullptr) dialect.prepare(tools, variables);
 }
 
 }  // namespace bramble

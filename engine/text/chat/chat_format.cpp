@@ -46,10 +46,7 @@ std::string ChatFormat::describe() const {
 MarkedText ChatFormat::render_text(Conversation conversation) const {
   auto& [messages, tools, variables, ending] = conversation;
   put_in_dialect(messages, tools, variables, traits_);
-  const bool is_open = ending == Conversation::Ending::new_turn;
-  MarkedText text = template_.render(messages, tools, variables, is_open);
-  if (is_open && traits_.dialect->open_turn != nullptr) traits_.dialect->open_turn(text);
-  return text;
+  return template_.render(messages, tools, variables, ending == Conversation::Ending::new_turn);
 }
 
 ChatPrompt ChatFormat::open_turn(Conversation conversation, bool has_tools) const {

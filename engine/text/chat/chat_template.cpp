@@ -87,7 +87,7 @@ std::string own_or_fallback(const Vocabulary& vocabulary) {
   const FallbackTemplate fallback = fallback_template(vocabulary);
   spdlog::warn("the model has no chat template, so chats use {}; --chat-template-file gives it another",
                fallback.name);
-  return std::string(fallback.source);
+  return fallback.source;
 }
 
 }  // namespace

@@ -111,9 +111,9 @@ struct Dialect {
 
   // Adds a message's calls to its content, for templates that leave them out. Markers are not marked.
   void (*spell_out)(const Json& calls, MarkedText& content) = nullptr;
-  // Makes up for the quirks of its templates, before and after they render.
-  void (*prepare)(Json& messages, Json& tools, Json& variables) = nullptr;
-  void (*open_turn)(MarkedText& prompt) = nullptr;
+  // Makes up for the quirks of its templates before they render.
+  void (*prepare)(Json& tools, Json& variables) = nullptr;
+  bool calls_displace_content = false;  // its templates have no place for content that came with calls
   bool numbers_calls = false;  // its templates insist on ids of nine letters or digits
 
   Place& place(std::string_view place_name);

@@ -48,6 +48,65 @@ constexpr std::string_view gemma4 =
     "{{ '<|turn>model\\n' ~ ('' if switch else '<|channel>thought\\n<channel|>') }}"
     "{% endif %}";
 
+// Tools are declared as TypeScript. Reasoning is shown only for the calls since the latest answer.
+constexpr std::string_view harmony = R"jinja(
+{%- macro type_of(schema) -%}
+  {%- if schema is not mapping %}any
+  {%- elif schema.enum %}{% for value in schema.enum %}{{ '' if loop.first else ' | ' }}{{ value | tojson }}{% endfor %}
+  {%- elif schema.type == 'array' %}{{ type_of(schema['items']) }}[]
+  {%- elif schema.type == 'integer' %}number
+  {%- elif schema.properties is mapping %}{{ members_of(schema) }}
+  {%- else %}{{ schema.type if schema.type is string else 'any' }}
+  {%- endif -%}
+{%- endmacro -%}
+{%- macro members_of(schema) -%}
+  {{- '{\n' -}}
+  {%- for name, member in schema.properties.items() -%}
+    {{- '// ' ~ member.description ~ '\n' if member is mapping and member.description else '' -}}
+    {{- name ~ (': ' if name in (schema.required or []) else '?: ') ~ type_of(member) ~ ',\n' -}}
+  {%- endfor -%}
+  {{- '}' -}}
+{%- endmacro -%}
+{%- set rules = messages[0].content if messages[0].role == 'system' else '' -%}
+{{- '<|start|>system<|message|>You are ChatGPT, a large language model trained by OpenAI.\n' -}}
+{{- 'Knowledge cutoff: 2024-06\nCurrent date: ' ~ strftime_now('%Y-%m-%d') -}}
+{{- '\n\nReasoning: ' ~ (reasoning_effort or 'medium') -}}
+{{- '\n\n# Valid channels: analysis, commentary, final. Channel must be included for every message.' -}}
+{{- "\nCalls to these tools must go to the commentary channel: 'functions'." if tools else '' -}}
+{{- '<|end|><|start|>developer<|message|>' if rules or tools else '' -}}
+{{- '# Instructions\n\n' ~ rules ~ '\n\n' if rules else '' -}}
+{%- if tools -%}
+  {{- '# Tools\n\n## functions\n\nnamespace functions {\n\n' -}}
+  {%- for tool in tools | map(attribute='function') -%}
+    {{- '// ' ~ tool.description ~ '\ntype ' ~ tool.name ~ ' = (' -}}
+    {{- '_: ' ~ members_of(tool.parameters) if tool.parameters.properties else '' }}{{ ') => any;\n\n' -}}
+  {%- endfor -%}
+  {{- '} // namespace functions' -}}
+{%- endif -%}
+{{- '<|end|>' -}}
+{%- set latest = namespace(answer=0, tool='') -%}
+{%- for message in messages -%}
+  {%- if message.role == 'assistant' and not message.tool_calls %}{% set latest.answer = loop.index %}{% endif -%}
+{%- endfor -%}
+{%- for message in messages -%}
+  {%- if message.role == 'user' -%}
+    {{- '<|start|>user<|message|>' ~ message.content ~ '<|end|>' -}}
+  {%- elif message.role == 'tool' -%}
+    {{- '<|start|>functions.' ~ latest.tool ~ ' to=assistant<|channel|>commentary<|message|>' -}}
+    {{- message.content | tojson ~ '<|end|>' -}}
+  {%- elif message.tool_calls -%}
+    {%- set function = message.tool_calls[0].function %}{% set latest.tool = function.name -%}
+    {%- if message.reasoning_content and loop.index > latest.answer -%}
+      {{- '<|start|>assistant<|channel|>analysis<|message|>' ~ message.reasoning_content ~ '<|end|>' -}}
+    {%- endif -%}
+    {{- '<|start|>assistant to=functions.' ~ function.name ~ '<|channel|>commentary json<|message|>' -}}
+    {{- function.arguments | tojson ~ '<|call|>' -}}
+  {%- elif message.role == 'assistant' -%}
+    {{- '<|start|>assistant<|channel|>final<|message|>' ~ message.content ~ '<|end|>' -}}
+  {%- endif -%}
+{%- endfor -%}
+{{- '<|start|>assistant' if add_generation_prompt else '' -}})jinja";
+
 // The format has only two sides, so all that comes between two replies shares one instruction.
 constexpr std::string_view instructions =
     "{{ bos_token }}"
@@ -113,13 +172,17 @@ constexpr NamedTemplate named_templates[] = {
 
 FallbackTemplate fallback_template(const Vocabulary& vocabulary) {
   const auto has = [&](std::string_view token) { return std::ranges::count(vocabulary.tokens, token) > 0; };
-  // ChatML comes first: a fine-tune that adds its tokens keeps those of its base.
-  if (has("<|im_start|>")) return {"ChatML", chatml};
-  if (has("<|start_header_id|>")) return {"Llama 3's format", llama3};
-  if (has("<start_of_turn>")) return {"Gemma 3's format", gemma3};
-  if (has("<|turn>")) return {"Gemma 4's format", gemma4};
-  if (vocabulary.algorithm == TokenizerAlgorithm::sentencepiece) return {"the [INST] format", instructions};
-  return {"ChatML", chatml};
+  const bool is_sentencepiece = vocabulary.algorithm == TokenizerAlgorithm::sentencepiece;
+  if (has("<|channel|>") && has("<|return|>")) return {"harmony", std::string(harmony)};
+  // ChatML comes early: a fine-tune that adds its tokens keeps those of its base.
+  if (has("<|im_start|>")) return {"ChatML", std::string(chatml)};
+  if (has("<|start_header_id|>")) return {"Llama 3's format", std::string(llama3)};
+  if (has("<start_of_turn>")) return {"Gemma 3's format", std::string(gemma3)};
+  if (has("<|turn>")) return {"Gemma 4's format", std::string(gemma4)};
+  if (is_sentencepiece) return {"the [INST] format", std::string(instructions)};
+  if (!has("[INST]")) return {"ChatML", std::string(chatml)};
+  const std::string_view name = has("[SYSTEM_PROMPT]") ? "mistral-v7-tekken" : "mistral-v3-tekken";
+  return {name, named_template(name, vocabulary)};
 }
 
 std::string named_template(std::string_view name, const Vocabulary& vocabulary) {

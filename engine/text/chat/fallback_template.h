@@ -10,7 +10,7 @@ namespace bramble {
 
 struct FallbackTemplate {
   std::string_view name;
-  std::string_view source;
+  std::string source;
 };
 
 // The format that the vocabulary's tokens point to, else ChatML.

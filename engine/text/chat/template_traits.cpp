@@ -1,6 +1,7 @@
 #include "engine/text/chat/template_traits.h"
 
 #include <algorithm>
+#include <array>
 #include <nlohmann/json.hpp>
 
 namespace bramble {
@@ -29,9 +30,9 @@ Json with_probe_calls(Json messages, size_t count) {
 class Probe {
  public:
   // A template that refuses the conversation shows nothing.
-  Probe(const ChatTemplate& chat_template, const Json& messages, const Json& tools = nullptr) {
+  Probe(const ChatTemplate& chat_template, const Json& messages, const Json& tools = nullptr, const Json& variables = nullptr) {
     try {
-      text_ = chat_template.render(messages, tools, nullptr, true).text();
+      text_ = chat_template.render(messages, tools, variables, true).text();
     } catch (const TemplateError&) {
       return;
     }
@@ -72,6 +73,24 @@ ReasoningField reasoning_field_of(const ChatTemplate& chat_template, const Diale
   return shows_with("content", chunks) ? ReasoningField::content_chunk : ReasoningField::reasoning_content;
 }
 
+// Of two levels that are as near, the higher is taken. None is never taken for another.
+std::map<std::string, std::string> nearest_efforts_of(const ChatTemplate& chat_template, const Json& messages,
+                                                      const Json& tools) {
+  constexpr std::array levels{"none", "minimal", "low", "medium", "high", "xhigh", "max"};
+  std::vector<int> taken, refused;
+  for (int level = std::ssize(levels) - 1; level >= 0; --level) {
+    const Probe probe(chat_template, messages, tools, {{"reasoning_effort", levels.at(level)}});
+    (probe.shows("probe_question") ? taken : refused).push_back(level);
+  }
+  std::erase(taken, 0);
+  std::map<std::string, std::string> nearest;
+  if (taken.empty()) return nearest;
+  for (const int level : refused) {
+    nearest[levels.at(level)] = levels.at(std::ranges::min(taken, {}, [&](int other) { return std::abs(other - level); }));
+  }
+  return nearest;
+}
+
 }  // namespace
 
 Json empty_chunk() {
@@ -107,6 +126,7 @@ TemplateTraits traits_of(const ChatTemplate& chat_template) {
   // Some templates work only with tools.
   const Json given = Probe(chat_template, Json::array({user})).shows("probe_question") ? Json() : tools;
   if (!Probe(chat_template, Json::array({user}), given).shows("probe_question")) return traits;
+  traits.nearest_efforts = nearest_efforts_of(chat_template, Json::array({user}), given);
   traits.keeps_system = Probe(chat_template, Json::array({system, user}), given).shows("probe_rules");
   traits.keeps_system_after_tools =
       Probe(chat_template, with_probe_calls(Json::array({system, user}), 1), tools).shows("probe_rules");

@@ -1,6 +1,9 @@
 // What a chat template can take, found by trying it on small conversations.
 #pragma once
 
+#include <map>
+#include <string>
+
 #include "engine/text/chat/chat_template.h"
 #include "engine/text/chat/reply_format.h"
 
@@ -22,6 +25,7 @@ struct TemplateTraits {
   bool needs_alternation = false;        // of user and assistant
   bool needs_empty_chunk = false;        // for an empty turn of the assistant's
   bool knows_reasoning = false;
+  std::map<std::string, std::string> nearest_efforts;  // for the values of reasoning_effort that it refuses
 };
 
 // Content that is a list of chunks, but has no text.

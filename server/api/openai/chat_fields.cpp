@@ -90,7 +90,6 @@ ChatFields read_chat_fields(const Field& body, History history) {
     const std::string name = fields.content.is_json ? fields.content.field.name() : "tool_choice";
     throw unsupported(name, fmt::format("{} with continue_final_message", name));
   }
-  show_schema(fields.content, messages);
   conversation.messages = std::move(messages);
   conversation.tools = std::move(fields.tools.shown);
   return fields;
@@ -132,6 +131,33 @@ void constrain(const ChatFields& fields, Request& request) {
                                  [&] { return reply_grammar(builder, request.format, rules); });
 }
 
+std::vector<Token> encode(const ChatPrompt& prompt, const Tokenizer& tokenizer) {
+  std::vector<Token> tokens = tokenizer.encode(prompt.text);
+  tokenizer.add_bos(tokens);
+  return tokens;
+}
+
+// With the same system messages and tools, and another question.
+Conversation another_chat(const Conversation& conversation) {
+  Conversation other{.tools = conversation.tools, .variables = conversation.variables};
+  for (const Json& message : conversation.messages) {
+    if (message["role"] != "system") break;
+    other.messages.push_back(message);
+  }
+  other.messages.push_back({{"role", "user"}, {"content", "~"}});
+  return other;
+}
+
+// Only rendering tells where a template puts what. The prompt's last token is never shared.
+size_t tokens_shared_with(Conversation other, std::span<const Token> prompt, const Tokenizer& tokenizer,
+                          const ChatFormat& format) try {
+  const std::vector<Token> tokens = encode(format.render(std::move(other)), tokenizer);
+  const size_t shared = std::ranges::mismatch(prompt, tokens).in1 - prompt.begin();
+  return shared < prompt.size() ? shared : 0;
+} catch (const TemplateError&) {
+  return 0;
+}
+
 }  // namespace
 
 Request read_chat_request(const Field& body, History history, const ServedModel& model,
@@ -143,16 +169,25 @@ Request read_chat_request(const Field& body, History history, const ServedModel&
   }
   request.starts_text = fields.conversation.ending != Ending::continued;
   request.max_reasoning_tokens = fields.reasoning.max_tokens;
-  const ChatPrompt prompt = format.render(std::move(fields.conversation));
+  Conversation shown = fields.conversation;
+  show_schema(fields.content, shown.messages);
+  const ChatPrompt prompt = format.render(std::move(shown));
   request.format = prompt.reply;
   constrain(fields, request);
-  request.prompt = model.tokenizer.encode(prompt.text);
-  model.tokenizer.add_bos(request.prompt);
+  request.prompt = encode(prompt, model.tokenizer);
+  if (!model.takes_checkpoints) return request;
+  const auto shared_with = [&](Conversation other) {
+    return tokens_shared_with(std::move(other), request.prompt, model.tokenizer, format);
+  };
+  request.landmarks.preamble = shared_with(another_chat(fields.conversation));
+  if (fields.content.schema) request.landmarks.lasting = shared_with(std::move(fields.conversation));
   return request;
 }
 
 std::string read_chat_prompt(const Field& body, History history, const ChatFormat& format) {
-  return format.render(read_chat_fields(body, std::move(history)).conversation).text.text();
+  ChatFields fields = read_chat_fields(body, std::move(history));
+  show_schema(fields.content, fields.conversation.messages);
+  return format.render(std::move(fields.conversation)).text.text();
 }
 
 }  // namespace bramble

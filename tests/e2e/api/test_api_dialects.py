@@ -247,9 +247,27 @@ def test_harmony_gets_its_own_levels_of_effort_and_a_bound(programs, shared_data
     assert (message["reasoning_content"], message["content"]) == ("soso", "7")
 
 
-def test_gemma_gets_a_new_turn_after_calls_that_came_with_content(programs, shared_data):
+def test_gemma_is_shown_what_its_template_would_misplace_or_hide(programs, shared_data):
     source = (shared_data / "dialects" / "google-gemma-4-31B-it.jinja").read_text()
     sent = assistant("On it.", THREE_CALLS)
-    messages = [USER, sent, *results_of(sent)]
-    prompt = prompt_for(serve(programs, Parrot(), source), messages, enable_thinking=True)
-    assert prompt == rendered(source, messages, True) + "<|turn>model\n"
+    server = serve(programs, Parrot(), source)
+    expected = rendered(source, [USER, assistant("", THREE_CALLS, reasoning_content="On it."), *results_of(sent)], True)
+    assert prompt_for(server, [USER, sent, *results_of(sent)], enable_thinking=True) == expected
+
+    parameters = {"type": "object", "properties": {"type": {"type": "string", "enum": ["bug"]}}}
+    tools = [{"type": "function", "function": {"name": "f", "parameters": parameters}}]
+    assert 'Parameter type: {"type":"string","enum":["bug"]}' in prompt_for(server, [USER], tools=tools)
+
+
+def test_harmony_without_a_template_is_prompted_as_its_real_one_would(programs, shared_data):
+    source = (shared_data / "dialects" / "openai-gpt-oss-120b.jinja").read_text()
+    markers = ["<|start|>", "<|end|>", "<|channel|>", "<|message|>", "<|return|>", "<|call|>"]
+    model = Parrot().write(programs.folder / "bare.gguf", "", markers)
+    bare, real_one = programs.serve("--model", model, "--nthreads", 1), serve(programs, Parrot(), source)
+    assert "dialect is harmony" in bare.stderr
+    plain = {name: PARAMETERS["properties"][name] for name in ("text", "unit", "count", "Exact", "tags")}
+    tools = [{"type": "function", "function": {"name": "find", "parameters": PARAMETERS | {"properties": plain}}}, TOOLS[2]]
+    old, new = (assistant("", THREE_CALLS, reasoning_content=thought) for thought in ("Old.", "New."))
+    messages = [{"role": "system", "content": "S"}, USER, old, *results_of(old), assistant("7", []), USER, new, *results_of(new)]
+    for chat_so_far, fields in (([USER], {"tools": None}), (messages, {"tools": tools, "reasoning_effort": "high"})):
+        assert prompt_for(bare, chat_so_far, **fields) == prompt_for(real_one, chat_so_far, **fields)

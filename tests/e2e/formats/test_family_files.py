@@ -117,6 +117,7 @@ def test_an_extra_tensor_of_a_gguf_is_refused(programs, tmp_path, name, tensor):
     [
         ("qwen35", "blk.0.ssm_a"),
         ("gemma4_e2b", "blk.1.layer_output_scale.weight"),
+        ("gemma4_e2b", "rope_freqs.weight"),
         ("gemma4_26b", "blk.0.ffn_down_exps.scale"),
         ("gpt_oss", "blk.1.attn_sinks.weight"),
         ("lfm2moe", "blk.2.exp_probs_b.bias"),

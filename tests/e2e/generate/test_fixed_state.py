@@ -92,3 +92,18 @@ def test_the_next_turn_prefills_about_what_is_new(programs, flags, tmp_path):
     second = ask()
     assert first - 8 <= second["timings"]["cache_n"] < first
     assert second["choices"] == ask(cache_prompt=False)["choices"]
+
+    # A schema is shown after the question, and is gone from there on the next turn.
+    shaped = {"type": "json_schema", "json_schema": {"name": "x", "schema": {"const": "y" * 150}}}
+    ask(response_format=shaped, ignore_eos=False, cache_prompt=False)
+    messages += [{"role": "assistant", "content": "So."}, {"role": "user", "content": "And?"}]
+    assert ask(max_tokens=1)["timings"]["cache_n"] > first
+
+
+def test_another_chat_starts_after_a_system_prompt_that_no_end_token_follows(programs, flags, tmp_path):
+    (template := tmp_path / "chat.jinja").write_text("{% for m in messages %}{{ m.content }};{% endfor %}")
+    server = programs.serve(*flags, "--chat-template-file", template)
+    for question, cached in (("a" * 400, 0), ("b", 61)):
+        messages = [{"role": "system", "content": "s" * 60}, {"role": "user", "content": question}]
+        body = {"model": "any", "messages": messages, "max_tokens": 1}
+        assert cached <= call(server, "POST", "/v1/chat/completions", body).json["timings"]["cache_n"] <= cached + 1

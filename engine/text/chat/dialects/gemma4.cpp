@@ -1,13 +1,26 @@
 // Gemma 4. Names have no quotes, and strings no escapes:
 //   <|channel>thought REASONING<channel|>CONTENT<|tool_call>call:f{a:1,b:<|"|>text<|"|>}<tool_call|>
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "engine/io/json_line.h"
 #include "engine/text/chat/dialects/list.h"
 
 namespace bramble {
 namespace {
 
-// After the results of calls that came with content, the template ends the turn and opens none.
-void open_gemma_turn(MarkedText& prompt) {
-  if (prompt.text().ends_with("<turn|>\n")) prompt.append("<|turn>model\n");
+// The template takes parameters of these names for keywords, and does not show them.
+void describe_hidden_parameters(Dialect::Json& tools, Dialect::Json& /*variables*/) {
+  for (Dialect::Json& tool : tools) {
+    Dialect::Json& function = tool["function"];
+    if (!function["parameters"].contains("properties") || !function["description"].is_string()) continue;
+    const Dialect::Json& properties = function["parameters"]["properties"];
+    for (const char* name : {"description", "nullable", "properties", "required", "type"}) {
+      if (!properties.contains(name)) continue;
+      function["description"].get_ref<std::string&>() += fmt::format("\nParameter {}: {}", name, json_line(properties[name]));
+    }
+  }
 }
 
 // These models leave out or double the start of a thought, call from within one, begin another after the
@@ -26,7 +39,7 @@ std::vector<Place> gemma_places() {
       {places::answer, junction, {{"call:", places::tool_name, slip}}, places::content},
       {places::content,
        content,
-       {{"<|tool_call>", places::calls}, {"<|channel>", label, slip}, {"<channel|>", places::answer, slip}}}};
+       {{"<|tool_call>", places::calls}, {"<|channel>thought", places::reasoning, slip}, {"<channel|>", places::answer, slip}}}};
 }
 
 }  // namespace
@@ -49,7 +62,7 @@ Dialect describe_gemma4() {
                     .arguments = &arguments,
                     .next = Phrase(R"(<tool_call\|>)" + Phrase::gap + R"(<\|tool_call>(call)?:)"),
                     .last = Phrase(R"(<tool_call\|>)")},
-          .open_turn = open_gemma_turn};
+          .prepare = describe_hidden_parameters, .calls_displace_content = true};
 }
 
 }  // namespace bramble

@@ -9,23 +9,13 @@
 namespace bramble {
 namespace {
 
-void prepare_harmony_message(Dialect::Json& message) {
-  // With calls, the template writes either of these as reasoning, and refuses to have both.
-  if (!message.contains("tool_calls") || !message.contains("thinking")) return;
-  const auto content = message["content"].get<std::string>();
-  if (content.empty()) return;
-  message["thinking"].get_ref<std::string&>() += "\n\n" + content;
-  message["content"] = "";
-}
-
 void prepare_harmony_parameter(Dialect::Json& schema) {
   // The template takes the default of a choice for a string.
   if (!schema.contains("default") || !(schema.contains("enum") || schema.contains("oneOf"))) return;
   if (!schema["default"].is_string()) schema["default"] = written_in(json_notation(), schema["default"]);
 }
 
-void prepare_harmony(Dialect::Json& messages, Dialect::Json& tools, Dialect::Json& variables) {
-  for (Dialect::Json& message : messages) prepare_harmony_message(message);
+void prepare_harmony(Dialect::Json& tools, Dialect::Json& variables) {
   for (Dialect::Json& tool : tools) {
     Dialect::Json& parameters = tool["function"]["parameters"];
     if (!parameters.contains("properties")) continue;
@@ -44,8 +34,8 @@ void prepare_harmony(Dialect::Json& messages, Dialect::Json& tools, Dialect::Jso
 std::vector<Place> harmony_places() {
   using enum Place::Kind;
   constexpr Exit::Kind slip = Exit::Kind::slip;
-  const std::vector<Exit> message_ends{
-      {"<|end|>", "between"}, {"<|start|>assistant", places::answer, slip}, {"<|channel|>", "channel", slip}};
+  const Exit to_next{"<|end|>", "between"};
+  const Exit to_answer{"<|start|>assistant", places::answer, slip};
   const Exit to_content{"<|message|>", places::content};
   const Exit to_reasoning{"<|message|>", places::reasoning};
   const Exit to_recipient{"to=", "recipient"};
@@ -72,8 +62,9 @@ std::vector<Place> harmony_places() {
       {"odd", dropped, {to_reasoning}},
       {"odd channel", dropped, {to_reasoning, {"<|channel|>", "channel", slip}}},
       {"odd final", dropped, {to_content}},
-      {places::reasoning, reasoning, message_ends},
-      {places::content, content, message_ends},
+      {places::reasoning, reasoning, {to_next, to_answer, {"<|channel|>", "channel", slip}}},
+      // An answer may speak of <|channel|>, so there only a whole header counts.
+      {places::content, content, {to_next, to_answer, {"<|channel|>final<|message|>", places::content, slip}, {"<|channel|>commentary to=", "recipient", slip}}},
       {"between", junction, {{"<|start|>assistant", places::answer}}, places::answer}};
 }
 
@@ -91,7 +82,7 @@ Dialect describe_harmony() {
                         .before_content = "<|channel|>final<|message|>"},
           .places = harmony_places(),
           .calls = {.before_arguments = rest_of_header},
-          .prepare = prepare_harmony};
+          .prepare = prepare_harmony, .calls_displace_content = true};
 }
 
 }  // namespace bramble

@@ -123,13 +123,14 @@ const Setting* setting_awaiting_value(std::string_view argument) {
   return setting != nullptr && !setting->is_switch() ? setting : nullptr;
 }
 
-// Texts and keys may begin with anything, so after their flags only a real flag counts. Elsewhere a misspelt
-// one does too.
+// A text may be anything, but must not show the API key. A key may begin with dashes, so after its flag only a real
+// flag counts. Elsewhere a misspelt one does too.
 bool is_flag_after(const Setting& setting, std::string_view argument) {
+  if (setting.value_name == "TEXT") return setting.name != "prompt" && argument.starts_with("--api-key");
   if (argument == "-h") return true;
   if (!argument.starts_with("--")) return false;
   argument.remove_prefix(2);
-  if (setting.value_name == "TEXT" || setting.value_name == "KEY") {
+  if (setting.value_name == "KEY") {
     const std::string_view name = argument.substr(0, argument.find('='));
     return find_setting(name) != nullptr || name == "help" || name == "usage" || name == "version";
   }

@@ -110,10 +110,10 @@ TEST_CASE("an API key comes from a variable or a file, and is never empty") {
                 "--api-key-file: cannot read the file: No such file");
 }
 
-TEST_CASE("no flag takes the next flag for its value") {
+TEST_CASE("only a flag for text takes the next flag for its value") {
   for (const CommandInfo& info : command_table()) {
     for (const Setting& setting : setting_table()) {
-      if (setting.is_switch() || !setting.accepted_by(info.command)) continue;
+      if (setting.is_switch() || setting.value_name == "TEXT" || !setting.accepted_by(info.command)) continue;
       for (const char* next : {"--help", "-h", "--version", "--json", "--log-level=off"}) {
         check_refusal({std::string(info.name), setting.flag(), next}, setting.flag() + " lacks its value");
       }
@@ -215,7 +215,7 @@ TEST_CASE("help leaves out the flags that a command only ignores") {
 }
 
 TEST_CASE("a prompt is taken as it is") {
-  for (const char* prompt : {"", " a, b ", "[a,b]", "--h", "-1", "serve", "a=b\n", "\"a\""}) {
+  for (const char* prompt : {"", " a, b ", "[a,b]", "--help", "-1", "serve", "a=b\n", "\"a\""}) {
     CHECK(read_words({"inference", "--prompt", prompt}).prompt.value_or("unset") == prompt);
   }
 }

@@ -127,7 +127,7 @@ Placement Deployment::Impl::place_on(const SearchResult& search, bool needs_spee
   }
   std::optional<WeightType> measured_type;
   watches_speeds = group.options().is_elastic &&
-           is_shared_by_speed(config, {}, search.usable.size() + (group.spares().empty() ? 1 : 2));
+                   is_shared_by_speed(config, {}, search.usable.size() + (group.spares().empty() ? 1 : 2));
   if (needs_speeds || watches_speeds || is_shared_by_speed(config, options, search.usable.size() + 1)) {
     measured_type = config.type_of(typical_matrix(config.spec).id);
   }
@@ -222,7 +222,8 @@ std::optional<std::string> Deployment::Impl::rebalance() {
   if (!change) return std::nullopt;
   group.remember_speeds(change->nodes);
   if (change->spare) {
-    group.spares().add(change->nodes[*change->spare].info.id, config.type_of(typical_matrix(config.spec).id), change->rest);
+    group.spares().add(change->nodes[*change->spare].info.id, config.type_of(typical_matrix(config.spec).id),
+                       change->rest);
   }
   return change->reason;
 }
@@ -265,7 +266,8 @@ bool Deployment::bring_up(const std::stop_token& stop, const ProgressListener& o
   if (!self.group.options().is_elastic) return self.group.start_session(stop, use);
   self.group.end_session();
   return load_when_whole(
-      self.reader, self.group.compute().pool.pulse(), stop, [&] { return self.group.start_session(stop, use); },
+      self.reader, self.group.compute().pool.pulse(), stop,
+      [&] { return self.group.start_session(stop, use); },
       [&](const std::string& cause) { self.report({cause, true}); });
 }
 

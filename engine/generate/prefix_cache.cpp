@@ -68,7 +68,8 @@ void PrefixCache::plan_checkpoints(size_t longest_shared, Landmarks landmarks) {
   if (evaluator_.cache_room().checkpoint == 0) return;
   const size_t prompt_size = sequences_[selected_].prompt_size;
   const auto [preamble, lasting] = landmarks;
-  const size_t last = std::max(size(), lasting > 0 ? lasting : prompt_size - std::min(prompt_size, opening_tokens));
+  const size_t last =
+      std::max(size(), lasting > 0 ? lasting : prompt_size - std::min(prompt_size, opening_tokens));
   if (checkpoint_limit(prompt_size) > 1) {
     for (const size_t position : {std::min(preamble, longest_shared), std::max(preamble, longest_shared)}) {
       const size_t before = planned_.empty() ? size() : planned_.back();

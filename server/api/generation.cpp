@@ -126,7 +126,8 @@ std::shared_ptr<Relay> submit(Call& call, Service& service, const char* prompt_f
   if (const EngineStatus status = engine->status(); !status.takes_requests()) {
     throw unavailable(status.message);
   }
-  const ServedModel model{engine->model().name, engine->tokenizer(), engine->default_sampling(), engine->takes_checkpoints()};
+  const ServedModel model{engine->model().name, engine->tokenizer(), engine->default_sampling(),
+                          engine->takes_checkpoints()};
   return std::make_shared<Relay>(read(body, model, *engine), engine, call, service);
 } catch (const std::exception& error) {
   throw to_api_error(error, prompt_field);

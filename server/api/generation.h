@@ -18,7 +18,7 @@ class Service;
 struct ServedModel {
   std::string name;
   Tokenizer tokenizer;
-  SamplingSettings sampling;  // the defaults
+  SamplingSettings sampling;       // the defaults
   bool takes_checkpoints = false;  // so that it has a use for a request's landmarks
 };
 

@@ -78,9 +78,12 @@ void expose_nodes(Exposition& out, const ClusterStatus& cluster) {
     return [member](const NodeReport& node) { return node.totals.*member; };
   };
   each("node_share_ratio", "The node's part of the work.", &NodeReport::share);
-  trouble("node_slow", "1 if the node works at well under its measured speed, or is a spare.", &NodeReport::is_slow, &AbsentWorker::is_spare);
-  trouble("node_throttled", "1 if the node has lately been throttled.", &NodeReport::is_throttled, &AbsentWorker::is_throttled);
-  trouble("node_under_voltage", "1 if the node has lately been short of power.", &NodeReport::lacks_power, &AbsentWorker::lacks_power);
+  trouble("node_slow", "1 if the node works at well under its measured speed, or is a spare.",
+          &NodeReport::is_slow, &AbsentWorker::is_spare);
+  trouble("node_throttled", "1 if the node has lately been throttled.", &NodeReport::is_throttled,
+          &AbsentWorker::is_throttled);
+  trouble("node_under_voltage", "1 if the node has lately been short of power.", &NodeReport::lacks_power,
+          &AbsentWorker::lacks_power);
   each("node_compute_seconds_total", "Time spent computing.", total(&StepTotals::compute_seconds));
   each("node_wait_seconds_total", "Time spent waiting for other nodes.", total(&StepTotals::wait_seconds));
   each("node_sent_bytes_total", "Sent to other nodes.", total(&StepTotals::bytes_sent));

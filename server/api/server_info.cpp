@@ -62,7 +62,8 @@ std::string cluster_report(const EngineStatus& status, const ClusterStatus& clus
     node.threads = {0, 0};
     node.is_throttled = worker.is_throttled ? 1 : 0;
     node.lacks_power = worker.lacks_power ? 1 : 0;
-    nodes.push_back(node_object(node, worker.problem.empty() ? "joining" : "absent", worker.problem, worker.is_spare));
+    nodes.push_back(
+        node_object(node, worker.problem.empty() ? "joining" : "absent", worker.problem, worker.is_spare));
   }
   return print_json({{"state", name_of(status.state)},
                      {"stalled", status.state == EngineState::stalled},

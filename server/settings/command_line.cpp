@@ -123,8 +123,8 @@ const Setting* setting_awaiting_value(std::string_view argument) {
   return setting != nullptr && !setting->is_switch() ? setting : nullptr;
 }
 
-// A text may be anything, but must not show the API key. A key may begin with dashes, so after its flag only a real
-// flag counts. Elsewhere a misspelt one does too.
+// A text may be anything, but must not show the API key. A key may begin with dashes, so after its flag only
+// a real flag counts. Elsewhere a misspelt one does too.
 bool is_flag_after(const Setting& setting, std::string_view argument) {
   if (setting.value_name == "TEXT") return setting.name != "prompt" && argument.starts_with("--api-key");
   if (argument == "-h") return true;

@@ -59,12 +59,15 @@ struct Fixture {
   Tokenizer tokenizer{byte_vocabulary()};
   std::optional<Drafter> drafter;
   std::function<bool()> call_reserves = [] { return false; };
-  Generator generator{model, tokenizer, [this] { return model.totals; },
+  Generator generator{model,
+                      tokenizer,
+                      [this] { return model.totals; },
                       [this](const ModelUnavailable&) {
                         model.lose_state();
                         model.calls.emplace_back("recovered");
                       },
-                      [this] { return call_reserves(); }, drafter};
+                      [this] { return call_reserves(); },
+                      drafter};
   std::shared_ptr<Job> job;
 };
 

@@ -210,7 +210,8 @@ TEST_CASE("a template that refuses an empty turn gets an empty chunk") {
 TEST_CASE("a level of effort that a template refuses becomes the nearest that it takes") {
   const Vocabulary vocabulary = byte_vocabulary();
   const char* source =
-      "{% if reasoning_effort | default('low') not in ['low', 'medium', 'xhigh'] %}{{ raise_exception('level') }}"
+      "{% if reasoning_effort | default('low') not in ['low', 'medium', 'xhigh'] %}{{ "
+      "raise_exception('level') }}"
       "{% endif %}{{ messages[0].content }} {{ reasoning_effort }}";
   const ChatFormat format(ChatTemplate(source, vocabulary), vocabulary);
   const auto prompt_for = [&](const char* level) {

@@ -78,7 +78,8 @@ void wait_until_whole(ModelReader& model, net::Pulse& pulse, const std::stop_tok
 
 }  // namespace
 
-bool load_when_whole(ModelReader& model, net::Pulse& pulse, const std::stop_token& stop, const std::function<bool()>& load,
+bool load_when_whole(ModelReader& model, net::Pulse& pulse, const std::stop_token& stop,
+                     const std::function<bool()>& load,
                      const std::function<void(const std::string&)>& on_stuck) {
   for (size_t loads = 1; !stop.stop_requested(); ++loads) {
     wait_until_whole(model, pulse, stop, on_stuck);

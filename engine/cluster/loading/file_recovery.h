@@ -10,7 +10,8 @@ namespace bramble {
 
 // Calls `load` once the files are whole, and again after each ReadError. Returns what that does, or false if
 // stopped. `on_stuck` hears the cause of a wait that lasts more than a moment.
-bool load_when_whole(ModelReader& model, net::Pulse& pulse, const std::stop_token& stop, const std::function<bool()>& load,
+bool load_when_whole(ModelReader& model, net::Pulse& pulse, const std::stop_token& stop,
+                     const std::function<bool()>& load,
                      const std::function<void(const std::string&)>& on_stuck);
 
 }  // namespace bramble

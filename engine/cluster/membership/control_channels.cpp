@@ -65,7 +65,9 @@ net::Clock::time_point ControlChannels::last_progress() const {
 Testimony ControlChannels::hear(const Member& member, net::Clock::time_point asked) {
   using enum Testimony::Kind;
   const net::Channel& channel = *member.channel;
-  const auto is_silent = [&] { return asked - channel.last_heard() > telling_silence && net::Clock::now() > asked + catching_up_time; };
+  const auto is_silent = [&] {
+    return asked - channel.last_heard() > telling_silence && net::Clock::now() > asked + catching_up_time;
+  };
   while (!channel.failure() && !is_silent() && net::Clock::now() < asked + hearing_time) {
     std::this_thread::sleep_for(net::Milliseconds(5));
   }
@@ -93,8 +95,11 @@ Blame ControlChannels::explain(const net::LinkError& symptom) {
   const auto asked = net::Clock::now();
   for (const Member& member : members_) member.channel->announce_failure("the session has failed");
   for (size_t i = 0; i < members_.size(); ++i) testimonies[i + 1] = hear(members_[i], asked);
-  const auto has_lapsed = [&](const Member& member) { return member.channel->last_lapse() > asked - telling_silence; };
-  if (std::ranges::any_of(members_, has_lapsed)) return {bystander, "the root was suspended, so its workers left"};
+  const auto has_lapsed = [&](const Member& member) {
+    return member.channel->last_lapse() > asked - telling_silence;
+  };
+  if (std::ranges::any_of(members_, has_lapsed))
+    return {bystander, "the root was suspended, so its workers left"};
   return assign_blame(testimonies);
 }
 

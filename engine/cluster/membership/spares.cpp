@@ -42,7 +42,8 @@ std::optional<WeightType> Spares::begin_trial(uint64_t worker, net::Clock::time_
   const auto found = entries_.find(worker);
   if (found == entries_.end() || now < found->second.next_trial) return {};
   Entry& entry = found->second;
-  entry.next_trial = now + std::clamp((now - entry.since) / 10, shortest_between_trials, longest_between_trials);
+  entry.next_trial =
+      now + std::clamp((now - entry.since) / 10, shortest_between_trials, longest_between_trials);
   return entry.type;
 }
 

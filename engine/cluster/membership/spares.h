@@ -15,7 +15,8 @@ namespace bramble {
 class Spares {
  public:
   // Its speed is to be measured at `type`, for the first time after `rest`.
-  void add(uint64_t worker, WeightType type, net::Clock::duration rest, net::Clock::time_point now = net::Clock::now());
+  void add(uint64_t worker, WeightType type, net::Clock::duration rest,
+           net::Clock::time_point now = net::Clock::now());
   void recall(uint64_t worker);
   // Returns whether there were any.
   bool recall_all();

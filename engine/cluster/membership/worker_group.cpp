@@ -27,7 +27,8 @@ bool has(const std::vector<FoundWorker>& workers, const FoundWorker& worker) {
 }
 
 AbsentWorker as_absent(const FoundWorker& worker) {
-  return {worker.peer.name, worker.problem, worker.is_spare, worker.health.throttled, worker.health.under_voltage};
+  return {worker.peer.name, worker.problem, worker.is_spare, worker.health.throttled,
+          worker.health.under_voltage};
 }
 
 std::string problems_of(const std::vector<AbsentWorker>& workers) {

@@ -114,7 +114,7 @@ struct Dialect {
   // Makes up for the quirks of its templates before they render.
   void (*prepare)(Json& tools, Json& variables) = nullptr;
   bool calls_displace_content = false;  // its templates have no place for content that came with calls
-  bool numbers_calls = false;  // its templates insist on ids of nine letters or digits
+  bool numbers_calls = false;           // its templates insist on ids of nine letters or digits
 
   Place& place(std::string_view place_name);
 };

@@ -38,7 +38,8 @@ constexpr std::string_view gemma3 =
 constexpr std::string_view gemma4 =
     "{% set switch = '<|think|>\\n' if enable_thinking else '' %}"
     "{{ bos_token }}"
-    "{% if switch and messages[0].role != 'system' %}{{ '<|turn>system\\n' ~ switch ~ '<turn|>\\n' }}{% endif %}"
+    "{% if switch and messages[0].role != 'system' %}{{ '<|turn>system\\n' ~ switch ~ '<turn|>\\n' }}{% "
+    "endif %}"
     "{% for message in messages %}"
     "{{ '<|turn>' ~ ('model' if message.role == 'assistant' else message.role) ~ '\\n' }}"
     "{{ switch if loop.first and message.role == 'system' else '' }}"

@@ -30,7 +30,8 @@ Json with_probe_calls(Json messages, size_t count) {
 class Probe {
  public:
   // A template that refuses the conversation shows nothing.
-  Probe(const ChatTemplate& chat_template, const Json& messages, const Json& tools = nullptr, const Json& variables = nullptr) {
+  Probe(const ChatTemplate& chat_template, const Json& messages, const Json& tools = nullptr,
+        const Json& variables = nullptr) {
     try {
       text_ = chat_template.render(messages, tools, variables, true).text();
     } catch (const TemplateError&) {
@@ -86,7 +87,8 @@ std::map<std::string, std::string> nearest_efforts_of(const ChatTemplate& chat_t
   std::map<std::string, std::string> nearest;
   if (taken.empty()) return nearest;
   for (const int level : refused) {
-    nearest[levels.at(level)] = levels.at(std::ranges::min(taken, {}, [&](int other) { return std::abs(other - level); }));
+    nearest[levels.at(level)] =
+        levels.at(std::ranges::min(taken, {}, [&](int other) { return std::abs(other - level); }));
   }
   return nearest;
 }

@@ -251,7 +251,9 @@ def test_gemma_is_shown_what_its_template_would_misplace_or_hide(programs, share
     source = (shared_data / "dialects" / "google-gemma-4-31B-it.jinja").read_text()
     sent = assistant("On it.", THREE_CALLS)
     server = serve(programs, Parrot(), source)
-    expected = rendered(source, [USER, assistant("", THREE_CALLS, reasoning_content="On it."), *results_of(sent)], True)
+    expected = rendered(
+        source, [USER, assistant("", THREE_CALLS, reasoning_content="On it."), *results_of(sent)], True
+    )
     assert prompt_for(server, [USER, sent, *results_of(sent)], enable_thinking=True) == expected
 
     parameters = {"type": "object", "properties": {"type": {"type": "string", "enum": ["bug"]}}}
@@ -266,8 +268,23 @@ def test_harmony_without_a_template_is_prompted_as_its_real_one_would(programs, 
     bare, real_one = programs.serve("--model", model, "--nthreads", 1), serve(programs, Parrot(), source)
     assert "dialect is harmony" in bare.stderr
     plain = {name: PARAMETERS["properties"][name] for name in ("text", "unit", "count", "Exact", "tags")}
-    tools = [{"type": "function", "function": {"name": "find", "parameters": PARAMETERS | {"properties": plain}}}, TOOLS[2]]
+    tools = [
+        {"type": "function", "function": {"name": "find", "parameters": PARAMETERS | {"properties": plain}}},
+        TOOLS[2],
+    ]
     old, new = (assistant("", THREE_CALLS, reasoning_content=thought) for thought in ("Old.", "New."))
-    messages = [{"role": "system", "content": "S"}, USER, old, *results_of(old), assistant("7", []), USER, new, *results_of(new)]
-    for chat_so_far, fields in (([USER], {"tools": None}), (messages, {"tools": tools, "reasoning_effort": "high"})):
+    messages = [
+        {"role": "system", "content": "S"},
+        USER,
+        old,
+        *results_of(old),
+        assistant("7", []),
+        USER,
+        new,
+        *results_of(new),
+    ]
+    for chat_so_far, fields in (
+        ([USER], {"tools": None}),
+        (messages, {"tools": tools, "reasoning_effort": "high"}),
+    ):
         assert prompt_for(bare, chat_so_far, **fields) == prompt_for(real_one, chat_so_far, **fields)

@@ -92,7 +92,8 @@ def test_a_worker_that_crawls_becomes_a_spare(programs, serve, random_model):
         root, spare = cluster(server)["nodes"]
         assert (root["share"], spare["slow"], spare["state"]) == (1, True, "absent")
         assert (
-            f'bramble_node_slow{{node="worker {worker.address}"}} 1' in call(server, "GET", "/metrics").body.decode()
+            f'bramble_node_slow{{node="worker {worker.address}"}} 1'
+            in call(server, "GET", "/metrics").body.decode()
         )
         assert "only slows the others" in server.stderr
 

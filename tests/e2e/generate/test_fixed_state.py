@@ -106,4 +106,8 @@ def test_another_chat_starts_after_a_system_prompt_that_no_end_token_follows(pro
     for question, cached in (("a" * 400, 0), ("b", 61)):
         messages = [{"role": "system", "content": "s" * 60}, {"role": "user", "content": question}]
         body = {"model": "any", "messages": messages, "max_tokens": 1}
-        assert cached <= call(server, "POST", "/v1/chat/completions", body).json["timings"]["cache_n"] <= cached + 1
+        assert (
+            cached
+            <= call(server, "POST", "/v1/chat/completions", body).json["timings"]["cache_n"]
+            <= cached + 1
+        )

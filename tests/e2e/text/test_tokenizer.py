@@ -128,7 +128,16 @@ def untrained(family, model):
 
 
 def write_gguf(
-    path, model, tokens, kinds, family=None, merges=None, scores=None, architecture="llama", template=None, **keys
+    path,
+    model,
+    tokens,
+    kinds,
+    family=None,
+    merges=None,
+    scores=None,
+    architecture="llama",
+    template=None,
+    **keys,
 ):
     """`keys` are further ones under tokenizer.ggml."""
     writer = gguf.GGUFWriter(path, architecture)

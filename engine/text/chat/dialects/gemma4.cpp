@@ -18,7 +18,8 @@ void describe_hidden_parameters(Dialect::Json& tools, Dialect::Json& /*variables
     const Dialect::Json& properties = function["parameters"]["properties"];
     for (const char* name : {"description", "nullable", "properties", "required", "type"}) {
       if (!properties.contains(name)) continue;
-      function["description"].get_ref<std::string&>() += fmt::format("\nParameter {}: {}", name, json_line(properties[name]));
+      function["description"].get_ref<std::string&>() +=
+          fmt::format("\nParameter {}: {}", name, json_line(properties[name]));
     }
   }
 }
@@ -39,7 +40,9 @@ std::vector<Place> gemma_places() {
       {places::answer, junction, {{"call:", places::tool_name, slip}}, places::content},
       {places::content,
        content,
-       {{"<|tool_call>", places::calls}, {"<|channel>thought", places::reasoning, slip}, {"<channel|>", places::answer, slip}}}};
+       {{"<|tool_call>", places::calls},
+        {"<|channel>thought", places::reasoning, slip},
+        {"<channel|>", places::answer, slip}}}};
 }
 
 }  // namespace
@@ -62,7 +65,8 @@ Dialect describe_gemma4() {
                     .arguments = &arguments,
                     .next = Phrase(R"(<tool_call\|>)" + Phrase::gap + R"(<\|tool_call>(call)?:)"),
                     .last = Phrase(R"(<tool_call\|>)")},
-          .prepare = describe_hidden_parameters, .calls_displace_content = true};
+          .prepare = describe_hidden_parameters,
+          .calls_displace_content = true};
 }
 
 }  // namespace bramble

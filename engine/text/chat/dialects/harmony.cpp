@@ -64,7 +64,12 @@ std::vector<Place> harmony_places() {
       {"odd final", dropped, {to_content}},
       {places::reasoning, reasoning, {to_next, to_answer, {"<|channel|>", "channel", slip}}},
       // An answer may speak of <|channel|>, so there only a whole header counts.
-      {places::content, content, {to_next, to_answer, {"<|channel|>final<|message|>", places::content, slip}, {"<|channel|>commentary to=", "recipient", slip}}},
+      {places::content,
+       content,
+       {to_next,
+        to_answer,
+        {"<|channel|>final<|message|>", places::content, slip},
+        {"<|channel|>commentary to=", "recipient", slip}}},
       {"between", junction, {{"<|start|>assistant", places::answer}}, places::answer}};
 }
 
@@ -82,7 +87,8 @@ Dialect describe_harmony() {
                         .before_content = "<|channel|>final<|message|>"},
           .places = harmony_places(),
           .calls = {.before_arguments = rest_of_header},
-          .prepare = prepare_harmony, .calls_displace_content = true};
+          .prepare = prepare_harmony,
+          .calls_displace_content = true};
 }
 
 }  // namespace bramble

@@ -72,6 +72,8 @@ struct Deployment::Impl {
       most_session_tokens = std::max(most_session_tokens, session_tokens);
       group.fail_session(error);
     } catch (const ReadError& error) {
+      // Nobody would bring a draft model up again. The step has not begun, so its ranks can stay.
+      if (!group.options().is_elastic) throw ModelUnavailable(error.what());
       give_up_session(error.what());
     } catch (const OutOfMemory& error) {
       give_up_session(fmt::format("the root is {}", error.what()));

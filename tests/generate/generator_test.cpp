@@ -200,6 +200,7 @@ TEST_CASE_FIXTURE(Fixture,
 
 TEST_CASE_FIXTURE(Fixture,
                   "a request outlives any number of lost workers, and other losses while it advances") {
+  model.positions = 64;
   size_t losses = 0;
   SUBCASE("workers") {
     model.before_call = [&] {

@@ -31,7 +31,7 @@ size_t check_random_replies(const ReplyFormat& format, bool must_call) {
   ReplyJudge judge(format, must_call);
   std::minstd_rand random(3);
   size_t in_reasoning = 0;
-  for (int trial = 0; trial < 40; ++trial) {
+  for (int trial = 0; trial < 100; ++trial) {
     std::string text;
     for (int step = 0; step < 10; ++step) {
       const std::string& bit = bits[random() % bits.size()];

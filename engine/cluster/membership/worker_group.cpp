@@ -188,8 +188,11 @@ bool WorkerGroup::leave_out_newcomers(const SearchResult& search, const std::str
 }
 
 void WorkerGroup::announce_start(const SearchResult& search) {
-  const std::vector<AbsentWorker> missed = absent_from(search, departed_);
+  std::vector<AbsentWorker> missed = absent_from(search, departed_);
   if (!missed.empty()) spdlog::warn("going on without some workers: {}", problems_of(missed));
+  for (const FoundWorker& worker : search.usable) {
+    if (was_up_ && !has(members_, worker)) missed.push_back(as_absent(worker));
+  }
   publish(missed);
 }
 
@@ -206,6 +209,9 @@ void WorkerGroup::try_session(const SearchResult& search, const std::stop_token&
   members_ = search.usable;
   departed_.clear();
   finder_.watch(members_);
+  const std::lock_guard lock(mutex_);
+  std::erase_if(absent_,
+                [](const AbsentWorker& worker) { return worker.problem.empty(); });  // they have joined
 }
 
 bool WorkerGroup::start_session(const std::stop_token& stop, const Use& use) {

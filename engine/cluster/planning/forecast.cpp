@@ -25,8 +25,8 @@ constexpr double slow_node_margin = 0.9;
 
 // A phase is the work that follows an Exchange. Ranks meet after each, so each takes as long as its slowest
 // rank.
-constexpr auto logits = static_cast<size_t>(Exchange::head_input);
-constexpr size_t phases = logits + 1;
+constexpr auto head_phase = static_cast<size_t>(Exchange::head_input);
+constexpr size_t phases = head_phase + 1;
 
 // Of one rank, in one phase of all layers, for one token.
 struct Work {
@@ -79,10 +79,10 @@ std::array<Work, phases> work_of(const ModelConfig& config, const Slice& slice) 
     }
     // The phase before sends a layer's input, in the form that its first reader takes.
     if (tensor.id.expert > 0 || tensor.has_own_input || std::exchange(latest, tensor.input) == tensor.input ||
-        phase == logits) {
+        phase == head_phase) {
       continue;
     }
-    work[(phase + logits - 1) % logits].output_bytes += bytes_sent(config, slice, tensor, type);
+    work[(phase + head_phase - 1) % head_phase].output_bytes += bytes_sent(config, slice, tensor, type);
   }
   for (const LayerSpec& layer : config.spec.layers) {
     const BlockCost cost = cost_of(layer.mixer, slice, config.batch_size);
@@ -111,7 +111,7 @@ Forecast forecast(const ModelConfig& config, std::span<const NodeFacts> nodes, c
   for (size_t phase = 0; phase < phases; ++phase) {
     double all_bytes = 0;
     for (const auto& parts : work) all_bytes += parts[phase].output_bytes;
-    const double exchanges = nodes.size() == 1 ? 0 : phase == logits ? 3 : layers;
+    const double exchanges = nodes.size() == 1 ? 0 : phase == head_phase ? 3 : layers;
     double prefill = 0;
     double decode = 0;
     for (size_t rank = 0; rank < nodes.size(); ++rank) {
@@ -124,7 +124,7 @@ Forecast forecast(const ModelConfig& config, std::span<const NodeFacts> nodes, c
         return std::max(wire / parts, wire - compute * (1 - 1 / parts));
       };
       const double prompt = own.prefill_seconds(node.speed, config.batch_size);
-      if (phase != logits) prefill = std::max(prefill, prompt + after(prompt, 8));
+      if (phase != head_phase) prefill = std::max(prefill, prompt + after(prompt, 8));
       const double reply = own.decode_seconds(node.speed);
       const double parts = std::clamp(std::floor(own.output_bytes / layers / 2048), 1.0, 8.0);
       const double wait = node.link.delay_seconds + after(reply, parts) / layers;
@@ -152,7 +152,7 @@ std::vector<double> rates_alone(const ModelConfig& config, std::span<const NodeF
       const double wire =
           node.link.seconds_to_send(work.output_bytes * static_cast<double>(nodes.size() - 1));
       seconds += std::max(wire, work.decode_seconds(node.speed));
-      if (phase == logits) continue;
+      if (phase == head_phase) continue;
       seconds +=
           prompt_tokens_per_reply_token * std::max(wire, work.prefill_seconds(node.speed, config.batch_size));
     }

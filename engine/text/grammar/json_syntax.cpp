@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "engine/io/json_line.h"
 #include "engine/text/grammar/regex.h"
@@ -162,9 +163,8 @@ Rule JsonSyntax::object(const std::vector<Member>& members) const {
   }
   std::vector<Rule> orders{in_order(members)};
   if (notation_->sorts_names && !std::ranges::is_sorted(members, is_alphabetically_before)) {
-    std::vector<Member> sorted = members;
-    std::ranges::stable_sort(sorted, is_alphabetically_before);
-    orders.push_back(in_order(sorted));
+    const std::multiset sorted(members.begin(), members.end(), &is_alphabetically_before);
+    orders.push_back(in_order({sorted.begin(), sorted.end()}));
   }
   return enclosed(false, builder_.choice(orders), required == 0);
 }

@@ -6,12 +6,12 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 #include <optional>
+
 #include "engine/io/json_line.h"
+#include "server/api/json_text.h"
 
 namespace bramble {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 std::string_view kind_name(const BenchCase& what) {
   return what.kind == BenchCase::Kind::prefill ? "prefill" : "decode";

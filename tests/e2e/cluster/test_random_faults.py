@@ -17,7 +17,7 @@ from support.same_bits_models import MODELS
 KINDS = {"dense": ("tiny", "q4_0"), "mixture": MODELS["gpt_oss-q8_0"], "recurrent": MODELS["qwen35-q4_k_m"]}
 REQUESTS = {
     "decode": {"tokens": 80},
-    "prefill": {"tokens": 4, "prompt": "x" * 500, "cache_prompt": False},
+    "prefill": {"tokens": 4, "prompt": "x" * 450, "cache_prompt": False},
     "short": {"tokens": 4},
 }
 # How often each comes in 50 faults, and for how many seconds it may last before its remedy.
@@ -59,7 +59,7 @@ def test_random_faults_lose_no_request_and_change_no_text(lan, programs, random_
     chance = random.Random(seed)
     kind = list(KINDS)[seed % len(KINDS)]
     model = shutil.copy(random_model(*KINDS[kind]), tmp_path)
-    flags = ("--model", model, "--nthreads", 1, "--max-seq-len", 1024)
+    flags = ("--model", model, "--nthreads", 1, "--max-seq-len", 512)
     alone = programs.serve(*flags)
     expected = {name: answer(alone, **body) for name, body in REQUESTS.items()}
     alone.stop()

@@ -232,15 +232,15 @@ def test_a_warning_gets_a_line_of_its_own_and_the_typed_text_returns(programs, t
     screen.expect(r"\n[\d:]+ .*warning.*\n\r?> half typed")
 
 
-def test_a_chat_ends_when_its_own_model_fails_for_good(terminal, thinker, tmp_path):
+def test_a_chat_outlasts_its_own_models_file(terminal, thinker, tmp_path):
     model = tmp_path / "model.gguf"
     model.write_bytes(thinker[1].read_bytes())
     screen = terminal("chat", "--model", model, *thinker[2:])
     screen.prompt()
     model.write_bytes(b"")
     screen.type("Hi" + ENTER)
-    assert screen.wait() == 1
-    assert re.search(r"bramble: error: .*model\.gguf", screen.text)
+    screen.prompt()
+    assert "error: waiting for the model's files" in screen.text and "The chat is kept" in screen.text
 
 
 def test_prose_wraps_between_words_but_code_and_pipes_do_not(programs, terminal, api):

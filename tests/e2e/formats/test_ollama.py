@@ -101,7 +101,7 @@ def test_markers_among_the_stop_words_end_no_reply(programs, store, tmp_path):
     think, thought, call, called, user = (Control(marker.encode()) for marker in markers)
     parrot = Parrot()
     reasons = parrot.learn([think, "Hm", thought, "Yes", user, "More"])
-    calls = parrot.learn([call, '{"name": "f", "arguments": {}}', called, "\n"])
+    calls = parrot.learn([call, '{"name": "f", "arguments": {}}', called])
     weights = parrot.write(tmp_path / "parrot.gguf").read_bytes()
     write_ollama(store, "library/tiny/latest", {"model": weights, "params": {"stop": markers}})
     server = programs.serve("--model", "ollama:tiny", "--nthreads", 1, env={"OLLAMA_MODELS": store})

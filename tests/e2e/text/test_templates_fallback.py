@@ -1,4 +1,4 @@
-"""A model without a chat template, or with only the name of one, gets the format that its family's makers document."""
+"""A model without a chat template, or with only the name of one, gets the format of its family."""
 
 import pytest
 from test_tokenizer import write_gguf

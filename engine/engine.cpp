@@ -164,8 +164,9 @@ class Engine::Runner {
       announce({meanwhile, progress.message});
     });
     if (!is_up) return;
-    if (deployment_.model_id() != weights)
+    if (deployment_.model_id() != weights) {
       queue_.fail_begun("the model's files were replaced during the reply");
+    }
     context_ = deployment_.context();
     announce({EngineState::ready, ""});
   }
@@ -260,8 +261,9 @@ void Engine::stop() {
 EngineStatus Engine::status() const {
   if (runner_->is_draining_) return {EngineState::draining, std::string(shutting_down)};
   const std::lock_guard lock(runner_->mutex_);
-  if (runner_->is_stalled_ && !is_final(runner_->status_.state))
+  if (runner_->is_stalled_ && !is_final(runner_->status_.state)) {
     return {EngineState::stalled, root_stall_message()};
+  }
   return runner_->status_;
 }
 

@@ -121,8 +121,9 @@ bool Worker::State::end_session() {
   if (!session) return true;
   session->end();
   const auto deadline = net::Clock::now() + session_ending_time;
-  while (!session->finished() && net::Clock::now() < deadline)
+  while (!session->finished() && net::Clock::now() < deadline) {
     std::this_thread::sleep_for(net::Milliseconds(5));
+  }
   if (session->finished()) session.reset();
   return !session;
 }

@@ -24,8 +24,9 @@ struct SimulatedCluster {
   void work(const std::vector<double>& speeds, size_t periods, double waiting = 0.05) {
     for (size_t period = 0; period < periods; ++period) {
       double longest = 0;
-      for (size_t i = 0; i < totals.size(); ++i)
+      for (size_t i = 0; i < totals.size(); ++i) {
         longest = std::max(longest, placement.share_of(i) / speeds[i]);
+      }
       for (size_t i = 0; i < totals.size(); ++i) {
         const double own = placement.share_of(i) / speeds[i];
         totals[i] = totals[i] + StepTotals{own, longest - own + waiting, 0, 0, 100};

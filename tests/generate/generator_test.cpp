@@ -204,12 +204,16 @@ TEST_CASE_FIXTURE(Fixture,
   size_t losses = 0;
   SUBCASE("workers") {
     model.before_call = [&] {
-      if (losses < 12 && ++losses > 0) throw ModelUnavailable("lost worker pi2:9999", true);
+      if (losses == 12) return;
+      ++losses;
+      throw ModelUnavailable("lost worker pi2:9999", true);
     };
   }
   SUBCASE("others") {
     model.before_call = [&] {
-      if (model.cache().size() == 4 * (losses + 1) && ++losses > 0) throw ModelUnavailable("out of memory");
+      if (model.cache().size() != 4 * (losses + 1)) return;
+      ++losses;
+      throw ModelUnavailable("out of memory");
     };
   }
   CHECK(run(ask(std::string(50, 'a')), "x").text == "x");

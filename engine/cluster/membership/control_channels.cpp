@@ -72,8 +72,9 @@ Testimony ControlChannels::hear(const Member& member, net::Clock::time_point ask
     std::this_thread::sleep_for(net::Milliseconds(5));
   }
   const auto failure = channel.failure();
-  if (!failure && is_silent())
+  if (!failure && is_silent()) {
     return {vanished, fmt::format("lost {}: its heartbeats have stopped", channel.peer())};
+  }
   if (!failure) return {};
   Testimony testimony{failure->announced ? gave_up : vanished, failure->message};
   while (const std::optional<Notice> notice = next_notice(member)) {
@@ -90,16 +91,18 @@ Blame ControlChannels::explain(const net::LinkError& symptom) {
   using enum Testimony::Kind;
   std::vector<Testimony> testimonies(called_.size() + 1);
   testimonies[0].message = symptom.what();
-  if (symptom.rank)
+  if (symptom.rank) {
     testimonies[0] = {symptom.is_unreachable ? cannot_reach : lost_peer, symptom.what(), {*symptom.rank}};
+  }
   const auto asked = net::Clock::now();
   for (const Member& member : members_) member.channel->announce_failure("the session has failed");
   for (size_t i = 0; i < members_.size(); ++i) testimonies[i + 1] = hear(members_[i], asked);
   const auto has_lapsed = [&](const Member& member) {
     return member.channel->last_lapse() > asked - telling_silence;
   };
-  if (std::ranges::any_of(members_, has_lapsed))
+  if (std::ranges::any_of(members_, has_lapsed)) {
     return {bystander, "the root was suspended, so its workers left"};
+  }
   return assign_blame(testimonies);
 }
 

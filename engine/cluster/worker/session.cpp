@@ -55,8 +55,9 @@ Notice WorkerSession::notice_of(const net::LinkError& error) const {
   std::vector<size_t> unreachable = unreachable_ranks_;
   if (error.rank && error.is_unreachable) unreachable.push_back(*error.rank);
   if (!unreachable.empty()) return {Notice::Kind::cannot_reach, unreachable};
-  if (const auto failure = channel_.failure(); failure && !failure->announced)
+  if (const auto failure = channel_.failure(); failure && !failure->announced) {
     return {Notice::Kind::lost_peer, {0}};
+  }
   return {Notice::Kind::lost_peer, error.rank ? std::vector{*error.rank} : std::vector<size_t>()};
 }
 

@@ -40,8 +40,9 @@ void complete_gemma4_keys(const TensorDimensions& dimensions_of, ModelKeys& keys
     return !dimensions_of(fmt::format("blk.{}.{}.weight", layer, name)).empty();
   };
   // Only this table says that most pairs of the full layers' heads do not turn.
-  if (!keys.tables.contains(ModelKeys::rope_divisors))
+  if (!keys.tables.contains(ModelKeys::rope_divisors)) {
     refuse("the tensor '{}' is missing", ModelKeys::rope_divisors);
+  }
   keys.set_flag("layer_scalars", has(0, "layer_output_scale"));
   for (size_t layer = 0; has(layer, "attn_k"); ++layer) {
     if (!has(layer, "attn_v")) keys.set_flag("attention.value_is_key", true);

@@ -3,13 +3,14 @@
 import collections
 import os
 import random
+import re
 import shutil
 import signal
 import time
 
 import pytest
 
-from support.cluster_client import KEY, Stream, answer, replays, states
+from support.cluster_client import KEY, Stream, answer, cluster, replays, states
 from support.faults import Node
 from support.programs import wait_until
 from support.same_bits_models import MODELS
@@ -22,10 +23,12 @@ REQUESTS = {
 }
 # How often each comes in 50 faults, and for how many seconds it may last before its remedy.
 FAULTS = {
-    "kill": (22, 0.3),
+    "kill": (16, 0.3),
     "stop": (5, 0.3),
     "spoil-cache": (4, 0.3),
     "touch-model": (4, 0.3),
+    "rewrite-model": (3, 0.3),
+    "client-leaves": (3, 0.3),
     "freeze": (3, 6),
     "partition": (3, 6),
     "slow": (3, 2),
@@ -43,6 +46,14 @@ def spoil_shards(node: Node, chance: random.Random) -> None:
                 file.write(b"log text")
 
 
+def kept_out(server) -> list[dict]:
+    return [
+        node
+        for node in cluster(server)["nodes"]
+        if re.search("comes and goes|left out", node["problem"] or "")
+    ]
+
+
 def faults_in_order(count: int, chance: random.Random) -> list[str]:
     every_kind = [fault for fault, (times, _) in FAULTS.items() for _ in range(times)]
     faults = every_kind * (count // len(every_kind)) or list(FAULTS)
@@ -58,25 +69,29 @@ def faults_in_order(count: int, chance: random.Random) -> list[str]:
 def test_random_faults_lose_no_request_and_change_no_text(lan, programs, random_model, tmp_path, seed, count):
     chance = random.Random(seed)
     kind = list(KINDS)[seed % len(KINDS)]
-    model = shutil.copy(random_model(*KINDS[kind]), tmp_path)
+    model = shutil.copyfile(random_model(*KINDS[kind]), tmp_path / "model.gguf")
     flags = ("--model", model, "--nthreads", 1, "--max-seq-len", 512)
     alone = programs.serve(*flags)
     expected = {name: answer(alone, **body) for name, body in REQUESTS.items()}
     alone.stop()
 
     nodes = [Node(programs, host) for host in lan[1:]]
-    server = programs.serve(*flags, "--worker-wait", 0.5, "--workers", *(n.address for n in nodes), env=KEY)
+    flags += ("--worker-wait", 0.5, "--workers", *(node.address for node in nodes))
+    server = programs.serve(*flags, env=KEY)
     interrupted = collections.Counter()
     for fault in faults_in_order(count, chance):
         phase = chance.choices(["decode", "prefill", None], [6, 2, 1])[0]
         pick, chunks, heals_early = chance.random(), chance.randrange(2, 10), chance.random() < 0.7
         seconds, damage = chance.uniform(0, FAULTS[fault][1]), random.Random(chance.random())
+        # Workers that fail this often are kept out for minutes. A new root takes them all again.
+        if len(kept_out(server)) > 1:
+            assert server.stop() == 0
+            server = programs.serve(*flags, env=KEY)
         active = wait_until(
-            lambda: (
+            lambda server=server: (
                 server.health() == 200 and [n for n in nodes if states(server).get(n.address) == "active"]
             ),
             "a worker",
-            timeout=300,  # one that comes and goes is kept out for up to four minutes
         )
         victim, before = active[int(pick * len(active))], replays(server)
         streams = (
@@ -92,6 +107,11 @@ def test_random_faults_lose_no_request_and_change_no_text(lan, programs, random_
         elif fault == "touch-model":
             os.utime(model)
             victim.suffer("kill")
+        elif fault == "rewrite-model":
+            model.write_bytes(model.read_bytes())  # it is empty for a moment
+            victim.suffer("kill")
+        elif fault == "client-leaves":
+            Stream(server, **REQUESTS["decode"]).read(1).close()
         elif fault == "spoil-cache":
             victim.suffer("kill")
             spoil_shards(victim, damage)

@@ -131,7 +131,7 @@ def test_only_requests_with_the_same_salt_learn_of_each_other(programs, tiny_mod
 def test_a_real_model_copies_a_text_from_drafts(programs, published_model, name):
     text = "The ferry leaves the quay at nine, calls at the lighthouse, and is back before the tide turns."
     flags = ["inference", "--model", published_model(name), "--quantize", "q8_0", "--temperature", 0]
-    flags += ["--max-tokens", 40, "--json", "--prompt", f"{text}\n{text}\n"]
+    flags += ["--max-tokens", 40, "--json", "--prompt", 3 * f"{text}\n" + "The ferry"]
     plain, drafted = (
         json.loads(
             programs.run(*flags, "--speculate", mode, env=FIXED_COSTS, timeout=real.LARGE_DEADLINE).stdout
@@ -139,7 +139,7 @@ def test_a_real_model_copies_a_text_from_drafts(programs, published_model, name)
         for mode in ("off", "auto")
     )
     assert drafted["tokens"] == plain["tokens"]
-    assert drafted["text"].startswith(text)
+    assert drafted["text"].startswith(text.removeprefix("The ferry"))
     assert drafted["accepted_tokens"] > plain["accepted_tokens"] == 0
 
 

@@ -16,6 +16,8 @@ namespace bramble {
 namespace {
 
 constexpr std::chrono::seconds report_interval{1};
+// A slow root takes seconds to measure itself, so while requests keep coming it does that rarely.
+constexpr std::chrono::seconds busy_trial_interval{30};
 
 void log_node(const NodeReport& node) {
   const auto [prefill, decode] = node.threads;
@@ -56,7 +58,8 @@ struct Deployment::Impl {
   std::vector<NodeReport> refresh_reports(bool measure_bandwidth);
   std::span<const float> step(const Step& step, std::span<const Token> tokens);
   void forget_session();
-  std::optional<std::string> rebalance();
+  void try_root(bool is_idle);
+  std::optional<std::string> rebalance(bool is_idle);
   [[noreturn]] void give_up_session(const std::string& cause);
 
   // Runs order(rank), and turns a lost worker, a failed read or a lack of memory into ModelUnavailable.
@@ -107,6 +110,7 @@ struct Deployment::Impl {
   std::string last_progress;
   StepTotals earlier_totals;  // of ended sessions
   net::Clock::time_point next_report;
+  net::Clock::time_point next_busy_trial;
   bool worked_since_report = false;
 
   std::mutex status_mutex;
@@ -133,7 +137,9 @@ Placement Deployment::Impl::place_on(const SearchResult& search, bool needs_spee
   if (needs_speeds || watches_speeds || is_shared_by_speed(config, options, search.usable.size() + 1)) {
     measured_type = config.type_of(typical_matrix(config.spec).id);
   }
-  Placement chosen = place(config, group.describe_nodes(measured_type), options, given, largest_context);
+  std::vector<NodeFacts> nodes = group.describe_nodes(measured_type);
+  nodes[0].only_leads = group.spares().contains(nodes[0].info.id);
+  Placement chosen = place(config, std::move(nodes), options, given, largest_context);
   group.announce_start(search);
   return chosen;
 }
@@ -149,6 +155,7 @@ void Deployment::Impl::start(Placement chosen) {
     report({fmt::format("loading the model: {:.0f}%", 100 * done)});
   });
   placement = std::move(chosen);
+  next_busy_trial = net::Clock::now() + busy_trial_interval;
   const double seconds = std::chrono::duration<double>(net::Clock::now() - start).count();
   if (watches_speeds) balancer.start(placement, seconds);
   const std::vector<NodeReport> nodes = ask_nodes(false);
@@ -214,11 +221,26 @@ void Deployment::Impl::give_up_session(const std::string& cause) {
   throw ModelUnavailable(cause);
 }
 
-std::optional<std::string> Deployment::Impl::rebalance() {
+// A root without a share shows no speed in real work.
+void Deployment::Impl::try_root(bool is_idle) {
+  if (!is_idle && net::Clock::now() < next_busy_trial) return;
+  const NodeFacts& root = placement.nodes[0];
+  const std::optional<WeightType> type = group.spares().begin_trial(root.info.id);
+  if (!type) return;
+  const NodeSpeed speed = with_rank([&](Rank& /*rank*/) { return group.compute().measure_speed(*type); });
+  next_busy_trial = net::Clock::now() + busy_trial_interval;
+  group.spares().record_trial({root.name, root.info, speed, root.link});
+}
+
+std::optional<std::string> Deployment::Impl::rebalance(bool is_idle) {
+  // A root whose workers have gone has all the work again.
+  if (placement.nodes.size() == 1) group.spares().recall(group.compute().id);
+  try_root(is_idle);
   for (const NodeFacts& spare : group.spares().take_trials()) {
     if (!balancer.would_gain_by(spare)) continue;
     group.remember_speeds({&spare, 1});
     group.spares().recall(spare.info.id);
+    if (spare.info.id == group.compute().id) return "the root is fast again, and takes a share";
   }
   const std::optional<Adjustment> change = balancer.adjust();
   if (!change) return std::nullopt;
@@ -288,13 +310,14 @@ std::optional<std::string> Deployment::pending_change() {
   std::optional<std::string> change =
       self.with_rank([&](Rank& /*rank*/) { return self.group.pending_change(); });
   if (!change) change = self.reader.damage();
-  if (self.worked_since_report) {
+  const bool is_idle = !self.worked_since_report;
+  if (!is_idle) {
     self.session_tokens = self.most_session_tokens = 0;
     self.group.clear_faults();
     if (!change) self.refresh_reports(false);
   }
   if (change || !self.watches_speeds || !self.options.shares.empty()) return change;
-  return self.rebalance();
+  return self.rebalance(is_idle);
 }
 
 ModelId Deployment::model_id() const {

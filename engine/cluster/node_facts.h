@@ -28,6 +28,7 @@ struct NodeFacts {
   net::LinkSpeed link;       // likewise
   uint64_t draft_bytes = 0;  // of its available memory, which a draft model will take
   double pace = 1;           // of its measured speed, the part seen in real work; `speed` includes it
+  bool only_leads = false;   // a root that is to take no share, so that no exchange waits for it
 
   void set_pace(double new_pace) {
     for (double* rate : {&speed.decode, &speed.cached_decode, &speed.prefill, &speed.attention}) {

@@ -39,7 +39,11 @@ struct SimulatedCluster {
   bool adjust() {
     std::optional<Adjustment> change = balancer.adjust();
     if (!change) return false;
-    if (change->spare) change->nodes.erase(change->nodes.begin() + static_cast<ptrdiff_t>(*change->spare));
+    if (change->spare == size_t{0}) {
+      change->nodes[0].only_leads = true;
+    } else if (change->spare) {
+      change->nodes.erase(change->nodes.begin() + static_cast<ptrdiff_t>(*change->spare));
+    }
     start(place(placement.config, change->nodes, {}, {}, 0));
     return true;
   }
@@ -98,12 +102,17 @@ TEST_CASE("a worker for which the root mostly waits becomes a spare, though it c
   CHECK(cluster.placement.nodes.size() == 1);
 }
 
-TEST_CASE("a slow root keeps a small share") {
+TEST_CASE("a root that only slows the others gives up its share, until it is fast again") {
   SimulatedCluster cluster(placed({1, 1}));
-  cluster.work({0.1, 1}, 2);
+  cluster.work({0.1, 1}, 2, 1);
   REQUIRE(cluster.adjust());
-  CHECK(cluster.placement.share_of(0) < 0.1);
-  CHECK(cluster.placement.nodes.size() == 2);
+  REQUIRE(cluster.placement.nodes.size() == 2);
+  CHECK(cluster.placement.share_of(0) == 0);
+  cluster.work({0.1, 1}, 100);
+  CHECK(!cluster.adjust());
+  CHECK(cluster.balancer.is_slow(0));
+  CHECK(!cluster.balancer.would_gain_by(placed({0.05, 1}).nodes[0]));
+  CHECK(cluster.balancer.would_gain_by(placed({1, 1}).nodes[0]));
 }
 
 TEST_CASE("noise and short disturbances change nothing") {

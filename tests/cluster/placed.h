@@ -13,10 +13,11 @@ inline Placement placed(const std::vector<double>& speeds, const char* link = "1
   placement.config.batch_size = 96;
   for (const double speed : speeds) {
     const std::string name = "node " + std::to_string(placement.nodes.size());
-    placement.nodes.push_back({name,
-                               {.machine = name, .available_memory = 8'000'000'000},
-                               {speed * 10e9, speed * 25e9, speed * 100e9, speed * 30e9, 2e6},
-                               net::parse_link_speed(link)});
+    placement.nodes.push_back(
+        {name,
+         {.id = placement.nodes.size(), .machine = name, .available_memory = 8'000'000'000},
+         {speed * 10e9, speed * 25e9, speed * 100e9, speed * 30e9, 2e6},
+         net::parse_link_speed(link)});
   }
   placement.shares = shares_by_speed(placement.config, placement.nodes);
   return placement;

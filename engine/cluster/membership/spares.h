@@ -1,4 +1,5 @@
-// Workers that only slowed the others. They wait until they are fast again, or are needed.
+// Workers that only slowed the others. They wait until they are fast again, or are needed. So may the root,
+// which then leads without a share.
 #pragma once
 
 #include <map>

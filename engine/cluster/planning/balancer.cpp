@@ -88,13 +88,15 @@ double Balancer::seconds_at(const Period& period, const std::vector<double>& sha
   return overhead_in(period) + busiest / sum_of(shares);
 }
 
-// The worker without which the period would have been shortest, and that time.
+// The rank without which the period would have been shortest, and that time.
 std::pair<size_t, double> Balancer::best_spare(const Period& period) const {
   const std::vector<double> rates = rates_in(period);
   const std::vector<NodeFacts> nodes = nodes_in(period);
   const auto exchanges = static_cast<double>(period[0].exchanges);
   std::pair<size_t, double> best{0, INFINITY};
-  for (size_t rank = 1; rank < nodes.size(); ++rank) {
+  for (size_t rank = 0; rank < nodes.size(); ++rank) {
+    // The root stays on the links, so only its slowness can be left behind.
+    if (rank == 0 && (nodes[0].pace >= slow_pace || nodes[0].only_leads)) continue;
     const auto on_link = [&](const NodeFacts& node) {
       return exchanges * (node.link.delay_seconds + usual_exchange_seconds) +
              node.link.seconds_to_send(static_cast<double>(period[0].bytes_received));
@@ -103,7 +105,7 @@ std::pair<size_t, double> Balancer::best_spare(const Period& period) const {
     for (size_t other = 1; other < nodes.size(); ++other) {
       if (other != rank) usual = std::max(usual, on_link(nodes[other]));
     }
-    // The waiting goes with this worker only if something points to it.
+    // The waiting goes with this node only if something points to it.
     const bool is_suspect = nodes[rank].pace < slow_pace || on_link(nodes[rank]) > 2 * usual;
     const double overhead = is_suspect ? std::min(usual, overhead_in(period)) : overhead_in(period);
     const double seconds = overhead + 1 / (sum_of(rates) - rates[rank]);
@@ -152,11 +154,16 @@ std::optional<Adjustment> Balancer::adjust() {
   }
   if (const auto [rank, without] = best_spare(wasteful_); without < gain_worth_a_node * seconds) {
     std::vector<NodeFacts> others = change.nodes;
-    others.erase(others.begin() + static_cast<ptrdiff_t>(rank));
+    if (rank == 0) {
+      others[0].only_leads = true;
+    } else {
+      others.erase(others.begin() + static_cast<ptrdiff_t>(rank));
+    }
     if (try_place(std::move(others))) {
       seconds = without;
       change.spare = rank;
-      change.reason = fmt::format("{} only slows the others, and becomes a spare", change.nodes[rank].name);
+      change.reason = fmt::format("{} only slows the others, and {}", change.nodes[rank].name,
+                                  rank == 0 ? "gives up its share" : "becomes a spare");
     }
   }
   if (taken < gain_worth_a_load * seconds) {
@@ -174,7 +181,11 @@ std::optional<Adjustment> Balancer::adjust() {
 bool Balancer::would_gain_by(const NodeFacts& spare) const {
   std::vector<NodeFacts> nodes = placement_.nodes;
   if (nodes.size() == 1) nodes[0].link = spare.link;
-  nodes.push_back(spare);
+  if (spare.info.id == nodes[0].info.id) {
+    nodes[0] = spare;
+  } else {
+    nodes.push_back(spare);
+  }
   const std::optional<Placement> with_it = try_place(std::move(nodes));
   const auto seconds_of = [](const Placement& placement) {
     return forecast(placement.config, placement.nodes, placement.shares).seconds_per_reply_token();

@@ -15,7 +15,7 @@ namespace bramble {
 struct Adjustment {
   std::string reason;
   std::vector<NodeFacts> nodes;  // in rank order, at their new paces
-  std::optional<size_t> spare;   // the rank to go on without
+  std::optional<size_t> spare;   // the rank to go on without; the root then only leads
   net::Clock::duration rest{};   // before that one is measured again
 };
 
@@ -34,7 +34,7 @@ class Balancer {
   // A better plan, once this one has wasted more time than a load takes. Each change that follows
   // another after little work doubles that patience.
   std::optional<Adjustment> adjust();
-  // Whether the cluster would clearly gain by this spare, as just measured.
+  // Whether the cluster would clearly gain by this spare, as just measured. It may be the root.
   bool would_gain_by(const NodeFacts& spare) const;
 
  private:

@@ -108,6 +108,7 @@ Placement place(const ModelConfig& config, std::vector<NodeFacts> nodes, const D
   Shares shares = is_shared_by_speed(config, options, nodes.size())
                       ? steady_shares(options.cache_dir, config, nodes, shares_by_speed(config, nodes))
                       : to_shares(given.shares.empty() ? std::vector<double>(nodes.size()) : given.shares);
+  if (nodes[0].only_leads && nodes.size() > 1) shares[0] = 0;
   // Shares that a user gave are kept to the letter, as long as all their nodes are there.
   if (given.shares.empty() || !given.is_complete) {
     shares = within_memory(config, nodes, shares, preferred_context);

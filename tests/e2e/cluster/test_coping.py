@@ -98,6 +98,22 @@ def test_a_worker_that_crawls_becomes_a_spare(programs, serve, random_model):
         assert "only slows the others" in server.stderr
 
 
+@pytest.mark.slow
+def test_a_root_that_crawls_gives_up_its_share(programs, serve, random_model):
+    worker = programs.worker()
+    server = serve(worker, model=random_model(LARGE_ENOUGH_TO_MEASURE))
+    expected = answer(server, 40)
+
+    def only_leads() -> bool:
+        assert answer(server, 40) == expected
+        return cluster(server)["nodes"][0]["share"] == 0
+
+    with slowed(server.pid, running=0.002, stopped=0.1):
+        wait_until(only_leads, "the root to give up its share", 4 * NOTICE)
+    worker.kill()
+    assert answer(server, 40) == expected
+
+
 def test_a_loss_as_the_cache_opens_leaves_no_prompt_under_another_salt(programs, serve):
     worker = programs.worker()
     secret = "a secret " * 20

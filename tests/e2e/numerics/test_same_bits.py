@@ -84,6 +84,7 @@ def test_a_family_on_any_ranks_threads_and_batches(check_family):
     check_family(ranks=2, threads=2, batch=33)
     check_family(ranks=3, batch=2, length=SHORT_LENGTH)
     check_family(ranks=3, shares="9,0,1", batch=64)
+    check_family(ranks=2, shares="0,1", batch=64)
     check_family(ranks=5, batch=50)
     check_family(ranks=5, batch=1, length=SHORT_LENGTH)
 

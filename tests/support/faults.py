@@ -16,20 +16,19 @@ PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT = 17, 0x4206, 0x4207
 WAIT_FOR_ANY_THREAD = 0x40000000
 
 
-def thread_times(process: Process) -> dict[int, int]:
-    """Nanoseconds on a CPU, by thread id."""
+def compute_thread(process: Process) -> int:
+    """The one with the most time on a CPU, apart from the first, which started the program."""
     times = {}
     for thread in Path(f"/proc/{process.pid}/task").iterdir():
         with contextlib.suppress(OSError):
             times[int(thread.name)] = int((thread / "schedstat").read_text().split()[0])
-    return times
+    return max(times.keys() - {process.pid}, key=times.get)
 
 
 @contextlib.contextmanager
 def stuck(process: Process) -> Iterator[None]:
     """Halts the thread that computes, as a disk that hangs would. The others go on, with their heartbeats."""
-    times = thread_times(process)
-    thread = max(times.keys() - {process.pid}, key=times.get)
+    thread = compute_thread(process)
     nothing = ctypes.c_void_p()
     check(libc.ptrace(PTRACE_SEIZE, thread, nothing, nothing))
     try:

@@ -69,10 +69,11 @@ void WorkerSession::run() {
   } catch (const std::exception& error) {
     const auto failure = channel_.failure();
     const bool stopped_here = !alarm_.request_stop() && !failure;
-    const std::string cause = failure        ? failure->message
-                              : stopped_here ? "it is shutting down"
-                                             : error.what();
     const auto* link_error = dynamic_cast<const net::LinkError*>(&error);
+    // An error of its own has closed its links by now, so the root may have ended the session for that.
+    const std::string cause = failure && link_error != nullptr ? failure->message
+                              : stopped_here                   ? "it is shutting down"
+                                                               : error.what();
     if (!stopped_here && link_error != nullptr) notify(notice_of(*link_error));
     channel_.announce_failure(cause);
     // A root that cannot load yet comes and goes every second.

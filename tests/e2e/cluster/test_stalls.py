@@ -61,6 +61,7 @@ def test_a_worker_that_sticks_while_loading_is_left_out(lan, programs, serve, ex
 
 def test_a_stuck_root_says_so_and_goes_on_when_it_moves(programs, serve, expected):
     server = serve(programs.worker().address)
+    answer(server, prompt="x" * 2000)  # so that the thread that computes is the busiest
     stream = Stream(server, LONG).read(200)
     with stuck(server):
         wait_until(lambda: server.health() == 503, "the stall to be noticed", NOTICE)
@@ -86,6 +87,7 @@ def test_a_suspended_root_blames_no_worker(programs, serve, expected):
 @pytest.mark.long
 def test_requests_do_not_wait_for_a_stuck_root_for_ever(programs, serve, expected):
     server = serve(programs.worker().address)
+    answer(server, prompt="x" * 2000)  # so that the thread that computes is the busiest
     stream = Stream(server, LONG).read(200)
     with stuck(server):
         assert "the root is stuck" in stream.finish().error

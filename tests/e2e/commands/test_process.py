@@ -6,12 +6,12 @@ import os
 import re
 import select
 import signal
-from pathlib import Path
 
 import pytest
 
 from support.api_client import call, connect, endless_body, receive, send, wait_for_load
 from support.cluster_client import NOTICE, answer, wait_for_workers
+from support.faults import compute_thread
 from support.network import check, libc
 from support.programs import free_port, wait_until
 from support.terminal import STYLE
@@ -170,15 +170,6 @@ def test_another_command_keeps_its_error_for_the_reader(programs, reader):
     assert patient.wait() == 1
 
 
-def busiest_thread(process):
-    def nanoseconds(task):
-        with contextlib.suppress(OSError):
-            return int((task / "schedstat").read_text().split()[0])
-        return 0
-
-    return int(max(Path(f"/proc/{process.pid}/task").iterdir(), key=nanoseconds).name)
-
-
 @contextlib.contextmanager
 def frozen(process, thread):
     """Stops one thread for good, as a debugger does. Gives a function that says whether it has been ended."""
@@ -202,7 +193,7 @@ def test_a_signal_ends_a_process_whose_compute_thread_is_stuck(programs, tiny_mo
     answer(server, prompt="x" * 2000)  # so that the thread that computes is the busiest
     client = send(server, endless_body())
     wait_for_load(server, 1, 0)
-    with frozen(process, busiest_thread(process)) as has_ended:
+    with frozen(process, compute_thread(process)) as has_ended:
         process.send_signal(signal.SIGTERM)
         wait_until(has_ended, "the process to end", NOTICE)
     assert process.wait() == 1

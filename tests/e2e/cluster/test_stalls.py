@@ -4,6 +4,7 @@ import contextlib
 import signal
 import socket
 import threading
+import time
 
 import pytest
 
@@ -59,11 +60,22 @@ def test_a_worker_that_sticks_while_loading_is_left_out(lan, programs, serve, ex
         assert answer(server, LONG) == expected
 
 
+@contextlib.contextmanager
+def stuck_within_a_step(server, worker):
+    """Between steps its thread might be halted with a lock, which no hung disk would do."""
+    worker.send_signal(signal.SIGSTOP)
+    time.sleep(0.2)  # the root comes to wait for it
+    with stuck(server):
+        worker.send_signal(signal.SIGCONT)
+        yield
+
+
 def test_a_stuck_root_says_so_and_goes_on_when_it_moves(programs, serve, expected):
-    server = serve(programs.worker().address)
+    worker = programs.worker()
+    server = serve(worker.address)
     answer(server, prompt="x" * 2000)  # so that the thread that computes is the busiest
     stream = Stream(server, LONG).read(200)
-    with stuck(server):
+    with stuck_within_a_step(server, worker):
         wait_until(lambda: server.health() == 503, "the stall to be noticed", NOTICE)
         assert "the root is stuck" in call(server, "GET", "/health").error["message"]
         assert "the root is stuck" in programs.run("health", "--port", server.port, check=False).stderr
@@ -86,10 +98,11 @@ def test_a_suspended_root_blames_no_worker(programs, serve, expected):
 
 @pytest.mark.long
 def test_requests_do_not_wait_for_a_stuck_root_for_ever(programs, serve, expected):
-    server = serve(programs.worker().address)
+    worker = programs.worker()
+    server = serve(worker.address)
     answer(server, prompt="x" * 2000)  # so that the thread that computes is the busiest
     stream = Stream(server, LONG).read(200)
-    with stuck(server):
+    with stuck_within_a_step(server, worker):
         assert "the root is stuck" in stream.finish().error
     server.wait_ready()
     assert answer(server, LONG) == expected

@@ -191,7 +191,8 @@ def test_a_signal_ends_a_process_whose_compute_thread_is_stuck(programs, tiny_mo
     server = programs.serve("--model", tiny_model, *flags, *(f"--workers={each.address}" for each in workers))
     process = workers[0] if workers else server
     answer(server, prompt="x" * 2000)  # so that the thread that computes is the busiest
-    client = send(server, endless_body())
+    # Between decoded tokens the thread might be frozen with a lock, which no hung disk would do.
+    client = send(server, endless_body() | {"messages": [{"role": "user", "content": "y" * 30000}]})
     wait_for_load(server, 1, 0)
     with frozen(process, compute_thread(process)) as has_ended:
         process.send_signal(signal.SIGTERM)

@@ -25,18 +25,22 @@ def compute_thread(process: Process) -> int:
     return max(times.keys() - {process.pid}, key=times.get)
 
 
+def halt(thread: int) -> None:
+    """As a debugger does."""
+    for request in (PTRACE_SEIZE, PTRACE_INTERRUPT):
+        check(libc.ptrace(request, thread, ctypes.c_void_p(), ctypes.c_void_p()))
+    os.waitpid(thread, WAIT_FOR_ANY_THREAD)
+
+
 @contextlib.contextmanager
 def stuck(process: Process) -> Iterator[None]:
     """Halts the thread that computes, as a disk that hangs would. The others go on, with their heartbeats."""
     thread = compute_thread(process)
-    nothing = ctypes.c_void_p()
-    check(libc.ptrace(PTRACE_SEIZE, thread, nothing, nothing))
     try:
-        check(libc.ptrace(PTRACE_INTERRUPT, thread, nothing, nothing))
-        os.waitpid(thread, WAIT_FOR_ANY_THREAD)
+        halt(thread)
         yield
     finally:
-        libc.ptrace(PTRACE_DETACH, thread, nothing, nothing)
+        libc.ptrace(PTRACE_DETACH, thread, ctypes.c_void_p(), ctypes.c_void_p())
 
 
 @contextlib.contextmanager

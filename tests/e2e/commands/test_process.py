@@ -1,7 +1,6 @@
 """A process in bad surroundings: closed descriptors, readers that stop, and threads that never return."""
 
 import contextlib
-import ctypes
 import os
 import re
 import select
@@ -11,13 +10,11 @@ import pytest
 
 from support.api_client import call, connect, endless_body, receive, send, wait_for_load
 from support.cluster_client import NOTICE, answer, wait_for_workers
-from support.faults import compute_thread
-from support.network import check, libc
+from support.faults import WAIT_FOR_ANY_THREAD, compute_thread, halt
 from support.programs import free_port, wait_until
 from support.terminal import STYLE
 
 CTRL_S, CTRL_Q = b"\x13", b"\x11"
-PTRACE_SEIZE, PTRACE_INTERRUPT, WAIT_FOR_THREADS = 0x4206, 0x4207, 0x40000000
 FLOOD = 4000  # requests whose lines are more than a pipe and the log's queue hold together
 
 
@@ -173,14 +170,12 @@ def test_another_command_keeps_its_error_for_the_reader(programs, reader):
 @contextlib.contextmanager
 def frozen(process, thread):
     """Stops one thread for good, as a debugger does. Gives a function that says whether it has been ended."""
-    for request in (PTRACE_SEIZE, PTRACE_INTERRUPT):
-        check(libc.ptrace(request, thread, ctypes.c_void_p(), ctypes.c_void_p()))
-    os.waitpid(thread, WAIT_FOR_THREADS)
+    halt(thread)
     try:
-        yield lambda: os.waitpid(thread, WAIT_FOR_THREADS | os.WNOHANG)[0] == thread
+        yield lambda: os.waitpid(thread, WAIT_FOR_ANY_THREAD | os.WNOHANG)[0] == thread
     except BaseException:
         process.send_signal(signal.SIGKILL)
-        os.waitpid(thread, WAIT_FOR_THREADS)  # or the process could never be waited for
+        os.waitpid(thread, WAIT_FOR_ANY_THREAD)  # or the process could never be waited for
         raise
 
 

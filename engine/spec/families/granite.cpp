@@ -1,4 +1,6 @@
-// Granite 3 and its mixtures: scales on the embedding, the scores, each block's output and the logits.
+// Granite 3, its mixtures and Granite 4's dense models: scales on the embedding, the scores, each block's
+// output and the logits.
+#include "engine/io/parsing.h"
 #include "engine/spec/families/list.h"
 #include "engine/spec/usual_config.h"
 #include "engine/spec/usual_keys.h"
@@ -21,11 +23,27 @@ ModelSpec describe_granite(const ModelKeys& keys) {
   return spec;
 }
 
+// transformers keeps all of Granite 4 in one class. Without Mamba layers and experts it is Granite 3.
+void convert_granite4(const CheckedJson& config, ModelKeys& keys) {
+  const std::vector<CheckedJson> types = config["layer_types"].items();
+  const auto attends = [](const CheckedJson& type) {
+    return type.string() == "attention" || type.string() == "full_attention";
+  };
+  if (types.empty() || !std::ranges::all_of(types, attends) || config["num_local_experts"].count(8) > 0) {
+    refuse(
+        "Granite 4's Mamba layers and experts are not supported; its models without an H in their name are");
+  }
+  keys.set_count("feed_forward_length", config["shared_intermediate_size"].count());
+  if (config["position_embedding_type"].string("nope") != "rope")
+    keys.set_flag("rope.scaling.finetuned", false);
+}
+
 void convert_granite(const CheckedJson& config, ModelKeys& keys) {
   keys.set_number("embedding_scale", config["embedding_multiplier"].number(1));
   keys.set_number("attention.scale", config["attention_multiplier"].number(1));
   keys.set_number("residual_scale", config["residual_multiplier"].number(1));
   keys.set_number("logit_scale", config["logits_scaling"].number(1));
+  if (config["model_type"].string("") == "granitemoehybrid") convert_granite4(config, keys);
   if (keys.architecture == "granitemoe") convert_experts(config, "intermediate_size", keys);
 }
 
@@ -33,10 +51,12 @@ void convert_granite(const CheckedJson& config, ModelKeys& keys) {
 
 Family granite_family() {
   return {.name = "granite",
-          .model_types = {"granite"},
+          .model_types = {"granite", "granitemoehybrid"},
           .gguf_rope_pairs = RopePairs::adjacent,
           .describe = describe_granite,
           .convert_config = convert_granite,
+          .tensor_names = {{{Role::gate, Role::up}, "", "model.layers.{0}.shared_mlp.input_linear.weight"},
+                           {{Role::down}, "", "model.layers.{0}.shared_mlp.output_linear.weight"}},
           .gguf_tables = {ModelKeys::rope_divisors}};
 }
 

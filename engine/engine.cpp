@@ -15,7 +15,6 @@
 #include "engine/cpu/sleep.h"
 #include "engine/draft_deployment.h"
 #include "engine/generate/generator.h"
-#include "engine/text/chat/chat_format.h"
 #include "engine/text/tokenizer/tokenizer.h"
 
 namespace bramble {
@@ -58,20 +57,19 @@ DeploymentOptions leaving_room_for(const std::optional<ModelDescription>& draft,
 class Engine::Runner {
  public:
   Runner(ModelDescription model, EngineOptions options)
-      : model_(std::move(model)),
-        tokenizer_(model_.vocabulary),
-        default_sampling_(advised_settings(model_.sampling)),
+      : model_(std::move(model), options.chat_template),
         on_status_(std::move(options.on_status)),
         speculates_(options.speculates),
         draft_(speculates_ ? std::move(options.draft_model) : std::nullopt),
         group_(options.root.group),
-        deployment_(group_, model_, leaving_room_for(draft_, options.root.deployment)),
+        deployment_(group_, model_.description, leaving_room_for(draft_, options.root.deployment)),
         queue_(options.queue_depth) {
     if (draft_) {
-      require_same_vocabulary(model_, tokenizer_, *draft_);
-      draft_deployment_.emplace(*draft_, group_, model_.spec.vocab_size, options.root.deployment.context);
+      require_same_vocabulary(model_.description, model_.tokenizer, *draft_);
+      draft_deployment_.emplace(*draft_, group_, model_.description.spec.vocab_size,
+                                options.root.deployment.context);
     }
-    load_chat_template(options.chat_template);
+    if (model_.can_chat()) spdlog::info("{}", model_.chat_format().describe());
     queue_.close(status_.message);
     thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
     watchdog_ = std::jthread([this](const std::stop_token& stop) { watch_for_stalls(stop); });
@@ -80,30 +78,10 @@ class Engine::Runner {
  private:
   friend class Engine;
 
-  void use_chat_template(const ChatTemplate& chat_template) {
-    spdlog::info("{}", chat_format_.emplace(chat_template, model_.vocabulary).describe());
-  }
-
-  void load_chat_template(const std::optional<std::string>& source) {
-    if (source) {
-      use_chat_template(ChatTemplate(*source, model_.vocabulary));
-      return;
-    }
-    try {
-      use_chat_template(ChatTemplate(model_.vocabulary));
-    } catch (const TemplateError& error) {
-      // A raw prompt needs no template, so the model is still of use.
-      template_fault_ =
-          fmt::format("the model's chat template cannot be used ({}); give another with --chat-template-file",
-                      error.what());
-      spdlog::warn("{}", template_fault_);
-    }
-  }
-
   void run(const std::stop_token& stop) {
     try {
       Generator generator(
-          deployment_, tokenizer_, [this] { return deployment_.totals(); },
+          deployment_, model_.tokenizer, [this] { return deployment_.totals(); },
           [&](const ModelUnavailable& loss) { regroup(stop, loss.what()); },
           [this] { return group_.let_all_in(); }, load_drafter(stop));
       bring_up(stop, EngineState::starting);
@@ -167,7 +145,8 @@ class Engine::Runner {
     if (deployment_.model_id() != weights) {
       queue_.fail_begun("the model's files were replaced during the reply");
     }
-    context_ = deployment_.context();
+    model_.takes_checkpoints = deployment_.takes_checkpoints();
+    model_.context = deployment_.context();
     announce({EngineState::ready, ""});
   }
 
@@ -200,11 +179,7 @@ class Engine::Runner {
     return status_.state;
   }
 
-  const ModelDescription model_;
-  const Tokenizer tokenizer_;
-  const SamplingSettings default_sampling_;
-  std::optional<ChatFormat> chat_format_;
-  std::string template_fault_;
+  HostedModel model_;
   std::function<void(const EngineStatus&)> on_status_;
   const bool speculates_;
   const std::optional<ModelDescription> draft_;
@@ -212,7 +187,6 @@ class Engine::Runner {
   Deployment deployment_;  // but for the status
   std::optional<DraftDeployment> draft_deployment_;
   Queue queue_;
-  std::atomic<size_t> context_ = 0;
   std::atomic<bool> is_draining_ = false;
 
   std::mutex mutex_;  // guards status_, error_ and is_stalled_
@@ -275,37 +249,17 @@ ClusterStatus Engine::cluster() const {
   return runner_->deployment_.status();
 }
 
-const ModelDescription& Engine::model() const {
+const HostedModel& Engine::model() const {
   return runner_->model_;
-}
-
-const Tokenizer& Engine::tokenizer() const {
-  return runner_->tokenizer_;
-}
-
-const ChatFormat& Engine::chat_format() const {
-  if (!runner_->chat_format_) throw InvalidRequest("prompt", runner_->template_fault_);
-  return *runner_->chat_format_;
-}
-
-const SamplingSettings& Engine::default_sampling() const {
-  return runner_->default_sampling_;
-}
-
-size_t Engine::context() const {
-  return runner_->context_;
-}
-
-bool Engine::takes_checkpoints() const {
-  return runner_->deployment_.takes_checkpoints();
 }
 
 Reply Engine::submit(RequestSeries requests) {
   if (const EngineStatus now = status(); !now.takes_requests()) throw ModelUnavailable(now.message);
+  const ModelSpec& spec = model().description.spec;
   for (size_t i = 0; i < requests.size(); i += requests.choices_per_prompt) {
-    validate(requests.at(i), model().spec.vocab_size, context());
+    validate(requests.at(i), spec.vocab_size, model().context, spec.trained_context);
   }
-  require_token_to_pick(requests.first, tokenizer(), model().spec.vocab_size);
+  require_token_to_pick(requests.first, model().tokenizer, spec.vocab_size);
   return runner_->queue_.submit(std::move(requests));
 }
 

@@ -10,13 +10,10 @@
 #include <vector>
 
 #include "engine/cluster/deployment.h"
-#include "engine/formats/model_description.h"
 #include "engine/generate/queue.h"
+#include "engine/hosted_model.h"
 
 namespace bramble {
-
-class ChatFormat;
-class Tokenizer;
 
 constexpr size_t default_queue_depth = 16;
 
@@ -68,15 +65,7 @@ class Engine {
   QueueLoad load() const;
   ClusterStatus cluster() const;
 
-  const ModelDescription& model() const;
-  const Tokenizer& tokenizer() const;
-  // Throws InvalidRequest, with the remedy, if the model has no usable template.
-  const ChatFormat& chat_format() const;
-  // For what a request leaves unsaid.
-  const SamplingSettings& default_sampling() const;
-  size_t context() const;  // 0 until first ready
-  // Whether it has any use for a request's landmarks.
-  bool takes_checkpoints() const;
+  const HostedModel& model() const;
 
   // The requests take one place in the queue, and their events come in turn.
   // Throws InvalidRequest (ContextExceeded is one), QueueFull, or ModelUnavailable unless it takes requests.

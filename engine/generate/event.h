@@ -1,4 +1,5 @@
-// What a request yields: any PrefillProgress, any ReplyTokens, then one Finish or one Failure.
+// What a request yields: any PrefillProgress and PromptTokens, any ReplyTokens, then one Finish or one
+// Failure.
 #pragma once
 
 #include <cstddef>
@@ -22,6 +23,12 @@ struct TokenLogprob {
 struct Logprobs {
   float chosen = 0;
   std::vector<TokenLogprob> top;  // likeliest first
+};
+
+// One token of a prompt that is scored. The first has no logprobs, since nothing precedes it.
+struct PromptToken {
+  Token token = 0;
+  std::optional<Logprobs> logprobs;
 };
 
 // One generated token, an end token included. Tokens wholly inside a stop string are never sent.
@@ -65,6 +72,7 @@ struct Finish {
   size_t accepted_tokens = 0;   // of those
   Phase prefill;
   Phase decode;
+  std::string stop_string;  // that ended the reply, if one did
 };
 
 enum class FailureKind {
@@ -80,6 +88,6 @@ struct Failure {
   std::string message;
 };
 
-using Event = std::variant<PrefillProgress, ReplyToken, Finish, Failure>;
+using Event = std::variant<PrefillProgress, PromptToken, ReplyToken, Finish, Failure>;
 
 }  // namespace bramble

@@ -18,6 +18,9 @@ namespace {
 // A step that fails every time, with no worker to leave out for it, must not be tried for ever.
 constexpr size_t most_losses_without_advance = 5;
 
+// Of a batch whose every token needs logits, which take four bytes for each token of the vocabulary.
+constexpr size_t most_scored_tokens = 32;
+
 class NonFiniteLogit : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
@@ -93,8 +96,8 @@ void Generator::forget_cluster() {
 
 void Generator::generate(Job& job, const Request& request) {
   tokens_ = request.prompt;
-  furthest_loss_ = losses_ = 0;
-  require_room(job, tokens_.size() + 1);
+  scored_ = furthest_loss_ = losses_ = 0;
+  require_room(job, least_context(request));
   const size_t room = evaluator_.context() - request.prompt.size();
   const size_t max_tokens = std::min(request.max_tokens.value_or(room), room);
   PhaseTimer timer(totals_());
@@ -110,9 +113,15 @@ void Generator::generate(Job& job, const Request& request) {
     if (!request.reports_progress) return;
     job.send(PrefillProgress{finish.prompt_tokens, finish.cached_tokens, cache_.size(), timer.seconds()});
   };
-  Rows rows{.logits = catch_up(job, picker.best_logits(), report_progress)};
+  const auto score = [&](std::span<const float> logits) { score_prompt(job, request, logits); };
+  Rows rows{.logits = request.scores_prompt ? catch_up(job, 0, report_progress, score)
+                                            : catch_up(job, picker.best_logits(), report_progress)};
   report_progress();
   finish.prefill = timer.lap(finish.prompt_tokens - finish.cached_tokens, totals_());
+  if (max_tokens == 0) {
+    finish.reason = FinishReason::length;
+    return job.send(finish);
+  }
 
   while (!job.ended()) {
     const std::span<const float> logits = rows.logits.first(vocabulary_.size());
@@ -125,6 +134,7 @@ void Generator::generate(Job& job, const Request& request) {
     if (request.logprobs) logprobs = logprobs_of(logits, token, request.top_logprobs);
     if (const std::optional<FinishReason> reason = writer.write(token, std::move(logprobs))) {
       finish.reason = *reason;
+      finish.stop_string = writer.stop_string();
       finish.completion_tokens = writer.count();
       finish.reasoning_tokens = writer.reasoning_count();
       finish.decode = timer.lap(writer.count() - 1, totals_());
@@ -142,6 +152,18 @@ void Generator::generate(Job& job, const Request& request) {
     }
   }
   cache_.accept_up_to(tokens_.size());
+}
+
+// `logits` are those of the latest batch. After a loss, batches come again.
+void Generator::score_prompt(Job& job, const Request& request, std::span<const float> logits) {
+  const size_t vocab_size = vocabulary_.size();
+  const size_t batch_start = cache_.size() - logits.size() / vocab_size;
+  if (scored_ == 0) job.send(PromptToken{tokens_[scored_++]});
+  for (; scored_ <= cache_.size() && scored_ < tokens_.size(); ++scored_) {
+    const std::span<const float> row = logits.subspan((scored_ - 1 - batch_start) * vocab_size, vocab_size);
+    check_finite(row, scored_);
+    job.send(PromptToken{tokens_[scored_], logprobs_of(row, tokens_[scored_], request.top_logprobs)});
+  }
 }
 
 // Evaluates the latest token, and a draft of what follows it.
@@ -171,11 +193,11 @@ Generator::Rows Generator::step(const Job& job, const Request& request, Picker& 
 
 // The prompt's last token is always evaluated, for its logits.
 void Generator::open_cache(const Job& job, const Request& request) {
+  const size_t reusable = request.cache_prompt && !request.scores_prompt ? request.prompt.size() - 1 : 0;
   // Again after a loss, or the prompt would be cached under an earlier request's salt.
   while (!job.ended()) {
     try {
-      cache_.open(request.prompt, request.cache_prompt ? request.prompt.size() - 1 : 0, request.cache_salt,
-                  request.landmarks);
+      cache_.open(request.prompt, reusable, request.cache_salt, request.landmarks);
       return;
     } catch (const ModelUnavailable& loss) {
       recover(job, loss);
@@ -195,15 +217,20 @@ void Generator::require_room(const Job& job, size_t tokens) {
 
 // Evaluates what the KV cache lacks. Returns the last token's logits, unless the job ends first.
 std::span<const float> Generator::catch_up(const Job& job, size_t best_logits,
-                                           const std::function<void()>& before_batch) {
+                                           const std::function<void()>& before_batch,
+                                           const std::function<void(std::span<const float>)>& on_all_logits) {
   std::span<const float> logits;
   while (cache_.size() < tokens_.size() && !job.ended()) {
     require_room(job, tokens_.size());
     if (before_batch) before_batch();
     const auto missing = std::span(tokens_).subspan(cache_.size());
-    const size_t count = std::min(missing.size(), cache_.batch_size());
+    const size_t count =
+        std::min({missing.size(), cache_.batch_size(), on_all_logits ? most_scored_tokens : SIZE_MAX});
+    const size_t last_row = count == missing.size() ? 1 : 0;
     try {
-      logits = cache_.evaluate(missing.first(count), count == missing.size() ? 1 : 0, best_logits);
+      logits = cache_.evaluate(missing.first(count), on_all_logits ? count : last_row, best_logits);
+      if (on_all_logits) on_all_logits(logits);
+      logits = logits.last(last_row * vocabulary_.size());
     } catch (const ModelUnavailable& loss) {
       recover(job, loss);
     }

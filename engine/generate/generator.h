@@ -41,8 +41,10 @@ class Generator {
   Rows step(const Job& job, const Request& request, Picker& picker, size_t tokens_left);
   void require_room(const Job& job, size_t tokens);
   void open_cache(const Job& job, const Request& request);
+  void score_prompt(Job& job, const Request& request, std::span<const float> logits);
   std::span<const float> catch_up(const Job& job, size_t best_logits,
-                                  const std::function<void()>& before_batch = {});
+                                  const std::function<void()>& before_batch = {},
+                                  const std::function<void(std::span<const float>)>& on_all_logits = {});
   void recover(const Job& job, const ModelUnavailable& loss);
 
   Evaluator& evaluator_;
@@ -53,6 +55,7 @@ class Generator {
   CallReserves call_reserves_;
   std::optional<Drafter> drafter_;
   std::vector<Token> tokens_;  // the prompt and the reply so far
+  size_t scored_ = 0;          // of the prompt's tokens
   size_t furthest_loss_ = 0;   // how many of them the KV cache has held at a loss
   size_t losses_ = 0;          // that count against the request, since it last got further than that
 };

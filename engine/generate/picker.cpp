@@ -7,21 +7,12 @@
 
 #include "engine/generate/reply_writer.h"
 #include "engine/model/evaluator.h"
+#include "engine/text/tokenizer/fragment.h"
 
 namespace bramble {
 namespace {
 
 constexpr size_t most_forced_bytes = 48;
-
-// SentencePiece puts a space before a text; here a line break takes it, and both are then dropped.
-std::vector<Token> encode_within_text(const Tokenizer& tokenizer, std::string_view text) {
-  if (!tokenizer.adds_space_prefix()) return tokenizer.encode(text, SpecialTokens::parse);
-  std::vector<Token> tokens = tokenizer.encode("\n" + std::string(text), SpecialTokens::parse);
-  const auto line_break = std::ranges::find_if(
-      tokens, [&](Token token) { return tokenizer.piece(token).find('\n') != std::string_view::npos; });
-  if (line_break != tokens.end()) tokens.erase(tokens.begin(), line_break + 1);
-  return tokens;
-}
 
 std::vector<Token> banned_tokens(const Request& request, const PickerVocabulary& vocabulary) {
   const std::span<const Token> suppressed = vocabulary.tokenizer().suppressed_tokens();
@@ -81,13 +72,13 @@ Token Picker::pick(std::span<const float> logits) {
 }
 
 void Picker::impose(std::string_view text) {
-  const std::vector<Token> tokens = encode_within_text(tokenizer(), text);
+  const std::vector<Token> tokens = encode_fragment(tokenizer(), text, SpecialTokens::parse);
   imposed_.insert(imposed_.end(), tokens.begin(), tokens.end());
 }
 
 std::vector<Token> Picker::forced_tokens() {
   const std::string text = constraint_ ? constraint_->forced_text(most_forced_bytes) : "";
-  return text.empty() ? std::vector<Token>() : encode_within_text(tokenizer(), text);
+  return text.empty() ? std::vector<Token>() : encode_fragment(tokenizer(), text, SpecialTokens::parse);
 }
 
 void Picker::suppose(Token token) {

@@ -20,6 +20,7 @@ std::vector<Token> visible_controls(const ReplyFormat& format, const Tokenizer& 
 
 ReplyWriter::ReplyWriter(Job& job, const Request& request, const Tokenizer& tokenizer, size_t max_tokens)
     : job_(job),
+      request_(request),
       tokenizer_(tokenizer),
       max_tokens_(max_tokens),
       max_reasoning_tokens_(request.max_reasoning_tokens.value_or(SIZE_MAX)),
@@ -29,7 +30,8 @@ ReplyWriter::ReplyWriter(Job& job, const Request& request, const Tokenizer& toke
       drops_space_(request.starts_text && tokenizer.adds_space_prefix()) {}
 
 std::optional<FinishReason> ReplyWriter::write(Token token, std::optional<Logprobs> logprobs) {
-  ReplyToken step{.token = token, .is_end = tokenizer_.is_end(token), .logprobs = std::move(logprobs)};
+  const bool is_end = stops_at(token) || tokenizer_.is_end(token);
+  ReplyToken step{.token = token, .is_end = is_end, .logprobs = std::move(logprobs)};
   std::optional<FinishReason> reason;
   if (++count_ == max_tokens_) reason = FinishReason::length;
   if (step.is_end) reason = has_calls_ ? FinishReason::tool_calls : FinishReason::stop;
@@ -43,7 +45,10 @@ std::optional<FinishReason> ReplyWriter::write(Token token, std::optional<Logpro
   if (step.is_reasoning) ++reasoning_count_;
   has_calls_ = has_calls_ || !step.text.calls.empty();
 
-  if (stops_.push(std::move(step))) reason = FinishReason::stop;
+  if (stops_.push(std::move(step))) {
+    reason = FinishReason::stop;
+    stop_string_ = stops_.found();
+  }
   if (reason || has_calls_) stops_.flush();
   while (std::optional<ReplyToken> clear = stops_.pop()) job_.send(std::move(*clear));
   return reason;
@@ -54,10 +59,25 @@ bool ReplyWriter::must_end_reasoning() {
   return !std::exchange(was_over_, is_over) && is_over;
 }
 
+bool ReplyWriter::is_hidden(Token token) const {
+  return tokenizer_.is_end(token) || std::ranges::count(request_.stop_tokens, token) > 0 ||
+         (tokenizer_.is_control(token) && std::ranges::count(visible_, token) == 0);
+}
+
+// A hidden token has no text in which a stop string could be found, so one that names it stops there.
+bool ReplyWriter::stops_at(Token token) {
+  if (std::ranges::count(request_.stop_tokens, token) > 0) return true;
+  const std::string_view piece = tokenizer_.piece(token);
+  if (piece.empty() || !is_hidden(token) || parser_.is_reasoning()) return false;
+  const auto stop = std::ranges::find_if(
+      request_.stop, [&](const std::string& text) { return text.find(piece) != std::string::npos; });
+  if (stop == request_.stop.end()) return false;
+  stop_string_ = *stop;
+  return true;
+}
+
 std::string ReplyWriter::text_of(Token token, bool is_last) {
-  const bool is_hidden =
-      tokenizer_.is_end(token) || (tokenizer_.is_control(token) && std::ranges::count(visible_, token) == 0);
-  std::string_view piece = is_hidden ? "" : tokenizer_.piece(token);
+  std::string_view piece = is_hidden(token) ? "" : tokenizer_.piece(token);
   if (!piece.empty() && std::exchange(drops_space_, false) && piece[0] == ' ') piece.remove_prefix(1);
   std::string text = decoder_.push(piece);
   if (is_last) text += decoder_.finish();

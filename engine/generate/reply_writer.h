@@ -23,13 +23,18 @@ class ReplyWriter {
 
   size_t count() const { return count_; }
   size_t reasoning_count() const { return reasoning_count_; }
+  // The stop string that ended the reply, if one did.
+  const std::string& stop_string() const { return stop_string_; }
   // To be asked before each token. True once for each stretch of reasoning that is past the request's limit.
   bool must_end_reasoning();
 
  private:
+  bool is_hidden(Token token) const;
+  bool stops_at(Token token);
   std::string text_of(Token token, bool is_last);
 
   Job& job_;
+  const Request& request_;
   const Tokenizer& tokenizer_;
   size_t max_tokens_;
   size_t max_reasoning_tokens_;
@@ -37,6 +42,7 @@ class ReplyWriter {
   Utf8Decoder decoder_;
   ReplyParser parser_;
   StopFilter stops_;
+  std::string stop_string_;
   bool drops_space_;
   bool has_calls_ = false;
   bool was_over_ = false;  // the limit of reasoning

@@ -45,6 +45,20 @@ void set_advised(SamplingSettings& settings, std::string_view name, float value)
 
 }  // namespace
 
+ContextExceeded::ContextExceeded(size_t tokens, size_t limit, size_t trained_context)
+    : InvalidRequest(
+          "prompt",
+          fmt::format("the prompt has {} tokens, but the maximum context length is {} tokens, reply "
+                      "included; shorten the prompt or {}",
+                      tokens, limit,
+                      limit < trained_context ? "raise --max-seq-len" : "use a model with a longer context")),
+      prompt_tokens(tokens),
+      context(limit) {}
+
+size_t least_context(const Request& request) {
+  return request.prompt.size() + (request.max_tokens == size_t{0} ? 0 : 1);
+}
+
 SamplingSettings advised_settings(const SamplingAdvice& advice, SamplingSettings settings) {
   for (const auto& [name, value] : advice) {
     SamplingSettings changed = settings;
@@ -75,14 +89,13 @@ void validate(const SamplingSettings& sampling) {
   }
 }
 
-void validate(const Request& request, size_t vocab_size, size_t context) {
+void validate(const Request& request, size_t vocab_size, size_t context, size_t trained_context) {
   validate(request.sampling);
   check_stops(request.stop);
   if (request.grammar && request.ignore_eos) {
     throw InvalidRequest("ignore_eos",
                          "ignore_eos cannot be used with tools or a JSON format, which must end");
   }
-  if (request.max_tokens == size_t{0}) throw InvalidRequest("max_tokens", "max_tokens must be at least 1");
   if (request.top_logprobs > max_top_logprobs) {
     throw InvalidRequest("top_logprobs", fmt::format("top_logprobs must be from 0 to {}, not {}",
                                                      max_top_logprobs, request.top_logprobs));
@@ -90,12 +103,8 @@ void validate(const Request& request, size_t vocab_size, size_t context) {
   for (const auto& [token, bias] : request.sampling.logit_bias) check_token("logit_bias", token, vocab_size);
 
   if (request.prompt.empty()) throw InvalidRequest("prompt", "the prompt has no tokens");
-  if (request.prompt.size() >= context) {
-    throw ContextExceeded(
-        "prompt", fmt::format("the prompt has {} tokens, but the maximum context length is {} tokens, reply "
-                              "included; shorten the prompt or raise --max-seq-len",
-                              request.prompt.size(), context));
-  }
+  if (least_context(request) > context)
+    throw ContextExceeded(request.prompt.size(), context, trained_context);
   for (const Token token : request.prompt) check_token("prompt", token, vocab_size);
 }
 

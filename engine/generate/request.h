@@ -49,14 +49,16 @@ struct Request {
   std::vector<Token> prompt;
   Landmarks landmarks;
   SamplingSettings sampling;
-  std::optional<size_t> max_tokens;  // none: until the context is full
+  std::optional<size_t> max_tokens;  // none: until the context is full; 0: only the prompt is evaluated
   std::vector<std::string> stop;     // these end the content, but not reasoning or a call
+  std::vector<Token> stop_tokens;    // these end it too, and have no text
   bool ignore_eos = false;           // bans the end tokens
   bool cache_prompt = true;
   std::string cache_salt;    // only requests with the same one reuse, or draft from, each other's tokens
   bool starts_text = false;  // the reply is a text of its own, so SentencePiece's leading space is dropped
   bool logprobs = false;
   size_t top_logprobs = 0;
+  bool scores_prompt = false;  // yields its tokens' logprobs, so none of it can come from the cache
   bool reports_progress = false;
   ReplyFormat format;
   std::optional<size_t> max_reasoning_tokens;  // after which the reasoning is ended for the model
@@ -77,14 +79,21 @@ class InvalidRequest : public std::invalid_argument {
 
 class ContextExceeded : public InvalidRequest {
  public:
-  using InvalidRequest::InvalidRequest;
+  // `trained_context` is the most that the model could be given.
+  ContextExceeded(size_t tokens, size_t limit, size_t trained_context);
+
+  size_t prompt_tokens;
+  size_t context;
 };
+
+// The positions that it needs at least: those of the prompt, and one for a reply.
+size_t least_context(const Request& request);
 
 // Advice that is out of range is logged and left out.
 SamplingSettings advised_settings(const SamplingAdvice& advice, SamplingSettings settings = {});
 
 // Both throw InvalidRequest, naming the field and its range.
 void validate(const SamplingSettings& sampling);
-void validate(const Request& request, size_t vocab_size, size_t context);
+void validate(const Request& request, size_t vocab_size, size_t context, size_t trained_context = SIZE_MAX);
 
 }  // namespace bramble

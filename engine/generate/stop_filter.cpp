@@ -24,11 +24,13 @@ std::optional<ReplyToken> StopFilter::pop() {
   return step;
 }
 
-size_t StopFilter::find_stop() const {
+size_t StopFilter::find_stop() {
   std::pair first{std::string::npos, std::string::npos};  // end, start
   for (const std::string& stop : stops_) {
     const size_t start = text_.find(stop);
-    if (start != std::string::npos) first = std::min(first, {start + stop.size(), start});
+    if (start == std::string::npos || first < std::pair{start + stop.size(), start}) continue;
+    first = {start + stop.size(), start};
+    found_ = stop;
   }
   return first.second;
 }

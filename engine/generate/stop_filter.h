@@ -23,13 +23,16 @@ class StopFilter {
   void flush() { undecided_ = 0; }
   // The oldest step, if all of its text is clear of stop strings.
   std::optional<ReplyToken> pop();
+  // The stop string that is complete; empty if none is.
+  const std::string& found() const { return found_; }
 
  private:
-  size_t find_stop() const;
+  size_t find_stop();
   size_t partial_stop_size() const;
   void truncate(size_t size);
 
   std::vector<std::string> stops_;
+  std::string found_;
   std::deque<ReplyToken> held_;
   std::string text_;      // the content of the held steps
   size_t undecided_ = 0;  // bytes at the end of text_ that begin a stop string

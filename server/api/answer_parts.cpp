@@ -1,5 +1,6 @@
-#include "server/api/openai/answer_parts.h"
+#include "server/api/answer_parts.h"
 
+#include <fmt/chrono.h>
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
@@ -30,6 +31,15 @@ void add_timings(Json& timings, const std::string& prefix, size_t count, const P
 std::string fresh_id(std::string_view prefix) {
   std::random_device device;
   return fmt::format("{}{:08x}{:08x}{:08x}", prefix, device(), device(), device());
+}
+
+std::string utc_time(int64_t unix_seconds) {
+  return fmt::format("{:%FT%TZ}", fmt::gmtime(unix_seconds));
+}
+
+std::optional<Json> whole_arguments(const std::string& text) {
+  Json arguments = Json::parse(text, nullptr, false);
+  return arguments.is_object() ? std::optional<Json>(std::in_place, std::move(arguments)) : std::nullopt;
 }
 
 Json logprob_json(const ReplyToken& step, const Tokenizer& tokenizer) {

@@ -27,10 +27,13 @@ ApiError to_api_error(const std::exception& error, const std::string& prompt_fie
   if (const auto* refusal = dynamic_cast<const HttpError*>(&error)) {
     return {refusal->status(), error.what(), "", refusal->code()};
   }
+  if (const auto* exceeded = dynamic_cast<const ContextExceeded*>(&error)) {
+    ApiError too_long(400, error.what(), prompt_field, "context_length_exceeded");
+    too_long.overflow = {exceeded->prompt_tokens, exceeded->context};
+    return too_long;
+  }
   if (const auto* invalid = dynamic_cast<const InvalidRequest*>(&error)) {
-    const std::string param = invalid->field() == "prompt" ? prompt_field : invalid->field();
-    const bool too_long = dynamic_cast<const ContextExceeded*>(&error) != nullptr;
-    return {400, error.what(), param, too_long ? "context_length_exceeded" : ""};
+    return {400, error.what(), invalid->field() == "prompt" ? prompt_field : invalid->field()};
   }
   if (dynamic_cast<const TemplateError*>(&error) != nullptr) return {400, error.what(), prompt_field};
   if (dynamic_cast<const QueueFull*>(&error) != nullptr) return {429, error.what(), "", "queue_full"};

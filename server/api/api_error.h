@@ -2,6 +2,7 @@
 #pragma once
 
 #include <exception>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -19,6 +20,12 @@ class ApiError : public HttpError {
   const std::string& param() const { return param_; }
   // The cause, without any of the client's text.
   std::string for_log() const;
+
+  struct Overflow {
+    size_t prompt_tokens;
+    size_t context;
+  };
+  std::optional<Overflow> overflow;  // if the prompt is too long, for APIs whose clients read those numbers
 
  private:
   std::string param_;

@@ -17,8 +17,9 @@ namespace bramble {
 class ApiServer {
  public:
   // As HttpServer's.
-  ApiServer(const net::Address& address, size_t queue_depth, AccessRules access)
-      : http_(address, queue_depth, std::move(access), api_site(service_)) {}
+  ApiServer(const net::Address& address, size_t queue_depth, AccessRules access,
+            RequestDefaults defaults = {})
+      : service_(std::move(defaults)), http_(address, queue_depth, std::move(access), api_site(service_)) {}
   ~ApiServer() { stop(); }
 
   // With the real port.

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <limits>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -38,6 +39,11 @@ class Field {
   size_t one_of(std::initializer_list<std::string_view> words) const;
 
   bool boolean_or(bool fallback) const { return *this ? boolean() : fallback; }
+  std::optional<bool> optional_boolean() const { return *this ? std::optional(boolean()) : std::nullopt; }
+  std::string string_or(const std::string& fallback) const { return *this ? string() : fallback; }
+  std::vector<Field> items_or_none(size_t most = SIZE_MAX) const {
+    return *this ? items(most) : std::vector<Field>();
+  }
   float number_or(float fallback) const { return *this ? number() : fallback; }
 
   // Throws "NAME must be EXPECTED".

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <chrono>
+#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "server/api/service.h"
@@ -32,11 +33,13 @@ class Relay {
  public:
   Relay(Generation generation, std::shared_ptr<Engine> engine, Call& call, Service& service)
       : presenter_(std::move(generation.presenter)),
-        choices_(generation.requests.size()),
         engine_(std::move(engine)),
-        reply_(engine_->submit(std::move(generation.requests))),
         call_(call),
-        service_(service) {}
+        service_(service) {
+    if (!generation.requests) return;
+    choices_ = generation.requests->size();
+    reply_.emplace(engine_->submit(std::move(*generation.requests)));
+  }
 
   const Presenter& presenter() const { return *presenter_; }
 
@@ -51,14 +54,14 @@ class Relay {
   void stream(AnswerStream& answer) try {
     presenter_->open();
     do {
-      if (is_queued_) presenter_->report_position(engine_->position_of(reply_));
+      if (reply_ && is_queued_) presenter_->report_position(engine_->position_of(*reply_));
       if (!answer.write(presenter_->take_output())) throw client_left();
       if (answer.silence() >= keep_alive_interval) presenter_->keep_alive();
     } while (relay_event());
     presenter_->close();
     answer.write(presenter_->take_output());
   } catch (const std::exception& thrown) {
-    reply_.cancel();
+    reply_.reset();
     const ApiError error = to_api_error(thrown);
     call_.note(error.for_log());
     presenter_->fail(error);
@@ -68,9 +71,10 @@ class Relay {
  private:
   // Returns whether more are to come.
   bool relay_event() {
+    if (!reply_) return false;
     // A shutdown also looks like a closed socket, and what was generated before it is still delivered.
     if (call_.client_has_left() && !service_.is_shutting_down()) throw client_left();
-    std::optional<Event> event = reply_.next(watch_interval);
+    std::optional<Event> event = reply_->next(watch_interval);
     if (!event) {
       service_.check_not_shutting_down();
       return true;
@@ -78,6 +82,7 @@ class Relay {
     is_queued_ = false;
     if (const auto* failure = std::get_if<Failure>(&*event)) throw to_api_error(*failure);
     if (const auto* progress = std::get_if<PrefillProgress>(&*event)) presenter_->report(*progress);
+    if (auto* token = std::get_if<PromptToken>(&*event)) presenter_->add_to_prompt(std::move(*token));
     if (auto* step = std::get_if<ReplyToken>(&*event)) {
       count_token();
       presenter_->add(std::move(*step));
@@ -106,9 +111,9 @@ class Relay {
   }
 
   std::unique_ptr<Presenter> presenter_;
-  size_t choices_;
+  size_t choices_ = 0;
   std::shared_ptr<Engine> engine_;
-  Reply reply_;
+  std::optional<Reply> reply_;
   Call& call_;
   Service& service_;
   size_t finished_ = 0;
@@ -117,18 +122,30 @@ class Relay {
   size_t reply_tokens_ = 0;  // counted of the current choice
 };
 
-std::shared_ptr<Relay> submit(Call& call, Service& service, const char* prompt_field,
-                              GenerationReader read) try {
-  const std::string body = call.read_body();
+// Returns use(parsed, engine).
+template <class Use>
+auto with_parsed_body(Call& call, Service& service, const Use& use) {
+  const std::string text = call.read_body();
   const auto turn = service.wait_for_turn();
   const std::shared_ptr<Engine> engine = service.engine();
-  // A request is checked against the context, which a cluster that is starting does not know.
-  if (const EngineStatus status = engine->status(); !status.takes_requests()) {
-    throw unavailable(status.message);
-  }
-  const ServedModel model{engine->model().name, engine->tokenizer(), engine->default_sampling(),
-                          engine->takes_checkpoints()};
-  return std::make_shared<Relay>(read(body, model, *engine), engine, call, service);
+  JsonParser parser;
+  const Json json = parser.parse_body(text);
+  const Field body(json);
+  body["model"].string_or("");
+  return use(ParsedRequest{body, parser, engine->model(), service.defaults()}, engine);
+}
+
+std::shared_ptr<Relay> submit(Call& call, Service& service, const char* prompt_field,
+                              GenerationReader read) try {
+  return with_parsed_body(call, service,
+                          [&](const ParsedRequest& parsed, const std::shared_ptr<Engine>& engine) {
+                            // A request is checked against the context, which a cluster that is starting does
+                            // not know.
+                            if (const EngineStatus status = engine->status(); !status.takes_requests()) {
+                              throw unavailable(status.message);
+                            }
+                            return std::make_shared<Relay>(read(parsed), engine, call, service);
+                          });
 } catch (const std::exception& error) {
   throw to_api_error(error, prompt_field);
 }
@@ -148,6 +165,11 @@ void answer_with_generation(Call& call, Service& service, const char* prompt_fie
   } else {
     call.answer(relay->whole());
   }
+}
+
+void answer_at_once(Call& call, Service& service, JsonAnswerer answer) {
+  call.answer(with_parsed_body(
+      call, service, [&](const ParsedRequest& parsed, const auto& /*engine*/) { return answer(parsed); }));
 }
 
 }  // namespace bramble

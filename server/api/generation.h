@@ -2,38 +2,33 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
-#include <string_view>
 
 #include "engine/generate/queue.h"
-#include "engine/text/tokenizer/tokenizer.h"
+#include "server/api/parsed_request.h"
 #include "server/api/presenter.h"
 
 namespace bramble {
 
 class Call;
-class Engine;
 class Service;
 
-struct ServedModel {
-  std::string name;
-  Tokenizer tokenizer;
-  SamplingSettings sampling;       // the defaults
-  bool takes_checkpoints = false;  // so that it has a use for a request's landmarks
-};
-
 struct Generation {
-  RequestSeries requests;  // one for each choice
+  std::optional<RequestSeries> requests;  // one for each choice; none if the answer needs no text
   std::unique_ptr<Presenter> presenter;
 };
 
 const char* to_string(FinishReason reason);
 
-// Parses, renders and tokenizes a body, and throws what to_api_error turns into a 400. What depends on the
-// model's sizes is left for the engine to check.
-using GenerationReader = Generation (*)(std::string_view body, const ServedModel&, const Engine&);
+// These two render and tokenize, and throw what to_api_error turns into a 400. What depends on the model's
+// sizes is left for the engine to check.
+using GenerationReader = Generation (*)(const ParsedRequest&);
+using JsonAnswerer = std::string (*)(const ParsedRequest&);
 
 // Whatever can be refused is refused before a stream opens. Errors about the prompt name `prompt_field`.
 void answer_with_generation(Call& call, Service& service, const char* prompt_field, GenerationReader read);
+// For a request that needs the model's tokenizer or template, but no place in the queue.
+void answer_at_once(Call& call, Service& service, JsonAnswerer answer);
 
 }  // namespace bramble

@@ -21,6 +21,7 @@ class Presenter {
   virtual void open() = 0;
   virtual void report_position(size_t /*requests_ahead*/) {}
   virtual void report(const PrefillProgress& /*progress*/) {}
+  virtual void add_to_prompt(PromptToken /*token*/) {}
   virtual void add(ReplyToken step) = 0;
   virtual void finish(const Finish& finish) = 0;
   // Returns the body of an answer that is not streamed.
@@ -37,6 +38,11 @@ class Presenter {
 
  protected:
   void write(std::string_view text) { output_ += text; }
+  // A server-sent event. `data` is one line.
+  void send(std::string_view data, std::string_view name = "") {
+    if (!name.empty()) output_.append("event: ").append(name).append("\n");
+    output_.append("data: ").append(data).append("\n\n");
+  }
 
  private:
   bool streams_;

@@ -2,6 +2,9 @@
 
 #include <functional>
 
+#include "server/api/anthropic/routes.h"
+#include "server/api/generation.h"
+#include "server/api/ollama/routes.h"
 #include "server/api/openai/routes.h"
 #include "server/api/openapi.h"
 #include "server/api/server_info.h"
@@ -14,6 +17,7 @@ void page(Call& call, Service& /*service*/) {
   serve_page(
       call,
       "Bramble serves the OpenAI API here. Give a client this address, followed by /v1, as its base URL.\n"
+      "Clients of Anthropic's or Ollama's API take the address as it is.\n"
       "Open this address in a browser to chat.\n"
       "POST /v1/chat/completions\nGET  /v1/models\nGET  /health\nGET  /cluster\n");
 }
@@ -29,7 +33,7 @@ void health(Call& call, Service& service) {
 void cluster(Call& call, Service& service) {
   call.log_only_when_debugging();
   const std::shared_ptr<Engine> engine = service.engine();
-  call.answer(cluster_report(engine->status(), engine->cluster(), engine->context(), engine->load(),
+  call.answer(cluster_report(engine->status(), engine->cluster(), engine->model().context, engine->load(),
                              service.metrics().generated_tokens()));
 }
 
@@ -46,10 +50,23 @@ void openapi(Call& call, Service& /*service*/) {
   call.answer(openapi_document);
 }
 
+void list_models(Call& call, Service& service) {
+  anthropic::is_addressed(call) ? anthropic::models(call, service) : openai::models(call, service);
+}
+
+void describe_model(Call& call, Service& service) {
+  anthropic::is_addressed(call) ? anthropic::model(call, service) : openai::model(call, service);
+}
+
 void answer_error(Call& call, const std::exception& thrown) {
   const ApiError error = to_api_error(thrown);
   call.note(error.for_log());
-  openai::answer_error(call, error);
+  // The SDKs of both OpenAI and Anthropic heed it.
+  if (error.status() == 500) call.set_header("x-should-retry", "false");
+  const std::string body = call.path().starts_with("/api/") ? ollama::error_object(error)
+                           : anthropic::is_addressed(call)  ? anthropic::error_object(error)
+                                                            : openai::error_object(error);
+  call.fail(error.status(), body);
 }
 
 }  // namespace
@@ -58,6 +75,14 @@ Site api_site(Service& service) {
   const auto by = [&service](void (*answer)(Call&, Service&)) {
     return [&service, answer](Call& call) { answer(call, service); };
   };
+  const auto generating = [&service](GenerationReader read, const char* prompt_field) {
+    return [&service, read, prompt_field](Call& call) {
+      answer_with_generation(call, service, prompt_field, read);
+    };
+  };
+  const auto at_once = [&service](JsonAnswerer answer) {
+    return [&service, answer](Call& call) { answer_at_once(call, service, answer); };
+  };
   std::vector<Route> routes{
       {"GET", "/", by(page), Entry::open},
       {"GET", page_path, by(page), Entry::open},
@@ -65,15 +90,32 @@ Site api_site(Service& service) {
       {"GET", "/openapi.json", by(openapi), Entry::open},
       {"GET", "/metrics", by(metrics)},
       {"GET", "/cluster", by(cluster)},
-      {"GET", "/v1/models", by(openai::models)},
-      {"GET", "/v1/models/", by(openai::model)},  // an id follows, which may hold slashes
-      {"POST", "/v1/chat/completions", by(openai::chat_completions)},
-      {"POST", "/v1/completions", by(openai::completions)},
-      {"POST", "/v1/responses", by(openai::responses)},
+      {"GET", "/v1/models", by(list_models)},
+      {"GET", "/v1/models/", by(describe_model)},  // an id follows, which may hold slashes
+      {"POST", "/v1/chat/completions", generating(openai::read_chat_completion, "messages")},
+      {"POST", "/v1/completions", generating(openai::read_completion, "prompt")},
+      {"POST", "/v1/responses", generating(openai::read_response, "input")},
       {"POST", "/v1/embeddings", by(openai::embeddings)},
-      {"POST", "/apply-template", by(openai::apply_template)},
-      {"POST", "/tokenize", by(openai::tokenize)},
-      {"POST", "/detokenize", by(openai::detokenize)},
+      {"POST", "/infill", generating(openai::read_infill, "input_prefix")},
+      {"POST", "/apply-template", at_once(openai::apply_template)},
+      {"POST", "/tokenize", at_once(openai::tokenize)},
+      {"POST", "/detokenize", at_once(openai::detokenize)},
+
+      {"POST", "/v1/messages", generating(anthropic::read_message_request, "messages")},
+      {"POST", "/v1/messages/count_tokens", at_once(anthropic::count_tokens)},
+
+      {"POST", "/api/chat", generating(ollama::read_chat_request, "messages")},
+      {"POST", "/api/generate", generating(ollama::read_generate_request, "prompt")},
+      {"GET", "/api/tags", by(ollama::tags)},
+      {"GET", "/api/ps", by(ollama::running_models)},
+      {"POST", "/api/show", at_once(ollama::show)},
+      {"GET", "/api/version", by(ollama::version)},
+      {"POST", "/api/pull", by(ollama::refuse_change)},
+      {"POST", "/api/push", by(ollama::refuse_change)},
+      {"POST", "/api/create", by(ollama::refuse_change)},
+      {"POST", "/api/copy", by(ollama::refuse_change)},
+      {"POST", "/api/blobs/", by(ollama::refuse_change)},
+      {"DELETE", "/api/delete", by(ollama::refuse_change)},
   };
   return {.routes = std::move(routes),
           .base_path = "/v1",

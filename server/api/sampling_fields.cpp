@@ -1,11 +1,12 @@
-#include "server/api/openai/sampling_fields.h"
-#include "server/http/quote.h"
+#include "server/api/sampling_fields.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>
 #include <nlohmann/json.hpp>
+
+#include "server/http/quote.h"
 
 namespace bramble {
 namespace {
@@ -51,15 +52,17 @@ SamplingSettings read_settings(const Field& body, SamplingSettings settings) {
   return settings;
 }
 
-std::optional<size_t> read_max_tokens(const Field& body, std::optional<size_t> fallback) {
+std::optional<size_t> read_max_tokens(const Field& options, int64_t least, std::optional<size_t> fallback) {
   for (const char* key : {"max_completion_tokens", "max_output_tokens", "max_tokens", "n_predict"}) {
-    const Field field = body[key];
+    const Field field = options[key];
     if (!field) continue;
     if (field.json() == -1) return std::nullopt;
-    return field.integer(1);
+    return field.integer(least);
   }
   return fallback;
 }
+
+}  // namespace
 
 std::vector<std::string> read_stops(const Field& field) {
   if (!field) return {};
@@ -71,17 +74,24 @@ std::vector<std::string> read_stops(const Field& field) {
   return stops;
 }
 
-}  // namespace
+void read_logprobs_fields(const Field& body, Request& request) {
+  request.logprobs = body["logprobs"].boolean_or(false);
+  if (const Field top = body["top_logprobs"]) {
+    request.top_logprobs = top.integer(0, max_top_logprobs);
+    if (request.top_logprobs > 0 && !request.logprobs) top.must_be("0 unless logprobs is true");
+  }
+}
 
-Request read_sampling_fields(const Field& body, const SamplingSettings& defaults,
-                             std::optional<size_t> default_max_tokens) {
+Request read_sampling_fields(const Field& options, const ParsedRequest& parsed, int64_t least_tokens) {
+  SamplingSettings defaults = advised_settings(parsed.defaults.sampling, parsed.model.sampling);
+  defaults.seed = parsed.defaults.seed;
   Request request;
-  request.sampling = read_settings(body, defaults);
-  request.max_tokens = read_max_tokens(body, default_max_tokens);
-  request.stop = read_stops(body["stop"]);
-  request.ignore_eos = body["ignore_eos"].boolean_or(request.ignore_eos);
-  request.cache_prompt = body["cache_prompt"].boolean_or(request.cache_prompt);
-  if (const Field salt = body["cache_salt"]) {
+  request.sampling = read_settings(options, std::move(defaults));
+  request.max_tokens = read_max_tokens(options, least_tokens, parsed.defaults.max_tokens);
+  request.stop = read_stops(options["stop"]);
+  request.ignore_eos = options["ignore_eos"].boolean_or(request.ignore_eos);
+  request.cache_prompt = options["cache_prompt"].boolean_or(request.cache_prompt);
+  if (const Field salt = parsed.body["cache_salt"]) {
     if (salt.string().size() > max_cache_salt_bytes) {
       salt.must_be(fmt::format("at most {} bytes", max_cache_salt_bytes));
     }

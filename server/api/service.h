@@ -7,15 +7,19 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <utility>
 
 #include "engine/engine.h"
 #include "server/api/metrics.h"
+#include "server/api/parsed_request.h"
 
 namespace bramble {
 
 // Thread-safe.
 class Service {
  public:
+  explicit Service(RequestDefaults defaults) : defaults_(std::move(defaults)) {}
+
   void set_startup_status(std::string reason);
   void attach(std::shared_ptr<Engine> engine);
   void begin_shutdown() { shutting_down_ = true; }
@@ -32,10 +36,12 @@ class Service {
   // Null while there is none.
   std::shared_ptr<Engine> engine_if_any() const;
 
+  const RequestDefaults& defaults() const { return defaults_; }
   Metrics& metrics() { return metrics_; }
   int64_t start_time() const { return start_time_; }
 
  private:
+  const RequestDefaults defaults_;
   Metrics metrics_;
   const int64_t start_time_ = std::time(nullptr);
   std::atomic<bool> shutting_down_ = false;

@@ -27,12 +27,12 @@ struct Completion {
   Event end;  // a Finish or a Failure
 };
 
-std::vector<Token> encode_prompt(const Engine& engine, const std::string& prompt, bool chat) {
-  const Tokenizer& tokenizer = engine.tokenizer();
+std::vector<Token> encode_prompt(const HostedModel& model, const std::string& prompt, bool chat) {
+  const Tokenizer& tokenizer = model.tokenizer;
   std::vector<Token> tokens;
   if (chat) {
     const Json messages = Json::array({Json{{"role", "user"}, {"content", prompt}}});
-    tokens = tokenizer.encode(engine.chat_format().render({.messages = messages}).text);
+    tokens = tokenizer.encode(model.chat_format().render({.messages = messages}).text);
   } else {
     tokens = tokenizer.encode(prompt, SpecialTokens::parse);
   }
@@ -129,8 +129,8 @@ void run_inference(const Settings& settings) {
   run_interruptible([&](const std::stop_token& stop) {
     const Ranks ranks(settings);
     const auto engine = start_engine(settings, ranks.options(), Membership::fixed, chat_template, stop);
-    Request request{.prompt = encode_prompt(*engine, prompt, settings.chat),
-                    .sampling = advised_settings(settings.sampling, engine->default_sampling()),
+    Request request{.prompt = encode_prompt(engine->model(), prompt, settings.chat),
+                    .sampling = advised_settings(settings.sampling, engine->model().sampling),
                     .ignore_eos = settings.ignore_eos};
     request.sampling.seed = settings.seed;
     request.reports_progress = true;

@@ -18,8 +18,9 @@ namespace {
 
 std::string ready_banner(const Engine& engine, const net::Address& address, bool has_key) {
   const size_t nodes = engine.cluster().nodes.size();
-  return fmt::format("Serving {} on {} node{} with a context of {} tokens.\n{}", engine.model().name, nodes,
-                     nodes == 1 ? "" : "s", engine.context(), api_advice(address, has_key));
+  return fmt::format("Serving {} on {} node{} with a context of {} tokens.\n{}",
+                     engine.model().description.name, nodes, nodes == 1 ? "" : "s",
+                     engine.model().context.load(), api_advice(address, has_key));
 }
 
 void warn_if_open(const Settings& settings) {
@@ -42,7 +43,12 @@ void run_serve(const Settings& settings) {
     ApiServer http(settings.listen, settings.max_queue,
                    {.api_key = settings.api_key,
                     .cors_origins = settings.cors_origins,
-                    .allowed_hosts = settings.allowed_hosts});
+                    .allowed_hosts = settings.allowed_hosts},
+                   {.sampling = settings.sampling,
+                    .seed = settings.seed,
+                    .max_tokens = settings.max_tokens,
+                    .system = settings.system,
+                    .reasoning_effort = settings.reasoning_effort});
     http.set_startup_status("opening or downloading the model");
     announce(fmt::format("Bramble is listening on http://{}\n", net::to_string(http.address())));
     const bool has_key = !settings.api_key.empty();

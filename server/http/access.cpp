@@ -128,13 +128,17 @@ bool is_cross_origin(const AccessRules& rules, const HeaderLookup& header) {
 void require_api_key(const AccessRules& rules, const HeaderLookup& header) {
   if (rules.api_key.empty()) return;
   constexpr std::string_view scheme = "bearer ";
-  std::string given = header("Authorization");
-  if (in_lower_case(given.substr(0, scheme.size())) != scheme) {
-    throw HttpError(401, "this server needs an API key; send it as 'Authorization: Bearer KEY'",
-                    "invalid_api_key");
+  std::string bearer = header("Authorization");
+  const bool has_bearer = in_lower_case(bearer.substr(0, scheme.size())) == scheme;
+  bearer.erase(0, has_bearer ? bearer.find_first_not_of(' ', scheme.size()) : bearer.size());
+  // Anthropic's clients send this one, or both.
+  const std::string own_header = header("x-api-key");
+  if (!has_bearer && own_header.empty()) {
+    throw HttpError(
+        401, "this server needs an API key; send it as 'Authorization: Bearer KEY' or 'x-api-key: KEY'",
+        "invalid_api_key");
   }
-  given.erase(0, given.find_first_not_of(' ', scheme.size()));
-  if (!equal_in_constant_time(given, rules.api_key)) {
+  if (!equal_in_constant_time(bearer, rules.api_key) && !equal_in_constant_time(own_header, rules.api_key)) {
     throw HttpError(401, "the API key is wrong", "invalid_api_key");
   }
 }

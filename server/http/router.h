@@ -14,8 +14,8 @@ namespace bramble {
 enum class Entry { needs_key, open };
 
 struct Route {
-  std::string_view method;  // GET, which takes HEAD too, or POST
-  std::string_view path;    // a GET's that ends in a slash also takes the paths below it, but for "/"
+  std::string_view method;  // GET takes HEAD too; only a POST has its body read
+  std::string_view path;    // one that ends in a slash also takes the paths below it, but for "/"
   std::function<void(Call&)> answer;
   Entry entry = Entry::needs_key;
 };

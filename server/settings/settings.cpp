@@ -78,8 +78,11 @@ void warn_of_ignored_flags(const CommandLine& line, std::vector<std::string>& wa
 
 // Variables and files are left alone, as they may be meant for a server too.
 void warn_of_server_flags(const CommandLine& line, std::vector<std::string>& warnings) {
-  const std::set<std::string_view> for_clients{"model",  "api-key",   "api-key-file",
-                                               "config", "cache-dir", "log-level"};
+  const std::set<std::string_view> for_clients{
+      "model",      "api-key",     "api-key-file", "config",
+      "cache-dir",  "log-level",   "system",       "reasoning-effort",
+      "max-tokens", "temperature", "top-k",        "top-p",
+      "topp",       "min-p",       "seed"};
   std::vector<std::string> ignored;
   for (const auto& [setting, value] : line.values) {
     const bool runs_model =

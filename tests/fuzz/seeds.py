@@ -137,6 +137,19 @@ def requests() -> list[bytes]:
         {"type": "function_call", "call_id": "c", "name": "f", "arguments": "{}"},
         {"type": "function_call_output", "call_id": "c", "output": "2"},
     ]
+    custom = {
+        "type": "custom",
+        "name": "c",
+        "format": {"type": "grammar", "syntax": "regex", "definition": "a+"},
+    }
+    blocks = [
+        user,
+        {"role": "assistant", "content": [{"type": "tool_use", "id": "c", "name": "f", "input": {}}]},
+        {
+            "role": "user",
+            "content": [{"type": "tool_result", "tool_use_id": "c", "content": [{"type": "image"}]}],
+        },
+    ]
     bodies = [
         (
             0,
@@ -172,6 +185,51 @@ def requests() -> list[bytes]:
                 "stream": True,
             },
         ),
+        (
+            1,
+            {
+                "input": "hi",
+                "truncation": "auto",
+                "tools": [{"type": "namespace", "name": "n", "tools": [custom]}],
+            },
+        ),
+        (2, {"prompt": "def f(", "suffix": "):"}),
+        (2, {"prompt": ["ab", [1, 2]], "echo": True, "logprobs": 2, "max_tokens": 0}),
+        (
+            3,
+            {
+                "input_prefix": "a",
+                "input_suffix": "b",
+                "input_extra": [{"text": "c"}],
+                "response_fields": ["content"],
+            },
+        ),
+        (
+            4,
+            {
+                "system": user["content"],
+                "messages": blocks,
+                "tools": [{"name": "f", "input_schema": SCHEMAS[0]}],
+            },
+        ),
+        (
+            4,
+            {
+                "messages": [user],
+                "thinking": {"type": "enabled", "budget_tokens": 9},
+                "stop_sequences": ["x"],
+                "stream": True,
+            },
+        ),
+        (
+            5,
+            {
+                "messages": [{"role": "user", "content": "hi"}, *history[1:]],
+                "tools": [{"function": function}],
+                "options": sampling,
+            },
+        ),
+        (6, {"prompt": "hi", "system": "s", "format": SCHEMAS[1], "context": [1], "think": True}),
         (1, {"input": "hi", "text": {"format": {"type": "json_schema", **form}}, "max_output_tokens": 20}),
         (2, {"prompt": ["a", "b"], "max_tokens": 3, "logprobs": 2, **sampling}),
         (2, {"prompt": [1, 2], "stream": True, "stream_options": {"include_usage": True}}),

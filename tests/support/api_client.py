@@ -96,6 +96,11 @@ def exchange_bytes(server: Process, request: bytes) -> bytes:
         return connection.makefile("rb").read()
 
 
+def rendered(server: Process, **fields: Any) -> str:
+    """The prompt of a chat completion with these fields."""
+    return call(server, "POST", "/apply-template", fields).json["prompt"]
+
+
 def wait_for_load(server: Process, running: int, waiting: int) -> None:
     expected = {"status": "ok", "running": running, "waiting": waiting}
     wait_until(lambda: call(server, "GET", "/health").json == expected, f"/health to say {expected}", 10)

@@ -29,7 +29,9 @@ def tools(count: int, name: str = "tool", **fields: object) -> list[dict]:
 
 
 def with_schema(schema: dict, **fields: object) -> dict:
-    return chat_body(response_format={"type": "json_schema", "json_schema": {"schema": schema}}, **fields)
+    return chat_body(
+        response_format={"type": "json_schema", "json_schema": {"schema": schema, "strict": True}}, **fields
+    )
 
 
 def nested(levels: int, value: object, later_keys: int = 0) -> object:

@@ -21,6 +21,8 @@ class ChatFormat {
   ChatPrompt render(Conversation conversation) const;
   // For the log: how this model is taken to reason and to call tools.
   std::string describe() const;
+  bool may_reason() const { return may_reason_; }
+  const std::string& template_source() const { return template_.source(); }
 
  private:
   MarkedText render_text(Conversation conversation) const;

@@ -1,4 +1,4 @@
-// Whether the model is to reason, and for how long, in the spellings of several APIs.
+// Whether the model is to reason, and for how long. Clients mix the APIs' spellings, so each API takes all.
 #pragma once
 
 #include <optional>
@@ -13,6 +13,10 @@ struct ReasoningFields {
   std::optional<bool> is_enabled;
   std::optional<std::string> effort;
   std::optional<size_t> max_tokens;
+  bool has_budget = false;  // which may be that of no limit
+
+  // Takes this level, or none if it is empty, as far as the request has not said otherwise.
+  void fall_back_on(const std::string& default_effort);
 };
 
 // Throws ApiError.

@@ -5,16 +5,47 @@
 #include "server/api/openai/choice_presenter.h"
 #include "server/api/openai/messages.h"
 #include "server/api/openai/refusals.h"
+#include "server/api/sampling_fields.h"
 
-namespace bramble {
+namespace bramble::openai {
 namespace {
 
 class ChatPresenter final : public ChoicePresenter {
  public:
-  ChatPresenter(const Field& body, const ServedModel& model)
-      : ChoicePresenter(body, model, {"chatcmpl-", "chat.completion", "chat.completion.chunk"}) {}
+  ChatPresenter(const ParsedRequest& parsed, CallForms forms)
+      : ChoicePresenter(parsed, {"chatcmpl-", "chat.completion", "chat.completion.chunk"}),
+        forms_(std::move(forms)) {}
+
+  // A custom call's input is known only from its whole arguments, so it is held back until it ends.
+  void add(ReplyToken step) override {
+    for (CallDelta& call : std::exchange(step.text.calls, {})) {
+      if (!call.name.empty()) release_custom_call(step.text.calls);
+      if (custom_call_) {
+        custom_call_->arguments += call.arguments;
+      } else if (is_custom(call)) {
+        custom_call_ = std::move(call);
+      } else {
+        step.text.calls.push_back(std::move(call));
+      }
+    }
+    ChoicePresenter::add(std::move(step));
+  }
+
+  void finish(const Finish& finish) override {
+    ReplyToken rest;
+    release_custom_call(rest.text.calls);
+    ChoicePresenter::add(std::move(rest));
+    ChoicePresenter::finish(finish);
+  }
 
  private:
+  bool is_custom(const CallDelta& call) const { return !call.name.empty() && forms_.at(call.name).is_custom; }
+
+  void release_custom_call(std::vector<CallDelta>& calls) {
+    if (custom_call_) calls.push_back(std::move(*custom_call_));
+    custom_call_.reset();
+  }
+
   Json opening_members() override {
     return {{"delta", {{"role", "assistant"}, {"content", ""}}}, {"logprobs", nullptr}};
   }
@@ -44,34 +75,37 @@ class ChatPresenter final : public ChoicePresenter {
   Json call_of(const CallDelta& call) const {
     Json result = Json::object();
     if (streams()) result["index"] = call.index;
+    if (is_custom(call)) {
+      const Json custom{{"name", call.name}, {"input", custom_input(call.arguments)}};
+      result.update({{"id", fresh_id("call_")}, {"type", "custom"}, {"custom", custom}});
+      return result;
+    }
     if (!call.name.empty()) {
       result.update({{"id", fresh_id("call_")}, {"type", "function"}, {"function", {{"name", call.name}}}});
     }
     result["function"]["arguments"] = call.arguments;
     return result;
   }
-};
 
-void read_chat_logprobs(const Field& body, Request& request) {
-  request.logprobs = body["logprobs"].boolean_or(false);
-  if (const Field top = body["top_logprobs"]) {
-    request.top_logprobs = top.integer(0, max_top_logprobs);
-    if (request.top_logprobs > 0 && !request.logprobs) top.must_be("0 unless logprobs is true");
-  }
-}
+  CallForms forms_;
+  std::optional<CallDelta> custom_call_;
+};
 
 }  // namespace
 
-Generation read_chat_completion(std::string_view text, const ServedModel& model, const ChatFormat& format) {
-  JsonParser parser;
-  const Json json = parser.parse_body(text);
-  const Field body(json);
+Generation read_chat_completion(const ParsedRequest& parsed) {
+  const Field& body = parsed.body;
   refuse_unsupported(body, {{"echo", "[false]"}});
-  auto presenter = std::make_unique<ChatPresenter>(body, model);
-  Request request = read_chat_request(body, read_messages(body["messages"], parser), model, format);
-  read_chat_logprobs(body, request);
-  RequestSeries requests = presenter->plan_choices(std::move(request));
+  Chat chat = read_messages(parsed);
+  Request request = read_sampling_fields(body, parsed);
+  read_logprobs_fields(body, request);
+  CallForms forms;
+  read_chat_fields(body, chat, forms);
+  auto presenter = std::make_unique<ChatPresenter>(parsed, std::move(forms));
+  PreparedChat prepared = prepare_chat(std::move(chat), std::move(request), parsed);
+  if (prepared.dropped_messages) presenter->tell_dropped_messages(*prepared.dropped_messages);
+  RequestSeries requests = presenter->plan_choices(std::move(prepared.request));
   return {std::move(requests), std::move(presenter)};
 }
 
-}  // namespace bramble
+}  // namespace bramble::openai

@@ -1,18 +1,12 @@
-// From a chat's messages and the fields around them, in the form of either API, to what the engine is asked.
+// The fields around a chat's messages, in the form of chat completions or of responses.
 #pragma once
 
-#include "server/api/field.h"
-#include "server/api/openai/messages.h"
-#include "server/api/openai/requests.h"
+#include "server/api/chat/chat.h"
+#include "server/api/openai/tool_fields.h"
 
-namespace bramble {
+namespace bramble::openai {
 
-// Both throw what to_api_error turns into a 400.
+// Adds them to a chat that has its messages. Throws ApiError.
+void read_chat_fields(const Field& body, Chat& chat, CallForms& forms);
 
-// Leaves out the logprobs.
-Request read_chat_request(const Field& body, History history, const ServedModel& model,
-                          const ChatFormat& format);
-// The text of that request's prompt.
-std::string read_chat_prompt(const Field& body, History history, const ChatFormat& format);
-
-}  // namespace bramble
+}  // namespace bramble::openai

@@ -5,7 +5,7 @@
 #include <ctime>
 #include <nlohmann/json.hpp>
 
-namespace bramble {
+namespace bramble::openai {
 namespace {
 
 Json usage_json(const Finish& finish) {
@@ -18,16 +18,16 @@ Json usage_json(const Finish& finish) {
 
 }  // namespace
 
-ChoicePresenter::ChoicePresenter(const Field& body, const ServedModel& model, Names names)
-    : OpenAiPresenter(body["stream"].boolean_or(false)),
+ChoicePresenter::ChoicePresenter(const ParsedRequest& parsed, Names names)
+    : OpenAiPresenter(parsed.body["stream"].boolean_or(false)),
       names_(names),
       id_(fresh_id(names.id_prefix)),
       created_(std::time(nullptr)),
-      model_(model.name),
-      tokenizer_(model.tokenizer),
-      includes_usage_(body["stream_options"]["include_usage"].boolean_or(false) && streams()),
-      reports_progress_(body["return_progress"].boolean_or(false) && streams()),
-      per_prompt_(body["n"] ? body["n"].integer(1, max_choices) : 1) {}
+      model_(parsed.model.description.name),
+      tokenizer_(parsed.model.tokenizer),
+      includes_usage_(parsed.body["stream_options"]["include_usage"].boolean_or(false) && streams()),
+      reports_progress_(parsed.body["return_progress"].boolean_or(false) && streams()),
+      per_prompt_(parsed.body["n"] ? parsed.body["n"].integer(1, max_choices) : 1) {}
 
 RequestSeries ChoicePresenter::plan_choices(Request first, std::vector<std::vector<Token>> later_prompts) {
   has_logprobs_ = first.logprobs;
@@ -64,9 +64,8 @@ void ChoicePresenter::report(const PrefillProgress& progress) {
   send(print_json(event));
 }
 
-// As at OpenAI, the end token counts in the usage but has no logprobs.
 void ChoicePresenter::add(ReplyToken step) {
-  if (step.is_end) step.logprobs.reset();
+  if (step.is_end && !lists_end_token()) step.logprobs.reset();
   if (step.text.empty() && !step.logprobs) return;
   if (streams()) {
     send(print_json(chunk(members_of({&step, 1}))));
@@ -118,6 +117,7 @@ Json ChoicePresenter::envelope(Json choices) const {
               {"created", created_},
               {"model", model_},
               {"choices", std::move(choices)}};
+  if (dropped_messages_) result["dropped_messages"] = *dropped_messages_;
   if (includes_usage_) result["usage"] = nullptr;
   return result;
 }
@@ -132,4 +132,4 @@ Json ChoicePresenter::chunk(Json members) const {
   return envelope(Json::array({choice(std::move(members), nullptr)}));
 }
 
-}  // namespace bramble
+}  // namespace bramble::openai

@@ -5,12 +5,10 @@
 #include <nlohmann/json.hpp>
 #include <span>
 
-#include "server/api/field.h"
-#include "server/api/openai/answer_parts.h"
+#include "server/api/answer_parts.h"
 #include "server/api/openai/openai_presenter.h"
-#include "server/api/openai/requests.h"
 
-namespace bramble {
+namespace bramble::openai {
 
 constexpr size_t max_choices = 128;
 
@@ -23,10 +21,13 @@ class ChoicePresenter : public OpenAiPresenter {
   };
 
   // Reads stream, stream_options, return_progress and n.
-  ChoicePresenter(const Field& body, const ServedModel& model, Names names);
+  ChoicePresenter(const ParsedRequest& parsed, Names names);
 
   // The choices to ask for, and later to present. Call it once. Throws ApiError.
   RequestSeries plan_choices(Request first, std::vector<std::vector<Token>> later_prompts = {});
+
+  // For a chat that may be truncated.
+  void tell_dropped_messages(size_t count) { dropped_messages_ = count; }
 
   void open() override { open_choice(); }
   void report_position(size_t requests_ahead) override;
@@ -40,6 +41,9 @@ class ChoicePresenter : public OpenAiPresenter {
   virtual Json members_of(std::span<const ReplyToken> steps) = 0;
   // Those of a stream's first chunk for a choice; null if it needs none.
   virtual Json opening_members() = 0;
+
+  // As at OpenAI, the end token counts in the usage but has no logprobs.
+  virtual bool lists_end_token() const { return false; }
 
   const Tokenizer& tokenizer() const { return tokenizer_; }
   bool has_logprobs() const { return has_logprobs_; }
@@ -61,6 +65,7 @@ class ChoicePresenter : public OpenAiPresenter {
   size_t per_prompt_;
   bool has_logprobs_ = false;
   size_t count_ = 0;
+  std::optional<size_t> dropped_messages_;
 
   size_t index_ = 0;
   size_t position_ = 0;
@@ -69,4 +74,4 @@ class ChoicePresenter : public OpenAiPresenter {
   Json choices_ = Json::array();   // the finished ones, `printed`
 };
 
-}  // namespace bramble
+}  // namespace bramble::openai

@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include "server/api/api_error.h"
+#include "server/api/chat/messages.h"
+#include "server/api/openai/tool_fields.h"
 #include "server/http/quote.h"
 
-namespace bramble {
+namespace bramble::openai {
 namespace {
 
 std::string read_role(const Field& field) {
@@ -16,40 +18,32 @@ std::string read_role(const Field& field) {
   return field.string() == "developer" ? "system" : field.string();
 }
 
-// Templates expect one string, so text parts become lines.
-std::string read_content(const Field& content) {
+std::string read_part(const Field& part, bool is_result) {
+  const std::string type = part["type"].string();
+  if (type == "text" || type.ends_with("_text")) return part["text"].string();
+  if (type == "refusal") return part["refusal"].string();
+  if (!is_result)
+    throw unsupported(part["type"].name(), fmt::format("content of type {}", quote_briefly(type)));
+  return left_out(type.find("image") == std::string::npos ? "A file" : "An image");
+}
+
+// Templates expect one string, so parts become lines.
+std::string read_content(const Field& content, bool is_result = false) {
   if (!content) return "";
   if (content.json().is_string()) return content.string();
   if (!content.json().is_array()) content.must_be("a string or an array of text parts");
   std::string text;
   const char* separator = "";
   for (const Field& part : content.items()) {
-    const std::string type = part["type"].string();
-    if (type != "text" && !type.ends_with("_text") && type != "refusal") {
-      throw unsupported(part["type"].name(), fmt::format("content of type {}", quote_briefly(type)));
-    }
-    text.append(separator).append(part[type == "refusal" ? "refusal" : "text"].string());
-    separator = "\n";
+    text.append(std::exchange(separator, "\n")).append(read_part(part, is_result));
   }
   return text;
 }
 
-// Templates expect an object, and would encode a string twice. Text that is not JSON, which a model may well
-// have written, stays as it is.
-Json read_arguments(const Field& arguments, JsonParser& parser) {
-  if (!arguments) return Json::object();
-  if (arguments.json().is_object()) return arguments.json();
-  const std::string& text = arguments.string();
-  if (text.empty()) return Json::object();
-  return parser.parse_or_keep(text, arguments.name());
-}
-
-Json read_tool_call(const Field& id, const Field& function, JsonParser& parser) {
-  return {
-      {"id", id ? id.string() : ""},
-      {"type", "function"},
-      {"function",
-       {{"name", function["name"].string()}, {"arguments", read_arguments(function["arguments"], parser)}}}};
+Json read_tool_call(const Field& id, const Field& call, bool is_custom, JsonParser& parser) {
+  return tool_call(
+      id.string_or(""), function_name(call),
+      is_custom ? custom_arguments(call["input"].string()) : read_arguments(call["arguments"], parser));
 }
 
 void read_assistant_fields(const Field& message, JsonParser& parser, Json& result) {
@@ -60,19 +54,19 @@ void read_assistant_fields(const Field& message, JsonParser& parser, Json& resul
   for (const char* key : {"reasoning", "reasoning_content"}) {
     if (message[key]) result["reasoning_content"] = message[key].string();
   }
-  if (!message["tool_calls"]) return;
-  for (const Field& call : message["tool_calls"].items()) {
-    if (const Field type = call["type"]; type && type.string() != "function") {
-      throw unsupported(type.name(), fmt::format("a call of type {}", quote_briefly(type.string())));
+  for (const Field& call : message["tool_calls"].items_or_none()) {
+    const std::string type = call["type"].string_or("function");
+    if (type != "function" && type != "custom") {
+      throw unsupported(call["type"].name(), fmt::format("a call of type {}", quote_briefly(type)));
     }
-    result["tool_calls"].push_back(read_tool_call(call["id"], call["function"], parser));
+    result["tool_calls"].push_back(read_tool_call(call["id"], call[type], type == "custom", parser));
   }
 }
 
 Json read_message(const Field& message, JsonParser& parser) {
   const std::string role = read_role(message["role"]);
   if (role == "user") message["content"].json();
-  Json result{{"role", role}, {"content", read_content(message["content"])}};
+  Json result = text_message(role, read_content(message["content"], role == "tool"));
   for (const char* key : {"name", "tool_call_id"}) {
     if (message[key]) result[key] = message[key].string();
   }
@@ -82,12 +76,12 @@ Json read_message(const Field& message, JsonParser& parser) {
 
 // The Responses API lists a turn's reasoning, text and calls as items of their own, in that order.
 void add_input_item(const Field& item, JsonParser& parser, Json& messages) {
-  const auto in_turn = [&] { return !messages.empty() && messages.back()["role"] == "assistant"; };
-  const auto new_turn = [&] { messages.push_back({{"role", "assistant"}, {"content", ""}}); };
-  const std::string type = item["type"] ? item["type"].string() : "message";
+  const auto in_turn = [&] { return !messages.empty() && has_role(messages.back(), "assistant"); };
+  const auto new_turn = [&] { messages.push_back(text_message("assistant")); };
+  const std::string type = item["type"].string_or("message");
   if (type == "message") {
     Json message = read_message(item, parser);
-    if (message["role"] == "assistant" && in_turn() && !has_content(messages.back())) {
+    if (has_role(message, "assistant") && in_turn() && !has_content(messages.back())) {
       messages.back()["content"] = std::move(message["content"]);
     } else {
       messages.push_back(std::move(message));
@@ -95,13 +89,12 @@ void add_input_item(const Field& item, JsonParser& parser, Json& messages) {
   } else if (type == "reasoning") {
     new_turn();
     messages.back()["reasoning_content"] = read_content(item[item["content"] ? "content" : "summary"]);
-  } else if (type == "function_call") {
+  } else if (type == "function_call" || type == "custom_tool_call") {
     if (!in_turn()) new_turn();
-    messages.back()["tool_calls"].push_back(read_tool_call(item["call_id"], item, parser));
-  } else if (type == "function_call_output") {
-    messages.push_back({{"role", "tool"},
-                        {"content", read_content(item["output"])},
-                        {"tool_call_id", item["call_id"].string()}});
+    messages.back()["tool_calls"].push_back(
+        read_tool_call(item["call_id"], item, type != "function_call", parser));
+  } else if (type == "function_call_output" || type == "custom_tool_call_output") {
+    messages.push_back(tool_result(item["call_id"].string(), read_content(item["output"], true)));
   } else {
     throw unsupported(item["type"].name(), fmt::format("an item of type {}", quote_briefly(type)));
   }
@@ -109,35 +102,32 @@ void add_input_item(const Field& item, JsonParser& parser, Json& messages) {
 
 }  // namespace
 
-bool has_content(const Json& message) {
-  return !message["content"].get_ref<const std::string&>().empty();
+Chat read_messages(const ParsedRequest& parsed) {
+  const Field messages = parsed.body["messages"];
+  Chat chat;
+  for (const Field& message : messages.items(max_messages))
+    chat.messages.push_back(read_message(message, parsed.parser));
+  if (chat.messages.empty()) messages.must_be("an array of at least one message");
+  return chat;
 }
 
-History read_messages(const Field& messages, JsonParser& parser) {
-  Json result = Json::array();
-  for (const Field& message : messages.items(max_messages)) result.push_back(read_message(message, parser));
-  if (result.empty()) messages.must_be("an array of at least one message");
-  return {.messages = std::move(result), .is_unfinished = true};
-}
-
-History read_input_items(const Field& body, JsonParser& parser) {
-  History history;
-  Json& messages = history.messages;
-  if (const Field instructions = body["instructions"]) {
-    messages.push_back({{"role", "system"}, {"content", instructions.string()}});
-  }
-  const Field input = body["input"];
+Chat read_input_items(const ParsedRequest& parsed) {
+  Chat chat{.is_unfinished = false};
+  Json& messages = chat.messages;
+  if (const Field instructions = parsed.body["instructions"])
+    messages.push_back(text_message("system", instructions.string()));
+  const Field input = parsed.body["input"];
   if (input.json().is_string()) {
-    messages.push_back({{"role", "user"}, {"content", input.string()}});
+    messages.push_back(text_message("user", input.string()));
   } else {
     for (const Field& item : input.items(max_messages)) {
-      add_input_item(item, parser, messages);
-      const Field status = item["status"];
-      history.is_unfinished = status && (status.string() == "incomplete" || status.string() == "in_progress");
+      add_input_item(item, parsed.parser, messages);
+      const std::string status = item["status"].string_or("");
+      chat.is_unfinished = status == "incomplete" || status == "in_progress";
     }
   }
   if (messages.empty()) input.must_be("a string, or an array of at least one item");
-  return history;
+  return chat;
 }
 
-}  // namespace bramble
+}  // namespace bramble::openai

@@ -1,25 +1,13 @@
-// A conversation's messages, from the form of either API into that of Conversation::messages.
+// A chat's messages, from the form of chat completions or of responses.
 #pragma once
 
-#include <nlohmann/json.hpp>
+#include "server/api/chat/chat.h"
 
-#include "server/api/field.h"
+namespace bramble::openai {
 
-namespace bramble {
-
-constexpr size_t max_messages = 10000;
-
-struct History {
-  Json messages = Json::array();
-  bool is_unfinished = false;  // a last message of the assistant's is meant to be continued
-};
-
-// For one of a history's messages.
-bool has_content(const Json& message);
-
-// Both throw ApiError. The parser is the one that read the body.
-History read_messages(const Field& messages, JsonParser& parser);
+// Both throw ApiError, and leave the chat's other members as they are by default.
+Chat read_messages(const ParsedRequest& parsed);
 // The Responses API's `instructions` and `input`.
-History read_input_items(const Field& body, JsonParser& parser);
+Chat read_input_items(const ParsedRequest& parsed);
 
-}  // namespace bramble
+}  // namespace bramble::openai

@@ -1,14 +1,10 @@
-// The form of all of OpenAI's streams, which are server-sent events, and of its errors.
+// The form of all of OpenAI's streams, which are server-sent events.
 #pragma once
 
-#include <string>
-#include <string_view>
-
+#include "server/api/openai/routes.h"
 #include "server/api/presenter.h"
 
-namespace bramble {
-
-std::string openai_error_object(const ApiError& error);
+namespace bramble::openai {
 
 class OpenAiPresenter : public Presenter {
  public:
@@ -16,11 +12,7 @@ class OpenAiPresenter : public Presenter {
 
   const char* stream_content_type() const override { return "text/event-stream"; }
   void keep_alive() override { write(": ping\n\n"); }
-  void fail(const ApiError& error) override { send(openai_error_object(error)); }
-
- protected:
-  // `data` is one line.
-  void send(std::string_view data, std::string_view name = "");
+  void fail(const ApiError& error) override { send(error_object(error)); }
 };
 
-}  // namespace bramble
+}  // namespace bramble::openai

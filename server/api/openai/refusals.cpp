@@ -8,7 +8,7 @@
 
 #include "server/api/api_error.h"
 
-namespace bramble {
+namespace bramble::openai {
 namespace {
 
 constexpr auto common_refusals = std::to_array<Refusal>({
@@ -53,8 +53,7 @@ constexpr auto common_refusals = std::to_array<Refusal>({
     {"thinking_token_budget"},
     // OpenRouter's
     {"top_a", "[0]"},
-    // DeepSeek's and Qwen's
-    {"thinking", R"([{"type": "enabled"}])"},
+    // Qwen's
     {"thinking_budget"},
 });
 
@@ -71,12 +70,11 @@ void apply(const Refusal& refusal, const Field& body) {
 
 }  // namespace
 
-void refuse_unsupported(const Field& body, std::initializer_list<Refusal> own) {
-  if (!body["model"] || !body["model"].json().is_string()) {
-    body["model"].must_be("given, as a string; any name will do");
+void refuse_unsupported(const Field& body, std::initializer_list<Refusal> own, std::string_view ignored) {
+  for (const Refusal& refusal : common_refusals) {
+    if (refusal.field != ignored) apply(refusal, body);
   }
-  for (const Refusal& refusal : common_refusals) apply(refusal, body);
   for (const Refusal& refusal : own) apply(refusal, body);
 }
 
-}  // namespace bramble
+}  // namespace bramble::openai

@@ -1,12 +1,11 @@
 #pragma once
 
 #include <initializer_list>
-#include <span>
 #include <string_view>
 
 #include "server/api/field.h"
 
-namespace bramble {
+namespace bramble::openai {
 
 // A field that would change the answer. Ignoring it would pass off a wrong answer as a right one.
 struct Refusal {
@@ -14,8 +13,8 @@ struct Refusal {
   std::string_view harmless = "[]";  // a JSON array of the values that change nothing
 };
 
-// Throws ApiError for a missing model's name, a field of any server's API that Bramble does not offer, or one
-// of the route's `own`.
-void refuse_unsupported(const Field& body, std::initializer_list<Refusal> own);
+// Throws ApiError for a field of any server's API that Bramble does not offer, unless the route ignores it,
+// or for one of the route's `own`.
+void refuse_unsupported(const Field& body, std::initializer_list<Refusal> own, std::string_view ignored = "");
 
-}  // namespace bramble
+}  // namespace bramble::openai

@@ -2,13 +2,14 @@
 #include <ctime>
 #include <nlohmann/json.hpp>
 
-#include "server/api/openai/answer_parts.h"
+#include "server/api/answer_parts.h"
 #include "server/api/openai/chat_fields.h"
 #include "server/api/openai/messages.h"
 #include "server/api/openai/openai_presenter.h"
 #include "server/api/openai/refusals.h"
+#include "server/api/sampling_fields.h"
 
-namespace bramble {
+namespace bramble::openai {
 namespace {
 
 // A kind of output item.
@@ -21,6 +22,7 @@ struct ItemKind {
 constexpr ItemKind reasoning_item{"reasoning", "rs_", "reasoning_text"};
 constexpr ItemKind message_item{"message", "msg_", "output_text"};
 constexpr ItemKind call_item{"function_call", "fc_", "function_call_arguments"};
+constexpr ItemKind custom_call_item{"custom_tool_call", "ctc_", "custom_tool_call_input"};
 
 // A response tells what it was asked with.
 Json describe_request(const Field& body, const Request& request) {
@@ -33,7 +35,8 @@ Json describe_request(const Field& body, const Request& request) {
               {"text", {{"format", {{"type", "text"}}}}},
               {"tool_choice", "auto"},
               {"tools", Json::array()},
-              {"top_p", request.sampling.top_p}};
+              {"top_p", request.sampling.top_p},
+              {"truncation", "disabled"}};
   for (auto& [key, value] : fields.get_ref<Json::object_t&>()) {
     if (body[key]) value = body[key].json();
   }
@@ -42,21 +45,31 @@ Json describe_request(const Field& body, const Request& request) {
 
 class ResponsePresenter final : public OpenAiPresenter {
  public:
-  ResponsePresenter(const Field& body, const Request& request, const ServedModel& model)
-      : OpenAiPresenter(body["stream"].boolean_or(false)),
-        tokenizer_(model.tokenizer),
-        response_{
-            {"id", fresh_id("resp_")}, {"object", "response"},          {"created_at", std::time(nullptr)},
-            {"model", model.name},     {"status", "in_progress"},       {"output", Json::array()},
-            {"error", nullptr},        {"incomplete_details", nullptr}, {"store", false},
-            {"usage", nullptr}} {
-    response_.update(describe_request(body, request));
+  ResponsePresenter(const ParsedRequest& parsed, const PreparedChat& chat, CallForms forms)
+      : OpenAiPresenter(parsed.body["stream"].boolean_or(false)),
+        tokenizer_(parsed.model.tokenizer),
+        forms_(std::move(forms)),
+        response_{{"id", fresh_id("resp_")},
+                  {"object", "response"},
+                  {"created_at", std::time(nullptr)},
+                  {"model", parsed.model.description.name},
+                  {"status", "in_progress"},
+                  {"output", Json::array()},
+                  {"error", nullptr},
+                  {"incomplete_details", nullptr},
+                  {"store", false},
+                  {"usage", nullptr}} {
+    response_.update(describe_request(parsed.body, chat.request));
+    if (chat.dropped_messages) response_["dropped_messages"] = *chat.dropped_messages;
   }
 
   void open() override {
     emit("created", {{"response", response_}});
     emit("in_progress", {{"response", response_}});
   }
+
+  // Codex's timer for silence takes no notice of comments.
+  void keep_alive() override { emit("in_progress", {{"response", response_}}); }
 
   void add(ReplyToken step) override {
     const ReplyText& text = step.text;
@@ -68,10 +81,12 @@ class ResponsePresenter final : public OpenAiPresenter {
     if (step.logprobs && may_be_of_message(step)) unsent_logprobs_.push_back(logprob_json(step, tokenizer_));
     if (!text.content.empty()) extend(message_item, text.content);
     for (const CallDelta& call : text.calls) {
-      if (!call.name.empty()) {
-        open_item(call_item, {{"call_id", fresh_id("call_")}, {"name", call.name}, {"arguments", ""}});
+      if (!call.name.empty()) open_call(forms_.at(call.name));
+      if (kind_ == &custom_call_item) {
+        text_ += call.arguments;  // whose input is known at their end
+      } else if (!call.arguments.empty()) {
+        extend(call_item, call.arguments);
       }
-      if (!call.arguments.empty()) extend(call_item, call.arguments);
     }
   }
 
@@ -113,6 +128,8 @@ class ResponsePresenter final : public OpenAiPresenter {
     return !drops_blanks || tokenizer_.piece(step.token).find_first_not_of(blanks) != std::string_view::npos;
   }
 
+  bool is_in_call() const { return kind_ == &call_item || kind_ == &custom_call_item; }
+
   void emit(const std::string& type, const Json& members) {
     if (!streams()) return;
     Json event{{"type", "response." + type}, {"sequence_number", sequence_number_++}};
@@ -123,7 +140,7 @@ class ResponsePresenter final : public OpenAiPresenter {
   // For an event within the open item.
   void emit_within(const std::string& type, Json members) {
     members.update({{"item_id", item_["id"]}, {"output_index", response_["output"].size()}});
-    if (kind_ != &call_item) members["content_index"] = 0;
+    if (!is_in_call()) members["content_index"] = 0;
     emit(type, members);
   }
 
@@ -137,12 +154,19 @@ class ResponsePresenter final : public OpenAiPresenter {
     close_item("completed");
     kind_ = &kind;
     item_ = {{"id", fresh_id(kind.id_prefix)}, {"type", kind.type}, {"status", "in_progress"}};
-    if (&kind == &call_item) item_.update(members);
+    if (is_in_call()) item_.update(members);
     if (&kind == &reasoning_item) item_["summary"] = Json::array();
     if (&kind == &message_item) item_["role"] = "assistant";
-    if (&kind != &call_item) item_["content"] = Json::array();
+    if (!is_in_call()) item_["content"] = Json::array();
     emit("output_item.added", {{"output_index", response_["output"].size()}, {"item", item_}});
-    if (&kind != &call_item) emit_within("content_part.added", {{"part", content_part()}});
+    if (!is_in_call()) emit_within("content_part.added", {{"part", content_part()}});
+  }
+
+  void open_call(const CallForm& form) {
+    Json members{
+        {"call_id", fresh_id("call_")}, {"name", form.name}, {form.is_custom ? "input" : "arguments", ""}};
+    if (!form.name_space.empty()) members["namespace"] = form.name_space;
+    open_item(form.is_custom ? custom_call_item : call_item, members);
   }
 
   void extend(const ItemKind& kind, const std::string& delta) {
@@ -162,6 +186,10 @@ class ResponsePresenter final : public OpenAiPresenter {
     if (kind_ == &call_item) {
       emit_within(done, {{"name", item_["name"]}, {"arguments", text_}});
       item_["arguments"] = text_;
+    } else if (kind_ == &custom_call_item) {
+      extend(custom_call_item, custom_input(std::exchange(text_, "")));
+      emit_within(done, {{"input", text_}});
+      item_["input"] = text_;
     } else {
       emit_within(done, kind_ == &message_item ? Json{{"text", text_}, {"logprobs", logprobs_}}
                                                : Json{{"text", text_}});
@@ -175,6 +203,7 @@ class ResponsePresenter final : public OpenAiPresenter {
   }
 
   Tokenizer tokenizer_;
+  CallForms forms_;
   Json response_;
   size_t sequence_number_ = 0;
   const ItemKind* kind_ = nullptr;  // of the open item
@@ -188,18 +217,15 @@ class ResponsePresenter final : public OpenAiPresenter {
 void read_response_logprobs(const Field& body, Request& request) {
   if (const Field top = body["top_logprobs"]) request.top_logprobs = top.integer(0, max_top_logprobs);
   request.logprobs = request.top_logprobs > 0;
-  if (!body["include"]) return;
-  for (const Field& part : body["include"].items()) {
+  for (const Field& part : body["include"].items_or_none()) {
     request.logprobs = request.logprobs || part.string() == "message.output_text.logprobs";
   }
 }
 
 }  // namespace
 
-Generation read_response(std::string_view text, const ServedModel& model, const ChatFormat& format) {
-  JsonParser parser;
-  const Json json = parser.parse_body(text);
-  const Field body(json);
+Generation read_response(const ParsedRequest& parsed) {
+  const Field& body = parsed.body;
   if (const Field previous = body["previous_response_id"]) {
     throw unsupported(previous.name(),
                       "Bramble stores no responses, so send all of the input; previous_response_id");
@@ -210,10 +236,14 @@ Generation read_response(std::string_view text, const ServedModel& model, const 
                             {"background", "[false]"},
                             {"context_management", "[[]]"},
                             {"n", "[1]"}});
-  Request request = read_chat_request(body, read_input_items(body, parser), model, format);
+  Chat chat = read_input_items(parsed);
+  Request request = read_sampling_fields(body, parsed);
   read_response_logprobs(body, request);
-  auto presenter = std::make_unique<ResponsePresenter>(body, request, model);
-  return {{std::move(request)}, std::move(presenter)};
+  CallForms forms;
+  read_chat_fields(body, chat, forms);
+  PreparedChat prepared = prepare_chat(std::move(chat), std::move(request), parsed);
+  auto presenter = std::make_unique<ResponsePresenter>(parsed, prepared, std::move(forms));
+  return {RequestSeries{std::move(prepared.request)}, std::move(presenter)};
 }
 
-}  // namespace bramble
+}  // namespace bramble::openai

@@ -2,19 +2,30 @@
 
 #include <nlohmann/json.hpp>
 
-#include "server/api/json_text.h"
-#include "server/api/openai/openai_presenter.h"
-#include "server/api/openai/requests.h"
-#include "server/api/openai/text_tools.h"
+#include "server/api/service.h"
+#include "server/http/call.h"
 
 namespace bramble::openai {
 namespace {
 
+// OpenAI tells no context length, so clients look for it under the names of OpenRouter and vLLM.
 Json model_object(const Service& service) {
-  return {{"id", service.engine()->model().name},
-          {"object", "model"},
-          {"created", service.start_time()},
-          {"owned_by", "bramble"}};
+  const std::shared_ptr<Engine> engine = service.engine();
+  const size_t context = engine->model().context;
+  const Json known_context = context > 0 ? Json(context) : Json();
+  return {{"id", engine->model().description.name}, {"object", "model"},
+          {"created", service.start_time()},        {"owned_by", "bramble"},
+          {"context_length", known_context},        {"max_model_len", known_context}};
+}
+
+const char* error_type_of(int status) {
+  if (status == 429) return "rate_limit_error";
+  if (status == 503) return "unavailable_error";
+  return status >= 500 ? "server_error" : "invalid_request_error";
+}
+
+Json text_or_null(const std::string& text) {
+  return text.empty() ? Json() : Json(text);
 }
 
 }  // namespace
@@ -28,54 +39,17 @@ void model(Call& call, Service& service) {
   call.answer(print_json(model_object(service)));
 }
 
-void chat_completions(Call& call, Service& service) {
-  answer_with_generation(call, service, "messages",
-                         [](std::string_view body, const ServedModel& served, const Engine& engine) {
-                           return read_chat_completion(body, served, engine.chat_format());
-                         });
-}
-
-void completions(Call& call, Service& service) {
-  answer_with_generation(call, service, "prompt",
-                         [](std::string_view body, const ServedModel& served, const Engine&) {
-                           return read_completion(body, served);
-                         });
-}
-
-void responses(Call& call, Service& service) {
-  answer_with_generation(call, service, "input",
-                         [](std::string_view body, const ServedModel& served, const Engine& engine) {
-                           return read_response(body, served, engine.chat_format());
-                         });
-}
-
 void embeddings(Call& /*call*/, Service& /*service*/) {
   throw ApiError(400, "Bramble generates text and computes no embeddings; use another server for those", "",
                  "unsupported_route");
 }
 
-void apply_template(Call& call, Service& service) {
-  const std::string body = call.read_body();
-  const auto turn = service.wait_for_turn();
-  call.answer(answer_apply_template(body, service.engine()->chat_format()));
-}
-
-void tokenize(Call& call, Service& service) {
-  const std::string body = call.read_body();
-  const auto turn = service.wait_for_turn();
-  call.answer(answer_tokenize(body, service.engine()->tokenizer()));
-}
-
-void detokenize(Call& call, Service& service) {
-  const std::string body = call.read_body();
-  const auto turn = service.wait_for_turn();
-  const std::shared_ptr<Engine> engine = service.engine();
-  call.answer(answer_detokenize(body, engine->tokenizer(), engine->model().spec.vocab_size));
-}
-
-void answer_error(Call& call, const ApiError& error) {
-  if (error.status() == 500) call.set_header("x-should-retry", "false");
-  call.fail(error.status(), openai_error_object(error));
+std::string error_object(const ApiError& error) {
+  return print_json({{"error",
+                      {{"message", error.what()},
+                       {"type", error_type_of(error.status())},
+                       {"param", text_or_null(error.param())},
+                       {"code", text_or_null(error.code())}}}});
 }
 
 }  // namespace bramble::openai

@@ -1,5 +1,4 @@
-#include "server/api/openai/text_tools.h"
-
+// POST /apply-template, /tokenize and /detokenize, as llama-server has them
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -11,8 +10,9 @@
 #include "engine/text/utf8.h"
 #include "server/api/openai/chat_fields.h"
 #include "server/api/openai/messages.h"
+#include "server/api/openai/routes.h"
 
-namespace bramble {
+namespace bramble::openai {
 namespace {
 
 // Part of a character cannot be a JSON string.
@@ -22,16 +22,16 @@ Json piece_json(std::string_view piece) {
 
 }  // namespace
 
-std::string answer_apply_template(std::string_view text, const ChatFormat& format) {
-  JsonParser parser;
-  const Json json = parser.parse_body(text);
-  const Field body(json);
-  return print_json({{"prompt", read_chat_prompt(body, read_messages(body["messages"], parser), format)}});
+std::string apply_template(const ParsedRequest& parsed) {
+  Chat chat = read_messages(parsed);
+  CallForms unused;
+  read_chat_fields(parsed.body, chat, unused);
+  return print_json({{"prompt", chat_prompt(std::move(chat), parsed).text()}});
 }
 
-std::string answer_tokenize(std::string_view text, const Tokenizer& tokenizer) {
-  const Json json = parse_json(text);
-  const Field body(json);
+std::string tokenize(const ParsedRequest& parsed) {
+  const Field& body = parsed.body;
+  const Tokenizer& tokenizer = parsed.model.tokenizer;
   const SpecialTokens special =
       body["parse_special"].boolean_or(true) ? SpecialTokens::parse : SpecialTokens::as_text;
   std::vector<Token> tokens = tokenizer.encode(body["content"].string(), special);
@@ -49,13 +49,13 @@ std::string answer_tokenize(std::string_view text, const Tokenizer& tokenizer) {
   return print_json({{"tokens", std::move(pieces)}});
 }
 
-std::string answer_detokenize(std::string_view text, const Tokenizer& tokenizer, size_t vocab_size) {
-  const Json json = parse_json(text);
+std::string detokenize(const ParsedRequest& parsed) {
+  const size_t vocab_size = parsed.model.description.spec.vocab_size;  // may be more than the tokenizer's
   std::vector<Token> tokens;
-  for (const Field& token : Field(json)["tokens"].items()) {
+  for (const Field& token : parsed.body["tokens"].items()) {
     tokens.push_back(static_cast<Token>(token.integer(0, static_cast<int64_t>(vocab_size) - 1)));
   }
-  return print_json({{"content", repair_utf8(tokenizer.decode(tokens))}});
+  return print_json({{"content", repair_utf8(parsed.model.tokenizer.decode(tokens))}});
 }
 
-}  // namespace bramble
+}  // namespace bramble::openai

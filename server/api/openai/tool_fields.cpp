@@ -2,54 +2,59 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <map>
-
+#include "server/api/answer_parts.h"
 #include "server/api/api_error.h"
 #include "server/http/quote.h"
 
-namespace bramble {
+namespace bramble::openai {
 namespace {
 
-constexpr size_t max_tool_name_bytes = 128;
+std::string within_namespace(const std::string& name_space, const std::string& name) {
+  return name_space.empty() || name_space.ends_with("__") ? name_space + name : name_space + "__" + name;
+}
 
-using Functions = std::map<std::string, Field>;
+// The part of a tool, or of a reference to one, that has its name.
+Field definition_of(const Field& tool) {
+  const std::string type = tool["type"].string_or("function");
+  if (type == "function" || type == "custom") return tool.inner(type);
+  throw unsupported(tool["type"].name(), fmt::format("a tool of type {}", quote_briefly(type)));
+}
 
-Field function_of(const Field& tool) {
-  if (const Field type = tool["type"]; type && type.string() != "function") {
-    throw unsupported(type.name(), fmt::format("a tool of type {}", quote_briefly(type.string())));
+// A regular expression is enforced. Lark's grammars are left to the model.
+Json custom_parameters(const Field& format) {
+  Json input{{"type", "string"}, {"description", "The whole input, as plain text"}};
+  if (format["type"].string_or("text") != "text") {
+    format["type"].one_of({"text", "grammar"});
+    const Field grammar = format.inner("grammar");
+    const std::string definition = grammar["definition"].string();
+    if (grammar["syntax"].one_of({"lark", "regex"}) == 0) {
+      input["description"] = "The whole input, as plain text that follows this Lark grammar:\n" + definition;
+    } else {
+      input["pattern"] = fmt::format("^(?:{})$", definition);
+    }
   }
-  return tool.inner("function");
+  return {{"type", "object"},
+          {"properties", {{"input", std::move(input)}}},
+          {"required", Json::array({"input"})},
+          {"additionalProperties", false}};
 }
 
-// A name stands in the reply's JSON as it is.
-const std::string& read_tool_name(const Field& field) {
-  const std::string& name = field.string();
-  const auto needs_escape = [](unsigned char byte) { return byte < ' ' || byte == '"' || byte == '\\'; };
-  if (name.empty() || name.size() > max_tool_name_bytes || std::ranges::any_of(name, needs_escape)) {
-    field.must_be(
-        fmt::format("1 to {} bytes without quotes, backslashes or control characters", max_tool_name_bytes));
-  }
-  return name;
+// `preface` goes before its description.
+void add_tool_entry(const Field& entry, const std::string& name_space, const std::string& preface,
+                    ToolSet& tools, CallForms& forms) {
+  const Field definition = definition_of(entry);
+  Tool tool = read_tool(definition);
+  const CallForm form{tool.name, name_space, entry["type"].string_or("") == "custom"};
+  if (entry["function"]) tool.function = definition.object();
+  if (form.is_custom) tool.function["parameters"] = custom_parameters(definition["format"]);
+  if (!preface.empty())
+    tool.function["description"] = preface + "\n\n" + definition["description"].string_or("");
+  tool.function["name"] = tool.name = within_namespace(name_space, form.name);
+  forms.emplace(tool.name, form);
+  tools.add(std::move(tool), definition["name"]);
 }
 
-Json shown_tool(const Field& tool) {
-  if (tool["function"]) return {{"type", "function"}, {"function", tool["function"].object()}};
-  Json function = Json::object();
-  for (const char* key : {"name", "description", "parameters"}) {
-    if (tool[key]) function[key] = tool[key].json();
-  }
-  return {{"type", "function"}, {"function", std::move(function)}};
-}
-
-Field find_function(const Field& reference, const Functions& functions) {
-  const Field name = function_of(reference)["name"];
-  const auto found = functions.find(name.string());
-  if (found == functions.end()) name.must_be("the name of one of the tools");
-  return found->second;
-}
-
-void apply_tool_choice(const Field& choice, const Functions& functions, ToolFields& tools) {
+void apply_tool_choice(const Field& choice, ToolSet& tools) {
   if (choice.json().is_string()) {
     choice.one_of({"none", "auto", "required"});
     tools.must_call = choice.string() == "required";
@@ -58,35 +63,54 @@ void apply_tool_choice(const Field& choice, const Functions& functions, ToolFiel
   } else if (choice["type"].string() == "allowed_tools") {
     const Field allowed = choice.inner("allowed_tools");
     tools.must_call = allowed["mode"].one_of({"auto", "required"}) == 1;
-    tools.callable.clear();
+    tools.allow_none();
     for (const Field& tool : allowed["tools"].items(max_tools)) {
-      Field function = find_function(tool, functions);
-      if (std::ranges::count(tools.callable, function.name(), &Field::name) > 0) continue;
-      tools.callable.push_back(std::move(function));
+      tools.allow(function_name(definition_of(tool)), definition_of(tool)["name"]);
     }
   } else {
-    tools.callable = {find_function(choice, functions)};
-    tools.must_call = true;
-    tools.parallel = false;
+    tools.require(function_name(definition_of(choice)), definition_of(choice)["name"]);
   }
-  if (tools.must_call && tools.callable.empty()) choice.must_be("none or auto when there is no tool to call");
+  tools.check_choice(choice);
 }
 
 }  // namespace
 
-ToolFields read_tool_fields(const Field& body) {
-  ToolFields tools{.parallel = body["parallel_tool_calls"].boolean_or(true)};
-  Functions functions;
-  for (const Field& tool : body["tools"] ? body["tools"].items(max_tools) : std::vector<Field>()) {
-    const Field function = function_of(tool);
-    if (!functions.emplace(read_tool_name(function["name"]), function).second) {
-      function["name"].must_be("different from the other tools' names");
+ToolSet read_tool_fields(const Field& body, CallForms& forms) {
+  ToolSet tools;
+  tools.parallel = body["parallel_tool_calls"].boolean_or(true);
+  for (const Field& entry : body["tools"].items_or_none(max_tools)) {
+    if (entry["type"].string_or("") != "namespace") {
+      add_tool_entry(entry, "", "", tools, forms);
+      continue;
     }
-    tools.callable.push_back(function);
-    tools.shown.push_back(shown_tool(tool));
+    // It may be a server's long instructions, so only the first tool gets it.
+    std::string description = entry["description"].string_or("");
+    for (const Field& member : entry["tools"].items(max_tools)) {
+      add_tool_entry(member, entry["name"].string(), std::exchange(description, ""), tools, forms);
+    }
   }
-  if (const Field choice = body["tool_choice"]) apply_tool_choice(choice, functions, tools);
+  if (const Field choice = body["tool_choice"]) apply_tool_choice(choice, tools);
   return tools;
 }
 
-}  // namespace bramble
+std::string function_name(const Field& reference) {
+  return within_namespace(reference["namespace"].string_or(""), reference["name"].string());
+}
+
+Json custom_arguments(const std::string& input) {
+  return {{"input", input}};
+}
+
+std::string custom_input(const std::string& arguments) {
+  constexpr size_t longest_escape = 12;  // a surrogate pair
+  for (size_t cut = 0; cut <= std::min(longest_escape, arguments.size()); ++cut) {
+    for (const char* closing : {"", "}", "\"}"}) {
+      const std::optional<Json> whole =
+          whole_arguments(arguments.substr(0, arguments.size() - cut) + closing);
+      if (whole) return whole->value("input", "");
+    }
+  }
+  return "";
+}
+
+}  // namespace bramble::openai

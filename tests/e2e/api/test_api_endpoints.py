@@ -132,7 +132,7 @@ def test_input_items_are_the_same_conversation_as_messages(server):
         (complete, {"prompt": [512]}, "prompt"),
         (complete, {"prompt": "x", "suffix": "y"}, "suffix"),
         (complete, {"prompt": "x", "best_of": 2}, "best_of"),
-        (complete, {"prompt": "x", "echo": True, "logprobs": 1}, "echo"),
+        (complete, {"prompt": "x", "echo": True, "suffix": "y"}, "echo"),
         (complete, {"prompt": ["x"] * 65, "n": 2}, "n"),
         (respond, {"input": "x" * 40_000}, "input"),
         (respond, {"input": [{"type": "item_reference", "id": "x"}]}, "input[0].type"),

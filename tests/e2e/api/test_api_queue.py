@@ -82,14 +82,33 @@ def test_a_client_may_leave_during_prefill(server):
     assert chat(server).status == 200
 
 
-def test_a_waiting_stream_gets_comments(server):
-    *holders, waiting = enqueue(server, [*[endless_body()] * DEPTH, chat_body(stream=True)])
-    stream = waiting.getresponse()
-    assert b'"role":"assistant"' in stream.readline()
-    assert [stream.readline() for _ in range(3)] == [b"\n", b": ping\n", b"\n"]
+def test_a_waiting_stream_is_kept_alive_in_a_way_that_its_clients_notice(programs, tiny_model):
+    server = programs.serve("--model", tiny_model, "--nthreads", 1)
+    holders = enqueue(server, [endless_body()] * 8)
+    chat = chat_body(stream=True, options={"num_predict": 1})
+    # The route and its body, the lines that come at once, the start of the next, and a part of the end
+    cases = [
+        ("/v1/chat/completions", chat, 2, b": ping\n", b"data: [DONE]"),
+        (
+            "/v1/responses",
+            chat | {"input": "Hi"},
+            6,
+            b"event: response.in_progress\n",
+            b"response.incomplete",
+        ),
+        ("/v1/messages", chat, 3, b"event: ping\n", b"event: message_stop"),
+        ("/api/chat", chat, 0, b'{"model":', b'"done":true'),
+    ]
+    connections = [connect(server) for _ in cases]
+    for connection, (path, body, *_) in zip(connections, cases, strict=True):
+        connection.request("POST", path, json.dumps(body | {"ignore_eos": True}))
+    streams = [connection.getresponse() for connection in connections]
+    for stream, (_, _, first_lines, sign, _) in zip(streams, cases, strict=True):
+        assert [stream.readline() for _ in range(first_lines + 1)][-1].startswith(sign)
+    assert call(server, "GET", "/health").json["waiting"] >= len(cases)
     for holder in holders:
         holder.close()
-    assert stream.read().endswith(b"data: [DONE]\n\n")
+    assert all(end in stream.read() for stream, (*_, end) in zip(streams, cases, strict=True))
 
 
 def crowd_body(place, **fields):

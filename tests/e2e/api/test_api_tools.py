@@ -227,11 +227,15 @@ def test_a_constrained_reply_is_the_same_on_one_node_and_with_all_logits(
     Twig.model_validate_json(same_message(response_format=shaped)["content"])
 
 
-def test_an_unsupported_keyword_is_refused_by_name(cluster):
+def test_an_unsupported_keyword_is_refused_by_name_if_strict(cluster):
     schema = {"type": "object", "properties": {"a": {"type": "array", "uniqueItems": True}}}
-    answer = chat(
-        cluster, response_format={"type": "json_schema", "json_schema": {"name": "x", "schema": schema}}
-    )
+
+    def with_format(strict: bool):
+        form = {"name": "x", "schema": schema, "strict": strict}
+        return chat(cluster, response_format={"type": "json_schema", "json_schema": form})
+
+    assert with_format(False).status == 200
+    answer = with_format(True)
     assert (answer.status, answer.error["param"]) == (400, "response_format.json_schema.schema")
     assert "uniqueItems" in answer.error["message"]
 

@@ -179,7 +179,7 @@ API_CASES = {
     "error of a missing field": chat(messages=None),
     "error of an unsupported field": chat(web_search_options={}),
     "error in a schema": chat(
-        response_format={"type": "json_schema", "json_schema": {"schema": {"$ref": "#/a"}}}
+        response_format={"type": "json_schema", "json_schema": {"schema": {"$ref": "#/a"}, "strict": True}}
     ),
     "error of a long prompt": complete(prompt="a" * 600),
     "error in the route": get("/v1/nothing"),

@@ -2,10 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "engine/text/chat/chat_format.h"
-#include "server/api/json_text.h"
-#include "server/api/openai/requests.h"
-#include "tests/generate/byte_vocabulary.h"
+#include "server/api/openai/routes.h"
+#include "tests/server/api/byte_server.h"
 
 namespace bramble {
 namespace {
@@ -13,13 +11,10 @@ namespace {
 struct Answer {
   // The whole answer, or the data of a stream's events.
   Json present(const std::string& members) const {
-    const Vocabulary vocabulary = byte_vocabulary();
     const std::string body =
         R"({"model": "m", "messages": [{"role": "user", "content": "hi"}], )" + members + "}";
     const std::unique_ptr<Presenter> presenter =
-        read_chat_completion(body, {"smol", Tokenizer(vocabulary)},
-                             {ChatTemplate("x", vocabulary), vocabulary})
-            .presenter;
+        ByteServer("x").read(openai::read_chat_completion, body).presenter;
     presenter->open();
     for (const ReplyToken& step : steps) presenter->add(step);
     presenter->finish(finish);

@@ -4,13 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "engine/text/chat/chat_format.h"
-#include "server/api/api_error.h"
-#include "server/api/json_text.h"
-#include "server/api/openai/openai_presenter.h"
-#include "server/api/openai/requests.h"
-#include "server/api/openai/text_tools.h"
-#include "tests/generate/byte_vocabulary.h"
+#include "server/api/openai/routes.h"
+#include "tests/server/api/byte_server.h"
 
 namespace bramble {
 namespace {
@@ -25,21 +20,12 @@ std::string body_with(const std::string& members) {
   return body.dump();
 }
 
-ServedModel byte_model() {
-  return {"smol", Tokenizer(byte_vocabulary())};
-}
-
-ChatFormat format_of(const std::string& source) {
-  const Vocabulary vocabulary = byte_vocabulary();
-  return {ChatTemplate(source, vocabulary), vocabulary};
-}
-
 Generation read_body(const std::string& body) {
-  return read_chat_completion(body, byte_model(), format_of(turns));
+  return ByteServer(turns).read(openai::read_chat_completion, body);
 }
 
 Request read(const std::string& members) {
-  return read_body(body_with(members)).requests.at(0);
+  return read_body(body_with(members)).requests.value().at(0);
 }
 
 ApiError refusal_of(const std::string& body) {
@@ -52,7 +38,7 @@ ApiError refusal_of(const std::string& body) {
 }
 
 std::string render(const std::string& source, const std::string& members) {
-  return Json::parse(answer_apply_template(body_with(members), {ChatTemplate(source, "", ""), {}}))["prompt"];
+  return Json::parse(ByteServer(source).read(openai::apply_template, body_with(members)))["prompt"];
 }
 
 TEST_CASE("every sampling field is read") {
@@ -96,7 +82,7 @@ TEST_CASE("nulls, unknown keys and values that change nothing are accepted") {
 
 TEST_CASE("a bad or unsupported field is refused by name") {
   const std::vector<std::pair<std::string, std::string>> cases{
-      {R"("model": null)", "model"},
+      {R"("model": 7)", "model"},
       {R"("messages": [])", "messages"},
       {R"("messages": "hi")", "messages"},
       {R"("messages": [7])", "messages[0]"},
@@ -129,12 +115,12 @@ TEST_CASE("a bad or unsupported field is refused by name") {
       {R"("think": "hard")", "think"},
       {R"("enable_thinking": "no")", "enable_thinking"},
       {R"("reasoning": {"max_tokens": -2})", "reasoning.max_tokens"},
-      {R"("thinking": {"type": "disabled"})", "thinking"},
+      {R"("thinking": {"type": "some"})", "thinking.type"},
       {R"("thinking_budget": 100)", "thinking_budget"},
       {R"("chat_template_kwargs": [])", "chat_template_kwargs"},
       {R"("n": 0)", "n"},
       {R"("n": 129)", "n"},
-      {R"("tools": [{"type": "custom", "custom": {"name": "f"}}])", "tools[0].type"},
+      {R"("tools": [{"type": "web_search"}])", "tools[0].type"},
       {R"("tools": [{"function": {"name": "a\"b"}}])", "tools[0].function.name"},
       {R"("tools": [{"function": {"name": "f"}}, {"function": {"name": "f"}}])", "tools[1].function.name"},
       {R"("tools": [{"function": {"name": "f", "parameters": {"type": "array"}}}])",
@@ -177,7 +163,7 @@ TEST_CASE("a body that is no sound JSON object is refused, in valid JSON") {
                                         wide + "\"z\":0}",
                                         body_with("\"a\":" + Json(std::vector<int>(300001)).dump())};
   for (const std::string& body : bodies) {
-    CHECK(Json::parse(openai_error_object(refusal_of(body)))["error"]["code"] == "invalid_json");
+    CHECK(Json::parse(openai::error_object(refusal_of(body)))["error"]["code"] == "invalid_json");
   }
   CHECK_NOTHROW(read(R"("user": "\")" + deep + '"'));
 }
@@ -252,9 +238,9 @@ TEST_CASE("a response continues only a message that is unfinished") {
     const std::string body = R"({"model": "m", "input": [{"role": "user", "content": "u"},
         {"role": "assistant", "content": "a")" +
                              item + "}]" + members + "}";
-    const ChatFormat format = format_of("{% for m in messages %}{{ m.content }};{% endfor %}>");
-    const ServedModel model = byte_model();
-    return model.tokenizer.decode(read_response(body, model, format).requests.at(0).prompt);
+    const ByteServer server("{% for m in messages %}{{ m.content }};{% endfor %}>");
+    return server.model.tokenizer.decode(
+        server.read(openai::read_response, body).requests.value().at(0).prompt);
   };
   CHECK(prompt_for("") == "u;a;>");
   CHECK(prompt_for(R"(, "status": "completed")") == "u;a;>");
@@ -269,8 +255,8 @@ TEST_CASE("a continued message is within its reasoning if a reply of that text w
   const auto reasoning_after = [](const std::string& content) {
     const std::string body =
         body_with(R"("messages": [{"role": "assistant", "content": ")" + content + "\"}]");
-    const ChatFormat format = format_of(std::string(turns) + "{# </think> #}");
-    return read_chat_completion(body, byte_model(), format).requests.at(0).format.reasoning;
+    const ByteServer server(std::string(turns) + "{# </think> #}");
+    return server.read(openai::read_chat_completion, body).requests.value().at(0).format.reasoning;
   };
   CHECK(reasoning_after("\\n<think>so") == Reasoning::open);
   CHECK(reasoning_after("<think>so</think>") == Reasoning::none);
@@ -305,11 +291,11 @@ TEST_CASE("the JSON within arguments counts towards the body's values") {
   const Json arguments = Json{{"a", std::vector<int>(max_json_values / 3)}}.dump();
   const Json call{{"function", {{"name", "f"}, {"arguments", arguments}}}};
   Json body{{"model", "m"}, {"messages", {{{"role", "assistant"}, {"tool_calls", {call, call}}}}}};
-  CHECK_NOTHROW(answer_apply_template(body.dump(), format_of("x")));
+  CHECK_NOTHROW(ByteServer("x").read(openai::apply_template, body.dump()));
   body["unknown"] = std::vector<int>(max_json_values / 3);
   const ApiError error = refusal_of(body.dump());
   CHECK(error.param() == "messages[0].tool_calls[1].function.arguments");
-  CHECK(Json::parse(openai_error_object(error))["error"]["code"] == "invalid_json");
+  CHECK(Json::parse(openai::error_object(error))["error"]["code"] == "invalid_json");
 }
 
 TEST_CASE("arguments that are no JSON stay text") {
@@ -331,7 +317,7 @@ TEST_CASE("a body is parsed and printed as the library would") {
 
 TEST_CASE("each prompt's choices get seeds in turn") {
   const std::string body = body_with(R"("n": 3, "seed": 7, "prompt": [[1], [2, 3]], "cache_prompt": false)");
-  const RequestSeries requests = read_completion(body, byte_model()).requests;
+  const RequestSeries requests = ByteServer(turns).read(openai::read_completion, body).requests.value();
   REQUIRE(requests.size() == 6);
   for (size_t i = 0; i < requests.size(); ++i) {
     const Request request = requests.at(i);

@@ -1,0 +1,22 @@
+// The routes of Ollama's API.
+#pragma once
+
+#include <string>
+
+#include "server/api/api_error.h"
+#include "server/api/generation.h"
+
+namespace bramble::ollama {
+
+void tags(Call& call, Service& service);
+void running_models(Call& call, Service& service);
+void version(Call& call, Service& service);
+void refuse_change(Call& call, Service& service);
+std::string show(const ParsedRequest& parsed);
+
+Generation read_chat_request(const ParsedRequest& parsed);
+Generation read_generate_request(const ParsedRequest& parsed);
+
+std::string error_object(const ApiError& error);
+
+}  // namespace bramble::ollama

@@ -13,7 +13,8 @@ from support.paths import DOWNLOADS
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SMOLLM3 = "HuggingFaceTB/SmolLM3-3B"  # reasons and calls tools
 GRANITE = "ibm-granite/granite-3.1-1b-a400m-instruct"  # a mixture of experts
-GRANITE4 = "ibm-granite/granite-4.0-350m"  # for its tokenizer and template
+GRANITE4 = "ibm-granite/granite-4.0-350m"
+QUICK_START = GRANITE4
 LARGE_DEADLINE = 1200.0  # seconds, for a large model to load or to evaluate a passage
 SHARD_INDEX = "model.safetensors.index.json"
 TEXT_FILES = ("config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json")
@@ -21,7 +22,7 @@ OWN_FILES = {
     SMOLLM2: ("model.safetensors",),
     SMOLLM3: ("chat_template.jinja", SHARD_INDEX),
     GRANITE: ("model.safetensors",),
-    GRANITE4: ("chat_template.jinja",),
+    GRANITE4: ("chat_template.jinja", "model.safetensors"),
 }
 
 

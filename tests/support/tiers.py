@@ -11,6 +11,7 @@ TIERS = {
     "full": ("--full", "runs with scripts/test --full"),
     "long": ("--long", "runs with scripts/test long"),
     "large_model": ("--large-models", "runs with scripts/test models"),
+    "large_client": ("--large-clients", "runs with scripts/test clients"),
 }
 NO_SHARED_DATA = f"{SHARED_DATA} is not there; BRAMBLE_TEST_DATA names another folder"
 # No script can install the third-party data, so a checkout may lack it.

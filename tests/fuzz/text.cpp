@@ -56,8 +56,8 @@ ReplyCase make_reply_case(const Dialect& dialect, unsigned choice) {
   if (choice / 6 == 0) {
     add_tool(builder, "f", Document::object(), SchemaUse::strict, format, rules);
     const Document schema = Document::parse(R"({"properties": {"s": {"type": "string", "maxLength": 9},
-        "n": {"type": ["array", "string", "null"]}}})");
-    add_tool(builder, "go", schema, SchemaUse::strict, format, rules);
+        "n": {"type": ["array", "string", "null"]}}, "patternProperties": {"^x": {"type": "number"}}})");
+    add_tool(builder, "go", schema, SchemaUse::guide, format, rules);
   }
   return {format, reply_grammar(builder, format, rules)};
 }
@@ -91,19 +91,22 @@ bool jinja(std::string_view input) try {
   return false;
 }
 
-bool schema(std::string_view input) try {
+bool schema(std::string_view input) {
   const SchemaUse use = take_byte(input) % 2 == 0 ? SchemaUse::strict : SchemaUse::guide;
   // A request's depth is limited before its schema is read.
   if (std::ranges::count(input, '[') + std::ranges::count(input, '{') > 200) return false;
   const Document document = Document::parse(input, nullptr, false);
   if (document.is_discarded()) return false;
-  GrammarBuilder builder;
-  Recognizer recognizer(builder.build(json_schema_rule(builder, document, use)));
-  std::minstd_rand random(input.size());
-  for (int attempt = 0; attempt < 2; ++attempt) walk(recognizer, random);
-  return true;
-} catch (const GrammarError&) {
-  return false;
+  try {
+    GrammarBuilder builder;
+    Recognizer recognizer(builder.build(json_schema_rule(builder, document, use)));
+    std::minstd_rand random(input.size());
+    for (int attempt = 0; attempt < 2; ++attempt) walk(recognizer, random);
+    return true;
+  } catch (const GrammarError&) {
+    expect(use == SchemaUse::strict, "a guide is never refused");
+    return false;
+  }
 }
 
 // A byte each for the dialect, the format and the size of the pieces, then the reply.

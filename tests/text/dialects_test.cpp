@@ -138,10 +138,10 @@ TEST_CASE("arguments that are not JSON come in any order") {
   };
   for (const char* optional : {"xy", "stuvwxy"}) {
     for (const char* given : {"ab", "ba", "ybxa", "bayx"}) CHECK(arguments_of("ab", optional, given));
-    for (const char* given : {"", "a", "yxb", "aba", "abz"}) CHECK_FALSE(arguments_of("ab", optional, given));
+    for (const char* given : {"", "a", "yxb", "aba", "abz", "xabx"})
+      CHECK_FALSE(arguments_of("ab", optional, given));
     for (const char* given : {"", "y", "yx"}) CHECK(arguments_of("", optional, given));
   }
-  CHECK_FALSE(arguments_of("ab", "xy", "xabx"));
   CHECK(arguments_of("gfedcba", "", "gfedcba"));
   CHECK(arguments_of("gfedcba", "", "abcdefg"));
   CHECK_FALSE(arguments_of("gfedcba", "", "bacdefg"));

@@ -255,6 +255,50 @@ TEST_CASE("grammar: a guide keeps what it can enforce") {
   CHECK_FALSE(fits(schema, "[-0.5]", SchemaUse::guide));
 }
 
+TEST_CASE("grammar: a guide's names are forced text once they are certain") {
+  GrammarBuilder builder;
+  const Json schema = Json::parse(R"({"properties": {"colour": {"const": 1}, "count": {"const": 2},
+      "name": {"const": "lamp"}}, "required": ["name"]})");
+  Constraint constraint(builder.build(json_schema_rule(builder, schema, SchemaUse::guide)), byte_trie(), {},
+                        false);
+  REQUIRE(feed(constraint, R"({"c)"));
+  CHECK(constraint.forced_text(99) == "o");
+  REQUIRE(feed(constraint, R"(ount": 2, "c)"));
+  CHECK(constraint.forced_text(99) == R"(olour":)");
+  REQUIRE(feed(constraint, R"(olour": 1)"));
+  CHECK(constraint.forced_text(99) == ",");
+  REQUIRE(feed(constraint, R"(, ")"));
+  CHECK(constraint.forced_text(99) == R"(name":)");
+  REQUIRE(feed(constraint, R"(name": "lamp")"));
+  CHECK(allowed_by(constraint) == TokenSet{'\n', ' ', '}'});
+}
+
+TEST_CASE("grammar: at the deepest level, a guide offers no name whose value would nest") {
+  GrammarBuilder builder;
+  const Json schema = Json::parse(R"({"properties": {"a": {"$ref": "#"}, "b": {"const": 1}}})");
+  Constraint constraint(builder.build(json_schema_rule(builder, schema, SchemaUse::guide)), byte_trie(), {},
+                        false);
+  for (int level = 0; level < 63; ++level) REQUIRE(feed(constraint, R"({"a":)"));
+  REQUIRE(feed(constraint, R"({")"));
+  CHECK(allowed_by(constraint) == TokenSet{'b'});
+  REQUIRE(feed(constraint, R"(b":1)"));
+  CHECK(allowed_by(constraint) == TokenSet{'\n', ' ', '}'});
+}
+
+TEST_CASE("grammar: a failed attempt leaves no rule behind") {
+  GrammarBuilder builder;
+  const Rule before = builder.literal("ab");
+  CHECK_FALSE(builder.attempt({0.001, 1}, [&] {
+    builder.is_possible(builder.sequence({builder.whitespace(), builder.literal("c")}));
+    builder.literal(std::string(20'000, 'x'));
+    return true;
+  }));
+  const Rule rule =
+      builder.sequence({before, builder.literal("cd"), builder.literal("c"), builder.whitespace()});
+  CHECK(matches(builder, rule, "abcdc\n "));
+  CHECK(builder.build(rule)->text == "abcd");
+}
+
 TEST_CASE("grammar: schemas past the limits are refused") {
   check_refusal({{"enum", std::vector<int>(10'001)}}, "#/enum has more than 10000 entries");
   Json deep = Json::object();

@@ -130,6 +130,27 @@ TEST_CASE("as many tools as a request may have can take their arguments in any o
   CHECK(judge.read("<|tool_call_start|>[f511(f=1, a=2)]<|tool_call_end|>") == R"(||0f511{"f": 1, "a": 2})");
 }
 
+TEST_CASE("guides that use up their share of the work leave enough for the reply's grammar") {
+  nlohmann::ordered_json schema;
+  schema["properties"]["n"] = {{"type", "integer"}};
+  for (int level = 0; level < 30; ++level) {  // each doubles the work
+    const nlohmann::ordered_json next{{"$ref", "#/$defs/" + std::to_string(level + 1)}};
+    schema["$defs"][std::to_string(level)]["allOf"] = {next, next};
+  }
+  schema["$ref"] = "#/$defs/0";
+  ReplyFormat format = format_in("Llama 3", {});
+  for (int tool = 0; tool < 512; ++tool) format.tools.push_back(std::to_string(tool) + std::string(61, 'x'));
+  ReplyJudge judge(format, false, schema.dump().c_str(), SchemaUse::guide);
+  const auto accepts = [&](const std::string& name, const char* arguments) {
+    return judge.accepts(R"({"name": ")" + name + R"(", "parameters": )" + arguments + "}");
+  };
+  for (const std::string& name : {format.tools.front(), format.tools.back()}) {
+    CHECK(accepts(name, R"({"m": [], "n": 1})"));
+    CHECK_FALSE(accepts(name, "[]"));
+  }
+  CHECK_FALSE(accepts(format.tools.front(), R"({"n": "1"})"));
+}
+
 TEST_CASE("Llama 3's grammar takes as many tools, with names as long, as a request may have") {
   ReplyFormat format = format_in("Llama 3", {});
   for (int tool = 0; tool < 512; ++tool) format.tools.push_back(std::to_string(tool) + std::string(125, 'x'));

@@ -23,13 +23,14 @@ inline ReplyFormat format_in(std::string_view dialect, std::vector<std::string> 
 // Every tool has the same schema, and any object will do for JSON content.
 class ReplyJudge {
  public:
-  explicit ReplyJudge(ReplyFormat format, bool must_call = false, const char* schema = "{}")
+  explicit ReplyJudge(ReplyFormat format, bool must_call = false, const char* schema = "{}",
+                      SchemaUse use = SchemaUse::strict)
       : format_(std::move(format)) {
     GrammarBuilder builder;
     ReplyRules rules{.must_call = must_call};
     if (format_.is_json) rules.content = json_object_rule(builder);
     for (const std::string& name : std::exchange(format_.tools, {})) {
-      add_tool(builder, name, nlohmann::ordered_json::parse(schema), SchemaUse::strict, format_, rules);
+      add_tool(builder, name, nlohmann::ordered_json::parse(schema), use, format_, rules);
     }
     grammar_ = reply_grammar(builder, format_, rules);
     if (grammar_) recognizer_.emplace(grammar_);

@@ -124,13 +124,23 @@ void ArgumentReader::push_to_string(char byte, std::string& json) {
   if (outcome == StringReader::Outcome::ended_before) push_between(byte, json);
 }
 
+GrammarBuilder::Rule ArgumentReader::rule_of_member() {
+  if (const auto listed = rules_.listed.find(name_); listed != rules_.listed.end()) return listed->second;
+  const std::string quoted = in_quotes(name_, json_notation().strings[0]).value();
+  for (const MemberRules::Matched& matched : rules_.matched) {
+    const Recognizer::State state = recognizer_->after(recognizer_->start(matched.name), quoted);
+    if (recognizer_->outlook(state).is_complete) return matched.value;
+  }
+  return rules_.others;
+}
+
 void ArgumentReader::begin_untyped_value() {
   open_.back().has_name = false;
   string_.emplace(open_.back().notation->inside().strings[0], true);
   untyped_.emplace();
-  const auto listed = rules_.listed.find(name_);
-  rule_ = listed == rules_.listed.end() ? rules_.others : listed->second;
-  if (recognizer_) state_ = recognizer_->start(rule_);
+  if (!recognizer_) return;
+  rule_ = rule_of_member();
+  state_ = recognizer_->start(rule_);
 }
 
 void ArgumentReader::add_to_untyped_value(std::string_view text, bool is_last, std::string& json) {

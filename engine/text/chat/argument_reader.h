@@ -36,6 +36,7 @@ class ArgumentReader {
   void push_to_string(char byte, std::string& json);
   void begin_item(std::string& json);
   void begin_string(const Quoting& quoting, std::string& json);
+  GrammarBuilder::Rule rule_of_member();
   void begin_untyped_value();
   void add_to_untyped_value(std::string_view text, bool is_last, std::string& json);
 

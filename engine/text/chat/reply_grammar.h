@@ -19,7 +19,8 @@ struct ReplyRules {
   size_t most_calls = max_parallel_calls;
 };
 
-// Lets the reply call a tool with the objects that fit its schema. Throws GrammarError.
+// Lets the reply call a tool with the objects that fit its schema. Throws GrammarError, as
+// json_schema_rule does.
 void add_tool(GrammarBuilder& builder, const std::string& name, const nlohmann::ordered_json& parameters,
               SchemaUse use, ReplyFormat& format, ReplyRules& rules);
 

@@ -77,6 +77,28 @@ Automaton complement(Automaton automaton) {
   return automaton;
 }
 
+Automaton none_of(const std::vector<std::string_view>& texts, Effort& effort) {
+  Automaton trie{.states = {{}}};
+  // In order of bytes, which for UTF-8 is that of code points, so only a state's last edge can be shared.
+  for (const std::string_view text : std::set(texts.begin(), texts.end())) {
+    effort.spend(4 * text.size());
+    uint32_t state = 0;
+    for (size_t at = 0; at < text.size();) {
+      const Utf8Character character = read_utf8(text, at);
+      at += character.size;
+      std::vector<Automaton::Edge>& edges = trie.states[state].edges;
+      if (edges.empty() || edges.back().symbols.first != character.code) {
+        effort.spend(100);  // which also keeps the number of states within bounds
+        edges.push_back({{character.code, character.code}, static_cast<uint32_t>(trie.states.size())});
+      }
+      state = edges.back().target;
+      if (state == trie.states.size()) trie.states.emplace_back();
+    }
+    trie.states[state].accepts = true;
+  }
+  return complement(std::move(trie));
+}
+
 Automaton at_least(size_t least, Effort& effort) {
   const SymbolSet any = SymbolSet::characters();
   return explore(size_t{0}, effort, [&](size_t count, const auto& edge) {

@@ -65,6 +65,8 @@ Automaton explore(const Key& start, Effort& effort, Describe describe) {
 Automaton intersect(const Automaton& left, const Automaton& right, Effort& effort);
 // The texts of characters that `automaton` does not accept.
 Automaton complement(Automaton automaton);
+// Any text of characters but these.
+Automaton none_of(const std::vector<std::string_view>& texts, Effort& effort);
 // Any `least` characters or more.
 Automaton at_least(size_t least, Effort& effort);
 // Reads any symbols until one of the markers, which are ASCII, is complete. It accepts there if that is the

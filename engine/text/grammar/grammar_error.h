@@ -20,15 +20,19 @@ class Unenforceable : public GrammarError {
 // Counts the work of making one grammar, since a short schema can ask for an exponential amount.
 class Effort {
  public:
+  static constexpr size_t max_steps = 30'000'000;
+
   // A step is about as much as copying or comparing one small value.
   void spend(size_t steps) {
+    if (spent_ + steps > limit_) throw GrammarError("the schema is too large or too complex");
     spent_ += steps;
-    if (spent_ > max_steps) throw GrammarError("the schema is too large or too complex");
   }
+  size_t spent() const { return spent_; }
+  void set_limit(size_t steps) { limit_ = steps; }
 
  private:
-  static constexpr size_t max_steps = 30'000'000;
   size_t spent_ = 0;
+  size_t limit_ = max_steps;
 };
 
 }  // namespace bramble

@@ -1,6 +1,7 @@
 #include "engine/text/grammar/item_sets.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace bramble {
 namespace {
@@ -8,7 +9,8 @@ namespace {
 constexpr uint32_t free_slot = UINT32_MAX;
 
 bool same_place(const ParseItem& a, const ParseItem& b) {
-  return a.node == b.node && a.position == b.position && a.count == b.count && a.nesting == b.nesting;
+  return a.node == b.node && a.position == b.position && a.count == b.count && a.nesting == b.nesting &&
+         a.seen == b.seen;
 }
 
 }  // namespace
@@ -21,7 +23,7 @@ ItemSets::ItemSets() : begins_{0}, slots_(1024, free_slot) {
 size_t ItemSets::slot_of(std::span<const ParseItem> items) const {
   uint64_t hash = 0;
   for (const ParseItem& item : items) {
-    for (const uint32_t field : {item.node, item.position, item.count, item.then}) {
+    for (const uint32_t field : {item.node, item.position, item.count, item.seen, item.then}) {
       hash = (hash + field) * 0x9E3779B97F4A7C15;
       hash ^= hash >> 32;
     }
@@ -69,12 +71,29 @@ void ItemSets::merge(std::vector<ParseItem>& items) {
   items.resize(kept);
 }
 
+uint32_t ItemSets::with_part(uint32_t set, uint32_t part) {
+  united_.assign((*this)[set].begin(), (*this)[set].end());
+  while (united_.size() <= part / 32) united_.push_back({.node = static_cast<uint32_t>(united_.size())});
+  united_[part / 32].position |= uint32_t{1} << part % 32;
+  return intern(united_);
+}
+
+uint32_t ItemSets::count_parts_below(uint32_t set, uint32_t end) const {
+  uint32_t count = 0;
+  for (const ParseItem& word : (*this)[set]) {
+    if (32 * word.node >= end) break;
+    const uint64_t below = (uint64_t{1} << std::min<uint32_t>(end - 32 * word.node, 32)) - 1;
+    count += std::popcount(word.position & below);
+  }
+  return count;
+}
+
 void ItemSets::keep_only(std::span<uint32_t> sets) {
   std::vector<bool> is_needed(size());
   for (const uint32_t set : sets) is_needed[set] = true;
   for (auto set = static_cast<uint32_t>(size()); set-- > 0;) {
     if (!is_needed[set]) continue;
-    for (const ParseItem& item : (*this)[set]) is_needed[item.then] = true;
+    for (const ParseItem& item : (*this)[set]) is_needed[item.then] = is_needed[item.seen] = true;
   }
   // The new numbers are in the order of the old, so sets stay sorted.
   ItemSets kept;
@@ -82,7 +101,10 @@ void ItemSets::keep_only(std::span<uint32_t> sets) {
   for (uint32_t set = 0; set < size(); ++set) {
     if (!is_needed[set]) continue;
     united_.assign((*this)[set].begin(), (*this)[set].end());
-    for (ParseItem& item : united_) item.then = numbers[item.then];
+    for (ParseItem& item : united_) {
+      item.seen = numbers[item.seen];
+      item.then = numbers[item.then];
+    }
     numbers[set] = kept.intern(united_);
   }
   for (uint32_t& set : sets) set = numbers[set];

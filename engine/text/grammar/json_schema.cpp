@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <deque>
 #include <nlohmann/json.hpp>
+#include <set>
 #include <tuple>
 
 #include "engine/text/grammar/json_syntax.h"
 #include "engine/text/grammar/schema_cases.h"
+#include "engine/text/grammar/schema_objects.h"
 #include "engine/text/grammar/schema_scalars.h"
 
 namespace bramble {
@@ -18,28 +20,8 @@ using Json = nlohmann::ordered_json;
 using Rule = GrammarBuilder::Rule;
 using Form = SchemaDocument::Form;
 
-// The properties that schemas name, in order.
-class PropertyList {
- public:
-  struct Property {
-    std::string_view name;
-    std::map<const Json*, const Json*> schemas;  // by the schema that lists it
-    bool is_required = false;
-  };
-
-  Property& operator[](std::string_view name) {
-    const auto [entry, is_new] = indices_.try_emplace(name, properties_.size());
-    if (is_new) properties_.push_back({.name = name});
-    return properties_[entry->second];
-  }
-  const std::vector<Property>& all() const { return properties_; }
-
- private:
-  std::vector<Property> properties_;
-  std::map<std::string_view, size_t> indices_;
-};
-
-const Json& any_object_schema() {
+// Goes with a tool's own schema.
+const Json& arguments_schema() {
   static const Json schema = {{"type", "object"}};
   return schema;
 }
@@ -48,27 +30,34 @@ const Json& any_object_schema() {
 // schemas end, and long chains of them take no stack.
 class SchemaCompiler {
  public:
-  SchemaCompiler(GrammarBuilder& builder, const Json& root, SchemaUse use)
+  SchemaCompiler(GrammarBuilder& builder, const Json& root, SchemaReading reading)
       : builder_(builder),
         root_(root),
-        document_(root, use, builder.effort()),
+        document_(root, reading, builder.effort()),
         cases_(document_, builder.effort()) {}
 
-  Rule compile(const JsonSyntax& syntax, bool objects_only) {
+  // Impossible if no value fits a guide.
+  Rule compile(const JsonSyntax& syntax, bool is_arguments) {
     Schemas all{&root_};
-    if (objects_only) all.push_back(&any_object_schema());
+    if (is_arguments) all.push_back(&arguments_schema());
     const Rule root = rule_for(all, syntax);
+    std::set<Rule> contradictory;
     for (; !undefined_.empty(); undefined_.pop_front()) {
       const auto& [schemas, own_syntax, declared] = undefined_.front();
-      Rule rule = case_rule(schemas, own_syntax);
+      const Rule rule = case_rule(schemas, own_syntax);
       if (rule == GrammarBuilder::impossible()) {
         if (contradiction_ == nullptr) contradiction_ = schemas.front();
-        if (!document_.is_strict()) rule = loose_rule(schemas, own_syntax);
+        contradictory.insert(declared);
       }
       builder_.define(declared, rule);
     }
+    for (const auto& [options, own_syntax, declared] : forgiven_) {
+      const bool has_no_value =
+          std::ranges::all_of(options, [&](Rule rule) { return contradictory.contains(rule); });
+      builder_.define(declared, has_no_value ? own_syntax.any_value() : builder_.choice(options));
+    }
     if (builder_.is_possible(root)) return root;
-    if (!document_.is_strict()) return loose_rule(all, syntax);
+    if (!document_.is_strict()) return GrammarBuilder::impossible();
     if (contradiction_ == nullptr && root != GrammarBuilder::impossible()) {
       throw GrammarError(fmt::format(
           "no value fits the schema: it recurses endlessly, or needs more than {} levels of nesting",
@@ -78,22 +67,14 @@ class SchemaCompiler {
                                    document_.place_of(contradiction_ == nullptr ? root_ : *contradiction_)));
   }
 
-  MemberRules untyped_members() {
-    MemberRules rules;
+  MemberRules untyped_members(const JsonSyntax& syntax) {
+    MemberRules rules{.matched = untyped_matched_};
     for (const auto& [name, options] : untyped_) rules.listed[name] = builder_.choice(options);
-    rules.others =
-        untyped_others_.empty() ? JsonSyntax(builder_).any_value() : builder_.choice(untyped_others_);
+    rules.others = untyped_others_.empty() ? syntax.as_json().any_value() : builder_.choice(untyped_others_);
     return rules;
   }
 
  private:
-  // For a guide that contradicts itself.
-  Rule loose_rule(const Schemas& schemas, const JsonSyntax& syntax) {
-    const bool is_object = document_.types(schemas) == json_type::object ||
-                           std::ranges::count(schemas, &any_object_schema()) > 0;
-    return is_object ? syntax.any_object() : syntax.any_value();
-  }
-
   Rule rule_for(const Schemas& schemas, const JsonSyntax& syntax) {
     std::vector<Rule> options;
     for (Schemas& one_case : cases_.of(schemas)) {
@@ -105,17 +86,23 @@ class SchemaCompiler {
       }
       options.push_back(entry->second);
     }
+    // Several schemas may rule each other out on purpose, as in a union's branch, and so does `false`.
+    const bool is_forgiven =
+        document_.reading() >= SchemaReading::forgiving && schemas.size() == 1 && !options.empty();
     // With one rule for a union, the recognizer enters it once however many places are waiting for it.
-    const auto [entry, is_new] = unions_.try_emplace(options);
-    if (is_new) entry->second = builder_.choice(options);
+    const auto [entry, is_new] = unions_.try_emplace({options, is_forgiven});
+    if (is_new) entry->second = is_forgiven ? builder_.declare() : builder_.choice(options);
+    if (is_new && is_forgiven) forgiven_.emplace_back(options, syntax, entry->second);
     return entry->second;
   }
 
   Rule case_rule(const Schemas& schemas, const JsonSyntax& syntax) {
     if (const auto values = document_.listed_values(schemas)) return listed_rule(schemas, syntax, *values);
     JsonTypes types = document_.types(schemas);
-    // With no "type", the other keywords show what is meant.
-    if (types == json_type::any && types_described(schemas) != 0) types = types_described(schemas);
+    // With no "type", the other keywords show what is meant. For a guide, a mere limit does not.
+    const JsonTypes telling = document_.is_strict() ? json_type::any : json_type::array | json_type::object;
+    if (types == json_type::any && (types_described(schemas) & telling) != 0)
+      types = types_described(schemas);
     std::vector<Rule> options;
     if ((types & json_type::null) != 0) options.push_back(syntax.constant(nullptr));
     if ((types & json_type::boolean) != 0) {
@@ -203,111 +190,57 @@ class SchemaCompiler {
     return syntax.array(std::move(first_rules), rest_rule, count.least, most);
   }
 
-  // What a schema asks of the properties that it does not list, or null.
-  const Json* unlisted_schema(const Json& schema) const {
-    if (document_.find(schema, "patternProperties") != nullptr) return nullptr;  // a guide cannot tell which
-    return document_.find(schema, "additionalProperties", Form::schema);
-  }
-
   Rule object_rule(const Schemas& schemas, const JsonSyntax& syntax) {
-    document_.refuse_if_present(schemas, {"patternProperties", "dependencies", "dependentRequired",
-                                          "dependentSchemas", "unevaluatedProperties"});
-    PropertyList properties;
-    bool lists_properties = false;
-    Schemas unlisted;
-    for (const Json* schema : schemas) {
-      if (const Json* others = unlisted_schema(*schema)) unlisted.push_back(others);
-      const Json* listed = document_.find(*schema, "properties", Form::object);
-      if (listed == nullptr) continue;
-      lists_properties = true;
-      builder_.effort().spend(16 * listed->size());
-      for (const auto& [name, value] : listed->get_ref<const Json::object_t&>()) {
-        properties[name].schemas[schema] = &value;
-      }
-    }
-    for (const Json* schema : schemas) mark_required(*schema, properties);
-    // An empty "properties" is how a function says that it takes no arguments.
-    const bool is_map = properties.all().empty() && (!lists_properties || !unlisted.empty());
-    return is_map ? map_rule(schemas, syntax, unlisted) : members_rule(schemas, syntax, properties);
-  }
-
-  void mark_required(const Json& schema, PropertyList& properties) {
-    const Json* required = document_.find(schema, "required", Form::list);
-    if (required == nullptr) return;
-    builder_.effort().spend(16 * required->size());
-    for (const Json& name : *required) {
-      if (name.is_string()) {
-        properties[name.get_ref<const std::string&>()].is_required = true;
-      } else {
-        document_.refuse(schema, "required", "must be an array of strings");
-      }
-    }
-  }
-
-  Rule map_rule(const Schemas& schemas, const JsonSyntax& syntax, const Schemas& values) {
-    static const Json any_string = {{"type", "string"}};
-    Schemas names{&any_string};
-    for (const Json* schema : schemas) {
-      if (const Json* name = document_.find(*schema, "propertyNames", Form::schema)) {
-        names.insert(names.begin(), name);
-      }
-    }
-    // A name may be written twice, so no more than one is certain.
-    refuse_counts(schemas, 1, 0);
+    const bool is_arguments = std::ranges::count(schemas, &arguments_schema()) > 0;
+    const ObjectShape shape(document_, schemas, is_arguments, builder_.effort());
+    NameShape names(document_, cases_, schemas, builder_);
+    if (syntax.inside().notation().is_untyped()) note_untyped(shape, syntax.as_json());
     const SchemaDocument::Counts count = document_.counts(schemas, "minProperties", "maxProperties");
-    if (syntax.inside().notation().is_untyped()) {
-      untyped_others_.push_back(rule_for(values, JsonSyntax(builder_)));
+    if (shape.listed().empty() && shape.others().size() == 1 && !shape.others()[0].names) {
+      refuse_counts(schemas, 1, 0);  // a name may be written twice, so no more than one is certain
+      return syntax.map(names.rule(syntax.names(), nullptr),
+                        rule_for(shape.others()[0].schemas, syntax.inside()), count.least, count.most);
     }
-    return syntax.map(name_rule(names, syntax.names()), rule_for(values, syntax.inside()), count.least,
-                      count.most);
+    std::vector<JsonSyntax::Member> members;
+    for (const ObjectShape::Property& property : shape.listed()) {
+      const bool may_appear = names.contains(property.name);
+      members.push_back(
+          {std::string(property.name),
+           may_appear ? rule_for(property.schemas, syntax.inside()) : GrammarBuilder::impossible(),
+           property.is_required});
+    }
+    refuse_counts(schemas, std::ranges::count_if(members, &JsonSyntax::Member::is_required), members.size());
+    return syntax.object(members, unlisted_member(shape, names, syntax), count.least == 0, count.most);
   }
 
-  // Unlike rule_for, never loosened in a guide: a name that is not a string would not be JSON.
-  Rule name_rule(const Schemas& schemas, const JsonSyntax& syntax) {
+  // It may not have a listed name, or a model could write that twice, or with any value.
+  Rule unlisted_member(const ObjectShape& shape, NameShape& names, const JsonSyntax& syntax) {
+    if (shape.others().empty()) return GrammarBuilder::impossible();
+    std::vector<std::string_view> listed;
+    for (const ObjectShape::Property& property : shape.listed()) listed.push_back(property.name);
+    const Automaton unlisted = none_of(listed, builder_.effort());
     std::vector<Rule> options;
-    for (const Schemas& one_case : cases_.of(schemas)) options.push_back(case_rule(one_case, syntax));
+    for (const ObjectShape::Others& others : shape.others()) {
+      std::optional<Automaton> matched;
+      if (others.names) matched = intersect(unlisted, *others.names, builder_.effort());
+      options.push_back(syntax.member(names.rule(syntax.names(), matched ? &*matched : &unlisted),
+                                      rule_for(others.schemas, syntax.inside())));
+    }
     return builder_.choice(options);
   }
 
-  Rule members_rule(const Schemas& schemas, const JsonSyntax& syntax, const PropertyList& properties) {
-    std::vector<JsonSyntax::Member> members;
-    size_t required = 0;
-    for (const PropertyList::Property& property : properties.all()) {
-      Schemas applying;
-      for (const Json* schema : schemas) {
-        const auto listed = property.schemas.find(schema);
-        const Json* value = listed == property.schemas.end() ? unlisted_schema(*schema) : listed->second;
-        if (value != nullptr) applying.push_back(value);
-      }
-      if (syntax.inside().notation().is_untyped()) {
-        untyped_[std::string(property.name)].push_back(rule_for(applying, JsonSyntax(builder_)));
-      }
-      const bool may_appear = allows_name(schemas, property.name);
-      members.push_back({std::string(property.name),
-                         may_appear ? rule_for(applying, syntax.inside()) : GrammarBuilder::impossible(),
-                         property.is_required});
-      required += property.is_required ? 1 : 0;
+  void note_untyped(const ObjectShape& shape, const JsonSyntax& json) {
+    for (const ObjectShape::Property& property : shape.listed()) {
+      untyped_[std::string(property.name)].push_back(rule_for(property.schemas, json));
     }
-    refuse_counts(schemas, required, members.size());
-    return syntax.object(members);
-  }
-
-  bool allows_name(const Schemas& schemas, std::string_view name) {
-    Schemas names;
-    for (const Json* schema : schemas) {
-      if (const Json* found = document_.find(*schema, "propertyNames", Form::schema)) names.push_back(found);
+    for (const ObjectShape::Others& others : shape.others()) {
+      const Rule value = rule_for(others.schemas, json);
+      if (others.names) {
+        untyped_matched_.push_back({json.string(*others.names, GrammarBuilder::unbounded), value});
+      } else {
+        untyped_others_.push_back(value);
+      }
     }
-    if (names.empty()) return true;
-    const SchemaCases::Cases cases = cases_.of(names);
-    return std::any_of(cases.begin(), cases.end(), [&](const Schemas& one_case) {
-      const auto values = document_.listed_values(one_case);
-      const auto is_name = [&](const Json* value) {
-        return value->is_string() && value->get<std::string>() == name;
-      };
-      return (document_.types(one_case) & json_type::string) != 0 &&
-             (!values || std::any_of(values->begin(), values->end(), is_name)) &&
-             StringShape(document_, one_case, builder_).contains(name);
-    });
   }
 
   // Refuses counts of properties that could fail, when at least `certain` and at most `possible` are written.
@@ -328,30 +261,72 @@ class SchemaCompiler {
   SchemaDocument document_;
   SchemaCases cases_;
   std::map<std::pair<Schemas, const Notation*>, Rule> case_rules_;
-  std::map<std::vector<Rule>, Rule> unions_;
+  std::map<std::pair<std::vector<Rule>, bool>, Rule> unions_;  // by options, and whether forgiven
+  std::vector<std::tuple<std::vector<Rule>, JsonSyntax, Rule>> forgiven_;
   std::deque<std::tuple<Schemas, JsonSyntax, Rule>> undefined_;
   // See MemberRules. There are several if the root is a union.
   std::map<std::string, std::vector<Rule>> untyped_;
+  std::vector<MemberRules::Matched> untyped_matched_;
   std::vector<Rule> untyped_others_;
   const Json* contradiction_ = nullptr;  // the first schema that no value fits
 };
 
+ArgumentRules compile_schema(GrammarBuilder& builder, const Json& schema, SchemaReading reading,
+                             const JsonSyntax& syntax, bool is_arguments) {
+  SchemaCompiler compiler(builder, schema, reading);
+  ArgumentRules rules{compiler.compile(syntax, is_arguments)};
+  if (syntax.inside().notation().is_untyped()) rules.members = compiler.untyped_members(syntax);
+  return rules;
+}
+
+struct GuideAttempt {
+  SchemaReading reading;
+  GrammarBuilder::Allowance allowance;
+};
+
+// The first reading that gives a grammar; failing all, any value. The ceilings leave enough for that, and for
+// the rest of the reply's grammar.
+ArgumentRules compile_guide(GrammarBuilder& builder, const Json& schema, const Notation& notation,
+                            bool is_arguments, std::initializer_list<GuideAttempt> attempts) {
+  const JsonSyntax syntax(builder, SchemaUse::guide, notation);
+  ArgumentRules rules;
+  for (const GuideAttempt& attempt : attempts) {
+    const auto make = [&] {
+      rules = compile_schema(builder, schema, attempt.reading, syntax, is_arguments);
+      return rules.whole != GrammarBuilder::impossible();
+    };
+    if (builder.attempt(attempt.allowance, make)) return rules;
+  }
+  const bool is_object = is_arguments || (schema.contains("type") && schema["type"] == "object");
+  return {is_object ? syntax.any_object() : syntax.any_value(), {.others = syntax.as_json().any_value()}};
+}
+
 }  // namespace
 
 Rule json_object_rule(GrammarBuilder& builder) {
-  return JsonSyntax(builder).any_object();
+  return JsonSyntax(builder, SchemaUse::guide).any_object();
 }
 
 Rule json_schema_rule(GrammarBuilder& builder, const Json& schema, SchemaUse use) {
-  return SchemaCompiler(builder, schema, use).compile(JsonSyntax(builder), false);
+  if (use == SchemaUse::strict) {
+    return compile_schema(builder, schema, SchemaReading::strict, JsonSyntax(builder, use), false).whole;
+  }
+  // A reply is valid if any can be.
+  return compile_guide(builder, schema, json_notation(), false,
+                       {{SchemaReading::exact, {0.9, 1}},
+                        {SchemaReading::forgiving, {0.9, 1}},
+                        {SchemaReading::outline, {0.98, 1}}})
+      .whole;
 }
 
 ArgumentRules argument_rules(GrammarBuilder& builder, const Json& schema, SchemaUse use,
                              const Notation& notation) {
-  SchemaCompiler compiler(builder, schema, use);
-  ArgumentRules rules{compiler.compile(JsonSyntax(builder, notation), true)};
-  if (notation.inside().is_untyped()) rules.members = compiler.untyped_members();
-  return rules;
+  if (use == SchemaUse::strict) {
+    return compile_schema(builder, schema, SchemaReading::strict, JsonSyntax(builder, use, notation), true);
+  }
+  // A slip in an optional parameter's schema must not lose the argument, nor one costly tool starve the next.
+  return compile_guide(builder, schema, notation, true,
+                       {{SchemaReading::forgiving, {0.7, 0.5}}, {SchemaReading::outline, {0.8, 0.5}}});
 }
 
 }  // namespace bramble

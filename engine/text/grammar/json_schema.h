@@ -4,6 +4,7 @@
 #include <map>
 #include <nlohmann/json_fwd.hpp>
 #include <string>
+#include <vector>
 
 #include "engine/text/grammar/grammar.h"
 
@@ -13,19 +14,26 @@ struct Notation;
 
 enum class SchemaUse {
   strict,  // every match is valid, and a keyword that cannot be enforced is refused
-  guide,   // such a keyword is ignored, and only size is refused
+  guide,   // every value that a model could rightly write matches, and nothing is refused
 };
 
 // Neither rule takes whitespace before or after the value.
 GrammarBuilder::Rule json_object_rule(GrammarBuilder& builder);
-// Throws GrammarError, which names the keyword and its place. Keeps no reference to the schema.
+// If strict, throws GrammarError, which names the keyword and its place. A guide gets looser instead, and
+// throws only if strict schemas have used the builder up. Keeps no reference to the schema.
 GrammarBuilder::Rule json_schema_rule(GrammarBuilder& builder, const nlohmann::ordered_json& schema,
                                       SchemaUse use);
 
 // What the members of an object may be, as JSON. Where strings have no quotes, a value is a string unless its
 // rule here takes it.
 struct MemberRules {
+  struct Matched {
+    GrammarBuilder::Rule name;  // as a JSON string
+    GrammarBuilder::Rule value;
+  };
+
   std::map<std::string, GrammarBuilder::Rule> listed;
+  std::vector<Matched> matched;
   GrammarBuilder::Rule others;
 };
 

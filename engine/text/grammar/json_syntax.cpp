@@ -3,12 +3,15 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
+#include <charconv>
+#include <cmath>
 #include <nlohmann/json.hpp>
 #include <set>
 
 #include "engine/io/json_line.h"
-#include "engine/text/grammar/regex.h"
+#include "engine/text/grammar/number_syntax.h"
 #include "engine/text/grammar/string_syntax.h"
 
 namespace bramble {
@@ -17,14 +20,19 @@ namespace {
 using Json = nlohmann::ordered_json;
 using Rule = GrammarBuilder::Rule;
 
-// Always finite as a double.
-constexpr std::string_view any_number = R"(^-?(0|[1-9]\d{0,18})(\.\d{1,20})?([eE][+-]?\d{1,2})?$)";
+// With more, a strict schema has its own order even in a notation of free order.
+constexpr size_t max_freely_ordered_required = 6;
 
-// Members in any order take a rule for each subset of them.
-constexpr size_t max_tracked_members = 6;
-
-std::string bound_name(const std::optional<NumberRange::Bound>& bound) {
-  return bound ? fmt::format("{:a} {}", bound->value, bound->is_exclusive) : "none";
+// Besides the way of `word`: 1 for 1.0, and 0.00001 and 1e-5 for 1e-05.
+std::vector<std::string> other_ways_to_write(double number, std::string word) {
+  std::vector<std::string> ways;
+  std::array<char, 40> text{};
+  const auto [end, error] =
+      std::to_chars(text.data(), text.data() + text.size(), number, std::chars_format::fixed);
+  if (error == std::errc() && std::fabs(number) < 1e15) ways.emplace_back(text.data(), end);
+  std::erase(ways, word);
+  if (const size_t at = word.find("e-0"); at != std::string::npos) ways.push_back(word.erase(at + 2, 1));
+  return ways;
 }
 
 // As Jinja's dictsort has it.
@@ -36,7 +44,7 @@ bool is_alphabetically_before(const JsonSyntax::Member& left, const JsonSyntax::
 }  // namespace
 
 std::string JsonSyntax::id() const {
-  return fmt::format("{} {}", fmt::ptr(notation_), is_name_);
+  return fmt::format("{} {} {}", fmt::ptr(notation_), use_ == SchemaUse::strict, is_name_);
 }
 
 Rule JsonSyntax::any_value() const {
@@ -71,24 +79,23 @@ Rule JsonSyntax::constant(const Json& value) const {
   const std::string word = json_line(value);
   std::vector<Rule> words{builder_.literal(word)};
   if (notation_->has_python_words && !value.is_number()) words.push_back(builder_.literal(python_word(word)));
+  if (use_ == SchemaUse::guide && value.is_number_float()) {
+    for (const std::string& way : other_ways_to_write(value.get<double>(), word)) {
+      words.push_back(builder_.literal(way));
+    }
+  }
   return ended(builder_.choice(words));
 }
 
 Rule JsonSyntax::number(const NumberRange& range, bool integers_only) const {
-  const std::string name = fmt::format("number {} {} {} {}", bound_name(range.minimum),
-                                       bound_name(range.maximum), range.divisor.value_or(0), integers_only);
-  return ended(builder_.shared(name, [&] {
-    const bool is_free = !integers_only && !range.minimum && !range.maximum && !range.divisor;
-    return builder_.bytes_of(is_free ? regex_automaton(any_number, builder_.effort())
-                                     : number_automaton(range, integers_only, builder_.effort()));
-  }));
+  return ended(number_syntax(builder_, range, integers_only, use_));
 }
 
 template <typename Make>
 Rule JsonSyntax::in_any_quotes(Make make) const {
   std::vector<Rule> options;
   for (const Quoting& quoting : is_name_ ? notation_->names : notation_->strings) {
-    options.push_back(make(StringSyntax(builder_, quoting, is_name_)));
+    options.push_back(make(StringSyntax(builder_, quoting, use_, is_name_)));
   }
   return builder_.choice(options);
 }
@@ -118,10 +125,13 @@ Rule JsonSyntax::spaced(std::string_view sign) const {
                          [&] { return builder_.sequence({builder_.literal(sign), builder_.whitespace()}); });
 }
 
+Rule JsonSyntax::optional_space() const {
+  return builder_.shared("space", [&] { return builder_.optional(builder_.literal(" ")); });
+}
+
 Rule JsonSyntax::member(Rule name, Rule value) const {
   if (notation_->inside().is_untyped()) return builder_.sequence({name, value});
-  const Rule space = builder_.shared("space", [&] { return builder_.optional(builder_.literal(" ")); });
-  return builder_.sequence({name, space, value});
+  return builder_.sequence({name, optional_space(), value});
 }
 
 Rule JsonSyntax::enclosed(bool is_array, Rule content, bool may_be_empty) const {
@@ -156,10 +166,11 @@ Rule JsonSyntax::map(Rule name, Rule value, size_t least, size_t most) const {
                   least == 0);
 }
 
-Rule JsonSyntax::object(const std::vector<Member>& members) const {
+Rule JsonSyntax::object(const std::vector<Member>& members, Rule other, bool may_be_empty,
+                        size_t most) const {
   const auto required = static_cast<size_t>(std::ranges::count_if(members, &Member::is_required));
-  if (notation_->has_free_order && required <= max_tracked_members) {
-    return enclosed(false, in_any_order(members), required == 0);
+  if (use_ == SchemaUse::guide || (notation_->has_free_order && required <= max_freely_ordered_required)) {
+    return enclosed(false, in_any_order(members, other, most), may_be_empty && required == 0);
   }
   std::vector<Rule> orders{in_order(members)};
   if (notation_->sorts_names && !std::ranges::is_sorted(members, is_alphabetically_before)) {
@@ -189,34 +200,20 @@ Rule JsonSyntax::in_order(const std::vector<Member>& members) const {
   return builder_.sequence({quote, later});
 }
 
-// One member or more. If there are too many to track, the optional ones are not, and so may come twice.
-Rule JsonSyntax::in_any_order(const std::vector<Member>& members) const {
-  std::vector<Rule> tracked;
-  std::vector<Rule> untracked;
-  size_t required = 0;  // a bit for each of the tracked
+// One member or more.
+Rule JsonSyntax::in_any_order(const std::vector<Member>& members, Rule other, size_t most) const {
+  std::vector<GrammarBuilder::Part> parts;
   for (const Member& item : members) {
-    if (item.is_required) required |= size_t{1} << tracked.size();
-    const bool is_tracked = item.is_required || members.size() <= max_tracked_members;
-    (is_tracked ? tracked : untracked).push_back(member(names().exact_string(item.name), item.value));
-  }
-  const Rule separator = spaced(notation_->separator);
-  const Rule other = builder_.choice(untracked);
-  const Rule others = builder_.repeat(builder_.sequence({other, separator}), 0, untracked.size());
-  // By the set of those still unwritten: what may follow a member, and the same from the next member on.
-  std::vector<Rule> after(size_t{1} << tracked.size());
-  Rule from_next;
-  for (size_t left = 0; left < after.size(); ++left) {
-    const bool may_stop = (left & required) == 0;
-    std::vector<Rule> next{may_stop ? other : GrammarBuilder::impossible()};
-    for (size_t index = 0; index < tracked.size(); ++index) {
-      const size_t bit = size_t{1} << index;
-      if ((left & bit) != 0) next.push_back(builder_.sequence({tracked[index], after[left - bit]}));
+    parts.push_back({.rest = notation_->inside().is_untyped()
+                                 ? item.value
+                                 : builder_.sequence({optional_space(), item.value}),
+                     .is_required = item.is_required});
+    for (const Quoting& quoting : notation_->names) {
+      std::vector<Rule> label = StringSyntax(builder_, quoting, use_, true).in_steps(item.name);
+      if (!label.empty()) parts.back().labels.push_back(std::move(label));
     }
-    from_next = builder_.sequence({others, builder_.choice(next)});
-    const Rule more = builder_.sequence({separator, from_next});
-    after[left] = may_stop ? builder_.optional(more) : more;
   }
-  return from_next;
+  return builder_.unordered(std::move(parts), other, spaced(notation_->separator), most);
 }
 
 }  // namespace bramble

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/text/grammar/grammar.h"
+#include "engine/text/grammar/json_schema.h"
 #include "engine/text/grammar/notation.h"
 #include "engine/text/grammar/number_range.h"
 
@@ -20,16 +20,18 @@ class JsonSyntax {
     bool is_required;
   };
 
-  explicit JsonSyntax(GrammarBuilder& builder, const Notation& notation = json_notation(),
-                      bool is_name = false)
-      : builder_(builder), notation_(&notation), is_name_(is_name) {}
+  // A guide has more ways to write the same value.
+  JsonSyntax(GrammarBuilder& builder, SchemaUse use, const Notation& notation = json_notation(),
+             bool is_name = false)
+      : builder_(builder), use_(use), notation_(&notation), is_name_(is_name) {}
 
   const Notation& notation() const { return *notation_; }
   // Tells syntaxes apart in the names of shared rules.
   std::string id() const;
   // The syntax of members and items, and the one whose strings are the names of members.
-  JsonSyntax inside() const { return JsonSyntax(builder_, notation_->inside()); }
-  JsonSyntax names() const { return JsonSyntax(builder_, *notation_, true); }
+  JsonSyntax inside() const { return JsonSyntax(builder_, use_, notation_->inside()); }
+  JsonSyntax names() const { return JsonSyntax(builder_, use_, *notation_, true); }
+  JsonSyntax as_json() const { return JsonSyntax(builder_, use_); }
 
   Rule any_value() const;
   Rule any_object() const;
@@ -40,8 +42,11 @@ class JsonSyntax {
   Rule string(const Automaton& characters, size_t most) const;
   // Its items are the `first` ones, as far as it goes, and then any number of `rest`.
   Rule array(std::vector<Rule> first, Rule rest, size_t least, size_t most) const;
-  // These members, in this order unless the notation allows others.
-  Rule object(const std::vector<Member>& members) const;
+  // These members, each once. They come in this order, unless this is a guide or the notation allows others.
+  // Only a guide heeds the rest: a member that may come besides, again and again, and limits on their number.
+  Rule object(const std::vector<Member>& members, Rule other = {}, bool may_be_empty = true,
+              size_t most = GrammarBuilder::unbounded) const;
+  Rule member(Rule name, Rule value) const;
   Rule map(Rule name, Rule value, size_t least, size_t most) const;
 
  private:
@@ -51,13 +56,14 @@ class JsonSyntax {
   Rule any_name() const { return names().string(0, GrammarBuilder::unbounded); }
   Rule ended(Rule value) const;
   Rule spaced(std::string_view sign) const;
-  Rule member(Rule name, Rule value) const;
+  Rule optional_space() const;
   Rule in_order(const std::vector<Member>& members) const;
-  Rule in_any_order(const std::vector<Member>& members) const;
+  Rule in_any_order(const std::vector<Member>& members, Rule other, size_t most) const;
   Rule list(std::vector<Rule> first, Rule rest, Rule separator, size_t least, size_t most) const;
   Rule enclosed(bool is_array, Rule content, bool may_be_empty) const;
 
   GrammarBuilder& builder_;
+  SchemaUse use_;
   const Notation* notation_;
   bool is_name_;
 };

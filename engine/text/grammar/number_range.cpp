@@ -20,6 +20,12 @@ struct Digits {
   std::string fraction;  // with no trailing zero
 };
 
+Digits digits_of(std::string_view decimal) {
+  const size_t point = std::min(decimal.find('.'), decimal.size());
+  return {std::string(decimal.substr(0, point)),
+          std::string(decimal.substr(std::min(point + 1, decimal.size())))};
+}
+
 // For a double, the shortest decimal that rounds to it: no decimal beyond that rounds to this side of it.
 Digits digits_of(long double magnitude, bool is_integer) {
   std::array<char, 400> buffer{};
@@ -28,8 +34,7 @@ Digits digits_of(long double magnitude, bool is_integer) {
   end = is_integer
             ? std::to_chars(buffer.data(), end, value, std::chars_format::fixed, 0).ptr
             : std::to_chars(buffer.data(), end, static_cast<double>(value), std::chars_format::fixed).ptr;
-  char* point = std::find(buffer.data(), end, '.');
-  return {{buffer.data(), point}, {point == end ? end : point + 1, end}};
+  return digits_of(std::string_view(buffer.data(), end));
 }
 
 // The least integer or double that a lower bound admits.
@@ -62,6 +67,23 @@ class NumberReader {
     if (low < 0) ends_[1] = {digits_of(nearest, is_integer), digits_of(low, is_integer)};
   }
 
+  NumberReader(const Digits& least, const Digits& most)
+      : most_fraction_digits_(fraction_digits), divisor_(1) {
+    ends_[0] = {least, most};
+  }
+
+  Automaton automaton(Effort& effort) const {
+    return explore(State{}, effort, [&](const State& state, const auto& edge) {
+      for (const char byte : std::string_view("-.0123456789")) {
+        if (byte == '.' && most_fraction_digits_ == 0) continue;
+        const auto symbol = static_cast<char32_t>(byte);
+        if (const auto next = after(state, byte)) edge({symbol, symbol}, *next);
+      }
+      return accepts(state);
+    });
+  }
+
+ private:
   std::optional<State> after(State state, char byte) const {
     if (byte == '-') {
       if (state.part != Part::start) return std::nullopt;
@@ -80,7 +102,6 @@ class NumberReader {
     return state.order[0] >= 0 && !stops_short && state.order[1] <= 0;
   }
 
- private:
   const Digits& end(const State& state, size_t side) const { return (*ends_[state.is_negative])[side]; }
 
   std::optional<State> after_digit(State state, char digit) const {
@@ -142,6 +163,18 @@ bool NumberRange::contains(long double value) const {
   return !divisor || std::fmod(value, static_cast<long double>(*divisor)) == 0;
 }
 
+std::pair<double, double> NumberRange::doubles() const {
+  const auto least_above = [](const std::optional<Bound>& bound, int sign) {
+    if (!bound) return -DBL_MAX;
+    return static_cast<double>(least_admitted({sign * bound->value, bound->is_exclusive}, false));
+  };
+  return {least_above(minimum, 1), -least_above(maximum, -1)};
+}
+
+Automaton decimals_between(std::string_view least, std::string_view most, Effort& effort) {
+  return NumberReader(digits_of(least), digits_of(most)).automaton(effort);
+}
+
 Automaton number_automaton(const NumberRange& range, bool integers_only, Effort& effort) {
   const bool is_integer = integers_only || range.divisor;
   // An open end stops where 64-bit integers do, unless the other end is near that or past it. Multiples stop
@@ -159,14 +192,7 @@ Automaton number_automaton(const NumberRange& range, bool integers_only, Effort&
 
   const size_t zeros = std::max(zeros_after_point(range.minimum), zeros_after_point(range.maximum));
   const NumberReader reader(low, high, is_integer ? 0 : fraction_digits + zeros, range.divisor.value_or(1));
-  return explore(NumberReader::State{}, effort, [&](const NumberReader::State& state, const auto& edge) {
-    for (const char byte : std::string_view("-.0123456789")) {
-      if (byte == '.' && is_integer) continue;
-      const auto symbol = static_cast<char32_t>(byte);
-      if (const auto next = reader.after(state, byte)) edge({symbol, symbol}, *next);
-    }
-    return reader.accepts(state);
-  });
+  return reader.automaton(effort);
 }
 
 }  // namespace bramble

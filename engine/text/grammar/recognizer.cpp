@@ -6,8 +6,11 @@ namespace bramble {
 namespace {
 
 constexpr size_t max_known_states = 16'000;   // 9 MB
-constexpr size_t max_known_items = 400'000;   // 8 MB, and at most as much for their index
+constexpr size_t max_known_items = 340'000;   // 8 MB, and at most as much for their index
 constexpr uint32_t end_of_text = UINT32_MAX;  // as a node: what follows the root
+constexpr uint32_t after_part = UINT32_MAX;   // as a position in an unordered node
+// A model that has forgotten a required part may not close, and would make up others for ever.
+constexpr uint32_t max_others_before_required = 32;
 
 }  // namespace
 
@@ -130,9 +133,13 @@ void Recognizer::expand_pending() {
   }
 }
 
+bool Recognizer::can_finish(uint32_t node, uint32_t nesting) const {
+  return nesting + grammar_->nodes[node].nesting <= Grammar::max_nesting;
+}
+
 // Leaving out what cannot be finished is what keeps states from being dead ends.
 void Recognizer::enter(uint32_t node, uint32_t nesting, uint32_t then) {
-  if (nesting + grammar_->nodes[node].nesting > Grammar::max_nesting) return;
+  if (!can_finish(node, nesting)) return;
   pending_.push_back({.node = node, .nesting = nesting, .then = then});
 }
 
@@ -169,6 +176,8 @@ void Recognizer::expand(const ParseItem& item) {
       return expand_repeat(item, node);
     case Grammar::Kind::machine:
       return expand_machine(item, node);
+    case Grammar::Kind::unordered:
+      return expand_unordered(item, node);
   }
 }
 
@@ -189,6 +198,9 @@ void Recognizer::expand_machine(const ParseItem& item, const Grammar::Node& node
   const Grammar::MachineState* states = &grammar_->states[node.begin];
   const Grammar::MachineState& state = states[item.position];
   if (state.distance == 0) resume(item.then);
+  if (state.takes_plain_text && node.most - item.count > node.least) {
+    found_.plain_room = std::max(found_.plain_room, node.most - item.count - node.least);
+  }
   for (uint32_t index = state.edges_begin; index < state.edges_end; ++index) {
     const Grammar::MachineEdge& edge = grammar_->edges[index];
     ParseItem moved = item;
@@ -196,6 +208,43 @@ void Recognizer::expand_machine(const ParseItem& item, const Grammar::Node& node
     if (node.most != Grammar::no_limit) ++moved.count;
     if (size_t{moved.count} + states[edge.target].distance > node.most) continue;
     enter(edge.node, item.nesting, single(moved));
+  }
+}
+
+void Recognizer::expand_unordered(const ParseItem& item, const Grammar::Node& node) {
+  const Grammar::Unordered& unordered = grammar_->unordered[node.begin];
+  const Grammar::Branch* branches = &grammar_->branches[unordered.root];
+  const uint32_t missing = node.least - sets_.count_parts_below(item.seen, node.least);
+  const uint32_t written = item.count + sets_.count_parts_below(item.seen, UINT32_MAX);
+  const bool has_room = written + missing < node.most;  // for a part that is not required
+  const bool takes_other = has_room && (missing == 0 || item.count < max_others_before_required) &&
+                           can_finish(unordered.other, item.nesting);
+  const auto leads_on = [&](const Grammar::Branch& branch) {
+    const auto labels = grammar_->labels.begin();
+    return std::any_of(labels + branch.labels_begin, labels + branch.labels_end, [&](Grammar::Label label) {
+      return (has_room || label.part < node.least) && !sets_.has_part(item.seen, label.part) &&
+             can_finish(label.rest, item.nesting);
+    });
+  };
+  ParseItem moved = item;
+  if (item.position == after_part) {
+    if (missing == 0) resume(item.then);
+    moved.position = 0;
+    if (takes_other || leads_on(branches[0])) enter(unordered.separator, item.nesting, single(moved));
+    return;
+  }
+  const Grammar::Branch& branch = branches[item.position];
+  for (moved.position = branch.children_begin; moved.position < branch.children_end; ++moved.position) {
+    if (leads_on(branches[moved.position])) enter(branches[moved.position].node, item.nesting, single(moved));
+  }
+  moved.position = after_part;
+  if (item.position == 0) {
+    if (node.most != Grammar::no_limit || missing > 0) ++moved.count;  // of the others alone
+    if (takes_other) enter(unordered.other, item.nesting, single(moved));
+  } else if (branch.children_begin == branch.children_end) {
+    const Grammar::Label label = grammar_->labels[branch.labels_begin];
+    moved.seen = sets_.with_part(item.seen, label.part);
+    enter(label.rest, item.nesting, single(moved));
   }
 }
 

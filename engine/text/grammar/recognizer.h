@@ -62,6 +62,8 @@ class Recognizer {
   void expand(const ParseItem& item);
   void expand_repeat(const ParseItem& item, const Grammar::Node& node);
   void expand_machine(const ParseItem& item, const Grammar::Node& node);
+  void expand_unordered(const ParseItem& item, const Grammar::Node& node);
+  bool can_finish(uint32_t node, uint32_t nesting) const;
   void enter(uint32_t node, uint32_t nesting, uint32_t then);
   void resume(uint32_t set);
   uint32_t single(const ParseItem& item) { return sets_.intern({&item, 1}); }

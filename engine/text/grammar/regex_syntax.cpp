@@ -1,6 +1,7 @@
 #include "engine/text/grammar/regex_syntax.h"
 
 #include <fmt/format.h>
+#include <utf8proc.h>
 
 #include <cctype>
 #include <charconv>
@@ -35,11 +36,24 @@ struct CharacterClass {
   }
 };
 
+// Those of every script. Unicode has none past its second plane.
+const SymbolSet& decimal_digits() {
+  static const SymbolSet digits = [] {
+    SymbolSet set;
+    for (char32_t code = 0; code < 0x20000; ++code) {
+      if (utf8proc_category(static_cast<utf8proc_int32_t>(code)) == UTF8PROC_CATEGORY_ND)
+        set.add({code, code});
+    }
+    return set;
+  }();
+  return digits;
+}
+
 std::optional<CharacterClass> shorthand_class(char32_t letter) {
   const SymbolSet beyond_ascii{{0x80, last_code_point}};
   switch (letter) {
     case 'd':
-      return CharacterClass::ascii_or({{'0', '9'}}, beyond_ascii);
+      return CharacterClass::ascii_or({{'0', '9'}}, decimal_digits());
     case 'w':
       return CharacterClass::ascii_or({{'0', '9'}, {'A', 'Z'}, {'_', '_'}, {'a', 'z'}}, beyond_ascii);
     case 's': {
@@ -200,6 +214,10 @@ class RegexParser {
     const bool is_inverted = take("^");
     if (rest_.starts_with(']')) unsupported("a class that starts with ]");
     CharacterClass members;
+    // Whatever a shorthand means, with its opposite it means everything.
+    for (const std::string_view both : {R"(\s\S)", R"(\S\s)", R"(\d\D)", R"(\D\d)", R"(\w\W)", R"(\W\w)"}) {
+      if (rest_.starts_with(both)) members = CharacterClass::exactly(SymbolSet::characters());
+    }
     while (!take("]")) {
       if (rest_.starts_with("[:")) unsupported("a POSIX class");
       CharacterClass member = class_member();

@@ -18,10 +18,12 @@ Cases anything() {
   return {Schemas{}};
 }
 
-void check_case_count(size_t count) {
-  if (count <= max_cases) return;
-  throw GrammarError(
-      fmt::format("the schema is too large: a value has more than {} alternatives", max_cases));
+Cases something_unknown() {
+  return {Schemas{&unknown_schema()}};
+}
+
+std::string too_many_cases() {
+  return fmt::format("a value has more than {} alternatives", max_cases);
 }
 
 // Finds whether any scalar is listed by two branches.
@@ -58,8 +60,7 @@ Cases SchemaCases::of_one(const Json& schema) {
     return anything();
   }
   if (open_.size() == max_combining_depth) {
-    throw GrammarError(fmt::format(
-        "the schema is too large: $ref, allOf, anyOf and oneOf go more than {} deep", max_combining_depth));
+    return too_large(fmt::format("$ref, allOf, anyOf and oneOf go more than {} deep", max_combining_depth));
   }
   open_.push_back(&schema);
   Cases cases = combine(schema);
@@ -86,11 +87,46 @@ Cases SchemaCases::combine(const Json& schema) {
   if (const Json* branches = document_.find(schema, "oneOf", Form::list)) {
     cases = either(schema, cases, *branches, true);
   }
+  if (document_.is_strict()) return cases;
+  if (hides_properties(schema)) cases = both(cases, something_unknown());
+  // OpenAPI 3.0 has no type for null, and many tools are made from it.
+  static const Json null_schema = {{"type", "null"}};
+  if (const Json* nullable = document_.find(schema, "nullable"); nullable != nullptr && *nullable == true) {
+    cases.push_back({&null_schema});
+  }
   return cases;
 }
 
+// Whether a keyword that a guide ignores may list properties.
+bool SchemaCases::hides_properties(const Json& schema) {
+  if (schema.contains("$ref") && document_.referent(schema) == nullptr) return true;
+  if (schema.contains("$dynamicRef") || schema.contains("$recursiveRef")) return true;
+  for (const char* keyword : {"allOf", "anyOf", "oneOf"}) {
+    if (document_.reading() == SchemaReading::outline && schema.contains(keyword)) return true;
+  }
+  const auto may_list = [&](const Json& part) {
+    effort_.spend(1);
+    return part.is_object() && part.size() > (part.contains("required") ? 1 : 0);
+  };
+  for (const char* keyword : {"then", "else"}) {
+    if (const Json* part = document_.find(schema, keyword); part != nullptr && may_list(*part)) return true;
+  }
+  for (const char* keyword : {"dependentSchemas", "dependencies"}) {
+    const Json* parts = document_.find(schema, keyword, Form::object);
+    if (parts != nullptr && std::any_of(parts->begin(), parts->end(), may_list)) return true;
+  }
+  return false;
+}
+
+// What a guide has in place of a part that is past the limits.
+Cases SchemaCases::too_large(const std::string& why) const {
+  if (document_.is_strict()) throw GrammarError("the schema is too large: " + why);
+  return something_unknown();
+}
+
 Cases SchemaCases::both(const Cases& left, const Cases& right) {
-  check_case_count(left.size() * right.size());
+  if (right.size() > 1 && left.size() * right.size() > max_cases)
+    return both(left, too_large(too_many_cases()));
   Cases cases;
   for (const Schemas& one : left) {
     for (const Schemas& other : right) {
@@ -110,9 +146,9 @@ Cases SchemaCases::either(const Json& schema, const Cases& own, const Json& bran
   for (const Json& branch : branches) {
     by_branch.push_back(both(own, of_one(branch)));
     count += by_branch.back().size();
-    check_case_count(count);
+    if (count > max_cases) return both(own, too_large(too_many_cases()));
   }
-  if (only_one && document_.is_strict() && !keep_apart(by_branch)) {
+  if (only_one && !keep_apart(by_branch)) {
     document_.refuse(schema, "oneOf",
                      "is supported only if its branches differ in type, in listed values, or in the listed "
                      "values of one property; anyOf has no such limit");

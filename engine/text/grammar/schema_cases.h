@@ -14,7 +14,7 @@ class SchemaCases {
  public:
   using Json = nlohmann::ordered_json;
   // A value is valid if it fits all the schemas of one case, their combining keywords aside. Those schemas
-  // are objects, and each asserts something.
+  // are objects, and each asserts something or is unknown_schema().
   using Cases = std::vector<Schemas>;
 
   SchemaCases(SchemaDocument& document, Effort& effort) : document_(document), effort_(effort) {}
@@ -24,6 +24,8 @@ class SchemaCases {
  private:
   Cases of_one(const Json& schema);
   Cases combine(const Json& schema);
+  bool hides_properties(const Json& schema);
+  Cases too_large(const std::string& why) const;
   Cases both(const Cases& left, const Cases& right);
   Cases either(const Json& schema, const Cases& own, const Json& branches, bool only_one);
   bool keep_apart(std::vector<Cases>& branches);

@@ -60,6 +60,25 @@ std::string percent_decoded(std::string_view text) {
   return decoded;
 }
 
+bool is_in_outline(std::string_view keyword) {
+  static const std::set<std::string_view> keywords{"$ref",
+                                                   "type",
+                                                   "nullable",
+                                                   "properties",
+                                                   "required",
+                                                   "additionalProperties",
+                                                   "patternProperties",
+                                                   "unevaluatedProperties",
+                                                   "dependentSchemas",
+                                                   "dependencies",
+                                                   "then",
+                                                   "else",
+                                                   "items",
+                                                   "prefixItems",
+                                                   "additionalItems"};
+  return keywords.contains(keyword);
+}
+
 bool find_path(const Json& from, const Json& part, Json::json_pointer& path) {
   if (&from == &part) return true;
   if (!from.is_structured()) return false;
@@ -113,8 +132,13 @@ JsonTypes types_described(const Schemas& schemas) {
   return described;
 }
 
-SchemaDocument::SchemaDocument(const Json& root, SchemaUse use, Effort& effort)
-    : root_(root), use_(use), effort_(effort) {
+const Json& unknown_schema() {
+  static const Json schema = Json::object();
+  return schema;
+}
+
+SchemaDocument::SchemaDocument(const Json& root, SchemaReading reading, Effort& effort)
+    : root_(root), reading_(reading), effort_(effort) {
   measure(root, 0);
 }
 
@@ -124,7 +148,7 @@ void SchemaDocument::measure(const Json& part, size_t depth) {
   if (depth == max_document_depth) {
     throw GrammarError(fmt::format("the schema is more than {} levels deep", max_document_depth));
   }
-  if (part.size() > max_entries) {
+  if (part.size() > max_entries && (is_strict() || part.is_object())) {
     throw GrammarError(
         fmt::format("the schema is too large: {} has more than {} entries", place_of(part), max_entries));
   }
@@ -153,7 +177,9 @@ void SchemaDocument::refuse_if_present(const Schemas& schemas,
 const Json* SchemaDocument::find(const Json& schema, const char* keyword) const {
   effort_.spend(1 + schema.size());
   const auto found = schema.find(keyword);
-  return found == schema.end() ? nullptr : &*found;
+  if (found == schema.end() || (reading_ == SchemaReading::outline && !is_in_outline(keyword)))
+    return nullptr;
+  return &*found;
 }
 
 const Json* SchemaDocument::find(const Json& schema, const char* keyword, Form form) const {
@@ -234,7 +260,8 @@ std::optional<std::vector<const Json*>> SchemaDocument::listed_values(const Sche
   };
   for (const Json* schema : schemas) {
     if (const Json* constant = find(*schema, "const")) narrow({constant});
-    if (const Json* list = find(*schema, "enum", Form::list)) {
+    if (const Json* list = find(*schema, "enum", Form::list);
+        list != nullptr && list->size() <= max_entries) {
       std::vector<const Json*> values;
       for (const Json& value : *list) values.push_back(&value);
       narrow(values);

@@ -28,6 +28,17 @@ std::string identity_of(const nlohmann::ordered_json& value);
 // The types that the schemas have keywords for, such as `string` for "minLength".
 JsonTypes types_described(const Schemas& schemas);
 
+// Stands among a value's schemas for one that a guide cannot follow, and that may list further properties.
+const nlohmann::ordered_json& unknown_schema();
+
+// A guide is read in each of the last three ways in turn, until one gives a grammar.
+enum class SchemaReading {
+  strict,
+  exact,      // without what cannot be enforced
+  forgiving,  // and a schema that contradicts itself takes any value
+  outline,    // and only types, properties and items count
+};
+
 class SchemaDocument {
  public:
   using Json = nlohmann::ordered_json;
@@ -37,16 +48,18 @@ class SchemaDocument {
     size_t most = GrammarBuilder::unbounded;
   };
 
-  SchemaDocument(const Json& root, SchemaUse use, Effort& effort);
+  SchemaDocument(const Json& root, SchemaReading reading, Effort& effort);
 
-  bool is_strict() const { return use_ == SchemaUse::strict; }
+  SchemaReading reading() const { return reading_; }
+  bool is_strict() const { return reading_ == SchemaReading::strict; }
+  SchemaUse use() const { return is_strict() ? SchemaUse::strict : SchemaUse::guide; }
   // Throws GrammarError if strict. Otherwise the caller goes on without the keyword.
   void refuse(const Json& schema, std::string_view keyword, std::string_view why) const;
   void refuse_if_present(const Schemas& schemas, std::initializer_list<const char*> keywords) const;
   // As a JSON pointer after "#". It searches the document, so it is for errors.
   std::string place_of(const Json& part) const;
 
-  // Null if the keyword is absent.
+  // Null if the keyword is absent, or is no part of an outline.
   const Json* find(const Json& schema, const char* keyword) const;
   // Refuses a value of another form.
   const Json* find(const Json& schema, const char* keyword, Form form) const;
@@ -62,7 +75,7 @@ class SchemaDocument {
   void measure(const Json& part, size_t depth);
 
   const Json& root_;
-  SchemaUse use_;
+  SchemaReading reading_;
   Effort& effort_;
   std::map<std::string, const Json*> referents_;
 };

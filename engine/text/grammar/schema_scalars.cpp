@@ -73,7 +73,7 @@ StringShape::StringShape(const SchemaDocument& document, const Schemas& schemas,
     if (name == nullptr) continue;
     try {
       if (const std::optional<StringFormat> format =
-              find_string_format(name->get_ref<const std::string&>())) {
+              find_string_format(name->get_ref<const std::string&>(), document.use())) {
         patterns_.push_back({schema, "format", format->pattern});
         length_.most = std::min(length_.most, format->most_characters);
       }
@@ -98,8 +98,7 @@ void StringShape::compile() {
 }
 
 GrammarBuilder::Rule StringShape::rule(const JsonSyntax& syntax) {
-  std::string name = fmt::format("string shape {} {} {} {}", syntax.id(), document_.is_strict(),
-                                 length_.least, length_.most);
+  std::string name = fmt::format("string shape {} {} {}", syntax.id(), length_.least, length_.most);
   for (const Pattern& pattern : patterns_) {
     name += fmt::format(" {} {}", pattern.source.size(), pattern.source);
   }
@@ -114,6 +113,14 @@ GrammarBuilder::Rule StringShape::rule(const JsonSyntax& syntax) {
       return syntax.string(0, length_.most);
     }
   });
+}
+
+GrammarBuilder::Rule StringShape::rule(const JsonSyntax& syntax, const Automaton& among) {
+  compile();
+  if (!automaton_ && length_.least == 0) return syntax.string(among, length_.most);
+  Effort& effort = builder_.effort();
+  return syntax.string(intersect(among, automaton_ ? *automaton_ : at_least(length_.least, effort), effort),
+                       length_.most);
 }
 
 bool StringShape::contains(std::string_view text) {

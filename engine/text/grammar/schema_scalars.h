@@ -18,6 +18,8 @@ class StringShape {
   StringShape(const SchemaDocument& document, const Schemas& schemas, GrammarBuilder& builder);
 
   GrammarBuilder::Rule rule(const JsonSyntax& syntax);
+  // Only those that `among` accepts. Throws Unenforceable.
+  GrammarBuilder::Rule rule(const JsonSyntax& syntax, const Automaton& among);
   bool contains(std::string_view text);
 
  private:

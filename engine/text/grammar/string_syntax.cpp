@@ -1,5 +1,10 @@
 #include "engine/text/grammar/string_syntax.h"
 
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "engine/text/grammar/character_codes.h"
 #include "engine/text/grammar/regex.h"
 #include "engine/text/utf8.h"
 
@@ -13,6 +18,15 @@ using Escapes = Quoting::Escapes;
 constexpr std::string_view any_escape =
     R"(^(["\\/bfnrt]|u([0-9a-cefA-CEF][0-9a-fA-F]|[dD][0-7])[0-9a-fA-F]{2})"
     R"(|u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2})$)";
+
+// For the name of a shared rule.
+std::string with_ranges(std::string name, const SymbolSet& characters) {
+  for (const SymbolSet::Range range : characters.ranges()) {
+    append_utf8(name, range.first);
+    append_utf8(name, range.last);
+  }
+  return name;
+}
 
 Automaton starting_with(const SymbolSet& first, Effort& effort) {
   return explore(false, effort, [&](bool has_begun, const auto& edge) {
@@ -50,23 +64,84 @@ Rule StringSyntax::matching(const Automaton& characters, size_t most) {
     if (is_bare_name()) writable = intersect(*writable, starting_with(first_of_bare_names(), effort), effort);
   }
   const auto spell = [this](const SymbolSet& set) { return character(set); };
+  const Rule text =
+      builder_.symbols_of(writable ? *writable : characters, most, spell, quoting_.escapes == Escapes::json);
   return builder_.sequence({builder_.literal(quoting_.open),
-                            builder_.symbols_of(writable ? *writable : characters, most, spell),
+                            builder_.choice({text, with_bare_quotes(characters, most)}),
                             builder_.literal((is_untyped() ? "\n" : "") + std::string(quoting_.close))});
 }
 
-Rule StringSyntax::exactly(std::string_view text, size_t skipped) {
+// Where a quote ends a string only before certain signs, a text that has no such pair needs no escape for it.
+Rule StringSyntax::with_bare_quotes(const Automaton& characters, size_t most) {
+  if (use_ == SchemaUse::strict || quoting_.ends_before.empty()) return GrammarBuilder::impossible();
+  std::vector<std::string> ends;
+  for (const char sign : quoting_.ends_before) ends.push_back({quoting_.close[0], sign});
+  Effort& effort = builder_.effort();
+  const Automaton text = intersect(characters, search_for(ends, std::nullopt, effort), effort);
+  const Rule bare = builder_.literal(quoting_.close.substr(0, 1));
+  return builder_.symbols_of(text, most, [&](const SymbolSet& set) {
+    return builder_.choice({character(set), set.contains(quote()) ? bare : GrammarBuilder::impossible()});
+  });
+}
+
+bool StringSyntax::can_hold(std::string_view text) const {
   if (is_bare_name() && (text.empty() || !first_of_bare_names().contains(read_utf8(text, 0).code))) {
-    return GrammarBuilder::impossible();
+    return false;
   }
-  const auto whole = is_untyped() ? in_quotes(std::string(text) + '\n', quoting_) : in_quotes(text, quoting_);
-  return whole ? builder_.literal(std::string_view(*whole).substr(skipped)) : GrammarBuilder::impossible();
+  return quoting_.excluded().empty() || text.find(quoting_.excluded()) == std::string_view::npos;
+}
+
+Rule StringSyntax::exactly(std::string_view text, size_t skipped) {
+  if (!can_hold(text)) return GrammarBuilder::impossible();
+  const SymbolSet various = variously_spelled();
+  std::vector<Rule> parts;
+  std::string run(quoting_.open.substr(skipped));
+  for (size_t at = 0; at < text.size();) {
+    const Utf8Character next = read_utf8(text, at);
+    const std::string_view bytes = text.substr(at, next.size);
+    at += next.size;
+    if (!various.contains(next.code)) {
+      for (const char byte : bytes) run += escaped_byte(byte, quoting_);
+      continue;
+    }
+    builder_.effort().spend(16);
+    if (!run.empty()) parts.push_back(builder_.literal(std::exchange(run, "")));
+    parts.push_back(character({{next.code, next.code}}));
+    if (next.code == quote() && !quoting_.ends_before.empty() &&
+        text.substr(at, 1).find_first_of(quoting_.ends_before) == std::string_view::npos) {
+      parts.back() = builder_.choice({parts.back(), builder_.literal(bytes)});
+    }
+  }
+  parts.push_back(builder_.literal(run.append(is_untyped() ? "\n" : "").append(quoting_.close)));
+  return builder_.sequence(parts);
+}
+
+std::vector<Rule> StringSyntax::in_steps(std::string_view name) {
+  builder_.effort().spend(16 * name.size());
+  if (!can_hold(name)) return {};
+  const auto sign = [&](std::string_view text) {
+    return builder_.shared(fmt::format("sign {}", text), [&] { return builder_.literal(text); });
+  };
+  std::vector<Rule> steps;
+  if (!quoting_.open.empty()) steps.push_back(sign(quoting_.open));
+  for (size_t at = 0; at < name.size();) {
+    const Utf8Character next = read_utf8(name, at);
+    steps.push_back(character({{next.code, next.code}}));
+    at += next.size;
+  }
+  steps.push_back(sign(quoting_.close));
+  return steps;
+}
+
+// Those that encoders escape without need. Were it all, no name would ever be forced text.
+SymbolSet StringSyntax::variously_spelled() const {
+  if (use_ == SchemaUse::strict || quoting_.escapes == Escapes::none) return {};
+  return {{0, 0x1F}, {'"', '"'}, {'&', '\''}, {'/', '/'}, {'<', '<'}, {'>', '>'}, {0x7F, last_code_point}};
 }
 
 SymbolSet StringSyntax::escaped_characters() const {
   if (quoting_.escapes == Escapes::none) return {};
-  const char32_t quote = static_cast<uint8_t>(quoting_.close[0]);
-  return {{0, 0x1F}, {quote, quote}, {'\\', '\\'}};
+  return {{0, 0x1F}, {quote(), quote()}, {'\\', '\\'}};
 }
 
 Rule StringSyntax::any_json_escape() {
@@ -79,7 +154,7 @@ Rule StringSyntax::any_json_escape() {
 Rule StringSyntax::any_json_character() {
   return builder_.shared("any character", [&] {
     return builder_.choice(
-        {character(SymbolSet::characters().without(escaped_characters())), any_json_escape()});
+        {usual_spelling(SymbolSet::characters().without(escaped_characters())), any_json_escape()});
   });
 }
 
@@ -89,7 +164,7 @@ Rule StringSyntax::json_string_without_close(size_t least, size_t most) {
   const Automaton text = intersect(
       at_least(least, effort), search_for({std::string(quoting_.outer_close)}, std::nullopt, effort), effort);
   const auto spell = [this](const SymbolSet& set) {
-    return builder_.choice({character(set.without(escaped_characters())),
+    return builder_.choice({usual_spelling(set.without(escaped_characters())),
                             set.contains('\\') ? any_json_escape() : GrammarBuilder::impossible()});
   };
   return builder_.sequence({builder_.literal(quoting_.open), builder_.symbols_of(text, most, spell),
@@ -113,56 +188,44 @@ Rule StringSyntax::rest_of_python_string() {
   }));
 }
 
-// Each character has one spelling, and is escaped only if it must be.
 Rule StringSyntax::character(const SymbolSet& characters) {
-  std::string name = "character ";
-  name += quoting_.escapes == Escapes::none ? ' ' : quoting_.close[0];
-  for (const SymbolSet::Range range : characters.ranges()) {
-    append_utf8(name, range.first);
-    append_utf8(name, range.last);
+  if (use_ == SchemaUse::strict || quoting_.escapes == Escapes::none) return usual_spelling(characters);
+  const std::string name =
+      std::string("spellings ") + quoting_.close[0] + (quoting_.escapes == Escapes::json ? 'j' : 'p');
+  return builder_.shared(with_ranges(name, characters), [&] {
+    return builder_.choice(
+        {usual_spelling(characters), other_spellings(characters.within(variously_spelled()))});
+  });
+}
+
+Rule StringSyntax::other_spellings(const SymbolSet& characters) {
+  using Spellings = std::vector<std::pair<char32_t, std::string_view>>;
+  static const Spellings of_json{{'/', R"(\/)"}};
+  static const Spellings of_python{{'"', R"(\")"}, {'\'', R"(\')"}, {'\n', "\n"}, {'\t', "\t"}};
+  std::vector<Rule> options{builder_.shared(with_ranges("numbered ", characters),
+                                            [&] { return unicode_escape_rule(builder_, characters); })};
+  for (const auto& [code, spelling] : quoting_.escapes == Escapes::json ? of_json : of_python) {
+    if (characters.contains(code)) options.push_back(builder_.literal(spelling));
   }
-  return builder_.shared(name, [&] {
+  return builder_.choice(options);
+}
+
+// A character is escaped only if it must be.
+Rule StringSyntax::usual_spelling(const SymbolSet& characters) {
+  const std::string name =
+      std::string("character ") + (quoting_.escapes == Escapes::none ? ' ' : quoting_.close[0]);
+  return builder_.shared(with_ranges(name, characters), [&] {
     const SymbolSet raw = characters.without(escaped_characters());
     const SymbolSet escaped = characters.without(raw);
-    const SymbolSet multibyte = raw.without({{0, 0x7F}});
     std::vector<Rule> escapes;
     for (const SymbolSet::Range range : escaped.ranges()) {
       for (char32_t code = range.first; code <= range.last; ++code) {
         escapes.push_back(builder_.literal(escaped_byte(static_cast<char>(code), quoting_).substr(1)));
       }
     }
-    std::vector<Rule> options{builder_.one_byte(raw.without(multibyte)),
-                              builder_.sequence({builder_.literal("\\"), builder_.choice(escapes)})};
-    for (const SymbolSet::Range range : multibyte.ranges()) add_multibyte(range, options);
-    return builder_.choice(options);
+    return builder_.choice(
+        {utf8_rule(builder_, raw), builder_.sequence({builder_.literal("\\"), builder_.choice(escapes)})});
   });
-}
-
-// Splits the range until each byte of its UTF-8 varies independently of the others.
-void StringSyntax::add_multibyte(SymbolSet::Range range, std::vector<Rule>& options) {
-  const auto split_after = [&](char32_t last) {
-    add_multibyte({range.first, last}, options);
-    add_multibyte({last + 1, range.last}, options);
-  };
-  for (const char32_t longest : {0x7FF, 0xFFFF}) {
-    if (range.first <= longest && longest < range.last) return split_after(longest);
-  }
-  for (const char32_t tail : {0x3F, 0xFFF, 0x3FFFF}) {
-    if ((range.first | tail) == (range.last | tail)) break;
-    if ((range.first & tail) != 0) return split_after(range.first | tail);
-    if ((range.last & tail) != tail) return split_after((range.last & ~tail) - 1);
-  }
-  std::string first;
-  std::string last;
-  append_utf8(first, range.first);
-  append_utf8(last, range.last);
-  std::vector<Rule> bytes;
-  bytes.reserve(first.size());
-  for (size_t index = 0; index < first.size(); ++index) {
-    bytes.push_back(
-        builder_.one_byte({{static_cast<uint8_t>(first[index]), static_cast<uint8_t>(last[index])}}));
-  }
-  options.push_back(builder_.sequence(bytes));
 }
 
 }  // namespace bramble

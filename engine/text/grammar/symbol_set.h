@@ -25,6 +25,9 @@ class SymbolSet {
   void add(Range range);
   void add(const SymbolSet& other);
   SymbolSet without(const SymbolSet& other) const;
+  SymbolSet within(const SymbolSet& other) const {
+    return without(SymbolSet{{0, last_code_point}}.without(other));
+  }
   bool contains(char32_t symbol) const;
   // In order, and no two touch.
   const std::vector<Range>& ranges() const { return ranges_; }

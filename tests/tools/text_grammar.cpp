@@ -1,9 +1,10 @@
 // Constrained decoding for the Python tests: text_grammar VOCABULARY. Reads an array of jobs, and writes an
 // array of results. A job has a `schema`, or none for any object, and may have:
 //   guide    true to use the schema as a guide
+//   dialect  to make it the schema of a tool `f`, and each reply one call; `replies` then has the arguments
 //   walks    how many replies to make from allowed tokens picked at random, from `seed`; gives `replies`
 //   audit    true to compare each mask of those with trying every token; gives `audited` and `wrong_masks`
-//   texts    to tokenize and feed; gives `accepted` for each, `tokens` and `seconds`
+//   texts    to tokenize and feed; gives `accepted` and a call's `arguments` for each, `tokens` and `seconds`
 // A refused schema gives `error`.
 #include <chrono>
 #include <iostream>
@@ -11,8 +12,11 @@
 #include <random>
 
 #include "engine/sources/open_model.h"
+#include "engine/text/chat/reply_grammar.h"
+#include "engine/text/chat/reply_parser.h"
 #include "engine/text/grammar/constraint.h"
 #include "engine/text/grammar/json_schema.h"
+#include "engine/text/utf8.h"
 
 namespace {
 
@@ -36,6 +40,15 @@ class Job {
       : trie_(trie), tokenizer_(trie.tokenizer()), job_(job), random_(job.value("seed", 0)) {
     GrammarBuilder builder;
     const SchemaUse use = job.value("guide", false) ? SchemaUse::guide : SchemaUse::strict;
+    if (job.contains("dialect")) {
+      const auto found = std::ranges::find(all_dialects(), job["dialect"].get<std::string>(), &Dialect::name);
+      if (found == all_dialects().end()) throw std::invalid_argument("no such dialect");
+      format_.dialect = &*found;
+      ReplyRules rules{.must_call = true, .most_calls = 1};
+      add_tool(builder, "f", job["schema"], use, format_, rules);
+      grammar_ = reply_grammar(builder, format_, rules);
+      return;
+    }
     grammar_ = builder.build(job.contains("schema") ? json_schema_rule(builder, job["schema"], use)
                                                     : json_object_rule(builder));
   }
@@ -44,15 +57,40 @@ class Job {
     Json replies = Json::array();
     for (int count = 0; count < job_.value("walks", 0); ++count) replies.push_back(walk());
     Json accepted = Json::array();
+    Json arguments = Json::array();
     for (const Json& text : job_.value("texts", Json::array())) {
       accepted.push_back(feed(text.get<std::string>()));
+      arguments.push_back(is_call() && accepted.back() == true ? arguments_in(text.get<std::string>())
+                                                               : Json());
     }
-    return {{"replies", replies},   {"audited", audited_}, {"wrong_masks", wrong_masks_},
-            {"accepted", accepted}, {"tokens", tokens_},   {"seconds", seconds_}};
+    return {{"replies", replies},    {"audited", audited_}, {"wrong_masks", wrong_masks_},
+            {"accepted", accepted},  {"tokens", tokens_},   {"seconds", seconds_},
+            {"arguments", arguments}};
   }
 
  private:
   Constraint start() const { return {grammar_, trie_, {}, tokenizer_.adds_space_prefix()}; }
+
+  bool is_call() const { return !format_.tools.empty(); }
+
+  // Strings without escapes may hold any bytes, which the server repairs.
+  Json arguments_in(const std::string& reply) const {
+    return ReplyParser(format_, grammar_).finish(repair_utf8(reply)).calls.at(0).arguments;
+  }
+
+  // Chance would never spell the markers that end a call's names and strings.
+  void try_marker(Constraint& constraint, std::vector<Token>& tokens) {
+    static const std::array<std::string, 8> markers{">\n",         ":",      "=", "\n</parameter>",
+                                                    "</function>", "<|\"|>", "'", ")"};
+    const std::vector<Token> marker =
+        tokenizer_.encode(markers[random_() % markers.size()], SpecialTokens::as_text);
+    constraint.mark();
+    for (const Token token : marker) {
+      if (!constraint.allows(token)) return constraint.return_to_mark();
+      constraint.accept(token);
+    }
+    tokens.insert(tokens.end(), marker.begin(), marker.end());
+  }
 
   // Null if it does not finish. Invalid UTF-8 in a reply makes writing the results fail.
   Json walk() {
@@ -63,9 +101,12 @@ class Job {
       if (allowed.count == 0) throw std::runtime_error("a dead end after " + tokenizer_.decode(tokens));
       if (job_.value("audit", false)) audit(allowed, tokens);
       const Token token = pick(allowed, tokens.size());
-      if (tokenizer_.is_end(token)) return tokenizer_.decode(tokens);
+      if (tokenizer_.is_end(token)) {
+        return is_call() ? arguments_in(tokenizer_.decode(tokens)) : Json(tokenizer_.decode(tokens));
+      }
       constraint.accept(token);
       tokens.push_back(token);
+      if (is_call() && random_() % 2 == 0) try_marker(constraint, tokens);
     }
     return nullptr;
   }
@@ -137,6 +178,7 @@ class Job {
   const TokenTrie& trie_;
   const Tokenizer& tokenizer_;
   const Json& job_;
+  ReplyFormat format_;
   std::shared_ptr<const Grammar> grammar_;
   std::mt19937 random_;
   size_t audited_ = 0;

@@ -20,6 +20,7 @@ ENGINE_FOLDERS = (
     "text",
     "model",
     "cluster",
+    "embed",
     "generate",
 )
 # A file may include from its own layer and those before it. "engine" is the files directly in engine/.

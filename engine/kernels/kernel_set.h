@@ -70,10 +70,14 @@ struct KernelSet {
   // Of 32 values.
   float (*sum_of_squares)(const float* values);
 
-  // The results replace the gates. Here and in soft_cap, `count` is a multiple of 32.
+  // The results replace the gates. Here and in the next three, `count` is a multiple of 32.
   void (*apply_gate)(Gating gating, float* gates, const float* values, size_t count);
   // x = cap * tanh(x / cap)
   void (*soft_cap)(float* values, size_t count, float cap);
+  // x = x * Phi(x), which is GELU in the form with erf.
+  void (*gelu)(float* values, size_t count);
+  // x = (x - mean) / sqrt(variance + epsilon) * weight + bias
+  void (*layer_norm)(float* values, size_t count, const float* weights, const float* biases, float epsilon);
   // See softmax_terms in portable_math.h.
   void (*softmax_terms)(const float* values, size_t count, float maximum, float scale, float* out);
   // At most max_attention_queries, which share one pass over the cache.

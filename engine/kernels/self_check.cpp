@@ -49,6 +49,8 @@ std::vector<float> run_kernels(const KernelSet& set) {
     set.apply_gate(gating, next_copy(), value_rows[1], columns);
   }
   set.soft_cap(next_copy(), columns, 3);
+  set.gelu(next_copy(), columns);
+  set.layer_norm(next_copy(), columns, value_rows[1], value_rows[2], 1e-5F);
   set.convolve(value_rows[1], 4, value_rows[2], 2, next(2 * strip_rows));
   const DeltaToken steps[] = {{value_rows[1], value_rows[2], 0.9F, 0.1F},
                               {value_rows[3], value_rows[4], 1, 1}};

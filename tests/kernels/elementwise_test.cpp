@@ -153,3 +153,52 @@ TEST_CASE("the check at start passes every set and notices a wrong one") {
   };
   CHECK_FALSE(matches_scalar(wrong));
 }
+
+TEST_CASE("GELU follows erf, with the same bits in every set") {
+  std::vector<float> x(4096);
+  for (size_t i = 0; i < x.size(); ++i) x[i] = static_cast<float>(i) / 200 - 10;
+  x[0] = -1e30F;
+  x[1] = 1e30F;
+  std::vector<float> expected = x;
+  scalar_kernels.gelu(expected.data(), x.size());
+  double worst = 0;
+  for (size_t i = 0; i < x.size(); ++i) {
+    const double exact = x[i] * std::erfc(-x[i] / std::sqrt(2.0)) / 2;
+    worst = std::max(worst, std::abs(expected[i] - exact) / std::max(1.0, exact));
+  }
+  CHECK(worst < 3e-7);
+  for (const KernelSet* set : tested_sets()) {
+    INFO(std::string(set->name));
+    const Guarded<float> values(x.size());
+    std::ranges::copy(x, values.span.begin());
+    set->gelu(values.span.data(), x.size());
+    CHECK(same_bits(values.span, expected));
+    values.span[0] = NAN;
+    set->gelu(values.span.data(), block_size);
+    CHECK(std::isnan(values.span[0]));
+  }
+}
+
+TEST_CASE("LayerNorm is accurate far from zero too, with the same bits in every set") {
+  constexpr size_t count = 96;
+  std::vector<float> x = random_floats(count, 2, 1);
+  for (float& value : x) value += 1000;
+  const std::vector<float> weights = random_floats(count, 1, 2);
+  const std::vector<float> biases = random_floats(count, 1, 3);
+  const double mean = std::accumulate(x.begin(), x.end(), 0.0) / count;
+  double variance = 0;
+  for (const float value : x) variance += (value - mean) * (value - mean) / count;
+  std::vector<float> expected = x;
+  scalar_kernels.layer_norm(expected.data(), count, weights.data(), biases.data(), 0.5F);
+  for (size_t i = 0; i < count; ++i) {
+    CHECK(std::abs(expected[i] - ((x[i] - mean) / std::sqrt(variance + 0.5) * weights[i] + biases[i])) <
+          2e-4);
+  }
+  for (const KernelSet* set : tested_sets()) {
+    INFO(std::string(set->name));
+    const Guarded<float> values(count);
+    std::ranges::copy(x, values.span.begin());
+    set->layer_norm(values.span.data(), count, weights.data(), biases.data(), 0.5F);
+    CHECK(same_bits(values.span, expected));
+  }
+}

@@ -47,6 +47,28 @@ float sum_of_squares(const float* values) {
 }
 
 template <class Isa>
+void layer_norm(float* values, size_t count, const float* weights, const float* biases, float epsilon) {
+  using Floats = typename Isa::Floats;
+  const auto mean_of = [&](const auto& term) {
+    Floats sums[block_size / Isa::lanes] = {};  // always 32 lanes, so that the order of additions is fixed
+    for (const float* next = values; next != values + count;) {
+      for (Floats& sum : sums) {
+        sum += term(Isa::load(next));
+        next += Isa::lanes;
+      }
+    }
+    return fold(sums, add) / static_cast<float>(count);
+  };
+  const float mean = mean_of([](Floats x) { return x; });
+  const float variance = mean_of([&](Floats x) { return (x - mean) * (x - mean); });
+  const float inverse = 1 / __builtin_sqrtf(variance + epsilon);
+  for (size_t i = 0; i < count; i += Isa::lanes) {
+    const Floats normed = (Isa::load(values + i) - mean) * inverse;
+    store(values + i, Isa::fma(normed, Isa::load(weights + i), Isa::load(biases + i)));
+  }
+}
+
+template <class Isa>
 void complete(InputBlock* blocks, size_t count) {
   for (InputBlock* block = blocks; block != blocks + count; ++block) {
     typename Isa::Ints halves[2] = {};

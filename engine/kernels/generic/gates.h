@@ -1,4 +1,4 @@
-// Functions of single values that are built on the sigmoid.
+// Functions of single values that are built on exp.
 #pragma once
 
 #include "engine/kernels/generic/elementwise.h"
@@ -33,6 +33,23 @@ void apply_gate(Gating gating, float* gates, const float* values, size_t count) 
       factor = Isa::splat(1.0F);
     }
     store(gates + i, times_sigmoid<Isa>(factor, x) * value);
+  }
+}
+
+// x Phi(x) = max(x, 0) - |x| Phi(-|x|). The polynomial is a fit of ln Phi(-t) from 0 to 6, weighted so that
+// the result is off by at most 1.2e-7 before rounding. Beyond 6 the second term is below 1e-8.
+template <class Isa>
+void gelu(float* values, size_t count) {
+  using Floats = typename Isa::Floats;
+  constexpr float fit[] = {-0.000499440765F, 0.00548727112F, -0.0368416272F,
+                           -0.318133622F,    -0.797907174F,  -0.693146706F};
+  for (size_t i = 0; i < count; i += Isa::lanes) {
+    const Floats x = Isa::load(values + i);
+    const Floats t = smaller(bits_as<Floats>(bits_as<typename Isa::Ints>(x) & INT32_MAX), Isa::splat(6.0F));
+    Floats logarithm = Isa::splat(1.91794352e-05F);
+    for (const float coefficient : fit) logarithm = Isa::fma(logarithm, t, Isa::splat(coefficient));
+    const Floats positive = larger(Floats{}, x);  // in this order, NaN stays
+    store(values + i, Isa::fma(-t, exp_of_negative<Isa>(logarithm), positive));
   }
 }
 

@@ -21,6 +21,8 @@ consteval KernelSet make_set(const char* name) {
           .sum_of_squares = sum_of_squares<Isa>,
           .apply_gate = apply_gate<Isa>,
           .soft_cap = soft_cap<Isa>,
+          .gelu = gelu<Isa>,
+          .layer_norm = layer_norm<Isa>,
           .softmax_terms = softmax_terms<Isa>,
           .attend = attend<Isa>,
           .convolve = convolve<Isa>,

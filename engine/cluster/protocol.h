@@ -23,7 +23,7 @@
 namespace bramble {
 
 // Raise it with any change to the messages, the plan, the order of pieces or the exchanges.
-constexpr uint32_t protocol_version = 5;
+constexpr uint32_t protocol_version = 6;
 constexpr size_t max_ranks = 256;
 
 struct SessionId {

@@ -22,6 +22,12 @@ bool is_of_draft_head(std::string_view name, const NamedTensors& tensors) {
   return name.starts_with("blk.") && tensors.contains(block + ".nextn.eh_proj.weight");
 }
 
+// The heads that an encoder was trained with, which no embedding passes through.
+bool is_of_training_head(std::string_view name) {
+  return name.starts_with("pooler.") || name.starts_with("cls.predictions.") ||
+         name.starts_with("cls.seq_relationship.") || name.starts_with("lm_head.");
+}
+
 std::vector<uint64_t> without_ones(std::vector<uint64_t> dimensions) {
   std::erase(dimensions, 1);
   return dimensions;
@@ -32,13 +38,15 @@ Tensor take_tensor(const NamedTensor& tensor, const TensorPlace& place, const Te
   conversion.is_transposed &= !tensor.scales;
   std::vector<uint64_t> expected = place.dimensions;
   if (conversion.is_transposed) std::swap(expected.rbegin()[0], expected.rbegin()[1]);
+  expected[0] += conversion.skipped_rows;
   if (without_ones(tensor.dimensions) != without_ones(expected)) {
     refuse("expected the shape {} for the tensor '{}', found {}", expected, place.name, tensor.dimensions);
   }
   if (tensor.is_bytes || (tensor.scales && (wanted.is_vector || conversion.source_column))) {
     refuse("the tensor '{}' is quantised in a way that is not supported", place.name);
   }
-  const size_t before = place.first_row * (wanted.is_vector ? 1 : wanted.shape.columns);
+  const size_t before =
+      (place.first_row + conversion.skipped_rows) * (wanted.is_vector ? 1 : wanted.shape.columns);
   if (wanted.shape.columns % type_info(tensor.type).block_weights != 0) {
     refuse("the tensor '{}' cannot have the type {}", place.name, type_info(tensor.type).name);
   }
@@ -70,6 +78,7 @@ void check_unused(const NamedTensors& tensors, const std::set<std::string>& used
   for (const auto& [name, tensor] : tensors) {
     const bool follows_from_rope = name.find(".rotary_emb.") != std::string::npos;
     if (used.contains(name) || follows_from_rope || is_of_draft_head(name, tensors)) continue;
+    if (model.spec.encoder && is_of_training_head(name)) continue;
     if (!is_of_tower(name)) {
       refuse(
           "the tensor {} is not supported in the architecture '{}', and leaving it out would change the "

@@ -26,6 +26,8 @@ enum class TokenizerAlgorithm {
   sentencepiece,   // U+2581 for a space, <0xNN> for a byte; the join with the highest score merges first
   scored_bytes,    // tokens are raw bytes; split by `pre_tokenizer` if named, then merged by score
   character_bpe,   // Gemma's: spelled as in SentencePiece, but with `merges` in rank order
+  wordpiece,       // BERT's: the longest pieces first; U+2581 begins one that starts a word
+  unigram,         // XLM-RoBERTa's: the split with the highest sum of `scores`; U+2581 for a space
 };
 
 // Whether U+2581 stands for a space, and a character that has no token becomes <0xNN> tokens.
@@ -38,6 +40,11 @@ constexpr bool merges_by_rank(TokenizerAlgorithm algorithm) {
   return algorithm == TokenizerAlgorithm::byte_level_bpe || algorithm == TokenizerAlgorithm::character_bpe;
 }
 
+// These two merge nothing, and prepare a text by `text_rules`.
+constexpr bool is_of_encoders(TokenizerAlgorithm algorithm) {
+  return algorithm == TokenizerAlgorithm::wordpiece || algorithm == TokenizerAlgorithm::unigram;
+}
+
 // Where SentencePiece puts a space before a fragment, which is the text between added tokens. The last two
 // are the schemes of Hugging Face's Metaspace step, and skip a fragment that starts with a space or U+2581.
 enum class SpacePrefix {
@@ -45,6 +52,24 @@ enum class SpacePrefix {
   every_fragment,
   always,
   first,  // only at the very start of the text
+};
+
+// What Unigram makes of white space.
+enum class SpaceRule : uint32_t {
+  between_words,  // any of it only separates words
+  collapsed,      // a run of spaces is one, even at the end of the text
+  trimmed,        // likewise, but the text loses the white space at its end
+};
+
+// What WordPiece and Unigram do to a text before they split its words.
+struct TextRules {
+  bool lowers_case = true;  // these three are WordPiece's
+  bool strips_accents = true;
+  bool isolates_chinese = true;
+  std::string character_map;  // SentencePiece's "precompiled charsmap"; may be empty
+  SpaceRule spaces = SpaceRule::between_words;
+
+  bool operator==(const TextRules&) const = default;
 };
 
 struct Vocabulary {
@@ -64,6 +89,10 @@ struct Vocabulary {
   bool add_bos = false;
   SpacePrefix space_prefix = SpacePrefix::none;
   std::string chat_template;  // Jinja source; empty if the model has none
+  TextRules text_rules;
+  std::optional<Token> closing;  // what ends a passage to embed, such as [SEP]
+  bool doubles_separator =
+      false;  // RoBERTa's pairs have `closing` twice between their texts, and one token type
 
   bool operator==(const Vocabulary&) const = default;
 };

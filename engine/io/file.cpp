@@ -216,6 +216,11 @@ bool is_folder(const fs::path& path) {
   return fs::is_directory(path, ignored);
 }
 
+bool is_absent(const fs::path& path) {
+  std::error_code ignored;
+  return fs::symlink_status(path, ignored).type() == fs::file_type::not_found;
+}
+
 std::vector<fs::path> files_by_age(const fs::path& folder) {
   std::multimap<fs::file_time_type, fs::path> by_time;
   std::error_code error;

@@ -95,6 +95,8 @@ std::string read_whole_file(const std::filesystem::path& path);
 // These follow links, and are false where the answer cannot be had.
 bool is_file(const std::filesystem::path& path);
 bool is_folder(const std::filesystem::path& path);
+// A broken link or a file in a closed folder is not absent: opening it says what is wrong.
+bool is_absent(const std::filesystem::path& path);
 
 // The regular files of a folder, the least recently written first. None if it cannot be read.
 std::vector<std::filesystem::path> files_by_age(const std::filesystem::path& folder);

@@ -147,7 +147,8 @@ void fit_vocabulary(Vocabulary& vocabulary, size_t rows) {
   const auto has_row = [&](Token token) { return static_cast<size_t>(token) < rows; };
   if (size + most_padding < rows ||
       std::find(beyond, vocabulary.kinds.end(), TokenKind::normal) != vocabulary.kinds.end() ||
-      !has_row(vocabulary.bos.value_or(0)) || !has_row(vocabulary.eos.value_or(0))) {
+      !has_row(vocabulary.bos.value_or(0)) || !has_row(vocabulary.eos.value_or(0)) ||
+      !has_row(vocabulary.closing.value_or(0))) {
     refuse("the tokenizer does not belong to the model: expected {} tokens, found {}", rows, size);
   }
   if (size <= rows) return;

@@ -51,7 +51,7 @@ ModelKeys keys_from_config(const CheckedJson& config) {
       config["text_config"].or_else(config).with_defaults(CheckedJson::parse(family.config_defaults));
   ModelKeys keys;
   keys.architecture = family.name;
-  convert_usual_config(text_config, family.activation, keys);
+  if (!family.is_encoder) convert_usual_config(text_config, family.activation, keys);
   if (family.convert_config != nullptr) family.convert_config(text_config, keys);
   return keys;
 }
@@ -70,6 +70,7 @@ ModelSpec describe_model(ModelKeys& keys, RopePairs pairs) {
   }
   ModelSpec spec = family.describe(keys);
   for (RopeSpec& rope : spec.ropes) rope.pairs = pairs;
+  spec.pooling = usual_pooling(keys, spec);
   validate(spec);
   keys.drop_unread();
   return spec;

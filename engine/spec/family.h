@@ -35,6 +35,7 @@ struct Family {
   // Adds to a GGUF's keys what only its tensors show, and what its writer is known to leave out.
   void (*complete_gguf_keys)(const TensorDimensions& dimensions_of, ModelKeys& keys) = nullptr;
   TensorConversion (*convert_tensor)(const ModelSpec& spec, const TensorSpec& tensor) = nullptr;
+  bool is_encoder = false;  // then convert_config sets all the keys
 };
 
 // These refuse an unknown one with the supported names.

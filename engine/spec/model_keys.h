@@ -26,6 +26,12 @@ class ModelKeys {
   static constexpr const char* rope_divisors = "rope_freqs.weight";
   static constexpr const char* short_rope_divisors = "rope_factors_short.weight";
   static constexpr const char* long_rope_divisors = "rope_factors_long.weight";
+  // GGUF has only the first of these. The others hold what the files of sentence-transformers say.
+  static constexpr const char* pooling_type = "pooling_type";
+  static constexpr const char* pooling_max_tokens = "pooling.max_tokens";
+  static constexpr const char* pooling_lowers_case = "pooling.lowers_case";
+  static constexpr const char* pooling_normalize = "pooling.normalize";
+  static constexpr const char* pooling_sigmoid = "pooling.sigmoid";
 
   void set_count(const std::string& key, uint64_t value);
   void set_number(const std::string& key, double value);

@@ -86,6 +86,18 @@ void validate_borrowing(const ModelSpec& spec, size_t layer) {
   }
 }
 
+void validate_pooling(const ModelSpec& spec) {
+  if (spec.encoder) {
+    require_range("number of token types", spec.encoder->token_types, 256);
+    require_range("context length of an encoder", spec.trained_context, 1 << 16);
+    require_range("first position", spec.encoder->position_offset + 1, 1 << 16);
+  } else if (spec.pooling.method == Pooling::rank) {
+    refuse("a reranker that is a decoder, such as Qwen3-Reranker, is not supported; use a cross-encoder");
+  }
+  if (spec.pooling.method == Pooling::none) return;
+  require_range("maximum length of a passage", spec.pooling.max_tokens, spec.trained_context);
+}
+
 }  // namespace
 
 // The upper limits are far above any published model; they keep products of dimensions from overflowing.
@@ -115,6 +127,7 @@ void validate(const ModelSpec& spec) {
   for (size_t layer = 0; layer < spec.layers.size(); ++layer) validate_borrowing(spec, layer);
   require_range("number of RoPE settings", spec.ropes.size(), max_ropes);
   for (const RopeSpec& rope : spec.ropes) validate(rope);
+  validate_pooling(spec);
 }
 
 }  // namespace bramble

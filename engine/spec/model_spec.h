@@ -4,6 +4,8 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <optional>
 #include <tuple>
 #include <variant>
 #include <vector>
@@ -104,6 +106,27 @@ struct LayerSpec {
   auto fields() { return std::tie(mixer, feed_forward, output_scale); }
 };
 
+// A BERT-style model. Its attention sees the whole passage, and a LayerNorm follows each addition to the
+// residual, in place of the RMSNorm before each block.
+struct EncoderSpec {
+  size_t token_types = 0;         // embeddings, of which each text of a pair may have its own
+  bool learned_positions = true;  // an embedding for each position, in place of RoPE
+  size_t position_offset = 0;     // rows that transformers keeps before that of position 0
+  bool gated_mlp = false;         // otherwise the MLP is GELU between two matrices with biases
+};
+
+// Numbered as in GGUF. With `rank`, a head turns the first token's state into a score.
+enum class Pooling : uint32_t { none, mean, cls, last, rank };
+
+// How a passage becomes one vector or score.
+struct PoolingSpec {
+  Pooling method = Pooling::none;  // as in a model that writes text
+  size_t max_tokens = 0;           // of a passage
+  bool lowers_case = false;        // of a text, before the tokenizer sees it
+  bool normalize = true;
+  bool sigmoid = true;  // on a score
+};
+
 struct ModelSpec {
   size_t width = 0;
   size_t vocab_size = 0;  // rows of the embedding, which may be more than the tokenizer has
@@ -117,6 +140,9 @@ struct ModelSpec {
   bool post_norms = false;           // a block's output has an RMSNorm too. The next two need this.
   bool layer_scalars = false;        // a layer ends by scaling the residual
   size_t layer_embedding_width = 0;  // of a token's further embedding for each layer; or 0
+  // Only the root needs these two, so they do not travel.
+  std::optional<EncoderSpec> encoder;
+  PoolingSpec pooling;
 
   // Of all that is looked up for a token.
   size_t embedding_columns() const { return width + layers.size() * layer_embedding_width; }

@@ -12,6 +12,7 @@ struct TensorConversion {
   std::function<size_t(size_t column)> source_column;
   float (*change_value)(float) = nullptr;  // for a vector
   bool is_transposed = false;              // if its weights are floats
+  size_t skipped_rows = 0;                 // that the file has before the first
 
   bool is_needed() const { return source_row || source_column || change_value != nullptr || is_transposed; }
 };

@@ -17,10 +17,16 @@ constexpr Split by_strips = by_rows(strip_rows);
 class TableBuilder {
  public:
   explicit TableBuilder(const ModelSpec& spec) : width_(spec.width) {
-    const Shape vocabulary{spec.vocab_size, width_};
-    // These two lose the most accuracy at four bits.
-    matrix(Role::embedding, vocabulary, {Split::Kind::in_file}, Exchange::mixer_input).precision =
-        Precision::eight_bits;
+    // This and the output lose the most accuracy at four bits.
+    matrix(Role::embedding, {spec.vocab_size, width_}, {Split::Kind::in_file}, Exchange::mixer_input)
+        .precision = Precision::eight_bits;
+    spec.encoder ? add_encoder(spec) : add_decoder(spec);
+  }
+
+  std::vector<TensorSpec> table;
+
+ private:
+  void add_decoder(const ModelSpec& spec) {
     if (spec.layer_embedding_width > 0) add_layer_embeddings(spec);
     const auto add_any = [&](const auto& block) { add(block); };
     for (const LayerSpec& layer : spec.layers) {
@@ -36,12 +42,45 @@ class TableBuilder {
     }
     layer_ = 0;
     vector(Role::output_norm, width_);
-    matrix(Role::output, vocabulary, by_strips, Exchange::head_input).precision = Precision::eight_bits;
+    matrix(Role::output, {spec.vocab_size, width_}, by_strips, Exchange::head_input).precision =
+        Precision::eight_bits;
   }
 
-  std::vector<TensorSpec> table;
+  void add_encoder(const ModelSpec& spec) {
+    const auto add_table = [&](Role role, size_t rows) {
+      matrix(role, {rows, width_}, {Split::Kind::in_file}, Exchange::mixer_input).precision =
+          Precision::exact;
+    };
+    const auto add_norm = [&](Role weights, Role biases) {
+      vector(weights, width_);
+      vector(biases, width_);
+    };
+    add_table(Role::type_embedding, spec.encoder->token_types);
+    if (spec.encoder->learned_positions) add_table(Role::position_embedding, spec.trained_context);
+    add_norm(Role::embedding_norm, Role::embedding_norm_bias);
+    for (const LayerSpec& layer : spec.layers) {
+      add(std::get<AttentionSpec>(layer.mixer));
+      add_norm(Role::mixer_post_norm, Role::mixer_post_norm_bias);
+      const auto& mlp = std::get<MlpSpec>(layer.feed_forward);
+      spec.encoder->gated_mlp ? add(mlp) : add_plain_mlp(mlp.width);
+      add_norm(Role::feed_forward_post_norm, Role::feed_forward_post_norm_bias);
+      ++layer_;
+    }
+    layer_ = 0;
+    if (spec.pooling.method != Pooling::rank) return;
+    matrix(Role::pooler, {width_, width_}, by_strips, Exchange::head_input).precision = Precision::exact;
+    vector(Role::pooler_bias, width_);
+    vector(Role::score, width_);
+    vector(Role::score_bias, 1);
+  }
 
- private:
+  void add_plain_mlp(size_t width) {
+    matrix(Role::up, {width, width_}, by_strips, Exchange::feed_forward_input);
+    vector(Role::up_bias, width);
+    matrix(Role::down, {width_, width}, by_strips, Exchange::feed_forward_inner);
+    vector(Role::down_bias, width_);
+  }
+
   void add(const AttentionSpec& block) {
     const auto head = static_cast<uint32_t>(block.head_size);
     const uint32_t query_rows = block.output_gate ? 2 * head : head;

@@ -70,6 +70,16 @@ enum class Role : uint32_t {
   layer_embedding_gate,
   layer_embedding_output,
   layer_embedding_post_norm,
+  position_embedding,
+  type_embedding,
+  embedding_norm,
+  embedding_norm_bias,
+  mixer_post_norm_bias,
+  feed_forward_post_norm_bias,
+  pooler,
+  pooler_bias,
+  score,
+  score_bias,
   count,
 };
 

@@ -125,6 +125,20 @@ ExpertsSpec usual_experts(const ModelKeys& keys) {
           .normalize = keys.flag("expert_weights_norm", true)};
 }
 
+PoolingSpec usual_pooling(const ModelKeys& keys, const ModelSpec& spec) {
+  const uint64_t type = keys.count(ModelKeys::pooling_type, 0);
+  if (type > static_cast<uint64_t>(Pooling::rank)) {
+    refuse("the pooling type {} is not supported; supported: 1 (mean), 2 (CLS), 3 (last), 4 (rank)", type);
+  }
+  if (type == 0 && !spec.encoder) return {};
+  const uint64_t most = keys.count(ModelKeys::pooling_max_tokens, spec.trained_context);
+  return {.method = type == 0 ? Pooling::mean : static_cast<Pooling>(type),
+          .max_tokens = std::min<size_t>(most, spec.trained_context),
+          .lowers_case = keys.flag(ModelKeys::pooling_lowers_case, false),
+          .normalize = keys.flag(ModelKeys::pooling_normalize, true),
+          .sigmoid = keys.flag(ModelKeys::pooling_sigmoid, true)};
+}
+
 bool has_window(const ModelKeys& keys, size_t layer, size_t period) {
   const std::string key = "attention.sliding_window_pattern";
   if (keys.is_list(key)) return keys.count_in_layer(key, layer) != 0;

@@ -20,6 +20,9 @@ ExpertsSpec usual_experts(const ModelKeys& keys);
 // Whether a layer has the sliding window. Unless the keys say otherwise, all but every `period`th have.
 bool has_window(const ModelKeys& keys, size_t layer, size_t period);
 
+// An encoder whose keys name no pooling gets the mean, as in sentence-transformers.
+PoolingSpec usual_pooling(const ModelKeys& keys, const ModelSpec& spec);
+
 // For a setting that changes the result, which the engine runs at one value only.
 void require_count(const ModelKeys& keys, const char* key, uint64_t expected, std::string_view feature);
 

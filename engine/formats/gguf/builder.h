@@ -13,7 +13,7 @@ namespace bramble {
 
 class GgufBuilder {
  public:
-  // For bool, uint32_t, int32_t, float and std::string, and vectors of them.
+  // For bool, uint8_t, uint32_t, int32_t, float and std::string, and vectors of them.
   template <class Value>
   void set(std::string_view key, const Value& value) {
     ++key_count_;
@@ -32,6 +32,7 @@ class GgufBuilder {
 
  private:
   static GgufType type_of(bool /*value*/) { return GgufType::boolean; }
+  static GgufType type_of(uint8_t /*value*/) { return GgufType::u8; }
   static GgufType type_of(uint32_t /*value*/) { return GgufType::u32; }
   static GgufType type_of(int32_t /*value*/) { return GgufType::i32; }
   static GgufType type_of(float /*value*/) { return GgufType::f32; }

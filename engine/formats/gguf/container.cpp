@@ -148,6 +148,13 @@ std::vector<std::string> GgufMetadata::strings(std::string_view key) const {
   return items;
 }
 
+std::string_view GgufMetadata::bytes(std::string_view key) const {
+  if (!has(key)) return {};
+  const Value& value = values_.at(key);
+  if (value.type != GgufType::u8 && value.type != GgufType::i8) refuse("expected bytes for {}", key);
+  return value.bytes;
+}
+
 ModelKeys GgufMetadata::model_keys(const std::string& architecture) const {
   using Type = ModelKeys::Type;
   ModelKeys keys;

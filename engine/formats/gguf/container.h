@@ -39,6 +39,8 @@ class GgufMetadata {
   // Empty if the key is absent.
   std::vector<double> numbers(std::string_view key) const;
   std::vector<std::string> strings(std::string_view key) const;
+  // Of an array of 8-bit numbers.
+  std::string_view bytes(std::string_view key) const;
 
   // Those that start with the architecture's name.
   ModelKeys model_keys(const std::string& architecture) const;

@@ -141,15 +141,48 @@ std::vector<int32_t> token_types(const Vocabulary& vocabulary) {
   return types;
 }
 
-void set_vocabulary(Vocabulary vocabulary, size_t rows, GgufBuilder& out) {
-  if (vocabulary.algorithm == TokenizerAlgorithm::scored_bytes) turn_scores_into_merges(vocabulary);
-  pad_vocabulary(vocabulary, rows);
+std::string tokenizer_model_name(TokenizerAlgorithm algorithm) {
+  switch (algorithm) {
+    case TokenizerAlgorithm::sentencepiece:
+      return "llama";
+    case TokenizerAlgorithm::character_bpe:
+      return "gemma4";
+    case TokenizerAlgorithm::wordpiece:
+      return "bert";
+    case TokenizerAlgorithm::unigram:
+      return "t5";
+    default:
+      return "gpt2";
+  }
+}
+
+void set_encoder_tokenizer(const Vocabulary& vocabulary, GgufBuilder& out) {
+  const TextRules& rules = vocabulary.text_rules;
+  const bool is_bert = vocabulary.algorithm == TokenizerAlgorithm::wordpiece;
+  const auto unknown = std::ranges::find(vocabulary.kinds, TokenKind::unknown);
+  if (unknown == vocabulary.kinds.end() || !vocabulary.closing) {
+    refuse("GGUF needs an unknown token and a separator in an encoder's vocabulary");
+  }
+  out.set("tokenizer.ggml.unknown_token_id", static_cast<uint32_t>(unknown - vocabulary.kinds.begin()));
+  out.set("tokenizer.ggml.seperator_token_id", static_cast<uint32_t>(*vocabulary.closing));
+  if (is_bert) {
+    out.set("tokenizer.ggml.normalizer.lowercase", rules.lowers_case);
+    out.set("tokenizer.ggml.normalizer.strip_accents", rules.strips_accents);
+    if (!rules.isolates_chinese) out.set("bramble.tokenizer.isolates_chinese", false);
+    return;
+  }
+  out.set("tokenizer.ggml.scores", vocabulary.scores);
+  out.set("tokenizer.ggml.add_space_prefix", true);
+  out.set("tokenizer.ggml.add_sep_token", vocabulary.doubles_separator);
+  out.set("tokenizer.ggml.remove_extra_whitespaces", true);
+  out.set("bramble.tokenizer.space_rule", static_cast<uint32_t>(rules.spaces));
+  if (rules.character_map.empty()) return;
+  out.set("tokenizer.ggml.precompiled_charsmap",
+          std::vector<uint8_t>(rules.character_map.begin(), rules.character_map.end()));
+}
+
+void set_merging_tokenizer(const Vocabulary& vocabulary, GgufBuilder& out) {
   const bool sentencepiece = vocabulary.algorithm == TokenizerAlgorithm::sentencepiece;
-  const bool byte_level = vocabulary.algorithm == TokenizerAlgorithm::byte_level_bpe;
-  out.set("tokenizer.ggml.model", std::string(byte_level ? "gpt2" : sentencepiece ? "llama" : "gemma4"));
-  out.set("tokenizer.ggml.pre", byte_level ? vocabulary.pre_tokenizer : std::string("default"));
-  out.set("tokenizer.ggml.tokens", vocabulary.tokens);
-  out.set("tokenizer.ggml.token_type", token_types(vocabulary));
   if (sentencepiece) {
     out.set("tokenizer.ggml.scores", vocabulary.scores);
     const SpacePrefix prefix = vocabulary.space_prefix;
@@ -161,6 +194,25 @@ void set_vocabulary(Vocabulary vocabulary, size_t rows, GgufBuilder& out) {
     }
   } else {
     out.set("tokenizer.ggml.merges", vocabulary.merges);
+  }
+}
+
+void set_vocabulary(Vocabulary vocabulary, const ModelSpec& spec, GgufBuilder& out) {
+  if (vocabulary.algorithm == TokenizerAlgorithm::scored_bytes) turn_scores_into_merges(vocabulary);
+  pad_vocabulary(vocabulary, spec.vocab_size);
+  const bool byte_level = vocabulary.algorithm == TokenizerAlgorithm::byte_level_bpe;
+  out.set("tokenizer.ggml.model", tokenizer_model_name(vocabulary.algorithm));
+  out.set("tokenizer.ggml.pre", byte_level ? vocabulary.pre_tokenizer : std::string("default"));
+  out.set("tokenizer.ggml.tokens", vocabulary.tokens);
+  out.set("tokenizer.ggml.token_type", token_types(vocabulary));
+  is_of_encoders(vocabulary.algorithm) ? set_encoder_tokenizer(vocabulary, out)
+                                       : set_merging_tokenizer(vocabulary, out);
+  if (spec.encoder)
+    out.set("tokenizer.ggml.token_type_count", static_cast<uint32_t>(spec.encoder->token_types));
+  // GGUF can end a passage only with its EOS.
+  if (spec.pooling.method != Pooling::none && vocabulary.closing) {
+    vocabulary.eos = vocabulary.closing;
+    out.set("tokenizer.ggml.add_eos_token", true);
   }
   set_special_tokens(vocabulary, out);
   if (!vocabulary.chat_template.empty()) out.set("tokenizer.chat_template", vocabulary.chat_template);
@@ -181,7 +233,7 @@ void set_gguf_keys(const ModelDescription& model, GgufBuilder& out) {
     key.is_integer ? out.set(key.gguf, static_cast<int32_t>(value)) : out.set(key.gguf, value);
   }
   set_model_keys(model.keys, out);
-  set_vocabulary(model.vocabulary, model.spec.vocab_size, out);
+  set_vocabulary(model.vocabulary, model.spec, out);
 }
 
 }  // namespace bramble

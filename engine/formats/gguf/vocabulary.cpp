@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "engine/formats/gguf/model.h"
 #include "engine/formats/special_tokens.h"
 #include "engine/io/parsing.h"
@@ -44,7 +46,43 @@ void read_special_tokens(const GgufMetadata& metadata, Vocabulary& vocabulary) {
                                 pre == "llama3" || pre == "llama-v3" || pre == "tekken" || pre == "lfm2";
   vocabulary.add_bos =
       vocabulary.bos && metadata.count("tokenizer.ggml.add_bos_token", usually_adds_bos ? 1 : 0) != 0;
+  if (metadata.count("tokenizer.ggml.add_eos_token", 0) != 0) vocabulary.closing = vocabulary.eos;
   complete_special_tokens(vocabulary);
+}
+
+// An encoder always has a token at either end. Writers differ in the keys for those, and some give none.
+void read_encoder_tokens(const GgufMetadata& metadata, Vocabulary& vocabulary) {
+  const bool is_bert = vocabulary.algorithm == TokenizerAlgorithm::wordpiece;
+  const auto find = [&](std::string_view name, std::string_view usual, std::optional<Token> last_resort) {
+    const std::vector<Token> ids =
+        read_token_ids(metadata, fmt::format("tokenizer.ggml.{}_token_id", name), vocabulary.tokens.size());
+    if (!ids.empty()) return ids[0];
+    const auto found = std::ranges::find(vocabulary.tokens, usual);
+    if (found != vocabulary.tokens.end()) return static_cast<Token>(found - vocabulary.tokens.begin());
+    if (!last_resort) refuse("the vocabulary lacks the token {}, and names no other in its place", usual);
+    return *last_resort;
+  };
+  vocabulary.bos = find("cls", is_bert ? "[CLS]" : "<s>", vocabulary.bos);
+  vocabulary.closing = find("seperator", is_bert ? "[SEP]" : "</s>", vocabulary.eos);  // spelled as in GGUF
+  vocabulary.add_bos = true;
+  vocabulary.doubles_separator = !is_bert;
+  vocabulary.kinds[*vocabulary.bos] = vocabulary.kinds[*vocabulary.closing] = TokenKind::control;
+  vocabulary.kinds[find("unknown", is_bert ? "[UNK]" : "<unk>", std::nullopt)] = TokenKind::unknown;
+}
+
+// remove_extra_whitespaces is not read: llama.cpp's converter may fill it from an unrelated setting.
+TextRules read_text_rules(const GgufMetadata& metadata) {
+  const auto flag = [&](std::string_view key, bool usual) { return metadata.count(key, usual ? 1 : 0) != 0; };
+  const uint64_t spaces = metadata.count("bramble.tokenizer.space_rule", 0);
+  if (spaces > static_cast<uint64_t>(SpaceRule::trimmed)) {
+    refuse("expected 0, 1 or 2 for bramble.tokenizer.space_rule, found {}", spaces);
+  }
+  const bool lowers_case = flag("tokenizer.ggml.normalizer.lowercase", true);
+  return {.lowers_case = lowers_case,
+          .strips_accents = flag("tokenizer.ggml.normalizer.strip_accents", lowers_case),
+          .isolates_chinese = flag("bramble.tokenizer.isolates_chinese", true),
+          .character_map = std::string(metadata.bytes("tokenizer.ggml.precompiled_charsmap")),
+          .spaces = static_cast<SpaceRule>(spaces)};
 }
 
 // GGUF has no keys for this, so other converters' files lose what Phi-3's tokenizer.json says.
@@ -81,6 +119,8 @@ SpacePrefix read_space_prefix(const GgufMetadata& metadata) {
 TokenizerAlgorithm read_algorithm(const GgufMetadata& metadata) {
   const std::string model = metadata.string("tokenizer.ggml.model");
   const std::string pre = metadata.string("tokenizer.ggml.pre", "default");
+  if (model == "bert") return TokenizerAlgorithm::wordpiece;
+  if (model == "t5") return TokenizerAlgorithm::unigram;
   if (model == "gemma4") return TokenizerAlgorithm::character_bpe;
   // Ollama calls Gemma 4's tokenizer llama, and Gemma 3's gpt2 if it was read from a tokenizer.json.
   if (model == "llama") {
@@ -91,8 +131,10 @@ TokenizerAlgorithm read_algorithm(const GgufMetadata& metadata) {
     return pre == "default" && is_gemma_file(metadata) ? TokenizerAlgorithm::character_bpe
                                                        : TokenizerAlgorithm::byte_level_bpe;
   }
-  refuse("the tokenizer {} is not supported; supported: gpt2 (byte-level BPE), llama (SentencePiece), gemma4",
-         quote(model));
+  refuse(
+      "the tokenizer {} is not supported; supported: gpt2 (byte-level BPE), llama (SentencePiece), gemma4, "
+      "bert (WordPiece), t5 (Unigram)",
+      quote(model));
 }
 
 // Old files name none, and Ollama writes "default" for one that it does not know.
@@ -127,18 +169,25 @@ Vocabulary gguf_vocabulary(const GgufMetadata& metadata) {
   if (merges_by_rank(vocabulary.algorithm)) {
     if (!metadata.has("tokenizer.ggml.merges")) refuse("the key tokenizer.ggml.merges is missing");
     vocabulary.merges = metadata.strings("tokenizer.ggml.merges");
-  } else {
+  } else if (vocabulary.algorithm != TokenizerAlgorithm::wordpiece) {
     const std::vector<double> scores = read_per_token(metadata, "tokenizer.ggml.scores", size, 0);
     vocabulary.scores.assign(scores.begin(), scores.end());
     vocabulary.space_prefix = read_space_prefix(metadata);
   }
   if (has_sentencepiece_spelling(vocabulary.algorithm)) {
     mark_byte_tokens(vocabulary);  // Ollama calls them normal
-  } else {
+  } else if (!is_of_encoders(vocabulary.algorithm)) {
     vocabulary.pre_tokenizer = read_pre_tokenizer(metadata, vocabulary);
   }
 
   read_special_tokens(metadata, vocabulary);
+  if (is_of_encoders(vocabulary.algorithm)) {
+    if (metadata.count("tokenizer.ggml.add_space_prefix", 1) == 0 && !vocabulary.scores.empty()) {
+      refuse("Unigram without a space before the text (add_space_prefix) is not supported");
+    }
+    vocabulary.text_rules = read_text_rules(metadata);
+    read_encoder_tokens(metadata, vocabulary);
+  }
   read_stripping(metadata, vocabulary);
   vocabulary.chat_template = metadata.string("tokenizer.chat_template", "");
   return vocabulary;

@@ -2,24 +2,19 @@
 
 #include <algorithm>
 
-#include "engine/formats/hugging_face/config.h"
 #include "engine/formats/hugging_face/safetensors.h"
+#include "engine/formats/hugging_face/sentence_modules.h"
 #include "engine/formats/hugging_face/tokenizer.h"
 #include "engine/formats/special_tokens.h"
 #include "engine/io/file.h"
 #include "engine/io/parsing.h"
 #include "engine/io/saved_file.h"
+#include "engine/spec/family.h"
 
 namespace bramble {
 namespace {
 
 namespace fs = std::filesystem;
-
-// A broken link or a file in a closed folder is not absent: opening it says what is wrong.
-bool is_absent(const fs::path& path) {
-  std::error_code ignored;
-  return fs::symlink_status(path, ignored).type() == fs::file_type::not_found;
-}
 
 std::set<std::string> weight_files(const fs::path& folder) {
   if (!is_absent(folder / hf_weights_file)) return {hf_weights_file};
@@ -30,20 +25,43 @@ std::set<std::string> weight_files(const fs::path& folder) {
 }
 
 // A checkpoint with a vision tower nests its text model, in one of two ways.
-NamedTensors unnest_text_model(const NamedTensors& tensors) {
+std::string unnested_name(std::string name) {
   constexpr std::string_view nest = "language_model.";
+  if (name.starts_with(nest) || name.starts_with("model.language_model.")) {
+    name.erase(name.find(nest), nest.size());
+  }
+  return name;
+}
+
+// An encoder is nested if it has a head, and the oldest files have TensorFlow's names for a norm's tensors.
+std::string plain_encoder_name(std::string name) {
+  for (const std::string_view nest : {"bert.", "roberta.", "nomic_bert."}) {
+    if (name.starts_with(nest)) name.erase(0, nest.size());
+  }
+  if (name.ends_with(".gamma")) name.replace(name.rfind('.'), std::string::npos, ".weight");
+  if (name.ends_with(".beta")) name.replace(name.rfind('.'), std::string::npos, ".bias");
+  return name;
+}
+
+NamedTensors with_usual_names(const NamedTensors& tensors, const ModelSpec& spec) {
+  const bool is_headless = tensors.contains("embed_tokens.weight");
+  if (is_headless && spec.pooling.method == Pooling::none) {
+    refuse(
+        "the model has no head to write text with, and no {} that says how to pool its states; download "
+        "that too, with the files that it names (`bramble pull` does)",
+        hf_modules_file);
+  }
   NamedTensors plain;
-  for (const auto& [nested_name, tensor] : tensors) {
-    std::string name = nested_name;
-    if (name.starts_with(nest) || name.starts_with("model.language_model.")) {
-      name.erase(name.find(nest), nest.size());
-    }
+  for (const auto& [own_name, tensor] : tensors) {
+    const std::string name = spec.encoder  ? plain_encoder_name(own_name)
+                             : is_headless ? "model." + own_name
+                                           : unnested_name(own_name);
     if (!plain.emplace(name, tensor).second) refuse("the tensor {} is listed twice", quote(name));
   }
   return plain;
 }
 
-NamedTensors gather_tensors(const fs::path& folder) {
+NamedTensors gather_tensors(const fs::path& folder, const ModelSpec& spec) {
   NamedTensors tensors;
   for (const std::string& name : weight_files(folder)) {
     if (is_absent(folder / name)) throw_file_error(folder / name, "this shard is missing; download it too");
@@ -55,7 +73,7 @@ NamedTensors gather_tensors(const fs::path& folder) {
   }
   return naming_file(folder, [&] {
     join_mxfp4(tensors);
-    return unnest_text_model(tensors);
+    return with_usual_names(tensors, spec);
   });
 }
 
@@ -93,6 +111,7 @@ void apply_tokenizer_config(const CheckedJson& config, Vocabulary& vocabulary) {
   if (const auto bos = named_token(config["bos_token"], vocabulary)) vocabulary.bos = bos;
   if (const auto eos = named_token(config["eos_token"], vocabulary)) vocabulary.eos = eos;
   vocabulary.add_bos = vocabulary.bos && config["add_bos_token"].boolean(vocabulary.add_bos);
+  if (!vocabulary.closing && config["add_eos_token"].boolean(false)) vocabulary.closing = vocabulary.eos;
   const CheckedJson templates = config["chat_template"];
   if (!templates.is_array()) {
     vocabulary.chat_template = templates.string("");
@@ -123,7 +142,7 @@ std::set<std::string> read_hf_shards(const fs::path& index) {
   return naming_file(index, [&] { return safetensors_shards(CheckedJson::load(index)); });
 }
 
-ModelDescription read_hf_model(const fs::path& folder) {
+ModelDescription read_hf_settings(const fs::path& folder) {
   const fs::path config_path = folder / "config.json";
   if (is_absent(config_path)) {
     if (!is_absent(folder / hf_weights_file) || !is_absent(folder / hf_index_file)) {
@@ -133,11 +152,21 @@ ModelDescription read_hf_model(const fs::path& folder) {
                      "the folder holds no model as safetensors or as a .gguf; name any other file itself");
   }
   const CheckedJson config = CheckedJson::load(config_path);
-  ModelDescription model = naming_file(config_path, [&] { return describe_hf_config(config); });
-  const NamedTensors tensors = gather_tensors(folder);
+  return naming_file(config_path, [&] {
+    ModelDescription model{.keys = keys_from_config(config)};
+    read_sentence_modules(folder, config, model.keys);
+    model.spec = describe_model(model.keys, RopePairs::halves);
+    return model;
+  });
+}
+
+ModelDescription read_hf_model(const fs::path& folder) {
+  ModelDescription model = read_hf_settings(folder);
+  const NamedTensors tensors = gather_tensors(folder, model.spec);
   naming_file(folder, [&] {
     assign_roles(tensors, Naming::transformers, model);
-    if (!tensors.contains("lm_head.weight") && !config["tie_word_embeddings"].boolean(true)) {
+    if (model.spec.pooling.method == Pooling::none && !tensors.contains("lm_head.weight") &&
+        !CheckedJson::load(folder / "config.json")["tie_word_embeddings"].boolean(true)) {
       refuse("the tensor 'lm_head.weight' is missing, and config.json does not tie it to the embedding");
     }
   });

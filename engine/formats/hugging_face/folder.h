@@ -15,6 +15,9 @@ inline constexpr const char* hf_index_file = "model.safetensors.index.json";
 // The files that an index names.
 std::set<std::string> read_hf_shards(const std::filesystem::path& index);
 
+// Fills only the keys and the spec, from config.json and any files of sentence-transformers.
+ModelDescription read_hf_settings(const std::filesystem::path& folder);
+
 // Leaves the name and the vocabulary empty.
 ModelDescription read_hf_model(const std::filesystem::path& folder);
 

@@ -35,7 +35,8 @@ NamedTensors parse_safetensors(std::string_view header) {
   NamedTensors tensors;
   for (const auto& [name, entry] :
        CheckedJson::parse(header.substr(length_bytes, data_offset - length_bytes)).members()) {
-    if (name == "__metadata__") continue;
+    // Older encoders keep the numbers of their positions, as integers.
+    if (name == "__metadata__" || name.ends_with("embeddings.position_ids")) continue;
     NamedTensor& tensor = tensors[name];
     if (is_of_tower(name)) continue;  // only its name is needed, and it may have any type
     const std::string dtype = entry["dtype"].string();

@@ -7,6 +7,7 @@
 #include "engine/formats/gguf/container.h"
 #include "engine/formats/hugging_face/config.h"
 #include "engine/formats/hugging_face/folder.h"
+#include "engine/formats/hugging_face/sentence_modules.h"
 #include "engine/io/parsing.h"
 #include "engine/io/url.h"
 #include "engine/sources/hub/checksum.h"
@@ -87,6 +88,12 @@ class Download {
     }
   }
 
+  void add_sentence_modules() {
+    if (!add_if_present(hf_modules_file)) return;
+    for (const std::string& path : sentence_module_files(snapshot())) add_if_present(path);
+    read_hf_settings(snapshot());
+  }
+
   bool add_folder(Need need) {
     if (need == Need::vocabulary) {
       if (!add_if_present("tokenizer.json")) return false;
@@ -102,6 +109,7 @@ class Download {
     add("config.json");
     naming_file(name_.repository(),
                 [&] { describe_hf_config(CheckedJson::load(snapshot() / "config.json")); });
+    add_sentence_modules();
     if (source_.tokenizer.empty()) {
       add("tokenizer.json");
     } else {

@@ -68,4 +68,12 @@ std::string to_nfc(std::string_view text) {
   return composed;
 }
 
+void append_lower_case(std::string& text, char32_t code) {
+  if (code == 0x130) {
+    text += "i\u0307";  // the only one that becomes two
+  } else {
+    append_utf8(text, static_cast<char32_t>(utf8proc_tolower(static_cast<utf8proc_int32_t>(code))));
+  }
+}
+
 }  // namespace bramble

@@ -1,10 +1,12 @@
 #include "engine/text/tokenizer/piece_table.h"
 
+#include <algorithm>
 #include <bit>
 #include <charconv>
 #include <functional>
 
 #include "engine/formats/byte_spelling.h"
+#include "engine/io/model_error.h"
 
 namespace bramble {
 namespace {
@@ -22,8 +24,11 @@ void append_piece(std::string& bytes, std::string_view spelling, TokenKind kind,
   if (kind == TokenKind::unused) return;
   if (kind == TokenKind::byte && append_byte_token(bytes, spelling)) return;
   const bool special = kind == TokenKind::control || kind == TokenKind::unknown;
-  if (has_sentencepiece_spelling(algorithm) && !special) {
+  if ((has_sentencepiece_spelling(algorithm) || algorithm == TokenizerAlgorithm::unigram) && !special) {
     append_with_spaces(bytes, spelling);
+  } else if (algorithm == TokenizerAlgorithm::wordpiece && !special && spelling.starts_with(space_symbol)) {
+    // llama.cpp's converter marks an added token too, though that is matched anywhere in a text.
+    bytes.append(kind == TokenKind::user_defined ? "" : " ").append(spelling.substr(space_symbol.size()));
   } else if (algorithm == TokenizerAlgorithm::byte_level_bpe && !special && kind != TokenKind::user_defined) {
     append_unspelled(bytes, spelling);
   } else {
@@ -40,6 +45,12 @@ void append_with_spaces(std::string& bytes, std::string_view spelling) {
     spelling.remove_prefix(at + space_symbol.size());
   }
   bytes += spelling;
+}
+
+Token required_unknown_token(const Vocabulary& vocabulary) {
+  const auto found = std::ranges::find(vocabulary.kinds, TokenKind::unknown);
+  if (found == vocabulary.kinds.end()) throw ModelError("the vocabulary has no token for unknown text");
+  return static_cast<Token>(found - vocabulary.kinds.begin());
 }
 
 PieceTable::PieceTable(const Vocabulary& vocabulary)
@@ -59,7 +70,9 @@ PieceTable::PieceTable(const Vocabulary& vocabulary)
                            (vocabulary.kinds[i] == TokenKind::user_defined &&
                             vocabulary.algorithm == TokenizerAlgorithm::character_bpe);
     const auto token = static_cast<Token>(i);
-    if (mergeable && reachable) slots_[slot_of(piece(token))] = token;
+    if (!mergeable || !reachable) continue;
+    slots_[slot_of(piece(token))] = token;
+    longest_ = std::max(longest_, piece(token).size());
   }
   bytes_.shrink_to_fit();
 }

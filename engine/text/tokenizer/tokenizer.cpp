@@ -9,7 +9,9 @@
 #include "engine/text/tokenizer/added_tokens.h"
 #include "engine/text/tokenizer/piece_table.h"
 #include "engine/text/tokenizer/pre_tokenizer.h"
+#include "engine/text/tokenizer/unigram.h"
 #include "engine/text/tokenizer/word_encoder.h"
+#include "engine/text/tokenizer/wordpiece.h"
 
 namespace bramble {
 namespace {
@@ -31,7 +33,8 @@ void check(const Vocabulary& vocabulary) {
 }
 
 std::optional<PreTokenizer> pre_tokenizer_of(const Vocabulary& vocabulary) {
-  if (has_sentencepiece_spelling(vocabulary.algorithm)) return std::nullopt;
+  if (has_sentencepiece_spelling(vocabulary.algorithm) || is_of_encoders(vocabulary.algorithm))
+    return std::nullopt;
   if (vocabulary.algorithm == TokenizerAlgorithm::scored_bytes && vocabulary.pre_tokenizer.empty()) {
     return std::nullopt;
   }
@@ -46,14 +49,22 @@ struct Tokenizer::Parts {
         pre_tokenizer(pre_tokenizer_of(vocabulary)),
         pieces(vocabulary),
         added(vocabulary, pieces),
-        words(vocabulary, pieces, /*start_from_characters=*/!pre_tokenizer),
         kinds(vocabulary.kinds),
         end_tokens(vocabulary.end_tokens),
         suppressed_tokens(vocabulary.suppressed_tokens),
         bos(vocabulary.bos),
         eos(vocabulary.eos),
         add_bos(vocabulary.add_bos),
-        space_prefix(pre_tokenizer ? SpacePrefix::none : vocabulary.space_prefix) {}
+        space_prefix(pre_tokenizer ? SpacePrefix::none : vocabulary.space_prefix) {
+    if (is_of_encoders(algorithm)) space_prefix = SpacePrefix::every_fragment;
+    if (algorithm == TokenizerAlgorithm::wordpiece) {
+      wordpiece.emplace(vocabulary, pieces);
+    } else if (algorithm == TokenizerAlgorithm::unigram) {
+      unigram.emplace(vocabulary, pieces);
+    } else {
+      words.emplace(vocabulary, pieces, /*start_from_characters=*/!pre_tokenizer);
+    }
+  }
 
   // No control token may touch a byte in `marks`.
   std::vector<Token> encode(std::string_view text, std::span<const MarkedText::Range> marks) const {
@@ -88,13 +99,15 @@ struct Tokenizer::Parts {
   void encode_plain(std::string_view text, bool starts_text, WordEncoder::Scratch& scratch,
                     std::vector<Token>& tokens) const {
     if (text.empty()) return;
+    if (wordpiece) return wordpiece->encode(text, tokens);
+    if (unigram) return unigram->encode(text, tokens);
     if (pre_tokenizer) {
       pre_tokenizer->split(text, [&](std::string_view word) {
         const Token whole = pre_tokenizer->takes_whole_words() ? pieces.find(word) : no_token;
         if (whole != no_token) {
           tokens.push_back(whole);
         } else {
-          words.encode(word, scratch, tokens);
+          words->encode(word, scratch, tokens);
         }
       });
       return;
@@ -105,14 +118,16 @@ struct Tokenizer::Parts {
     } else {
       word += text;
     }
-    words.encode(word, scratch, tokens);
+    words->encode(word, scratch, tokens);
   }
 
   TokenizerAlgorithm algorithm;
   std::optional<PreTokenizer> pre_tokenizer;
   PieceTable pieces;
   AddedTokens added;
-  WordEncoder words;
+  std::optional<WordEncoder> words;  // one of these three
+  std::optional<WordPiece> wordpiece;
+  std::optional<Unigram> unigram;
   std::vector<TokenKind> kinds;
   std::vector<Token> end_tokens;
   std::vector<Token> suppressed_tokens;

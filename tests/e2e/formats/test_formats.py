@@ -197,7 +197,7 @@ def test_a_cut_file(programs, random_model, tmp_path, form):
         ({"edit": lambda out: out.add_rope_scaling_type(gguf.RopeScalingType.LONGROPE)}, "'longrope'"),
         ({"edit": lambda out: out.add_expert_count(8)}, "Mixtral"),
         ({"edit": lambda out: out.add_feed_forward_length(512)}, "[512, 256] for the tensor"),
-        ({"edit": lambda out: out.add_tokenizer_model("t5")}, "'t5' is not supported"),
+        ({"edit": lambda out: out.add_tokenizer_model("rwkv")}, "'rwkv' is not supported"),
         (
             {"edit": lambda out: out.add_tensor("x", np.zeros(66, np.uint8), raw_dtype=Type.TQ2_0)},
             "type 35 (TQ2_0), which is not supported; supported: F32, F16",

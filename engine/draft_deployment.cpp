@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "engine/cluster/planning/memory_budget.h"
+#include "engine/embed/model_kind.h"
 #include "engine/io/parsing.h"
 #include "engine/text/tokenizer/tokenizer.h"
 
@@ -32,6 +33,7 @@ std::string shown_piece(std::string_view piece) {
 
 void require_same_vocabulary(const ModelDescription& model, const Tokenizer& large,
                              const ModelDescription& draft) {
+  require_chat_model(draft);
   const Tokenizer small(draft.vocabulary);
   for (size_t id = 0; id < std::max(large.size(), small.size()); ++id) {
     const auto token = static_cast<Token>(id);

@@ -15,7 +15,7 @@ namespace bramble {
 // Used from one thread at a time. A passage's result has the same bits whatever is embedded with it.
 class Embedder {
  public:
-  // Asked before each batch of at most a few hundred tokens. False ends the work. May be empty.
+  // Asked before each batch, which may be every millisecond. False ends the work. May be empty.
   using GoOn = std::function<bool()>;
 
   virtual ~Embedder() = default;
@@ -27,6 +27,10 @@ class Embedder {
   // scores. Nothing if `go_on` said no. The numbers may be NaN if the weights hold one. Throws
   // std::invalid_argument for an empty or too long passage, and whatever the implementation names.
   virtual std::optional<std::vector<float>> embed(std::span<const Passage> passages, const GoOn& go_on) = 0;
+
+ protected:
+  // Throws std::invalid_argument, naming the index of the first that cannot be embedded.
+  void check(std::span<const Passage> passages, size_t vocab_size) const;
 };
 
 // The first `dimensions` numbers of a vector, or all for 0; then scaled to length 1 if `normalize`.

@@ -1,7 +1,7 @@
 // What a model is good for, as its files say. All of this is cheap, and reads no weights.
 #pragma once
 
-#include <string_view>
+#include <cstddef>
 
 #include "engine/formats/model_description.h"
 

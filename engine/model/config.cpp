@@ -23,6 +23,11 @@ ModelConfig config_of(const ModelDescription& model) {
   return config;
 }
 
+void refuse_to_write_text(const ModelDescription& model) {
+  const char* kind = model.spec.pooling.method == Pooling::rank ? "a reranker" : "an embedding model";
+  throw ModelError(model.name + " is " + kind + "; this needs a model that writes text");
+}
+
 void validate(const ModelConfig& config) {
   validate(config.spec);
   if (config.context == 0 || config.context > max_context || config.spare_positions > max_spare_positions ||

@@ -23,6 +23,9 @@ struct ModelConfig {
 
 ModelConfig config_of(const ModelDescription& model);
 
+// For an embedding model or a reranker. Throws ModelError, saying which it is.
+[[noreturn]] void refuse_to_write_text(const ModelDescription& model);
+
 // For a config from the network. Throws std::invalid_argument.
 void validate(const ModelConfig& config);
 

@@ -80,6 +80,7 @@ double Placement::share_of(size_t rank) const {
 }
 
 ModelConfig configure(const ModelDescription& model, size_t context, size_t batch_size) {
+  if (model.spec.encoder) refuse_to_write_text(model);
   ModelConfig config = config_of(model);
   config.context = std::min({context, model.spec.trained_context, max_context});
   if (config.context < context) {

@@ -14,7 +14,8 @@ from pathlib import Path
 
 import gguf
 
-from support import vocabulary
+from support import encoder_vocabularies, vocabulary
+from support.embedding_models import Embedder, write_embedding_model
 from support.random_model import write_model
 from support.shapes import RopeScaling, Shape
 from support.tool_templates import TEMPLATES
@@ -69,6 +70,7 @@ REPLIES = [
     "Here is my thought process: so Here is my response: Yes.",
     f"<think>so</think><response>On it.</response><|tool_call|>[{CALL}]",
 ]
+ENCODERS = [("bert", "cls"), ("xlm-roberta", "rank"), ("nomic_bert", "mean")]
 
 
 def text(value: object) -> bytes:
@@ -210,9 +212,21 @@ def seeds(scratch: Path) -> dict[str, list[bytes]]:
     pairs = models(".m", "q4_0", [SCALED, MIXTURE])
     tokenizers = [text(vocabulary.tokenizer_json(262, is_llama)) for is_llama in (False, True)]
     tokenizers += [text(sentencepiece()), pairs[0].with_suffix(".t").read_bytes(), headers[0]]
+    encoders = [
+        Embedder(kind, pooling, width=32, ffn=32, layers=1, positions=8) for kind, pooling in ENCODERS
+    ]
+    encoder_headers = [
+        gguf_header(write_embedding_model(scratch / f"{one.model_type}.gguf", one)) for one in encoders
+    ]
+    encoder_folders = [write_embedding_model(scratch / one.model_type, one) for one in encoders]
+    tokenizers += [
+        text(encoder_vocabularies.wordpiece()),
+        text(encoder_vocabularies.unigram("trimmed")),
+        *encoder_headers[:2],
+    ]
     return {
-        "gguf": headers,
-        "safetensors": [hugging_face(folder) for folder in models("", "bf16", SHAPES)],
+        "gguf": headers + encoder_headers,
+        "safetensors": [hugging_face(folder) for folder in models("", "bf16", SHAPES) + encoder_folders],
         "dllama": [dllama(path) for path in pairs],
         "llamafile": [llamafile(False), llamafile(True)],
         "tokenizer": ["<s> the 12345 e\u0301's\r\n<|im_end|>\0".encode() + file for file in tokenizers],

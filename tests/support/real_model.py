@@ -1,4 +1,4 @@
-"""The real chat models that the tests download once."""
+"""The real models that the tests download once."""
 
 import json
 import os
@@ -14,14 +14,23 @@ SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SMOLLM3 = "HuggingFaceTB/SmolLM3-3B"  # reasons and calls tools
 GRANITE = "ibm-granite/granite-3.1-1b-a400m-instruct"  # a mixture of experts
 GRANITE4 = "ibm-granite/granite-4.0-350m"  # for its tokenizer and template
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL_MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"  # with Unigram
+E5 = "intfloat/e5-small-v2"
+RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 LARGE_DEADLINE = 1200.0  # seconds, for a large model to load or to evaluate a passage
 SHARD_INDEX = "model.safetensors.index.json"
-TEXT_FILES = ("config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json")
+TEXT_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json")
+SENTENCE_FILES = ("modules.json", "1_Pooling/config.json", "sentence_bert_config.json", "model.safetensors")
 OWN_FILES = {
-    SMOLLM2: ("model.safetensors",),
-    SMOLLM3: ("chat_template.jinja", SHARD_INDEX),
-    GRANITE: ("model.safetensors",),
-    GRANITE4: ("chat_template.jinja",),
+    SMOLLM2: ("generation_config.json", "model.safetensors"),
+    SMOLLM3: ("generation_config.json", "chat_template.jinja", SHARD_INDEX),
+    GRANITE: ("generation_config.json", "model.safetensors"),
+    GRANITE4: ("generation_config.json", "chat_template.jinja"),
+    MINILM: SENTENCE_FILES,
+    MULTILINGUAL_MINILM: SENTENCE_FILES,
+    E5: SENTENCE_FILES,
+    RERANKER: ("model.safetensors",),
 }
 
 
@@ -49,9 +58,10 @@ def download_file(model: str, name: str, target: Path) -> None:
         urllib.request.urlopen(f"{endpoint}/{model}/resolve/main/{name}", timeout=60) as reply,
         tempfile.TemporaryDirectory(dir=DOWNLOADS) as scratch,
     ):
-        partial = Path(scratch) / name
+        partial = Path(scratch) / target.name
         with partial.open("wb") as out:
             shutil.copyfileobj(reply, out)
         if reply.length:
             raise OSError(f"the download of {name} ended {reply.length} bytes early")
+        target.parent.mkdir(exist_ok=True)
         partial.replace(target)

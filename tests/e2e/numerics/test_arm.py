@@ -4,6 +4,8 @@ import shutil
 
 import pytest
 
+from support.embedding_models import write_embedding_model
+from support.embeddings import PAIRS, TEXTS, embed
 from support.logits import assert_same_bits, compute_logits, kernel_sets, random_tokens
 from support.paths import ARM_BUILD_DIR
 from support.programs import Programs
@@ -45,6 +47,16 @@ def test_same_bits_as_this_machine(arm, core, programs, random_model, name):
     model, tokens = random_model(shape, recipe), random_tokens(275 if name == "odd-q8_0" else 20, shape.vocab)
     found = compute_logits(arm, model, tokens, isa=CORES[core][-1], threads=2, batch=19)
     assert_same_bits(found, compute_logits(programs, model, tokens))
+
+
+@pytest.mark.parametrize(
+    ("name", "quantize"), [("bert_cls", "q8_0"), ("bert_reranker", "f16"), ("nomic_bert", "")]
+)
+def test_an_encoder_gives_the_same_bits_as_here(arm, core, programs, tmp_path, name, quantize):
+    model = write_embedding_model(tmp_path / name, name)
+    inputs = PAIRS[:3] if "reranker" in name else TEXTS[:7]
+    found = embed(arm, model, inputs, isa=CORES[core][-1], threads=2, quantize=quantize)
+    assert_same_bits(found.values, embed(programs, model, inputs, quantize=quantize).values)
 
 
 def test_scalar_kernels_give_the_same_bits_as_here(arm, programs, random_model):

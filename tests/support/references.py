@@ -24,6 +24,7 @@ REAL_REFERENCE = REFERENCE_DIR / "smollm2_135m.npz"
 LARGE_REFERENCES = {
     real_model.SMOLLM3: REFERENCE_DIR / "smollm3_3b.npz",
     real_model.GRANITE: REFERENCE_DIR / "granite_1b_a400m.npz",
+    real_model.GRANITE4: REFERENCE_DIR / "granite4_350m.npz",
 }
 LARGE_LENGTH = 128  # tokens of the passage that the large models evaluate
 LLAMA_CPP_DIR = REFERENCE_DIR / "llama_cpp"

@@ -1,54 +1,40 @@
 // The engine's public face: submit a request, receive its events, cancel it.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <stop_token>
 #include <string>
 #include <vector>
 
+#include "engine/catalog.h"
 #include "engine/cluster/deployment.h"
+#include "engine/engine_state.h"
 #include "engine/generate/queue.h"
-#include "engine/hosted_model.h"
 
 namespace bramble {
 
 constexpr size_t default_queue_depth = 16;
 
-enum class EngineState {
-  starting,  // waiting for workers or loading: at first, and after a loss that left too few
-  ready,
-  regrouping,  // a worker was lost, leaves or joins; requests wait
-  stalled,     // the root's own work is stuck, as on a disk that hangs; takes no new requests
-  draining,    // takes no new requests
-  failed,      // for good
-  stopped,
-};
-
-struct EngineStatus {
-  EngineState state = EngineState::starting;
-  std::string message;  // for a user: what is going on or what went wrong; empty when ready
-
-  bool takes_requests() const { return state == EngineState::ready || state == EngineState::regrouping; }
-};
-
 struct EngineOptions {
   RootOptions root;
+  std::vector<ListedModel> other_models;
   size_t queue_depth = default_queue_depth;  // requests that may wait behind the one that runs
-  std::optional<std::string> chat_template;  // Jinja source, in place of the model's
   bool speculates = true;
+  // These two are for the default model.
+  std::optional<std::string> chat_template;     // Jinja source, in place of its own
   std::optional<ModelDescription> draft_model;  // of the same vocabulary; unused unless it speculates
   // Called on the engine thread at each change. It must not call Engine::stop.
-  std::function<void(const EngineStatus&)> on_status;
+  StatusKeeper::Listener on_status;
 };
 
 // Thread-safe. Runs one request at a time, in order of arrival, on a thread of its own.
 class Engine {
  public:
-  // Builds the tokenizer and the template, then brings the cluster up in the background. Throws for an
-  // unsupported tokenizer or a faulty `chat_template` option.
+  // Builds the default model's tokenizer and template, then brings the cluster up in the background. Throws
+  // for an unsupported tokenizer or a faulty `chat_template` option.
   Engine(ModelDescription model, EngineOptions options);
   ~Engine();
 
@@ -65,17 +51,27 @@ class Engine {
   QueueLoad load() const;
   ClusterStatus cluster() const;
 
-  const HostedModel& model() const;
+  ModelCatalog& catalog() const;
+  const HostedModel& default_model() const { return *catalog().model(0); }
+  // Throws ModelUnavailable unless it takes requests for the model in this slot of the catalog.
+  void require_open(size_t slot) const;
 
-  // The requests take one place in the queue, and their events come in turn.
-  // Throws InvalidRequest (ContextExceeded is one), QueueFull, or ModelUnavailable unless it takes requests.
-  Reply submit(RequestSeries requests);
+  // These throw QueueFull, or as require_open does.
+
+  // The requests take one place in the queue, and their events come in turn. The model must have been loaded
+  // once, so that its context is known. Throws InvalidRequest, which ContextExceeded is.
+  Reply submit(const HostedModel& model, RequestSeries requests);
+  // For an embedding model or a reranker, and passages within its context. One Done comes.
+  Reply submit(const HostedModel& model, std::vector<Passage> passages);
+  // Done comes once the model is loaded.
+  Reply submit_load(const HostedModel& model) { return submit(model, std::vector<Passage>()); }
+
   // How many others are before it in the queue.
   size_t position_of(const Reply& reply) const;
 
  private:
-  class Runner;
-  std::unique_ptr<Runner> runner_;
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
 };
 
 }  // namespace bramble

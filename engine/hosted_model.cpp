@@ -6,11 +6,19 @@
 
 namespace bramble {
 
-HostedModel::HostedModel(ModelDescription model, const std::optional<std::string>& chat_template)
+HostedModel::HostedModel(ModelDescription model, const std::optional<std::string>& chat_template,
+                         size_t place)
     : description(std::move(model)),
-      tokenizer(description.vocabulary),
+      slot(place),
+      kind(kind_of(description)),
+      passages(kind == ModelKind::chat ? std::nullopt : std::optional(PassageMaker(description))),
+      tokenizer(passages ? passages->tokenizer() : Tokenizer(description.vocabulary)),
       sampling(advised_settings(description.sampling)),
       infill_format_(InfillFormat::of(description.vocabulary)) {
+  if (kind != ModelKind::chat) {
+    template_fault_ = fmt::format("{} is not a chat model", description.name);
+    return;
+  }
   const Vocabulary& vocabulary = description.vocabulary;
   try {
     chat_format_.emplace(chat_template ? ChatTemplate(*chat_template, vocabulary) : ChatTemplate(vocabulary),

@@ -5,7 +5,8 @@
 #include <optional>
 #include <string>
 
-#include "engine/formats/model_description.h"
+#include "engine/embed/model_kind.h"
+#include "engine/embed/passage.h"
 #include "engine/generate/request.h"
 #include "engine/text/chat/chat_format.h"
 #include "engine/text/infill.h"
@@ -18,7 +19,8 @@ class HostedModel {
  public:
   // `chat_template` is Jinja source in place of the model's. Throws if it is faulty, or for an unsupported
   // tokenizer.
-  explicit HostedModel(ModelDescription model, const std::optional<std::string>& chat_template = {});
+  explicit HostedModel(ModelDescription model, const std::optional<std::string>& chat_template = {},
+                       size_t place = 0);
 
   // Both throw InvalidRequest, with the remedy, if the model has none.
   const ChatFormat& chat_format() const;
@@ -27,6 +29,9 @@ class HostedModel {
   bool can_infill() const { return infill_format_.has_value(); }
 
   const ModelDescription description;
+  const size_t slot;  // in the catalog
+  const ModelKind kind;
+  const std::optional<PassageMaker> passages;  // unless it is a chat model
   const Tokenizer tokenizer;
   const SamplingSettings sampling;  // for what a request leaves unsaid
 

@@ -8,12 +8,19 @@
 
 namespace bramble {
 
-ModelSummary summarize(const ModelDescription& model) {
-  ModelSummary summary{.name = model.name,
-                       .family = model.keys.architecture,
-                       .digest = identify(model).file_name(),
-                       .width = model.spec.width,
-                       .trained_context = model.spec.trained_context};
+ModelSummary summarize(const HostedModel& hosted) {
+  const ModelDescription& model = hosted.description;
+  ModelSummary summary{
+      .name = model.name,
+      .kind = hosted.kind,
+      .family = model.keys.architecture,
+      .digest = identify(model).file_name(),
+      .width = model.spec.width,
+      .trained_context = hosted.passages ? hosted.passages->max_tokens() : model.spec.trained_context,
+      .sampling = model.sampling,
+      .chat_template = hosted.can_chat() ? hosted.chat_format().template_source() : "",
+      .may_reason = hosted.can_chat() && hosted.chat_format().may_reason(),
+      .can_infill = hosted.can_infill()};
   std::map<WeightType, uint64_t> counts;
   std::set<std::pair<const File*, uint64_t>> tied;
   for (const auto& [id, tensor] : model.tensors) {

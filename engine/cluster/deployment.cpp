@@ -118,8 +118,9 @@ struct Deployment::Impl {
 };
 
 void Deployment::Impl::report(const Progress& progress) {
-  if (options.is_quiet || std::exchange(last_progress, progress.message) == progress.message) return;
-  spdlog::info("{}", progress.message);
+  if (options.is_quiet) return;
+  if (std::exchange(last_progress, progress.message) != progress.message)
+    spdlog::info("{}", progress.message);
   if (on_progress) on_progress(progress);
 }
 
@@ -150,7 +151,7 @@ void Deployment::Impl::start(Placement chosen) {
       options.is_quiet ? std::vector<std::string>() : warnings_for(chosen);
   for (const std::string& warning : warnings) spdlog::warn("{}", warning);
   const auto start = net::Clock::now();
-  assign_ranks(group, chosen, reader.id(), options.link, rank);
+  assign_ranks(group, chosen, reader.id(), options, rank);
   const uint64_t sent = load_ranks(group, *rank, reader, [&](double done) {
     report({fmt::format("loading the model: {:.0f}%", 100 * done)});
   });
@@ -284,11 +285,12 @@ bool Deployment::bring_up(const std::stop_token& stop, const ProgressListener& o
     }
   };
   const WorkerGroup::Use use{.start = start,
+                             .release = [&self] { self.rank.value().release(); },
                              .on_end = [&self] { self.forget_session(); },
                              .on_wait = [&](const Progress& progress) { self.report(progress); },
                              .has_run = self.largest_context > 0};
+  if (self.rank) self.group.end_session();
   if (!self.group.options().is_elastic) return self.group.start_session(stop, use);
-  self.group.end_session();
   return load_when_whole(
       self.reader, self.group.compute().pool.pulse(), stop,
       [&] { return self.group.start_session(stop, use); },
@@ -298,6 +300,7 @@ bool Deployment::bring_up(const std::stop_token& stop, const ProgressListener& o
 std::optional<Placement> Deployment::plan(const std::stop_token& stop) {
   Impl& self = *impl_;
   std::optional<Placement> result;
+  self.group.end_session();
   self.group.start_session(
       stop, {.start = [&](const SearchResult& search) { result = self.place_on(search, true); },
              .on_wait = [&](const Progress& progress) { self.report(progress); }});
@@ -318,6 +321,14 @@ std::optional<std::string> Deployment::pending_change() {
   }
   if (change || !self.watches_speeds || !self.options.shares.empty()) return change;
   return self.rebalance(is_idle);
+}
+
+bool Deployment::is_up() const {
+  return impl_->rank.has_value();
+}
+
+uint64_t Deployment::idle_room() const {
+  return impl_->placement.idle_rooms.at(0);
 }
 
 ModelId Deployment::model_id() const {
@@ -398,6 +409,7 @@ ClusterStatus Deployment::status() const {
   ClusterStatus status;
   impl_->publish([&](const ClusterStatus& now) { status = now; });
   status.absent = impl_->group.absent();
+  status.slot = impl_->options.slot;
   return status;
 }
 

@@ -41,10 +41,11 @@ struct ClusterStatus {
   size_t loads = 0;                // of the model, so far
   uint64_t weight_bytes_sent = 0;  // by the latest
   std::vector<std::string> warnings;
+  size_t slot = 0;  // of the model
 };
 
-// Several may take turns on one group: bringing one up takes the others down. Used from one thread at a time,
-// status() apart.
+// Several may take turns on one group: bringing one up takes the others down, over the same connections. Used
+// from one thread at a time, status() apart.
 class Deployment final : public Evaluator {
  public:
   using ProgressListener = std::function<void(const Progress&)>;
@@ -65,6 +66,10 @@ class Deployment final : public Evaluator {
   // For between requests: why the cluster should regroup, as a worker wants to join or leave, or the
   // nodes' speeds have changed. Throws ModelUnavailable if one was lost.
   std::optional<std::string> pending_change();
+  // Whether the nodes have this model, as far as is known.
+  bool is_up() const;
+  // While it is up: the bytes of other models that the root may keep beside it.
+  uint64_t idle_room() const;
   // Changes if bring_up finds other weights in the model's files.
   ModelId model_id() const;
   // Any thread may ask.

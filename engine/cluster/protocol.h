@@ -5,7 +5,8 @@
 //   mesh links        each rank dials those after it with a Greeting; weights follow (loading/transfer.h)
 //   mesh links        the root broadcasts orders (see Rank): a step for every batch, now and then a report
 //
-// The session ends when either side closes the channel or its heartbeats stop.
+// After the order to release, each worker sends its NodeInfo again, and Instructions for another model
+// follow. The session ends when either side closes the channel or its heartbeats stop.
 #pragma once
 
 #include <cstdint>
@@ -83,6 +84,8 @@ struct Assignment {
   Shares shares;            // likewise
   ModelId model;
   net::LinkSpeed emulated_link;
+  size_t slot = 0;         // of the model; see HeldWeights
+  uint64_t idle_room = 0;  // bytes that this rank may keep of other models
 };
 
 // For a worker. Throws std::invalid_argument.
@@ -133,7 +136,8 @@ void fields(Archive& archive, Assignment& value) {
   ModelConfig& config = value.config;
   archive(config.spec, config.types, config.context, config.batch_size, config.spare_positions, value.rank,
           value.peers, value.shares, value.model.high, value.model.low, value.model.worth_caching,
-          value.emulated_link.bytes_per_second, value.emulated_link.delay_seconds);
+          value.emulated_link.bytes_per_second, value.emulated_link.delay_seconds, value.slot,
+          value.idle_room);
 }
 
 }  // namespace wire

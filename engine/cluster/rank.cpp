@@ -29,7 +29,8 @@ Rank::Rank(Assignment assignment, std::vector<net::Link> links, Compute& compute
       decode_threads_(compute.pool.capacity()),
       plan_(make_plan(assignment_.shares)),
       mesh_(assignment_.rank, std::move(links), stop, assignment_.emulated_link),
-      weights_(compute.weights.prepare(assignment_.model, assignment_.config, plan_[assignment_.rank])),
+      weights_(compute.weights.prepare(assignment_.slot, assignment_.model, assignment_.config,
+                                       plan_[assignment_.rank], assignment_.idle_room)),
       transformer_({assignment_.config, plan_, compute.kernels, compute.pool, mesh_, profile_}, weights_) {
   compute.pool.use(compute.pool.capacity());
   mesh_.report_to(compute.pool.pulse());
@@ -109,7 +110,7 @@ std::vector<RankReport> Rank::collect_reports(bool measure_bandwidth) {
   return report(kind);
 }
 
-void Rank::follow_order() {
+bool Rank::follow_order() {
   Order order{};
   mesh_.broadcast(std::as_writable_bytes(std::span(&order, 1)));
   accepted_ = order.accepted;
@@ -134,9 +135,12 @@ void Rank::follow_order() {
     case Order::Kind::load:
       settled_state().load(sequence, {order.positions}, plan_, mesh_);
       break;
+    case Order::Kind::release:
+      return false;
     default:
       report(order.kind);
   }
+  return true;
 }
 
 std::span<const float> Rank::run_step(const Step& step, std::span<const float> embeddings) {

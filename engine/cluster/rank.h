@@ -39,8 +39,11 @@ class Rank {
   // See Evaluator::accept. It travels with the next order, so a wrong draft costs no message.
   void accept(size_t tokens);
 
-  // A worker waits for the next order and takes its part.
-  void follow_order();
+  // The last order: the ranks end, and their session goes on.
+  void release() { send({Order::Kind::release}); }
+
+  // A worker waits for the next order and takes its part. Returns false once released.
+  bool follow_order();
 
  private:
   struct Order {
@@ -52,7 +55,8 @@ class Rank {
       checkpoint,
       drop_checkpoint,
       report,
-      report_with_bandwidth
+      report_with_bandwidth,
+      release
     };
     Kind kind;
     Step step;        // only its sequence, unless this is a step

@@ -14,19 +14,24 @@ constexpr std::chrono::seconds progress_interval{2};
 }  // namespace
 
 void assign_ranks(WorkerGroup& group, const Placement& placement, const ModelId& model,
-                  const net::LinkSpeed& emulated_link, std::optional<Rank>& root) {
+                  const DeploymentOptions& options, std::optional<Rank>& root) {
   const ControlChannels& channels = group.channels();
   const net::Pulse::Wait calling(group.compute().pool.pulse());
-  Assignment assignment{placement.config, 0, {{"the root"}}, placement.shares, model, emulated_link};
+  Assignment assignment{placement.config, 0,           {{"the root"}}, placement.shares, model,
+                        options.link,     options.slot};
+  // First, since a worker on this machine checks that its memory is free.
+  group.compute().weights.prepare(options.slot, model, placement.config, make_plan(placement.shares)[0],
+                                  placement.idle_rooms[0]);
   for (const auto& member : channels.members()) assignment.peers.push_back(member.peer);
   for (const auto& member : channels.members()) {
-    ++assignment.rank;
+    assignment.idle_room = placement.idle_rooms[++assignment.rank];
     net::concerning(assignment.rank, [&] {
       member.channel->send(wire::encode(Instruction{Instruction::Kind::take_assignment}));
       member.channel->send(wire::encode(assignment));
     });
   }
   assignment.rank = 0;
+  assignment.idle_room = placement.idle_rooms[0];
   std::vector<net::Link> links(assignment.peers.size());
   for (size_t rank = 1; rank < links.size(); ++rank) {
     links[rank] = dial_rank(assignment, rank, channels.session(), group.options().key);

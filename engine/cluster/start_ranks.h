@@ -13,7 +13,7 @@ namespace bramble {
 
 // Tells each worker its part, links the mesh, and makes `root`.
 void assign_ranks(WorkerGroup& group, const Placement& placement, const ModelId& model,
-                  const net::LinkSpeed& emulated_link, std::optional<Rank>& root);
+                  const DeploymentOptions& options, std::optional<Rank>& root);
 
 // Fills the slices, all ranks at once. Tells `on_progress` the fraction done, now and then. Returns the bytes
 // of weights that it had to send.

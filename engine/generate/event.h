@@ -1,5 +1,5 @@
 // What a request yields: any PrefillProgress and PromptTokens, any ReplyTokens, then one Finish or one
-// Failure.
+// Failure. A job that asks for no text yields one Done or one Failure.
 #pragma once
 
 #include <cstddef>
@@ -75,6 +75,10 @@ struct Finish {
   std::string stop_string;  // that ended the reply, if one did
 };
 
+struct Done {
+  std::vector<float> values;  // [passages][size]; see Embedder::embed
+};
+
 enum class FailureKind {
   cancelled,
   invalid,      // the request left no token to pick
@@ -88,6 +92,6 @@ struct Failure {
   std::string message;
 };
 
-using Event = std::variant<PrefillProgress, PromptToken, ReplyToken, Finish, Failure>;
+using Event = std::variant<PrefillProgress, PromptToken, ReplyToken, Finish, Done, Failure>;
 
 }  // namespace bramble

@@ -26,7 +26,8 @@ void Job::send(Event event) {
   const std::lock_guard lock(mutex_);
   if (ended_) return;
   if (std::holds_alternative<Finish>(event)) ++finished_;
-  ended_ = std::holds_alternative<Failure>(event) || finished_ == requests_.size();
+  ended_ = std::holds_alternative<Failure>(event) || std::holds_alternative<Done>(event) ||
+           (wants_text() && finished_ == requests().size());
   if (!std::holds_alternative<PrefillProgress>(event)) has_begun_ = true;
   events_.push_back(std::move(event));
   arrived_.notify_one();
@@ -44,15 +45,15 @@ void Reply::cancel() {
   if (job_) job_->send(Failure{FailureKind::cancelled, "the request was cancelled"});
 }
 
-Reply Queue::submit(RequestSeries requests) {
+Reply Queue::submit(Work work, size_t slot) {
   const std::lock_guard lock(mutex_);
-  if (closed_reason_) throw ModelUnavailable(*closed_reason_);
+  if (closed_reason_ && closed_slot_.value_or(slot) == slot) throw ModelUnavailable(*closed_reason_);
   drop_ended_jobs();
   if (jobs_.size() > depth_) {
     throw QueueFull(
         fmt::format("the queue is full: one request is running and {} waiting; try again shortly", depth_));
   }
-  jobs_.push_back(std::make_shared<Job>(std::move(requests)));
+  jobs_.push_back(std::make_shared<Job>(std::move(work), slot));
   submitted_.notify_one();
   return Reply(jobs_.back());
 }
@@ -73,11 +74,23 @@ std::shared_ptr<Job> Queue::front(std::chrono::milliseconds timeout, const std::
   return found ? jobs_.front() : nullptr;
 }
 
-void Queue::close(const std::string& reason) {
+void Queue::close(const std::string& reason, std::optional<size_t> slot) {
   const std::lock_guard lock(mutex_);
   closed_reason_ = reason;
-  for (const auto& job : jobs_) job->send(Failure{FailureKind::unavailable, reason});
-  jobs_.clear();
+  closed_slot_ = slot;
+  fail(slot, reason);
+}
+
+void Queue::fail_jobs_of(size_t slot, const std::string& reason) {
+  const std::lock_guard lock(mutex_);
+  fail(slot, reason);
+}
+
+void Queue::fail(std::optional<size_t> slot, const std::string& reason) {
+  for (const auto& job : jobs_) {
+    if (!slot || job->slot() == *slot) job->send(Failure{FailureKind::unavailable, reason});
+  }
+  drop_ended_jobs();
 }
 
 void Queue::open() {

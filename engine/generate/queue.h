@@ -12,8 +12,10 @@
 #include <stdexcept>
 #include <stop_token>
 #include <string>
+#include <variant>
 #include <vector>
 
+#include "engine/embed/passage.h"
 #include "engine/generate/event.h"
 #include "engine/generate/request.h"
 
@@ -36,14 +38,21 @@ struct RequestSeries {
   Request at(size_t index) const;
 };
 
-// A series, and the channel for its events. Thread-safe; sending never waits for the receiver.
+// Text to generate, or passages to embed. With no passages, the model is only to be loaded.
+using Work = std::variant<RequestSeries, std::vector<Passage>>;
+
+// Work for the model in one slot, and the channel for its events. Thread-safe; sending never waits for the
+// receiver.
 class Job {
  public:
-  explicit Job(RequestSeries requests) : requests_(std::move(requests)) {}
+  explicit Job(Work work, size_t slot = 0) : work_(std::move(work)), slot_(slot) {}
 
-  const RequestSeries& requests() const { return requests_; }
+  size_t slot() const { return slot_; }
+  bool wants_text() const { return std::holds_alternative<RequestSeries>(work_); }
+  const RequestSeries& requests() const { return std::get<RequestSeries>(work_); }
+  const std::vector<Passage>& passages() const { return std::get<std::vector<Passage>>(work_); }
 
-  // A Failure or the last request's Finish ends the job; whatever is sent later is dropped.
+  // A Failure, a Done or the last request's Finish ends the job; whatever is sent later is dropped.
   void send(Event event);
   bool ended() const { return ended_; }
   // Whether any of a reply has been sent.
@@ -52,7 +61,8 @@ class Job {
   std::optional<Event> receive(std::chrono::milliseconds timeout);
 
  private:
-  const RequestSeries requests_;
+  const Work work_;
+  const size_t slot_;
   std::mutex mutex_;
   std::condition_variable arrived_;
   std::deque<Event> events_;
@@ -93,22 +103,24 @@ class Queue {
   explicit Queue(size_t depth) : depth_(depth) {}
 
   // Throws QueueFull, or ModelUnavailable while closed.
-  Reply submit(RequestSeries requests);
+  Reply submit(Work work, size_t slot = 0);
   // How many jobs are before this one.
   size_t position_of(const Reply& reply);
 
   // The oldest job, which keeps its place until it ends. Null after the timeout or a stop.
   std::shared_ptr<Job> front(std::chrono::milliseconds timeout, const std::stop_token& stop);
 
-  // Fails every job, and refuses new ones, with this reason until opened again.
-  void close(const std::string& reason);
+  // Fails the jobs of one slot or of all, and refuses new ones, with this reason until opened again.
+  void close(const std::string& reason, std::optional<size_t> slot = {});
   void open();
+  void fail_jobs_of(size_t slot, const std::string& reason);
   // Fails the running job if its reply has begun, since other weights must not go on with it.
   void fail_begun(const std::string& reason);
 
   QueueLoad load();
 
  private:
+  void fail(std::optional<size_t> slot, const std::string& reason);
   void drop_ended_jobs();
 
   const size_t depth_;
@@ -116,6 +128,7 @@ class Queue {
   std::condition_variable_any submitted_;
   std::deque<std::shared_ptr<Job>> jobs_;
   std::optional<std::string> closed_reason_;
+  std::optional<size_t> closed_slot_;  // none: all
 };
 
 }  // namespace bramble

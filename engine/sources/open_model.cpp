@@ -61,6 +61,14 @@ std::string name_of(const fs::path& path) {
   return has_model_extension(name) ? fs::path(name).stem().string() : name;
 }
 
+// A mistyped path, such as models/llama.gguf, is not taken for a name on the hub.
+std::optional<hub::Name> name_on_hub(const std::string& model) {
+  std::error_code absent;
+  if (fs::exists(fs::symlink_status(model, absent)) || model.starts_with(ollama_prefix)) return std::nullopt;
+  std::optional<hub::Name> name = hub::parse_name(model);
+  return name && (name->has_address || !has_model_extension(model)) ? name : std::nullopt;
+}
+
 Location locate(const ModelSource& source, hub::Need need) {
   const std::string& model = source.model;
   std::error_code failure;
@@ -74,11 +82,8 @@ Location locate(const ModelSource& source, hub::Need need) {
     if (source.is_reply_marker) std::erase_if(found.stops, source.is_reply_marker);
     return {found.parts.front(), name, found.stops, found.sampling, found.parts};
   }
-  // A mistyped path, such as models/llama.gguf, is not taken for a name on the hub.
-  const std::optional<hub::Name> name = hub::parse_name(model);
-  if (name && (name->has_address || !has_model_extension(model))) {
-    return {hub::fetch(*name, need, source), name->file.empty() ? model : name_of(name->file)};
-  }
+  if (const std::optional<hub::Name> name = name_on_hub(model))
+    return {hub::fetch(*name, need, source), model_name(model)};
   if (model.starts_with("https://") || model.starts_with("http://")) {
     throw_file_error(model,
                      "this is not a link to a model on Hugging Face; download the file and give its path");
@@ -194,6 +199,17 @@ ModelDescription open_at(const Location& location, const fs::path& tokenizer) {
 }
 
 }  // namespace
+
+std::string model_name(const std::string& model) {
+  if (model.starts_with(ollama_prefix)) return model.substr(ollama_prefix.size());
+  const std::optional<hub::Name> name = name_on_hub(model);
+  return !name ? name_of(model) : name->file.empty() ? model : name_of(name->file);
+}
+
+bool needs_download(const ModelSource& source) {
+  const std::optional<hub::Name> name = name_on_hub(source.model);
+  return name && !hub::is_cached(*name, source);
+}
 
 ModelDescription open_model(const ModelSource& source) {
   return with_model_errors([&] { return open_at(locate(source, hub::Need::model), source.tokenizer); });

@@ -27,6 +27,10 @@ struct ModelSource {
   std::function<bool(std::string_view)> is_reply_marker;
 };
 
+// As open_model would name it, as far as that is known without opening it.
+std::string model_name(const std::string& model);
+bool needs_download(const ModelSource& source);
+
 // All of these throw ModelError, also when stopped.
 
 // Reads no weights. Downloads a hub model unless it is cached; a cached one needs no network.

@@ -22,6 +22,10 @@ ApiError unavailable(const std::string& reason) {
   return {503, reason, "", "model_unavailable"};
 }
 
+ApiError client_left() {
+  return {499, "the client left"};
+}
+
 ApiError to_api_error(const std::exception& error, const std::string& prompt_field) {
   if (const auto* known = dynamic_cast<const ApiError*>(&error)) return *known;
   if (const auto* refusal = dynamic_cast<const HttpError*>(&error)) {

@@ -34,6 +34,8 @@ class ApiError : public HttpError {
 // 400 for a field, or a value of it, that would change the answer in a way that Bramble does not offer.
 ApiError unsupported(const std::string& param, const std::string& what);
 ApiError unavailable(const std::string& reason);
+// Only for the log: nobody is there to read it.
+ApiError client_left();
 
 // `prompt_field` is the one that the prompt was made from.
 ApiError to_api_error(const std::exception& error, const std::string& prompt_field = "messages");

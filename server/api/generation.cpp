@@ -3,23 +3,16 @@
 #include <fmt/format.h>
 
 #include <chrono>
-#include <nlohmann/json.hpp>
 #include <utility>
 
+#include "server/api/model_choice.h"
 #include "server/api/service.h"
 #include "server/http/call.h"
 
 namespace bramble {
 namespace {
 
-// How soon a client's leaving is noticed while no token arrives.
-constexpr std::chrono::milliseconds watch_interval{25};
 constexpr std::chrono::seconds keep_alive_interval{5};
-
-// Only for the log: nobody is there to read it.
-ApiError client_left() {
-  return {499, "the client left"};
-}
 
 std::string describe(const Finish& finish, size_t choices) {
   return fmt::format("prompt {} tokens ({} cached) at {:.1f}/s, reply {} tokens at {:.1f}/s, {}{}",
@@ -31,14 +24,16 @@ std::string describe(const Finish& finish, size_t choices) {
 // Carries a job's events to its presenter. Destroying it cancels the job.
 class Relay {
  public:
-  Relay(Generation generation, std::shared_ptr<Engine> engine, Call& call, Service& service)
+  Relay(Generation generation, const HostedModel& model, std::shared_ptr<Engine> engine, Call& call,
+        Service& service)
       : presenter_(std::move(generation.presenter)),
         engine_(std::move(engine)),
         call_(call),
         service_(service) {
+    if (generation.loads_model) reply_.emplace(engine_->submit_load(model));
     if (!generation.requests) return;
     choices_ = generation.requests->size();
-    reply_.emplace(engine_->submit(std::move(*generation.requests)));
+    reply_.emplace(engine_->submit(model, std::move(*generation.requests)));
   }
 
   const Presenter& presenter() const { return *presenter_; }
@@ -72,15 +67,9 @@ class Relay {
   // Returns whether more are to come.
   bool relay_event() {
     if (!reply_) return false;
-    // A shutdown also looks like a closed socket, and what was generated before it is still delivered.
-    if (call_.client_has_left() && !service_.is_shutting_down()) throw client_left();
-    std::optional<Event> event = reply_->next(watch_interval);
-    if (!event) {
-      service_.check_not_shutting_down();
-      return true;
-    }
+    std::optional<Event> event = next_event(*reply_, call_, service_);
+    if (!event) return true;
     is_queued_ = false;
-    if (const auto* failure = std::get_if<Failure>(&*event)) throw to_api_error(*failure);
     if (const auto* progress = std::get_if<PrefillProgress>(&*event)) presenter_->report(*progress);
     if (auto* token = std::get_if<PromptToken>(&*event)) presenter_->add_to_prompt(std::move(*token));
     if (auto* step = std::get_if<ReplyToken>(&*event)) {
@@ -122,30 +111,13 @@ class Relay {
   size_t reply_tokens_ = 0;  // counted of the current choice
 };
 
-// Returns use(parsed, engine).
-template <class Use>
-auto with_parsed_body(Call& call, Service& service, const Use& use) {
-  const std::string text = call.read_body();
-  const auto turn = service.wait_for_turn();
-  const std::shared_ptr<Engine> engine = service.engine();
-  JsonParser parser;
-  const Json json = parser.parse_body(text);
-  const Field body(json);
-  body["model"].string_or("");
-  return use(ParsedRequest{body, parser, engine->model(), service.defaults()}, engine);
-}
-
 std::shared_ptr<Relay> submit(Call& call, Service& service, const char* prompt_field,
                               GenerationReader read) try {
-  return with_parsed_body(call, service,
-                          [&](const ParsedRequest& parsed, const std::shared_ptr<Engine>& engine) {
-                            // A request is checked against the context, which a cluster that is starting does
-                            // not know.
-                            if (const EngineStatus status = engine->status(); !status.takes_requests()) {
-                              throw unavailable(status.message);
-                            }
-                            return std::make_shared<Relay>(read(parsed), engine, call, service);
-                          });
+  std::shared_ptr<Relay> relay;
+  with_parsed_body(call, service, {ModelKind::chat}, [&](const ParsedRequest& parsed, const auto& engine) {
+    relay = std::make_shared<Relay>(read(parsed), parsed.model, engine, call, service);
+  });
+  return relay;
 } catch (const std::exception& error) {
   throw to_api_error(error, prompt_field);
 }
@@ -168,8 +140,8 @@ void answer_with_generation(Call& call, Service& service, const char* prompt_fie
 }
 
 void answer_at_once(Call& call, Service& service, JsonAnswerer answer) {
-  call.answer(with_parsed_body(
-      call, service, [&](const ParsedRequest& parsed, const auto& /*engine*/) { return answer(parsed); }));
+  with_parsed_body(call, service, {.needs_context = false},
+                   [&](const ParsedRequest& parsed, const auto& /*engine*/) { call.answer(answer(parsed)); });
 }
 
 }  // namespace bramble

@@ -17,6 +17,7 @@ class Service;
 struct Generation {
   std::optional<RequestSeries> requests;  // one for each choice; none if the answer needs no text
   std::unique_ptr<Presenter> presenter;
+  bool loads_model = false;  // even so
 };
 
 const char* to_string(FinishReason reason);

@@ -144,6 +144,8 @@ std::string Metrics::text() const {
   out.family("decode_seconds_total", "Time spent on those tokens.").sample(decode_seconds_);
   out.family("draft_tokens_total", "Tokens drafted for finished replies.").sample(drafted_tokens_);
   out.family("draft_accepted_tokens_total", "Those drafted tokens that were right.").sample(accepted_tokens_);
+  out.family("embedded_tokens_total", "Tokens of the passages that were embedded or ranked.")
+      .sample(embedded_tokens_.load());
   out.family("log_lines_dropped_total", "Log lines that stderr did not take.")
       .sample(Outlet::dropped_lines());
   return out.text();

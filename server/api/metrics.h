@@ -36,6 +36,7 @@ class Metrics {
   void record_request(std::string_view route, int status, double seconds);
   void record_first_token(double seconds);
   void record_tokens(uint64_t count) { generated_tokens_ += count; }
+  void record_embedded(uint64_t tokens) { embedded_tokens_ += tokens; }
   void record_reply(const Finish& finish);
 
   uint64_t generated_tokens() const { return generated_tokens_; }
@@ -43,6 +44,7 @@ class Metrics {
 
  private:
   std::atomic<uint64_t> generated_tokens_ = 0;
+  std::atomic<uint64_t> embedded_tokens_ = 0;
   mutable std::mutex mutex_;
   std::map<std::pair<std::string, int>, uint64_t> requests_;  // by route and status
   std::map<std::string, Histogram> durations_;                // by route

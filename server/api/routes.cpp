@@ -1,6 +1,7 @@
 #include "server/api/routes.h"
 
 #include <functional>
+#include <nlohmann/json.hpp>
 
 #include "server/api/anthropic/routes.h"
 #include "server/api/generation.h"
@@ -12,6 +13,8 @@
 
 namespace bramble {
 namespace {
+
+constexpr std::string_view model_path = "/v1/models/";  // an id follows, which may hold slashes
 
 void page(Call& call, Service& /*service*/) {
   serve_page(
@@ -33,7 +36,8 @@ void health(Call& call, Service& service) {
 void cluster(Call& call, Service& service) {
   call.log_only_when_debugging();
   const std::shared_ptr<Engine> engine = service.engine();
-  call.answer(cluster_report(engine->status(), engine->cluster(), engine->model().context, engine->load(),
+  const ClusterStatus nodes = engine->cluster();
+  call.answer(cluster_report(engine->status(), nodes, engine->catalog().entry(nodes.slot), engine->load(),
                              service.metrics().generated_tokens()));
 }
 
@@ -51,11 +55,18 @@ void openapi(Call& call, Service& /*service*/) {
 }
 
 void list_models(Call& call, Service& service) {
-  anthropic::is_addressed(call) ? anthropic::models(call, service) : openai::models(call, service);
+  const std::vector<CatalogEntry> all = service.engine()->catalog().entries();
+  const auto word = anthropic::is_addressed(call) ? anthropic::model_list : openai::model_list;
+  call.answer(print_json(word(all, service.start_time())));
 }
 
+// Any name gets the default in a chat, so it does here too.
 void describe_model(Call& call, Service& service) {
-  anthropic::is_addressed(call) ? anthropic::model(call, service) : openai::model(call, service);
+  const std::shared_ptr<Engine> engine = service.engine();
+  const std::string id = call.path().substr(model_path.size());
+  const auto word = anthropic::is_addressed(call) ? anthropic::model_object : openai::model_object;
+  call.answer(print_json(
+      word(engine->catalog().entry(engine->catalog().find(id).value_or(0)), service.start_time())));
 }
 
 void answer_error(Call& call, const std::exception& thrown) {
@@ -80,6 +91,9 @@ Site api_site(Service& service) {
       answer_with_generation(call, service, prompt_field, read);
     };
   };
+  const auto embedding = [&service](EmbeddingReader read, ModelKind kind = ModelKind::embedding) {
+    return [&service, read, kind](Call& call) { answer_with_embedding(call, service, kind, read); };
+  };
   const auto at_once = [&service](JsonAnswerer answer) {
     return [&service, answer](Call& call) { answer_at_once(call, service, answer); };
   };
@@ -91,11 +105,12 @@ Site api_site(Service& service) {
       {"GET", "/metrics", by(metrics)},
       {"GET", "/cluster", by(cluster)},
       {"GET", "/v1/models", by(list_models)},
-      {"GET", "/v1/models/", by(describe_model)},  // an id follows, which may hold slashes
+      {"GET", model_path, by(describe_model)},
       {"POST", "/v1/chat/completions", generating(openai::read_chat_completion, "messages")},
       {"POST", "/v1/completions", generating(openai::read_completion, "prompt")},
       {"POST", "/v1/responses", generating(openai::read_response, "input")},
-      {"POST", "/v1/embeddings", by(openai::embeddings)},
+      {"POST", "/v1/embeddings", embedding(openai::read_embeddings)},
+      {"POST", "/v1/rerank", embedding(openai::read_rerank, ModelKind::reranker)},
       {"POST", "/infill", generating(openai::read_infill, "input_prefix")},
       {"POST", "/apply-template", at_once(openai::apply_template)},
       {"POST", "/tokenize", at_once(openai::tokenize)},
@@ -106,9 +121,11 @@ Site api_site(Service& service) {
 
       {"POST", "/api/chat", generating(ollama::read_chat_request, "messages")},
       {"POST", "/api/generate", generating(ollama::read_generate_request, "prompt")},
+      {"POST", "/api/embed", embedding(ollama::read_embed_request)},
+      {"POST", "/api/embeddings", embedding(ollama::read_embeddings_request)},
       {"GET", "/api/tags", by(ollama::tags)},
       {"GET", "/api/ps", by(ollama::running_models)},
-      {"POST", "/api/show", at_once(ollama::show)},
+      {"POST", "/api/show", by(ollama::show)},
       {"GET", "/api/version", by(ollama::version)},
       {"POST", "/api/pull", by(ollama::refuse_change)},
       {"POST", "/api/push", by(ollama::refuse_change)},

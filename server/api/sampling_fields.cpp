@@ -74,6 +74,14 @@ std::vector<std::string> read_stops(const Field& field) {
   return stops;
 }
 
+std::vector<Token> read_token_ids(const Field& field) {
+  std::vector<Token> tokens;
+  for (const Field& token : field.items_or_none()) {
+    tokens.push_back(static_cast<Token>(token.integer(0, std::numeric_limits<Token>::max())));
+  }
+  return tokens;
+}
+
 void read_logprobs_fields(const Field& body, Request& request) {
   request.logprobs = body["logprobs"].boolean_or(false);
   if (const Field top = body["top_logprobs"]) {

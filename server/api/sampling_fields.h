@@ -17,6 +17,8 @@ namespace bramble {
 Request read_sampling_fields(const Field& options, const ParsedRequest& parsed, int64_t least_tokens = 1);
 // A string or an array of them, or absent.
 std::vector<std::string> read_stops(const Field& field);
+// An array of them, or absent.
+std::vector<Token> read_token_ids(const Field& field);
 // `logprobs` as a boolean, and `top_logprobs`.
 void read_logprobs_fields(const Field& body, Request& request);
 

@@ -16,6 +16,7 @@ const char* name_of(EngineState state) {
     case EngineState::ready:
       return "ready";
     case EngineState::regrouping:
+    case EngineState::switching:
       return "regrouping";
     default:
       return "stopping";
@@ -50,8 +51,8 @@ std::string health_report(const QueueLoad& load) {
   return print_json({{"status", "ok"}, {"running", load.running}, {"waiting", load.waiting}});
 }
 
-std::string cluster_report(const EngineStatus& status, const ClusterStatus& cluster, size_t context,
-                           const QueueLoad& load, uint64_t generated_tokens) {
+std::string cluster_report(const EngineStatus& status, const ClusterStatus& cluster,
+                           const CatalogEntry& model, const QueueLoad& load, uint64_t generated_tokens) {
   Json nodes = Json::array();
   for (const NodeReport& node : cluster.nodes) {
     if (std::ranges::count(cluster.absent, node.name, &AbsentWorker::name) > 0) continue;
@@ -68,7 +69,9 @@ std::string cluster_report(const EngineStatus& status, const ClusterStatus& clus
   return print_json({{"state", name_of(status.state)},
                      {"stalled", status.state == EngineState::stalled},
                      {"message", status.message.empty() ? Json() : Json(status.message)},
-                     {"context", context},
+                     {"switching", status.state == EngineState::switching},
+                     {"model", model.summary.name},
+                     {"context", model.context},
                      {"running", load.running},
                      {"waiting", load.waiting},
                      {"generated_tokens", generated_tokens},

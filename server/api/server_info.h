@@ -9,7 +9,7 @@
 namespace bramble {
 
 std::string health_report(const QueueLoad& load);
-std::string cluster_report(const EngineStatus& status, const ClusterStatus& cluster, size_t context,
-                           const QueueLoad& load, uint64_t generated_tokens);
+std::string cluster_report(const EngineStatus& status, const ClusterStatus& cluster,
+                           const CatalogEntry& model, const QueueLoad& load, uint64_t generated_tokens);
 
 }  // namespace bramble

@@ -129,8 +129,8 @@ void run_inference(const Settings& settings) {
   run_interruptible([&](const std::stop_token& stop) {
     const Ranks ranks(settings);
     const auto engine = start_engine(settings, ranks.options(), Membership::fixed, chat_template, stop);
-    Request request{.prompt = encode_prompt(engine->model(), prompt, settings.chat),
-                    .sampling = advised_settings(settings.sampling, engine->model().sampling),
+    Request request{.prompt = encode_prompt(engine->default_model(), prompt, settings.chat),
+                    .sampling = advised_settings(settings.sampling, engine->default_model().sampling),
                     .ignore_eos = settings.ignore_eos};
     request.sampling.seed = settings.seed;
     request.reports_progress = true;
@@ -138,7 +138,8 @@ void run_inference(const Settings& settings) {
     request.max_tokens = token_limit(settings, request.prompt.size());
     if (!engine->wait_until_ready(stop)) return;
 
-    const Completion completion = collect(engine->submit({std::move(request)}), !settings.json, stop);
+    const Completion completion = collect(
+        engine->submit(engine->default_model(), RequestSeries{std::move(request)}), !settings.json, stop);
     if (const auto* failure = std::get_if<Failure>(&completion.end)) {
       throw std::runtime_error(failure->message);
     }

@@ -56,7 +56,7 @@ std::optional<Placement> place_on_real_nodes(const Settings& settings, const Mod
 Placement place_on_described_nodes(const Settings& settings, const ModelDescription& model,
                                    uint64_t draft_bytes) {
   Placement placement{configure(model, settings.max_seq_len, settings.batch_size), settings.described_nodes};
-  auto& [config, nodes, shares, idle_positions] = placement;
+  auto& [config, nodes, shares, idle_positions, idle_rooms] = placement;
   nodes[0].draft_bytes = draft_bytes;
   for (NodeFacts& node : nodes) {
     node.link =

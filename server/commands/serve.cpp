@@ -18,9 +18,14 @@ namespace {
 
 std::string ready_banner(const Engine& engine, const net::Address& address, bool has_key) {
   const size_t nodes = engine.cluster().nodes.size();
-  return fmt::format("Serving {} on {} node{} with a context of {} tokens.\n{}",
-                     engine.model().description.name, nodes, nodes == 1 ? "" : "s",
-                     engine.model().context.load(), api_advice(address, has_key));
+  const HostedModel& model = engine.default_model();
+  std::string others;
+  for (size_t slot = 1; slot < engine.catalog().size(); ++slot) {
+    others += (slot == 1 ? "On demand: " : ", ") + engine.catalog().entry(slot).summary.name;
+  }
+  return fmt::format("Serving {} on {} node{} with a context of {} tokens.\n{}{}{}", model.description.name,
+                     nodes, nodes == 1 ? "" : "s", model.context.load(), others, others.empty() ? "" : "\n",
+                     api_advice(address, has_key));
 }
 
 void warn_if_open(const Settings& settings) {

@@ -36,6 +36,7 @@ struct BenchSettings {
 
 struct Settings {
   std::string model;
+  std::vector<std::string> other_models;
   std::string shape;
   std::filesystem::path tokenizer;
   std::optional<WeightType> quantize;

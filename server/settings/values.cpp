@@ -8,6 +8,7 @@
 #include <charconv>
 #include <cstdlib>
 #include <iterator>
+#include <ranges>
 #include <sstream>
 #include <stdexcept>
 
@@ -131,6 +132,15 @@ std::vector<size_t> parse_integers(std::string_view text, uint64_t min, uint64_t
   for (const std::string& word : split_list(text)) values.push_back(parse_integer(word, min, max));
   if (values.empty()) reject(text, "one or more numbers");
   return values;
+}
+
+std::vector<std::string> parse_paths(std::string_view text) {
+  std::vector<std::string> paths;
+  for (const auto part : std::views::split(text, ',')) {
+    const std::string_view path = trim(std::string_view(part.begin(), part.end()));
+    if (!path.empty()) paths.push_back(parse_path(path));
+  }
+  return paths;
 }
 
 std::vector<net::Address> parse_workers(std::string_view text) {

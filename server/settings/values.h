@@ -26,6 +26,8 @@ std::optional<WeightType> parse_quantization(std::string_view text);
 std::string parse_host(std::string_view text);
 // With a scheme, http:// unless given, and with no slash at the end. An empty text stays empty.
 std::string parse_url(std::string_view text);
+// Separated by commas alone, since a path may have spaces.
+std::vector<std::string> parse_paths(std::string_view text);
 std::vector<net::Address> parse_workers(std::string_view text);
 std::vector<double> parse_shares(std::string_view text);
 std::chrono::milliseconds parse_seconds(std::string_view text);

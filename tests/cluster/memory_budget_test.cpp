@@ -80,3 +80,14 @@ TEST_CASE("work moves off a machine that lacks the memory for its share") {
   CHECK(within_memory(config, facts_of({{"root", "a", 2'000'000'000}, {"worker", "b", 1'000'000'000}}),
                       {9, 5}) == Shares{9, 5});
 }
+
+TEST_CASE("other models may keep three quarters of what a machine has left, shared among its ranks") {
+  ModelConfig config = llama_8b();
+  config.context = 1024;
+  const auto nodes =
+      facts_of({{"root", "a", 9'000'000'000}, {"worker", "a", 9'000'000'000}, {"small", "b", 1}});
+  const std::vector<uint64_t> rooms = idle_rooms(config, nodes, {1, 1, 2});
+  const double left = 9e9 - 4.22e9 / 2 - 2 * 100e6 - 1024 * 131072.0 / 2;
+  CHECK(static_cast<double>(rooms[0]) == doctest::Approx(left * 0.75 / 2).epsilon(0.01));
+  CHECK((rooms[1] == rooms[0] && rooms[2] == 0));
+}

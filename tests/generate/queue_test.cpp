@@ -44,7 +44,7 @@ TEST_CASE("jobs run in order of arrival, and the queue holds its depth behind th
 
 TEST_CASE("a job of several requests keeps its place until the last has finished") {
   Queue queue(1);
-  const Reply first = queue.submit({.first = {.prompt = {1}}, .choices_per_prompt = 2});
+  const Reply first = queue.submit(RequestSeries{.first = {.prompt = {1}}, .choices_per_prompt = 2});
   const Reply second = queue.submit(numbered(2));
   CHECK(finish_front(queue) == 1);
   CHECK(finish_front(queue) == 1);
@@ -90,7 +90,7 @@ TEST_CASE("a submission, an event and a stop each wake the thread that waits") {
     }
   });
   for (size_t size = 1; size < 50; ++size) {
-    Reply reply = queue.submit({{.prompt = std::vector<Token>(size)}});
+    Reply reply = queue.submit(RequestSeries{{.prompt = std::vector<Token>(size)}});
     CHECK(std::get<Finish>(*reply.next(long_wait)).prompt_tokens == size);
   }
 }

@@ -96,3 +96,9 @@ class Node:
 
     def recover(self) -> None:
         self._remedies.close()
+
+
+def seeing(files: dict[str, object]) -> tuple[str, ...]:
+    """Runs a command that finds these files in place of the system's."""
+    mounts = "".join(f"mount --bind {own} {path} && " for path, own in files.items())
+    return ("unshare", "--mount", "sh", "-c", f'{mounts}exec "$@"', "sh")

@@ -1,5 +1,6 @@
 #include "engine/cluster/loading/held_weights.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace bramble {
@@ -20,24 +21,70 @@ std::vector<size_t> layout_of(const ModelConfig& config, const Slice& slice) {
 
 }  // namespace
 
-Weights& HeldWeights::prepare(const ModelId& model, const ModelConfig& config, const Slice& slice) {
+Weights& HeldWeights::prepare(size_t slot, const ModelId& model, const ModelConfig& config,
+                              const Slice& slice, uint64_t idle_room) {
+  if (is_complete()) idle_.push_front(std::move(current_.value()));
+  current_.reset();
   std::vector<size_t> layout = layout_of(config, slice);
-  if (is_complete_ && model == model_ && layout == layout_) return *weights_;
-  release();
-  model_ = model;
-  layout_ = std::move(layout);
-  return weights_.emplace(config, slice);
+  const auto held = std::ranges::find_if(
+      idle_, [&](const Entry& entry) { return entry.model == model && entry.layout == layout; });
+  if (held != idle_.end()) {
+    current_ = std::move(*held);
+    idle_.erase(held);
+  }
+  release_idle(slot);
+  trim(idle_room);
+  if (!current_)
+    current_ = {
+        .model = model, .layout = std::move(layout), .weights = std::make_unique<Weights>(config, slice)};
+  current_->slot = slot;
+  return *current_->weights;
+}
+
+// A slice may be empty, and a count of 0 means incomplete.
+void HeldWeights::mark_complete() {
+  Entry& entry = current_.value();
+  entry.bytes = std::max<uint64_t>(entry.weights->memory().size(), 1);
+  count_bytes();
+}
+
+void HeldWeights::keep_guest(size_t slot, std::shared_ptr<void> guest, uint64_t bytes) {
+  release_idle(slot);
+  idle_.push_front({.slot = slot, .guest = std::move(guest), .bytes = bytes});
+  count_bytes();
+}
+
+std::shared_ptr<void> HeldWeights::guest(size_t slot) {
+  const auto found = std::ranges::find(idle_, slot, &Entry::slot);
+  if (found == idle_.end()) return nullptr;
+  idle_.splice(idle_.begin(), idle_, found);
+  return found->guest;
+}
+
+bool HeldWeights::holds(size_t slot) const {
+  return (current_ && is_complete() && current_->slot == slot) ||
+         std::ranges::count(idle_, slot, &Entry::slot) > 0;
+}
+
+void HeldWeights::trim(uint64_t idle_room) {
+  while (idle_bytes() > idle_room) idle_.pop_back();
+  count_bytes();
+}
+
+void HeldWeights::release_idle(size_t slot) {
+  idle_.remove_if([&](const Entry& entry) { return entry.slot == slot; });
+  count_bytes();
 }
 
 void HeldWeights::release() {
-  is_complete_ = false;
-  bytes_ = 0;
-  weights_.reset();
+  current_.reset();
+  trim(0);
 }
 
-void HeldWeights::mark_complete() {
-  is_complete_ = true;
-  bytes_ = weights_->memory().size();
+uint64_t HeldWeights::idle_bytes() const {
+  uint64_t bytes = 0;
+  for (const Entry& entry : idle_) bytes += entry.bytes;
+  return bytes;
 }
 
 }  // namespace bramble

@@ -1,7 +1,11 @@
-// A node's weights outlast a session, so a cluster that regroups with the same plan loads nothing.
+// A node's weights outlast a session, so a cluster that regroups with the same plan, or returns to a model
+// that it ran before, loads nothing. Each of a root's models has a slot here, which is its number in the
+// root's list.
 #pragma once
 
 #include <atomic>
+#include <list>
+#include <memory>
 #include <optional>
 
 #include "engine/cluster/loading/model_id.h"
@@ -11,25 +15,47 @@ namespace bramble {
 
 class HeldWeights {
  public:
-  // Keeps the weights if they are these, and else frees them and reserves memory for the new ones.
-  Weights& prepare(const ModelId& model, const ModelConfig& config, const Slice& slice);
+  // Makes these the current weights. Unless it has them, it frees what the slot had and reserves memory for
+  // them. Other models keep at most `idle_room` bytes.
+  Weights& prepare(size_t slot, const ModelId& model, const ModelConfig& config, const Slice& slice,
+                   uint64_t idle_room);
+  // These two are about the current ones.
+  bool is_complete() const { return current_ && current_->bytes > 0; }
+  void mark_complete();
+
+  // For a model that runs on this node alone. It is idle like any other, and dropping it must free it.
+  void keep_guest(size_t slot, std::shared_ptr<void> guest, uint64_t bytes);
+  // Null if it has given way. This counts as a use.
+  std::shared_ptr<void> guest(size_t slot);
+  bool holds(size_t slot) const;
+
+  // Frees the idle models that were used longest ago, until they take at most so many bytes.
+  void trim(uint64_t idle_room);
+  void release_idle(size_t slot);
   void release();
   // What a broken load leaves is of no use, and would look like memory that is not available.
   void release_unless_complete() {
-    if (!is_complete_) release();
+    if (!is_complete()) current_.reset();
   }
 
-  bool is_complete() const { return is_complete_; }
-  void mark_complete();
-
-  // Resident bytes, once complete. Any thread may ask.
+  // Resident bytes of all that are complete. Any thread may ask.
   uint64_t bytes() const { return bytes_; }
 
  private:
-  ModelId model_;
-  std::vector<size_t> layout_;
-  std::optional<Weights> weights_;
-  bool is_complete_ = false;
+  struct Entry {
+    size_t slot = 0;
+    ModelId model;
+    std::vector<size_t> layout;
+    std::unique_ptr<Weights> weights;
+    std::shared_ptr<void> guest;  // in place of the last three
+    uint64_t bytes = 0;           // once complete
+  };
+
+  uint64_t idle_bytes() const;
+  void count_bytes() { bytes_ = idle_bytes() + (current_ ? current_->bytes : 0); }
+
+  std::optional<Entry> current_;
+  std::list<Entry> idle_;  // the latest used first
   std::atomic<uint64_t> bytes_ = 0;
 };
 

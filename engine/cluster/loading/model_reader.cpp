@@ -33,15 +33,6 @@ void read_run_of_blocks(const File& file, size_t first) {
   file.read_up_to(first * File::block_bytes, blocks_per_read * File::block_bytes);
 }
 
-// Everything but the weights has gone into the tokenizer, the plan and the API by now.
-bool differs_only_in_weights(const ModelDescription& one, const ModelDescription& other) {
-  const auto is_alike = [](const auto& left, const auto& right) {
-    return left.second.type == right.second.type && left.second.shape == right.second.shape;
-  };
-  return wire::encode(one.spec) == wire::encode(other.spec) && one.vocabulary == other.vocabulary &&
-         one.sampling == other.sampling && std::ranges::equal(one.tensors, other.tensors, is_alike);
-}
-
 // Leaves `fresh` pinned to the bytes of `old`.
 bool has_bytes_of(const File& fresh, const File& old, net::Pulse& pulse, const std::stop_token& stop) try {
   if (fresh.size() != old.size()) return false;
@@ -56,6 +47,14 @@ bool has_bytes_of(const File& fresh, const File& old, net::Pulse& pulse, const s
 }
 
 }  // namespace
+
+bool differs_only_in_weights(const ModelDescription& one, const ModelDescription& other) {
+  const auto is_alike = [](const auto& left, const auto& right) {
+    return left.second.type == right.second.type && left.second.shape == right.second.shape;
+  };
+  return wire::encode(one.spec) == wire::encode(other.spec) && one.vocabulary == other.vocabulary &&
+         one.sampling == other.sampling && std::ranges::equal(one.tensors, other.tensors, is_alike);
+}
 
 uint64_t strip_checksum(std::span<const std::byte> file_rows) {
   return XXH3_64bits(file_rows.data(), file_rows.size()) | 1;

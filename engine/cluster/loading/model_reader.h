@@ -18,6 +18,10 @@ namespace bramble {
 // Of a strip's rows as they travel. Never 0.
 uint64_t strip_checksum(std::span<const std::byte> file_rows);
 
+// Only then can one take the place of the other, since all else has gone into the tokenizer, the plan and the
+// API.
+bool differs_only_in_weights(const ModelDescription& one, const ModelDescription& other);
+
 class ModelReader {
  public:
   using Files = std::map<std::filesystem::path, std::shared_ptr<const File>>;

@@ -17,6 +17,9 @@ constexpr net::Milliseconds telling_silence{2000};
 // In which a channel's thread reads what has come while the whole process was suspended.
 constexpr net::Milliseconds catching_up_time{100};
 
+// A worker first frees its state.
+constexpr net::Milliseconds releasing_time{30'000};
+
 // An answer that the root no longer waits for may come before a notice.
 std::optional<Notice> as_notice(const net::Message& message) try {
   return wire::decode<Notice>(message);
@@ -31,6 +34,20 @@ void ControlChannels::connect(const Peer& worker, const net::ClusterKey& key) {
   Answer answer = net::concerning(called_.size(),
                                   [&] { return call_worker(worker, key, {.session = session_}, alarm_); });
   members_.push_back({worker, std::move(answer.info), std::move(answer.channel)});
+}
+
+void ControlChannels::renew_infos() {
+  size_t rank = 0;
+  for (Member& member : members_) {
+    net::concerning(++rank, [&] {
+      net::Message message = receive_reply(*member.channel, releasing_time);
+      for (; const std::optional<Notice> notice = as_notice(message);
+           message = receive_reply(*member.channel, releasing_time)) {
+        if (notice->kind == Notice::Kind::leaving) leavers_.insert(member.info.id);
+      }
+      member.info = wire::decode<NodeInfo>(message);
+    });
+  }
 }
 
 std::optional<Notice> ControlChannels::next_notice(const Member& member) try {

@@ -30,6 +30,9 @@ class ControlChannels {
   // In rank order, from rank 1.
   const std::vector<Member>& members() const { return members_; }
 
+  // Once the workers have been released from a model: takes what they now say of themselves.
+  void renew_infos();
+
   // Raised when any worker is lost; it ends every wait of the session.
   std::stop_source alarm() const { return alarm_; }
 

@@ -103,6 +103,8 @@ std::vector<NodeFacts> SpeedProbe::facts(const ControlChannels& channels, Comput
     nodes.push_back({member.peer.name, member.info});
   }
   if (!type) return nodes;
+  measured_.swap(at_other_types_[std::exchange(type_, *type)]);
+  measured_.swap(at_other_types_[type_]);
   measure_newcomers(channels, compute, *type);
   for (NodeFacts& node : nodes) {
     node.speed = measured_.at(node.info.id).speed;

@@ -18,7 +18,7 @@ class SpeedProbe {
   // In rank order. Without a type it measures nothing. Throws net::LinkError.
   std::vector<NodeFacts> facts(const ControlChannels& channels, Compute& compute,
                                std::optional<WeightType> type);
-  // From now on that node has this speed and this pace.
+  // From now on that node has this speed and this pace, at the type last measured.
   void remember(const NodeFacts& node) { measured_[node.info.id] = {node.speed, node.link, node.pace}; }
 
  private:
@@ -31,7 +31,9 @@ class SpeedProbe {
   bool has_slow_newcomer(const std::map<uint64_t, Measured>& nodes) const;
   void measure_newcomers(const ControlChannels& channels, Compute& compute, WeightType type);
 
-  std::map<uint64_t, Measured> measured_;  // by NodeInfo::id
+  std::map<uint64_t, Measured> measured_;  // by NodeInfo::id, at `type_`
+  WeightType type_ = WeightType::f32;
+  std::map<WeightType, std::map<uint64_t, Measured>> at_other_types_;
 };
 
 }  // namespace bramble

@@ -113,6 +113,7 @@ std::optional<std::string> WorkerGroup::pending_change() {
 // They close before the user's mesh does, so that workers learn that the root left, and not a peer.
 void WorkerGroup::close_channels() {
   channels_.reset();
+  release_ = nullptr;
   if (on_end_) std::exchange(on_end_, nullptr)();
 }
 
@@ -196,6 +197,34 @@ void WorkerGroup::announce_start(const SearchResult& search) {
   publish(missed);
 }
 
+void WorkerGroup::start_use(const SearchResult& search, const Use& use) {
+  use.start(search);
+  release_ = use.release;
+  search_ = search;
+}
+
+// Whatever goes wrong here, a new session will meet it again and deal with it.
+bool WorkerGroup::take_over(const std::stop_token& stop, const Use& use) try {
+  if (!release_ || channels_->alarm().stop_requested() || pending_change()) return false;
+  const std::stop_callback on_stop(stop, [alarm = channels_->alarm()]() mutable { alarm.request_stop(); });
+  {
+    const net::Pulse::Wait asking(compute_.pool.pulse());
+    std::exchange(release_, nullptr)();
+    channels_->renew_infos();
+  }
+  std::exchange(on_end_, use.on_end)();
+  start_use(SearchResult(search_), use);
+  return true;
+} catch (const net::LinkError& error) {
+  if (!stop.stop_requested()) spdlog::warn("{}", close_after(error).message);
+  return false;
+} catch (const DoesNotFit&) {
+  return false;
+} catch (...) {
+  close_channels();
+  throw;
+}
+
 void WorkerGroup::try_session(const SearchResult& search, const std::stop_token& stop, const Use& use) {
   channels_ = std::make_unique<ControlChannels>(SessionId{compute_.id, ++sessions_});
   on_end_ = use.on_end;
@@ -204,7 +233,7 @@ void WorkerGroup::try_session(const SearchResult& search, const std::stop_token&
     const net::Pulse::Wait calling(compute_.pool.pulse());
     channels_->connect(worker.peer, options_.key);
   }
-  use.start(search);
+  start_use(search, use);
   was_up_ = true;
   members_ = search.usable;
   departed_.clear();
@@ -215,6 +244,7 @@ void WorkerGroup::try_session(const SearchResult& search, const std::stop_token&
 }
 
 bool WorkerGroup::start_session(const std::stop_token& stop, const Use& use) {
+  if (take_over(stop, use)) return true;
   end_session();
   finder_.rest();
   bool was_stuck = false;

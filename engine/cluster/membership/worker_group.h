@@ -19,7 +19,9 @@ class WorkerGroup {
   struct Use {
     // Throws net::LinkError for a fault of a worker, or DoesNotFit.
     std::function<void(const SearchResult&)> start;
-    // Called once a session's channels have closed, whatever the reason, and also if `start` failed.
+    // Tells the workers to let go of the model, so that another use can take the session over. May be empty.
+    std::function<void()> release;
+    // Called once the session is no longer this use's, whatever the reason, and also if `start` failed.
     std::function<void()> on_end;
     std::function<void(const Progress&)> on_wait;
     bool has_run = false;  // on this group, so too little memory is worth waiting out
@@ -31,8 +33,8 @@ class WorkerGroup {
   // each other.
   explicit WorkerGroup(const WorkerGroup* host);
 
-  // Ends any session, and starts new ones until `use.start` has succeeded with one. Returns false if stopped.
-  // Throws std::runtime_error for what waiting cannot mend.
+  // Takes over the session that there is, or starts new ones until `use.start` has succeeded with one.
+  // Returns false if stopped. Throws std::runtime_error for what waiting cannot mend.
   bool start_session(const std::stop_token& stop, const Use& use);
   void end_session();
   // Ends the session after a fault, of which `symptom` may only be a consequence, and throws the cause as
@@ -68,6 +70,8 @@ class WorkerGroup {
   std::vector<AbsentWorker> absent_from(const SearchResult& search, const std::set<uint64_t>& departed) const;
   void publish(const std::vector<AbsentWorker>& absent);
   bool should_wait(const SearchResult& search, net::Clock::time_point since) const;
+  bool take_over(const std::stop_token& stop, const Use& use);
+  void start_use(const SearchResult& search, const Use& use);
   void try_session(const SearchResult& search, const std::stop_token& stop, const Use& use);
   void close_channels();
   Blame close_after(const net::LinkError& symptom);
@@ -80,7 +84,9 @@ class WorkerGroup {
   SpeedProbe probe_;
   uint64_t sessions_ = 0;
   std::unique_ptr<ControlChannels> channels_;  // of the session
+  std::function<void()> release_;
   std::function<void()> on_end_;
+  SearchResult search_;  // that the session was started with
   bool was_up_ = false;
   std::vector<FoundWorker> members_;  // of the latest session that came up
   // Those that asked to leave are not missed, once the rest can do without them and no name leads to them.

@@ -158,4 +158,19 @@ size_t spare_positions(const ModelConfig& config, std::span<const NodeFacts> nod
   return spare;
 }
 
+// A quarter of what is left stays free for the rest of the system, and a machine's ranks share the rest.
+std::vector<uint64_t> idle_rooms(const ModelConfig& config, std::span<const NodeFacts> nodes,
+                                 const Shares& shares) {
+  const auto machines = machines_of(config, nodes, shares);
+  std::vector<uint64_t> rooms;
+  for (const NodeFacts& node : nodes) {
+    const Machine& machine = machines.at(node.info.machine);
+    const uint64_t need = machine.need.with_context(config.context + config.spare_positions);
+    const auto is_beside = [&](const NodeFacts& other) { return other.info.machine == node.info.machine; };
+    rooms.push_back((std::max(machine.available(), need) - need) / 4 * 3 /
+                    std::ranges::count_if(nodes, is_beside));
+  }
+  return rooms;
+}
+
 }  // namespace bramble

@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 #include <stdexcept>
+#include <vector>
 
 #include "engine/cluster/node_facts.h"
 #include "engine/model/config.h"
@@ -39,12 +40,15 @@ Shares within_memory(const ModelConfig& config, std::span<const NodeFacts> nodes
 size_t fit_context(const ModelConfig& config, std::span<const NodeFacts> nodes, const Shares& shares,
                    size_t preferred = 0);
 
-// These two need a context that fits.
+// These three need a context that fits.
 
 // Positions of the idle sequences: as many as `bytes` hold on any node, else a whole context and its
 // checkpoints.
 size_t idle_positions(const ModelConfig& config, const Shares& shares, std::optional<uint64_t> bytes);
 // Positions beyond the context that every machine can spare the memory for.
 size_t spare_positions(const ModelConfig& config, std::span<const NodeFacts> nodes, const Shares& shares);
+// By rank, the bytes that it may keep of other models once the context and the spare positions are full.
+std::vector<uint64_t> idle_rooms(const ModelConfig& config, std::span<const NodeFacts> nodes,
+                                 const Shares& shares);
 
 }  // namespace bramble

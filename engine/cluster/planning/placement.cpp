@@ -118,7 +118,8 @@ Placement place(const ModelConfig& config, std::vector<NodeFacts> nodes, const D
   placed.context = fit_context(config, nodes, shares, preferred_context);
   const size_t idle = idle_positions(placed, shares, options.prefix_cache_bytes);
   placed.spare_positions = std::min(idle, spare_positions(placed, nodes, shares));
-  return {std::move(placed), std::move(nodes), std::move(shares), idle};
+  std::vector<uint64_t> rooms = idle_rooms(placed, nodes, shares);
+  return {std::move(placed), std::move(nodes), std::move(shares), idle, std::move(rooms)};
 }
 
 Shares to_shares(const std::vector<double>& given) {

@@ -22,6 +22,7 @@ struct DeploymentOptions {
   // Per node, for the idle sequences. None: enough for a whole context.
   std::optional<uint64_t> prefix_cache_bytes;
   uint64_t draft_bytes = 0;  // of the root's available memory, to leave for a draft model
+  size_t slot = 0;           // see HeldWeights
   bool is_quiet = false;     // logs no progress
 };
 
@@ -35,7 +36,8 @@ struct Placement {
   ModelConfig config;            // with its context chosen
   std::vector<NodeFacts> nodes;  // in rank order
   Shares shares;
-  size_t idle_positions = 0;  // see CacheRoom
+  size_t idle_positions = 0;         // see CacheRoom
+  std::vector<uint64_t> idle_rooms;  // by rank: the bytes that it may keep of other models
 
   // From 0 to 1.
   double share_of(size_t rank) const;

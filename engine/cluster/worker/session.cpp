@@ -64,8 +64,10 @@ Notice WorkerSession::notice_of(const net::LinkError& error) const {
 void WorkerSession::run() {
   try {
     channel_.send(wire::encode(Verdict{}));
-    channel_.send(wire::encode(compute_.describe()));
-    serve(await_assignment());
+    while (true) {
+      channel_.send(wire::encode(compute_.describe()));
+      serve(await_assignment());
+    }
   } catch (const std::exception& error) {
     const auto failure = channel_.failure();
     const bool stopped_here = !alarm_.request_stop() && !failure;
@@ -131,7 +133,7 @@ std::vector<net::Link> WorkerSession::link_up(const Assignment& assignment) {
     if (!link_added_.wait(lock, alarm_.get_token(), [&] { return links_.contains(rank); })) {
       throw net::LinkError("stopped waiting for " + assignment.peers[rank].name);
     }
-    links[rank] = renamed(std::move(links_.at(rank)), assignment.peers[rank].name);
+    links[rank] = renamed(std::move(links_.extract(rank).mapped()), assignment.peers[rank].name);
   }
   return links;
 }
@@ -144,7 +146,8 @@ void WorkerSession::serve(const Assignment& assignment) {
   try {
     load(rank, assignment);
     spdlog::info("ready");
-    while (true) rank.follow_order();
+    while (rank.follow_order()) {
+    }
   } catch (const net::LinkError&) {
     unreachable_ranks_ = rank.mesh().unreachable_ranks();
     throw;

@@ -236,6 +236,10 @@ fs::path fetch(const Name& name, Need need, const ModelSource& source) {
   }
 }
 
+bool is_cached(const Name& name, const ModelSource& source) {
+  return ModelCache(source.cache_dir, name).find(ref_for(name, Need::model)).has_value();
+}
+
 fs::path update(const Name& name, const ModelSource& source) {
   return is_offline() ? fetch(name, Need::model, source) : Download(name, source).run(Need::model);
 }

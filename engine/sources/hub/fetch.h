@@ -10,6 +10,9 @@ namespace bramble::hub {
 
 enum class Need { model, vocabulary };
 
+// Whether fetch would find the whole model in the cache.
+bool is_cached(const Name& name, const ModelSource& source);
+
 // Uses the network only if the model is not in the cache.
 std::filesystem::path fetch(const Name& name, Need need, const ModelSource& source);
 

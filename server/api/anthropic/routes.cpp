@@ -5,20 +5,10 @@
 #include <nlohmann/json.hpp>
 
 #include "server/api/answer_parts.h"
-#include "server/api/service.h"
 #include "server/http/call.h"
 
 namespace bramble::anthropic {
 namespace {
-
-Json model_object(const Service& service) {
-  const std::shared_ptr<Engine> engine = service.engine();
-  const std::string& name = engine->model().description.name;
-  const size_t context = engine->model().context;
-  return {{"type", "model"},       {"id", name},
-          {"display_name", name},  {"created_at", utc_time(service.start_time())},
-          {"lifecycle", "active"}, {"max_input_tokens", context > 0 ? Json(context) : Json()}};
-}
 
 const char* error_type_of(int status) {
   switch (status) {
@@ -45,14 +35,25 @@ bool is_addressed(const Call& call) {
   return call.path().starts_with("/v1/messages") || !call.header("anthropic-version").empty();
 }
 
-void models(Call& call, Service& service) {
-  const Json all = Json::array({model_object(service)});
-  call.answer(print_json(
-      {{"data", all}, {"has_more", false}, {"first_id", all.front()["id"]}, {"last_id", all.back()["id"]}}));
+Json model_object(const CatalogEntry& entry, int64_t created) {
+  return {{"type", "model"},
+          {"id", entry.summary.name},
+          {"display_name", entry.summary.name},
+          {"created_at", utc_time(created)},
+          {"lifecycle", "active"},
+          {"max_input_tokens", entry.context > 0 ? Json(entry.context) : Json()}};
 }
 
-void model(Call& call, Service& service) {
-  call.answer(print_json(model_object(service)));
+// This API has only chats.
+Json model_list(const std::vector<CatalogEntry>& entries, int64_t created) {
+  Json all = Json::array();
+  for (const CatalogEntry& entry : entries) {
+    if (entry.summary.kind == ModelKind::chat) all.push_back(model_object(entry, created));
+  }
+  return {{"data", all},
+          {"has_more", false},
+          {"first_id", all.empty() ? Json() : all.front()["id"]},
+          {"last_id", all.empty() ? Json() : all.back()["id"]}};
 }
 
 std::string error_object(const ApiError& error) {

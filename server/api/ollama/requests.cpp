@@ -107,7 +107,7 @@ Generation without_text(const ParsedRequest& parsed, Form form) {
   const bool unloads =
       keep_alive && (keep_alive.json() == 0 || keep_alive.json() == "0" || keep_alive.json() == "0s");
   presenter->tell_reason(unloads ? "unload" : "load");
-  return {std::nullopt, std::move(presenter)};
+  return {std::nullopt, std::move(presenter), !unloads};
 }
 
 bool is_raw(const Field& body) {
@@ -119,10 +119,7 @@ bool is_raw(const Field& body) {
 
 // The tokens of earlier turns go before this one's, as they do in Ollama.
 void put_context_first(const Field& context, const Tokenizer& tokenizer, Request& request) {
-  std::vector<Token> tokens;
-  for (const Field& token : context.items_or_none()) {
-    tokens.push_back(static_cast<Token>(token.integer(0, std::numeric_limits<Token>::max())));
-  }
+  std::vector<Token> tokens = read_token_ids(context);
   if (tokens.empty()) return;
   const bool has_bos = !request.prompt.empty() && request.prompt.front() == tokenizer.bos() &&
                        tokens.front() == tokenizer.bos();

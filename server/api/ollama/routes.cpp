@@ -4,7 +4,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "engine/model_summary.h"
 #include "server/api/answer_parts.h"
 #include "server/api/service.h"
 #include "server/http/call.h"
@@ -39,35 +38,56 @@ Json model_entry(const ModelSummary& summary) {
           {"details", details_of(summary)}};
 }
 
-Json capabilities_of(const HostedModel& model) {
-  Json all = Json::array({"completion"});
-  if (model.can_chat()) all.push_back("tools");
-  if (model.can_chat() && model.chat_format().may_reason()) all.push_back("thinking");
-  if (model.can_infill()) all.push_back("insert");
+Json capabilities_of(const ModelSummary& summary) {
+  if (summary.kind != ModelKind::chat)
+    return Json::array({summary.kind == ModelKind::embedding ? "embedding" : "reranking"});
+  Json all = Json::array({"completion", "tools"});
+  if (summary.may_reason) all.push_back("thinking");
+  if (summary.can_infill) all.push_back("insert");
   return all;
 }
 
-std::string parameter_lines(const SamplingSettings& sampling, size_t context) {
-  return fmt::format("num_ctx {}\ntemperature {}\ntop_k {}\ntop_p {}\nmin_p {}\nrepeat_penalty {}", context,
-                     sampling.temperature, sampling.top_k, sampling.top_p, sampling.min_p,
-                     sampling.repeat_penalty);
+std::string parameter_lines(const SamplingSettings& sampling) {
+  return fmt::format("temperature {}\ntop_k {}\ntop_p {}\nmin_p {}\nrepeat_penalty {}", sampling.temperature,
+                     sampling.top_k, sampling.top_p, sampling.min_p, sampling.repeat_penalty);
+}
+
+Json shown_entry(const CatalogEntry& entry) {
+  const ModelSummary& summary = entry.summary;
+  // Clients size their prompts by it, so it is what the server holds rather than what the model could.
+  const size_t context = entry.context > 0 ? entry.context : summary.trained_context;
+  return {{"modelfile", ""},
+          {"details", details_of(summary)},
+          {"model_info",
+           {{"general.architecture", summary.family},
+            {"general.basename", summary.name},
+            {"general.parameter_count", summary.parameters},
+            {summary.family + ".context_length", context},
+            {summary.family + ".embedding_length", summary.width}}},
+          {"capabilities", capabilities_of(summary)}};
 }
 
 }  // namespace
 
 void tags(Call& call, Service& service) {
-  Json entry = model_entry(summarize(service.engine()->model().description));
-  entry["modified_at"] = utc_time(service.start_time());
-  call.answer(print_json({{"models", Json::array({entry})}}));
+  Json all = Json::array();
+  for (const CatalogEntry& entry : service.engine()->catalog().entries()) {
+    all.push_back(model_entry(entry.summary));
+    all.back()["modified_at"] = utc_time(service.start_time());
+  }
+  call.answer(print_json({{"models", all}}));
 }
 
 void running_models(Call& call, Service& service) {
-  const std::shared_ptr<Engine> engine = service.engine();
-  Json entry = model_entry(summarize(engine->model().description));
-  entry.update({{"expires_at", utc_time(service.start_time() + three_centuries)},
-                {"size_vram", 0},
-                {"context_length", engine->model().context.load()}});
-  call.answer(print_json({{"models", Json::array({entry})}}));
+  Json all = Json::array();
+  for (const CatalogEntry& entry : service.engine()->catalog().entries()) {
+    if (entry.state != ModelState::loaded) continue;
+    all.push_back(model_entry(entry.summary));
+    all.back().update({{"expires_at", utc_time(service.start_time() + three_centuries)},
+                       {"size_vram", 0},
+                       {"context_length", entry.context}});
+  }
+  call.answer(print_json({{"models", all}}));
 }
 
 void version(Call& call, Service& /*service*/) {
@@ -81,24 +101,23 @@ void refuse_change(Call& /*call*/, Service& /*service*/) {
                  "", "unsupported_route");
 }
 
-std::string show(const ParsedRequest& parsed) {
-  const HostedModel& model = parsed.model;
-  const ModelSummary summary = summarize(model.description);
-  // Clients size their prompts by it, so it is what the server holds rather than what the model could.
-  const size_t context = model.context > 0 ? model.context.load() : summary.trained_context;
-  return print_json(
-      {{"modelfile", ""},
-       {"parameters", parameter_lines(advised_settings(parsed.defaults.sampling, model.sampling), context)},
-       {"template", model.can_chat() ? model.chat_format().template_source() : ""},
-       {"system", parsed.defaults.system},
-       {"details", details_of(summary)},
-       {"model_info",
-        {{"general.architecture", summary.family},
-         {"general.basename", summary.name},
-         {"general.parameter_count", summary.parameters},
-         {summary.family + ".context_length", context},
-         {summary.family + ".embedding_length", summary.width}}},
-       {"capabilities", capabilities_of(model)}});
+// Clients ask this of every model that is listed, so it opens and downloads none.
+void show(Call& call, Service& service) {
+  const std::string text = call.read_body();
+  const auto turn = service.wait_for_turn();
+  const Json json = parse_json(text);
+  const Field body(json);
+  const std::shared_ptr<Engine> engine = service.engine();
+  const size_t slot = engine->catalog().find(body["model"].string_or(body["name"].string_or(""))).value_or(0);
+  const CatalogEntry entry = engine->catalog().entry(slot);
+  Json shown = shown_entry(entry);
+  if (entry.summary.kind == ModelKind::chat) {
+    const SamplingSettings sampling = advised_settings(entry.summary.sampling);
+    shown["parameters"] = parameter_lines(advised_settings(service.defaults().sampling, sampling));
+    shown["template"] = entry.summary.chat_template;
+    shown["system"] = service.defaults().system;
+  }
+  call.answer(print_json(shown));
 }
 
 std::string error_object(const ApiError& error) {

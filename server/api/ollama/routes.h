@@ -4,6 +4,7 @@
 #include <string>
 
 #include "server/api/api_error.h"
+#include "server/api/embedding.h"
 #include "server/api/generation.h"
 
 namespace bramble::ollama {
@@ -12,10 +13,12 @@ void tags(Call& call, Service& service);
 void running_models(Call& call, Service& service);
 void version(Call& call, Service& service);
 void refuse_change(Call& call, Service& service);
-std::string show(const ParsedRequest& parsed);
+void show(Call& call, Service& service);
 
 Generation read_chat_request(const ParsedRequest& parsed);
 Generation read_generate_request(const ParsedRequest& parsed);
+Embedding read_embed_request(const ParsedRequest& parsed);
+Embedding read_embeddings_request(const ParsedRequest& parsed);
 
 std::string error_object(const ApiError& error);
 

@@ -108,9 +108,7 @@ RawPrompt read_raw_prompt(const Field& field, const Tokenizer& tokenizer) {
     return prompt;
   }
   if (!field.json().is_array()) field.must_be("a string, an array of tokens, or an array of either");
-  for (const Field& token : field.items()) {
-    prompt.tokens.push_back(static_cast<Token>(token.integer(0, std::numeric_limits<Token>::max())));
-  }
+  prompt.tokens = read_token_ids(field);
   prompt.text = repair_utf8(tokenizer.decode(prompt.tokens));
   return prompt;
 }

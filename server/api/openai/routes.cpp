@@ -2,20 +2,14 @@
 
 #include <nlohmann/json.hpp>
 
-#include "server/api/service.h"
-#include "server/http/call.h"
+#include "server/api/model_choice.h"
 
 namespace bramble::openai {
 namespace {
 
-// OpenAI tells no context length, so clients look for it under the names of OpenRouter and vLLM.
-Json model_object(const Service& service) {
-  const std::shared_ptr<Engine> engine = service.engine();
-  const size_t context = engine->model().context;
-  const Json known_context = context > 0 ? Json(context) : Json();
-  return {{"id", engine->model().description.name}, {"object", "model"},
-          {"created", service.start_time()},        {"owned_by", "bramble"},
-          {"context_length", known_context},        {"max_model_len", known_context}};
+const char* name_of_state(ModelState state) {
+  if (state == ModelState::failed) return "failed";
+  return state == ModelState::loaded ? "loaded" : state == ModelState::loading ? "loading" : "unloaded";
 }
 
 const char* error_type_of(int status) {
@@ -30,18 +24,24 @@ Json text_or_null(const std::string& text) {
 
 }  // namespace
 
-void models(Call& call, Service& service) {
-  call.answer(print_json({{"object", "list"}, {"data", Json::array({model_object(service)})}}));
+// OpenAI tells no context length, so clients look for it under the names of OpenRouter and vLLM.
+Json model_object(const CatalogEntry& entry, int64_t created) {
+  const Json context = entry.context > 0 ? Json(entry.context) : Json();
+  return {{"id", entry.summary.name},
+          {"object", "model"},
+          {"created", created},
+          {"owned_by", "bramble"},
+          {"kind", to_string(entry.summary.kind)},
+          {"status", name_of_state(entry.state)},
+          {"problem", text_or_null(entry.problem)},
+          {"context_length", context},
+          {"max_model_len", context}};
 }
 
-// A chat may name any model and gets the one that is loaded, so any id finds it here too.
-void model(Call& call, Service& service) {
-  call.answer(print_json(model_object(service)));
-}
-
-void embeddings(Call& /*call*/, Service& /*service*/) {
-  throw ApiError(400, "Bramble generates text and computes no embeddings; use another server for those", "",
-                 "unsupported_route");
+Json model_list(const std::vector<CatalogEntry>& entries, int64_t created) {
+  Json all = Json::array();
+  for (const CatalogEntry& entry : entries) all.push_back(model_object(entry, created));
+  return {{"object", "list"}, {"data", std::move(all)}};
 }
 
 std::string error_object(const ApiError& error) {

@@ -3,14 +3,18 @@
 
 #include <string>
 
+#include "engine/catalog.h"
 #include "server/api/api_error.h"
+#include "server/api/embedding.h"
 #include "server/api/generation.h"
 
 namespace bramble::openai {
 
-void models(Call& call, Service& service);
-void model(Call& call, Service& service);
-void embeddings(Call& call, Service& service);
+Json model_object(const CatalogEntry& entry, int64_t created);
+Json model_list(const std::vector<CatalogEntry>& entries, int64_t created);
+
+Embedding read_embeddings(const ParsedRequest& parsed);
+Embedding read_rerank(const ParsedRequest& parsed);
 
 Generation read_chat_completion(const ParsedRequest& parsed);
 Generation read_response(const ParsedRequest& parsed);

@@ -11,7 +11,7 @@ OwnServer::OwnServer(const Settings& settings, const std::stop_token& stop)
       http_({"127.0.0.1", 0}, default_queue_depth, {.api_key = key_}),
       engine_(
           start_engine(settings, ranks_.options(), Membership::elastic, read_chat_template(settings), stop)) {
-  engine_->model().chat_format();  // throws now if the model cannot chat
+  engine_->default_model().chat_format();  // throws now if the model cannot chat
   http_.attach(engine_);
   engine_->wait_until_ready(stop);
   watcher_ = std::jthread([this, stop](const std::stop_token& closing) {

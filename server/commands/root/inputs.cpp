@@ -7,6 +7,7 @@
 #include "engine/formats/synthetic.h"
 #include "engine/io/file.h"
 #include "engine/io/saved_file.h"
+#include "engine/sources/model_list.h"
 #include "engine/text/chat/chat_template.h"
 #include "engine/text/chat/reply_format.h"
 #include "server/commands/process/console.h"
@@ -64,6 +65,20 @@ std::optional<ModelDescription> open_draft_model(const Settings& settings, const
   } catch (const ModelError& error) {
     throw ModelError(fmt::format("--draft-model: {}", error.what()));
   }
+}
+
+std::vector<ListedModel> listed_models(const Settings& settings) {
+  std::vector<ListedModel> listed;
+  Settings own = settings;
+  own.tokenizer.clear();
+  for (const std::string& entry : settings.other_models) {
+    for (const std::string& model : models_named_by(entry)) {
+      own.model = model;
+      listed.push_back({model_name(model), needs_download(model_source(own, {})),
+                        [own](const std::stop_token& stop) { return open_chosen_model(own, stop); }});
+    }
+  }
+  return listed;
 }
 
 void require_model_or_shape(const Settings& settings) {

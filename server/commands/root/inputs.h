@@ -33,4 +33,7 @@ std::optional<std::string> read_chat_template(const Settings& settings);
 // The text of --prompt, or of the file that `file_flag` names, less the newline that ends the file.
 std::string read_prompt(const Settings& settings, std::string_view file_flag);
 
+// Those of --models. It opens none.
+std::vector<ListedModel> listed_models(const Settings& settings);
+
 }  // namespace bramble

@@ -24,11 +24,13 @@ std::shared_ptr<Engine> start_engine(const Settings& settings, RootOptions root,
   root.group.is_elastic = membership == Membership::elastic;
   root.deployment.prefix_cache_bytes = settings.prefix_cache_bytes;
   ModelDescription model = open_chosen_model(settings, stop);
+  if (membership == Membership::fixed) require_chat_model(model);
   return std::make_shared<Engine>(std::move(model),
                                   EngineOptions{.root = std::move(root),
+                                                .other_models = listed_models(settings),
                                                 .queue_depth = settings.max_queue,
-                                                .chat_template = std::move(chat_template),
                                                 .speculates = settings.speculate,
+                                                .chat_template = std::move(chat_template),
                                                 .draft_model = open_draft_model(settings, stop),
                                                 .on_status = status_logger()});
 }

@@ -155,8 +155,8 @@ def test_what_is_not_offered_is_refused_by_name(server, ask, fields, param):
     assert (answer.status, answer.error["param"]) == (400, param)
 
 
-def test_embeddings_get_a_clear_error(server):
-    with pytest.raises(openai.BadRequestError, match="embeddings"):
+def test_embeddings_without_a_model_for_them_get_a_clear_error(server):
+    with pytest.raises(openai.BadRequestError, match="needs an embedding model.*--models"):
         sdk(server).embeddings.create(model="any", input="x")
 
 

@@ -6,6 +6,7 @@ import jsonschema
 import openapi_spec_validator
 
 from support.api_client import call, chat_body
+from support.embedding_models import write_embedding_model, write_reranker
 from support.parrot import Parrot
 from support.paths import ROOT
 
@@ -27,13 +28,18 @@ BODIES = {
     "/v1/messages/count_tokens": HELLO,
     "/api/chat": {**HELLO, "stream": False, "tools": [{"function": TOOL}], "options": CALL},
     "/api/generate": {"prompt": "Hi", "stream": False, "options": {"num_predict": 2}},
+    "/v1/embeddings": {"input": ["a", "b"]},
+    "/v1/rerank": {"query": "a", "documents": ["b"], "return_documents": True},
+    "/api/embed": {"input": "a"},
+    "/api/embeddings": {"prompt": "a"},
     "/api/show": {"model": "any"},
 }
 
 
 def test_every_route_is_described_and_answers_as_described(programs):
     model = parrot.write(programs.folder / "parrot.gguf", markers=FIM)
-    server = programs.serve("--model", model, "--nthreads", 1, "--api-key", "secret")
+    others = write_embedding_model(programs.folder / "embedder"), write_reranker(programs.folder / "reranker")
+    server = programs.serve("--model", model, "--models", *others, "--nthreads", 1, "--api-key", "secret")
     document = call(server, "GET", "/openapi.json").json
     openapi_spec_validator.validate(document)
 
@@ -59,4 +65,4 @@ def test_every_route_is_described_and_answers_as_described(programs):
             )
 
     routed = re.findall(r'\{"(?:GET|POST)", "(/[^"]*[^"/])"', (ROOT / "server/api/routes.cpp").read_text())
-    assert set(routed) ^ set(document["paths"]) == {"/v1/embeddings", "/v1/models/{id}", *REFUSED}
+    assert set(routed) ^ set(document["paths"]) == {"/v1/models/{id}", *REFUSED}

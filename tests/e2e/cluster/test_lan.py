@@ -5,17 +5,11 @@ import signal
 import pytest
 
 from support.cluster_client import KEY, NOTICE, Stream, answer, cluster, replays, states, wait_for_workers
-from support.faults import Node
+from support.faults import Node, seeing
 from support.programs import Programs, wait_until
 
 LONG_REPLY = {"tokens": 600}
 LONG_PROMPT = {"prompt": "x" * 4000, "cache_prompt": False}
-
-
-def seeing(files):
-    """Runs a command that finds these files in place of the system's."""
-    mounts = "".join(f"mount --bind {own} {path} && " for path, own in files.items())
-    return ("unshare", "--mount", "sh", "-c", f'{mounts}exec "$@"', "sh")
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,241 @@
+#include "engine/model_runner.h"
+
+#include <spdlog/spdlog.h>
+
+#include <utility>
+
+#include "engine/cpu/machine.h"
+#include "engine/embed/decoder_embedder.h"
+#include "engine/kernels/dispatch.h"
+
+namespace bramble {
+namespace {
+
+constexpr std::chrono::milliseconds idle_check_interval{250};
+// Of the nodes during one request for embeddings, which starts again each time.
+constexpr size_t most_embedding_losses = 5;
+
+// The draft model is loaded first, so the root's free memory already lacks its weights.
+DeploymentOptions leaving_room_for(const DraftOptions& draft, DeploymentOptions options) {
+  if (draft.model) options.draft_bytes = draft_memory(*draft.model, options.context).later;
+  return options;
+}
+
+std::optional<std::string> reason_to_regroup(Deployment& deployment) try {
+  return deployment.pending_change();
+} catch (const ModelUnavailable& loss) {
+  return loss.what();
+}
+
+}  // namespace
+
+ModelRunner::ModelRunner(ModelCatalog& catalog, WorkerGroup& group, Queue& queue, StatusKeeper& status,
+                         DeploymentOptions options, DraftOptions draft)
+    : catalog_(catalog),
+      group_(group),
+      queue_(queue),
+      status_(status),
+      draft_(std::move(draft)),
+      options_(leaving_room_for(draft_, std::move(options))),
+      root_embedders_(group, options_) {
+  if (!draft_.model) return;
+  const HostedModel& first = *catalog_.model(0);
+  require_chat_model(first.description);
+  require_same_vocabulary(first.description, first.tokenizer, *draft_.model);
+  draft_deployment_.emplace(*draft_.model, group_, first.description.spec.vocab_size, options_.context);
+}
+
+void ModelRunner::run(const std::stop_token& stop) {
+  stop_ = stop;
+  start();
+  while (!stop.stop_requested()) {
+    group_.compute().pool.pulse().stir();
+    tend_cluster();
+    note_what_is_loaded();
+    if (const std::shared_ptr<Job> job = queue_.front(idle_check_interval, stop)) run_job(*job);
+  }
+}
+
+void ModelRunner::start() {
+  HostedModel& first = *catalog_.model(0);
+  catalog_.set_state(0, ModelState::loading);
+  if (draft_deployment_) {
+    spdlog::info("loading the draft model");
+    status_.announce({EngineState::starting, "loading the draft model"});
+    draft_deployment_->load(stop_);
+  }
+  if (!belongs_on_root(first)) return bring_up(shared_for(first), EngineState::starting);
+  if (!root_embedders_.embed(first, {}, idle_room(), {}, stop_)) return;
+  catalog_.set_state(0, ModelState::loaded);
+  status_.announce({EngineState::ready, ""});
+}
+
+// Between jobs. Nodes without a model go back to the default.
+void ModelRunner::tend_cluster() {
+  while (latest_ != nullptr && latest_->deployment.is_up() && !stop_.stop_requested()) {
+    const std::optional<std::string> reason = reason_to_regroup(latest_->deployment);
+    if (!reason) return;
+    regroup(*latest_, *reason);
+  }
+  if (stop_.stop_requested() || queue_.load().running > 0) return;
+  if (!shared_.contains(0)) return status_.announce({EngineState::ready, ""});
+  const bool is_stuck = status_.status().state == EngineState::starting;
+  bring_up(shared_.at(0), is_stuck ? EngineState::starting : EngineState::switching);
+}
+
+void ModelRunner::run_job(Job& job) {
+  HostedModel& model = *catalog_.model(job.slot());
+  if (belongs_on_root(model)) return run_on_root(model, job);
+  try {
+    run_on_nodes(shared_for(model), job);
+  } catch (const std::exception& error) {
+    if (model.slot == 0) throw;
+    group_.end_session();
+    give_up_on(model, error.what());
+  }
+}
+
+void ModelRunner::run_on_root(HostedModel& model, Job& job) try {
+  if (!group_.compute().weights.holds(model.slot)) catalog_.set_state(model.slot, ModelState::loading);
+  const auto go_on = [&] { return !job.ended(); };
+  std::optional<std::vector<float>> values =
+      root_embedders_.embed(model, job.passages(), idle_room(), go_on, stop_);
+  catalog_.set_state(model.slot, ModelState::loaded);
+  if (values) job.send(Done{std::move(*values)});
+} catch (const std::exception& error) {
+  give_up_on(model, error.what());
+}
+
+void ModelRunner::run_on_nodes(Shared& shared, Job& job) {
+  if (!shared.deployment.is_up()) bring_up(shared, EngineState::switching);
+  if (!shared.deployment.is_up()) return;
+  group_.compute().weights.trim(idle_room());
+  if (job.wants_text()) return shared.generator.value().run(job);
+  if (job.passages().empty()) return job.send(Done{});
+  embed_on_nodes(shared, job);
+}
+
+void ModelRunner::embed_on_nodes(Shared& shared, Job& job) {
+  for (size_t losses = 1; !job.ended(); ++losses) {
+    try {
+      std::optional<std::vector<float>> values =
+          shared.embedder->embed(job.passages(), [&] { return !job.ended(); });
+      if (values) job.send(Done{std::move(*values)});
+    } catch (const ModelUnavailable& loss) {
+      if (losses == most_embedding_losses) return job.send(Failure{FailureKind::unavailable, loss.what()});
+      regroup(shared, loss.what());
+    }
+  }
+}
+
+// A decoder is faster on all the nodes, but not by as much as a chat's cached prefix is worth.
+bool ModelRunner::belongs_on_root(const HostedModel& model) const {
+  if (model.kind == ModelKind::chat) return false;
+  if (is_encoder(model.description)) return true;
+  const bool has_chat = latest_ != nullptr && latest_->deployment.is_up() && latest_->generator;
+  return has_chat && root_embedders_.memory_of(model) <= idle_room();
+}
+
+uint64_t ModelRunner::idle_room() const {
+  return latest_ != nullptr && latest_->deployment.is_up() ? latest_->deployment.idle_room() : UINT64_MAX;
+}
+
+ModelRunner::Shared& ModelRunner::shared_for(HostedModel& model) {
+  if (const auto found = shared_.find(model.slot); found != shared_.end()) return found->second;
+  DeploymentOptions options =
+      model.kind == ModelKind::chat ? options_ : options_for_embedding(model.description, options_);
+  options.slot = model.slot;
+  // Made apart, since reading the files must not hold up those who ask for the status.
+  std::map<size_t, Shared> made;
+  Shared& shared = made.try_emplace(model.slot, group_, model, options).first->second;
+  if (model.kind == ModelKind::chat) {
+    shared.generator.emplace(
+        shared.deployment, model.tokenizer, [&shared] { return shared.deployment.totals(); },
+        [this, &shared](const ModelUnavailable& loss) { regroup(shared, loss.what()); },
+        [this] { return group_.let_all_in(); }, drafter_for(model));
+  }
+  const std::lock_guard lock(mutex_);
+  shared_.merge(made);
+  return shared;
+}
+
+std::optional<Drafter> ModelRunner::drafter_for(const HostedModel& model) {
+  if (!draft_.speculates) return std::nullopt;
+  return model.slot == 0 && draft_deployment_ ? Drafter(&draft_deployment_->model()) : Drafter();
+}
+
+void ModelRunner::regroup(Shared& shared, const std::string& reason) {
+  status_.announce({EngineState::regrouping, reason});
+  bring_up(shared, EngineState::regrouping);
+}
+
+// The default model waits until the nodes can hold it, though it lets other models' jobs pass. Any other
+// gives up.
+void ModelRunner::bring_up(Shared& shared, EngineState meanwhile) try {
+  HostedModel& model = shared.model;
+  std::unique_lock lock(mutex_);
+  latest_ = &shared;
+  lock.unlock();
+  if (shared.generator) shared.generator->forget_cluster();
+  catalog_.set_state(model.slot, ModelState::loading);
+  std::stop_source give_up;
+  const std::stop_callback on_stop(stop_, [&] { give_up.request_stop(); });
+  const auto on_progress = [&](const Progress& progress) {
+    if (progress.is_stuck && model.slot > 0) {
+      if (give_up.request_stop()) give_up_on(model, progress.message);
+      return;
+    }
+    if (progress.is_stuck) meanwhile = EngineState::starting;
+    const bool names_it = meanwhile == EngineState::switching;
+    status_.announce({meanwhile, names_it ? fmt::format("{}: {}", model.description.name, progress.message)
+                                          : progress.message});
+    if (progress.is_stuck && queue_.load().running > 0) give_up.request_stop();
+  };
+  const ModelId weights = shared.deployment.model_id();
+  const bool is_up = shared.deployment.bring_up(give_up.get_token(), on_progress);
+  if (shared.deployment.model_id() != weights)
+    queue_.fail_begun("the model's files were replaced during the reply");
+  if (!is_up) return;
+  if (!shared.generator) shared.embedder = make_decoder_embedder(model.description, shared.deployment);
+  model.takes_checkpoints = shared.deployment.takes_checkpoints();
+  model.context = shared.embedder ? shared.embedder->max_tokens() : shared.deployment.context();
+  catalog_.set_state(model.slot, ModelState::loaded);
+  status_.announce({EngineState::ready, ""});
+} catch (const std::exception& error) {
+  if (shared.model.slot == 0) throw;
+  give_up_on(shared.model, error.what());
+}
+
+void ModelRunner::give_up_on(const HostedModel& model, const std::string& problem) {
+  const std::string message = fmt::format("{} cannot be loaded: {}", model.description.name, problem);
+  spdlog::warn("{}", message);
+  catalog_.set_state(model.slot, ModelState::failed, problem);
+  queue_.fail_jobs_of(model.slot, message);
+}
+
+void ModelRunner::note_what_is_loaded() {
+  for (size_t slot = 0; slot < catalog_.size(); ++slot) {
+    const bool has_given_way =
+        !group_.compute().weights.holds(slot) && catalog_.entry(slot).state == ModelState::loaded;
+    if (has_given_way) catalog_.set_state(slot, ModelState::unloaded);
+  }
+}
+
+ClusterStatus ModelRunner::cluster() const {
+  const std::lock_guard lock(mutex_);
+  ClusterStatus view;
+  if (latest_ != nullptr) {
+    view = latest_->deployment.status();
+    view.loads = 0;
+  } else if (is_encoder(catalog_.model(0)->description)) {
+    NodeReport root{
+        .name = "root", .kernels = std::string(kernel_set_name(group_.compute().kernels)), .share = 1};
+    root.weight_bytes = group_.compute().weights.bytes();
+    root.resident_memory = resident_memory();
+    view = {.nodes = {root}, .is_up = true};
+  }
+  for (const auto& [slot, shared] : shared_) view.loads += shared.deployment.status().loads;
+  return view;
+}
+
+}  // namespace bramble

@@ -1,0 +1,77 @@
+// The engine thread's work: it takes each job from the queue, sees that its model is loaded, and runs it.
+// One model at a time is on the nodes. The others' weights stay in memory as long as there is room.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "engine/catalog.h"
+#include "engine/cluster/membership/worker_group.h"
+#include "engine/draft_deployment.h"
+#include "engine/engine_state.h"
+#include "engine/generate/generator.h"
+#include "engine/root_embedders.h"
+
+namespace bramble {
+
+struct DraftOptions {
+  bool speculates = true;
+  std::optional<ModelDescription> model;  // for the default model, and of its vocabulary
+};
+
+class ModelRunner {
+ public:
+  // The first four must outlive it. Throws ModelError for a draft model that does not match.
+  ModelRunner(ModelCatalog& catalog, WorkerGroup& group, Queue& queue, StatusKeeper& status,
+              DeploymentOptions options, DraftOptions draft);
+
+  // Loads the default model, and works until stopped. Throws if that model fails for good.
+  void run(const std::stop_token& stop);
+  // Any thread may ask.
+  ClusterStatus cluster() const;
+
+ private:
+  // A model that the nodes share. It has one of the last two.
+  struct Shared {
+    Shared(WorkerGroup& group, HostedModel& hosted, const DeploymentOptions& options)
+        : model(hosted), deployment(group, hosted.description, options) {}
+
+    HostedModel& model;
+    Deployment deployment;
+    std::optional<Generator> generator;
+    std::unique_ptr<Embedder> embedder;
+  };
+
+  void start();
+  void tend_cluster();
+  void run_job(Job& job);
+  void run_on_root(HostedModel& model, Job& job);
+  void run_on_nodes(Shared& shared, Job& job);
+  void embed_on_nodes(Shared& shared, Job& job);
+  bool belongs_on_root(const HostedModel& model) const;
+  uint64_t idle_room() const;
+  Shared& shared_for(HostedModel& model);
+  std::optional<Drafter> drafter_for(const HostedModel& model);
+  void regroup(Shared& shared, const std::string& reason);
+  void bring_up(Shared& shared, EngineState meanwhile);
+  void give_up_on(const HostedModel& model, const std::string& problem);
+  void note_what_is_loaded();
+
+  ModelCatalog& catalog_;
+  WorkerGroup& group_;
+  Queue& queue_;
+  StatusKeeper& status_;
+  const DraftOptions draft_;
+  const DeploymentOptions options_;
+  std::optional<DraftDeployment> draft_deployment_;
+  RootEmbedders root_embedders_;
+  std::stop_token stop_;
+
+  mutable std::mutex mutex_;  // for changing the next two, and for other threads to read them
+  std::map<size_t, Shared> shared_;
+  Shared* latest_ = nullptr;  // to have been brought up, or tried
+};
+
+}  // namespace bramble

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include "engine/text/utf8.h"
 #include "tests/text/reply_judge.h"
 
@@ -139,7 +141,9 @@ TEST_CASE("guides that use up their share of the work leave enough for the reply
   }
   schema["$ref"] = "#/$defs/0";
   ReplyFormat format = format_in("Llama 3", {});
-  for (int tool = 0; tool < 512; ++tool) format.tools.push_back(std::to_string(tool) + std::string(61, 'x'));
+  for (int tool = 0; tool < 512; ++tool) {
+    format.tools.push_back(fmt::format("{0:03}{1:x<58}{0:03}", tool, ""));
+  }
   ReplyJudge judge(format, false, schema.dump().c_str(), SchemaUse::guide);
   const auto accepts = [&](const std::string& name, const char* arguments) {
     return judge.accepts(R"({"name": ")" + name + R"(", "parameters": )" + arguments + "}");

@@ -8,15 +8,37 @@ namespace {
 
 constexpr size_t max_indent = 64;
 
+struct OpeningNode {
+  std::map<char32_t, uint32_t> next;
+  bool is_opening = false;
+  auto operator<=>(const OpeningNode&) const = default;
+};
+
+// Makes one of equal subtrees, since a dialect's openings all end with the same names of tools. A child comes
+// after its parent, and the first two nodes keep their places.
+std::vector<OpeningNode> with_shared_ends(std::vector<OpeningNode> trie) {
+  std::vector<OpeningNode> shared(2);
+  std::vector<uint32_t> numbers(trie.size());
+  std::map<OpeningNode, uint32_t> known;
+  for (size_t node = trie.size(); node-- > 0;) {
+    for (auto& [byte, child] : trie[node].next) child = numbers[child];
+    if (node < 2) {
+      shared[node] = trie[node];
+      continue;
+    }
+    const auto [entry, is_new] =
+        known.try_emplace(std::move(trie[node]), static_cast<uint32_t>(shared.size()));
+    if (is_new) shared.push_back(entry->first);
+    numbers[node] = entry->second;
+  }
+  return shared;
+}
+
 // A state for each node of the openings' trie, and one for text that has left it.
 Automaton avoid_openings(const std::vector<std::string>& openings, Effort& effort) {
-  struct TrieNode {
-    std::map<char32_t, uint32_t> next;
-    bool is_opening = false;
-  };
   constexpr uint32_t root = 0;
   constexpr uint32_t outside = 1;
-  std::vector<TrieNode> trie(2);
+  std::vector<OpeningNode> trie(2);
   for (const std::string& opening : openings) {
     effort.spend(8 * opening.size());
     uint32_t node = root;
@@ -26,10 +48,11 @@ Automaton avoid_openings(const std::vector<std::string>& openings, Effort& effor
     }
     trie[node].is_opening = true;
   }
+  trie = with_shared_ends(std::move(trie));
   for (const char32_t blank : {U' ', U'\t', U'\r', U'\n'}) trie[root].next[blank] = root;
 
   Automaton automaton;
-  for (const TrieNode& node : trie) {
+  for (const OpeningNode& node : trie) {
     Automaton::State& state = automaton.states.emplace_back();
     if (node.is_opening) continue;
     state.accepts = true;

@@ -138,8 +138,9 @@ TEST_CASE("arguments that are not JSON come in any order") {
   };
   for (const char* optional : {"xy", "stuvwxy"}) {
     for (const char* given : {"ab", "ba", "ybxa", "bayx"}) CHECK(arguments_of("ab", optional, given));
-    for (const char* given : {"", "a", "yxb", "aba", "abz", "xabx"})
+    for (const char* given : {"", "a", "yxb", "aba", "abz", "xabx"}) {
       CHECK_FALSE(arguments_of("ab", optional, given));
+    }
     for (const char* given : {"", "y", "yx"}) CHECK(arguments_of("", optional, given));
   }
   CHECK(arguments_of("gfedcba", "", "gfedcba"));

@@ -101,8 +101,9 @@ class SchemaCompiler {
     JsonTypes types = document_.types(schemas);
     // With no "type", the other keywords show what is meant. For a guide, a mere limit does not.
     const JsonTypes telling = document_.is_strict() ? json_type::any : json_type::array | json_type::object;
-    if (types == json_type::any && (types_described(schemas) & telling) != 0)
+    if (types == json_type::any && (types_described(schemas) & telling) != 0) {
       types = types_described(schemas);
+    }
     std::vector<Rule> options;
     if ((types & json_type::null) != 0) options.push_back(syntax.constant(nullptr));
     if ((types & json_type::boolean) != 0) {

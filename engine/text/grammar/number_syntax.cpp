@@ -96,8 +96,9 @@ class Magnitudes {
   Rule scientific() {
     const Scientific low(low_);
     const Scientific high(high_);
-    if (low.exponent == high.exponent)
+    if (low.exponent == high.exponent) {
       return times_ten(low.mantissa, high.mantissa, low.exponent, low.exponent);
+    }
     const std::string nines = "9." + std::string(20, '9');
     std::vector<Rule> options{times_ten(low.mantissa, nines, low.exponent, low.exponent),
                               times_ten("1", nines, low.exponent + 1, high.exponent - 1),

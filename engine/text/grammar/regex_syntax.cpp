@@ -41,8 +41,9 @@ const SymbolSet& decimal_digits() {
   static const SymbolSet digits = [] {
     SymbolSet set;
     for (char32_t code = 0; code < 0x20000; ++code) {
-      if (utf8proc_category(static_cast<utf8proc_int32_t>(code)) == UTF8PROC_CATEGORY_ND)
+      if (utf8proc_category(static_cast<utf8proc_int32_t>(code)) == UTF8PROC_CATEGORY_ND) {
         set.add({code, code});
+      }
     }
     return set;
   }();

@@ -125,8 +125,9 @@ Cases SchemaCases::too_large(const std::string& why) const {
 }
 
 Cases SchemaCases::both(const Cases& left, const Cases& right) {
-  if (right.size() > 1 && left.size() * right.size() > max_cases)
+  if (right.size() > 1 && left.size() * right.size() > max_cases) {
     return both(left, too_large(too_many_cases()));
+  }
   Cases cases;
   for (const Schemas& one : left) {
     for (const Schemas& other : right) {

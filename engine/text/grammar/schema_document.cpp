@@ -177,8 +177,9 @@ void SchemaDocument::refuse_if_present(const Schemas& schemas,
 const Json* SchemaDocument::find(const Json& schema, const char* keyword) const {
   effort_.spend(1 + schema.size());
   const auto found = schema.find(keyword);
-  if (found == schema.end() || (reading_ == SchemaReading::outline && !is_in_outline(keyword)))
+  if (found == schema.end() || (reading_ == SchemaReading::outline && !is_in_outline(keyword))) {
     return nullptr;
+  }
   return &*found;
 }
 

@@ -143,15 +143,17 @@ Schemas ObjectShape::schemas_for(const Listings& listings, const Matches& matche
       if (pattern->owner == schema) found.push_back(pattern->schema);
     }
     if (found.size() > before || with_ignored_patterns_.contains(schema)) continue;
-    if (const Json* others = document_.find(*schema, "additionalProperties", Form::schema))
+    if (const Json* others = document_.find(*schema, "additionalProperties", Form::schema)) {
       found.push_back(others);
+    }
   }
   const bool knows_all =
       with_ignored_patterns_.empty() && std::ranges::count(schemas_, &unknown_schema()) == 0;
   if (!found.empty() || !knows_all) return found;
   for (const Json* schema : schemas_) {
-    if (const Json* others = document_.find(*schema, "unevaluatedProperties", Form::schema))
+    if (const Json* others = document_.find(*schema, "unevaluatedProperties", Form::schema)) {
       found.push_back(others);
+    }
   }
   return found;
 }
@@ -208,8 +210,9 @@ GrammarBuilder::Rule NameShape::rule(const JsonSyntax& syntax, const Automaton* 
     builder_.effort().spend(1 + name.size() / 4);
     if (among == nullptr || among->accepts(name)) options.push_back(syntax.constant(name));
   }
-  for (StringShape& shape : strings_)
+  for (StringShape& shape : strings_) {
     options.push_back(among == nullptr ? shape.rule(syntax) : shape.rule(syntax, *among));
+  }
   for (const Automaton& numbers : numbers_) {
     options.push_back(
         syntax.string(among == nullptr ? numbers : intersect(numbers, *among, builder_.effort()),

@@ -11,7 +11,7 @@ GrammarBuilder::Rule GrammarBuilder::unordered(std::vector<Part> parts, Rule oth
     return part.labels.empty() || part.rest == impossible();
   };
   std::erase_if(parts, [&](const Part& part) { return !part.is_required && is_impossible(part); });
-  const size_t required = parts.size() - std::ranges::stable_partition(parts, &Part::is_required).size();
+  const size_t required = parts.size() - std::ranges::partition(parts, &Part::is_required).size();
   if (std::ranges::any_of(parts, is_impossible) || most < std::max<size_t>(required, 1)) return impossible();
 
   std::vector<Rule> rests;

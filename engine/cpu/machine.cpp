@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <fstream>
 #include <limits>
 #include <optional>
 #include <set>
@@ -16,22 +15,6 @@ namespace bramble {
 namespace {
 
 namespace fs = std::filesystem;
-
-// This process's cgroup and its ancestors, since a limit on any of them applies. Covers versions 1 and 2.
-std::vector<fs::path> cgroup_folders(const fs::path& root) {
-  std::vector<fs::path> folders;
-  std::ifstream file(root / "proc/self/cgroup");
-  for (std::string line; std::getline(file, line);) {  // "ID:CONTROLLERS:PATH"
-    const size_t first = line.find(':');
-    const size_t second = line.find(':', first + 1);
-    if (second == std::string::npos) continue;
-    folders.push_back(root / "sys/fs/cgroup" / line.substr(first + 1, second - first - 1));
-    for (const fs::path& part : fs::path(line.substr(second + 1)).relative_path()) {
-      folders.push_back(folders.back() / part);
-    }
-  }
-  return folders;
-}
 
 std::optional<size_t> cpu_quota(const fs::path& cgroup) {
   const auto limit = words_of(cgroup / "cpu.max");

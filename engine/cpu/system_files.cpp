@@ -37,4 +37,19 @@ std::optional<uint64_t> number_after(const fs::path& path, const std::string& ke
   return number_at(words, static_cast<size_t>(std::ranges::find(words, key) - words.begin()) + 1);
 }
 
+std::vector<fs::path> cgroup_folders(const fs::path& root) {
+  std::vector<fs::path> folders;
+  std::ifstream file(root / "proc/self/cgroup");
+  for (std::string line; std::getline(file, line);) {  // "ID:CONTROLLERS:PATH"
+    const size_t first = line.find(':');
+    const size_t second = line.find(':', first + 1);
+    if (second == std::string::npos) continue;
+    folders.push_back(root / "sys/fs/cgroup" / line.substr(first + 1, second - first - 1));
+    for (const fs::path& part : fs::path(line.substr(second + 1)).relative_path()) {
+      folders.push_back(folders.back() / part);
+    }
+  }
+  return folders;
+}
+
 }  // namespace bramble

@@ -17,4 +17,7 @@ std::optional<uint64_t> number_at(const std::vector<std::string>& words, size_t 
 std::optional<uint64_t> number_in(const std::filesystem::path& path);
 std::optional<uint64_t> number_after(const std::filesystem::path& path, const std::string& key);
 
+// This process's cgroup and its ancestors, since a limit on any of them applies. Covers versions 1 and 2.
+std::vector<std::filesystem::path> cgroup_folders(const std::filesystem::path& root);
+
 }  // namespace bramble

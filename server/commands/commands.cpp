@@ -34,6 +34,10 @@ void run_command(Command command, const Settings& settings) {
       return run_tokenize(settings);
     case Command::pull:
       return run_pull(settings);
+    case Command::list:
+      return run_list(settings);
+    case Command::rm:
+      return run_rm(settings);
     case Command::convert:
       return run_convert(settings);
     case Command::keygen:

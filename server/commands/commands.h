@@ -20,6 +20,8 @@ void run_plan(const Settings& settings);
 void run_perplexity(const Settings& settings);
 void run_tokenize(const Settings& settings);
 void run_pull(const Settings& settings);
+void run_list(const Settings& settings);
+void run_rm(const Settings& settings);
 void run_convert(const Settings& settings);
 void run_keygen(const Settings& settings);
 void run_health(const Settings& settings);

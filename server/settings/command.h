@@ -17,6 +17,8 @@ enum class Command {
   perplexity,
   tokenize,
   pull,
+  list,
+  rm,
   convert,
   keygen,
   health

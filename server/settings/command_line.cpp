@@ -50,6 +50,10 @@ void add_commands(CLI::App& program) {
     if (info.command == Command::pull) {
       app.add_option("MODEL")->description("OWNER/NAME[:QUANT] on Hugging Face");
     }
+    if (info.command == Command::rm) {
+      CLI::Option* names = app.add_option("NAME")->description("One or more, as 'bramble list' shows them");
+      names->option_text(" ")->expected(1, -1)->allow_extra_args()->take_all();
+    }
     for (const Setting& setting : setting_table()) {
       if (setting.accepted_by(info.command)) add_setting(app, setting, info.command);
     }
@@ -200,7 +204,9 @@ CommandLine parse_command_line(std::vector<std::string> arguments) {
   const CommandInfo& info = *chosen_command(program);
   GivenValues values = given_values(app);
   for (const std::string& extra : program.remaining(true)) refuse_argument(extra, info, has_api_key);
-  return {.command = info.command, .values = std::move(values)};
+  CommandLine line{.command = info.command, .values = std::move(values)};
+  if (info.command == Command::rm) line.models_to_remove = app.get_option("NAME")->results();
+  return line;
 }
 
 }  // namespace bramble

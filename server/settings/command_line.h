@@ -11,6 +11,7 @@ struct CommandLine {
   std::string answer;  // the help or the version, if that was asked for
   Command command = Command::serve;
   GivenValues values;  // also of the flags that the command accepts only to ignore them
+  std::vector<std::string> models_to_remove;
 };
 
 // `arguments` lacks the program's name. Throws UsageError.

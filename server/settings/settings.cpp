@@ -152,6 +152,7 @@ Invocation read_invocation(const std::vector<std::string>& arguments, const Envi
 
   Settings& settings = invocation.settings;
   assign(values, line.command, settings);
+  settings.models_to_remove = line.models_to_remove;
   if ((line.command == Command::worker || settings.checks_worker) && !values.contains(find_setting("port"))) {
     settings.listen.port = default_worker_port;
   }

@@ -83,6 +83,8 @@ struct Settings {
   std::optional<size_t> chunks;
   std::filesystem::path output;
   bool json = false;
+  // Only from the command line, so that a variable or a config file never chooses what is deleted.
+  std::vector<std::string> models_to_remove;
 
   std::filesystem::path cache_dir;
   std::string log_level = "info";

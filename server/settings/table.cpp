@@ -15,8 +15,8 @@ namespace {
 using enum Command;
 using Text = const std::string&;
 
-constexpr CommandSet all{chat,       serve,    worker, inference, bench, plan,
-                         perplexity, tokenize, pull,   convert,   health};
+constexpr CommandSet all{chat,     serve, worker, inference, bench,   plan,  perplexity,
+                         tokenize, pull,  list,   rm,        convert, health};
 constexpr CommandSet nodes{chat, serve, worker, inference, bench, plan, perplexity};
 constexpr CommandSet roots{chat, serve, inference, bench, plan, perplexity};
 
@@ -195,7 +195,7 @@ constexpr auto table = std::to_array<Setting>({
      [](Settings& s, Text text) { s.bench.depths = parse_integers(text, 0, max_context); }},
     {"repetitions", "N", CommandSet{bench}, Origin::bramble, "Runs of each test (default: 3)",
      [](Settings& s, Text text) { s.bench.repetitions = parse_integer(text, 1, 1000); }},
-    {"json", "", CommandSet{inference, bench, plan, perplexity}, Origin::bramble,
+    {"json", "", CommandSet{inference, bench, plan, perplexity, list}, Origin::bramble,
      "Print the result as one JSON object", [](Settings& s, Text text) { s.json = parse_switch(text); }},
 
     // Read before the others, by read_invocation.

@@ -3,6 +3,8 @@
 import contextlib
 import functools
 import http.client
+import os
+import subprocess
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -31,6 +33,16 @@ def programs(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Programs]:
     with Programs(tmp_path_factory.mktemp("programs")) as started:
         yield started
         print(started.logs())  # pytest shows this if the test failed
+
+
+@pytest.fixture
+def unprivileged(tmp_path_factory):
+    """Programs to which a file's mode applies, also when the tests run as root."""
+    wrapper = ("unshare", "--user") if os.geteuid() == 0 else ()
+    if subprocess.run([*wrapper, "true"], capture_output=True, check=False).returncode != 0:
+        pytest.skip("root needs a user namespace to be denied anything")
+    with Programs(tmp_path_factory.mktemp("programs"), emulator=wrapper) as started:
+        yield started
 
 
 @pytest.fixture(scope="module")

@@ -17,16 +17,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The commit and its files; empty if the ref is absent or damaged.
-std::vector<std::string> read_ref(const fs::path& path) {
-  if (!is_file(path)) return {};
-  std::istringstream text(read_whole_file(path));
-  std::vector<std::string> lines;
-  for (std::string line; std::getline(text, line);) lines.push_back(line);
-  if (lines.size() < 2 || !is_hex(lines.front(), 40)) return {};
-  return lines;
-}
-
 bool holds(const fs::path& path, const RemoteFile& remote, const std::stop_token& stop) {
   Checksum checksum(remote.etag, remote.size);
   if (!checksum.is_known() || !is_file(path) || fs::file_size(path) != remote.size) return false;
@@ -36,6 +26,19 @@ bool holds(const fs::path& path, const RemoteFile& remote, const std::stop_token
 
 }  // namespace
 
+fs::path downloads_folder(const fs::path& cache_dir) {
+  return cache_dir / "models" / "v1";
+}
+
+std::vector<std::string> read_ref(const fs::path& path) {
+  if (!is_file(path)) return {};
+  std::istringstream text(read_whole_file(path));
+  std::vector<std::string> lines;
+  for (std::string line; std::getline(text, line);) lines.push_back(line);
+  if (lines.size() < 2 || !is_hex(lines.front(), 40)) return {};
+  return lines;
+}
+
 fs::path hugging_face_cache(const Name& name) {
   const fs::path root = environment("HF_HUB_CACHE");
   return (root.empty() ? hugging_face_home() / "hub" : root) /
@@ -43,7 +46,7 @@ fs::path hugging_face_cache(const Name& name) {
 }
 
 ModelCache::ModelCache(const fs::path& cache_dir, const Name& name)
-    : folder_(cache_dir / "models" / "v1" / name.owner / name.model),
+    : folder_(downloads_folder(cache_dir) / name.owner / name.model),
       shared_blobs_(hugging_face_cache(name) / "blobs") {}
 
 std::optional<fs::path> ModelCache::find(const std::string& ref) const {

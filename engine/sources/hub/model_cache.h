@@ -1,7 +1,7 @@
 // Where one repository's downloads are kept, under CACHE/models/v1/OWNER/NAME:
 //   snapshots/COMMIT/FILE   whole, verified files (and FILE.partial while one downloads)
 //   refs/REF                written last: a commit, then the files that make up the model, one a line
-//   lock                    held while downloading
+//   lock                    held while downloading or deleting
 #pragma once
 
 #include <filesystem>
@@ -16,6 +16,12 @@
 #include "engine/sources/hub/repository.h"
 
 namespace bramble::hub {
+
+// Holds OWNER/NAME for each repository.
+std::filesystem::path downloads_folder(const std::filesystem::path& cache_dir);
+
+// The commit and its files; empty if the ref is absent or damaged.
+std::vector<std::string> read_ref(const std::filesystem::path& path);
 
 // The repository's folder in the cache of Hugging Face's own tools, which is only ever read.
 std::filesystem::path hugging_face_cache(const Name& name);

@@ -116,6 +116,20 @@ std::optional<Name> parse_name(std::string_view text) {
   return name;
 }
 
+std::string to_string(const Name& name) {
+  std::string text = name.repository() + (name.quant.empty() ? "" : ":" + name.quant);
+  const std::string path = name.folder + name.file;
+  if (name.revision == "main" && path.empty()) {
+    constexpr std::string_view other_endings[] = {".t", ".safetensors", ".json", ".bin"};
+    const auto is_ending = [&](std::string_view ending) { return text.ends_with(ending); };
+    return is_model_file(text) || std::ranges::any_of(other_endings, is_ending) ? "hf.co/" + text : text;
+  }
+  text =
+      fmt::format("hf.co/{}/{}/{}", text, name.file.empty() ? "tree" : "blob", percent_encode(name.revision));
+  for (std::string_view rest = path; !rest.empty();) text.append("/").append(percent_encode(take_part(rest)));
+  return text;
+}
+
 bool is_model_file(std::string_view path) {
   return path.ends_with(".gguf") || path.ends_with(".llamafile") || path.ends_with(".m");
 }

@@ -26,6 +26,9 @@ struct Name {
 // The owner, the model and the quantisation are safe as file names, and no path leads out of a folder.
 std::optional<Name> parse_name(std::string_view text);
 
+// The one spelling of a name, which parse_name reads back and which is not taken for a file's name.
+std::string to_string(const Name& name);
+
 // Whether a file of this name is a whole model, or a part of one, and needs no folder around it.
 bool is_model_file(std::string_view path);
 

@@ -111,7 +111,40 @@ std::vector<fs::path> host_folders(const fs::path& store, const std::string& hos
   return folders;
 }
 
+// `parts` are the host, the namespace, the name and the tag.
+std::string shown_name(const std::vector<std::string>& parts) {
+  std::string host = parts[0];
+  const std::string name = parts[2] + ":" + parts[3];
+  if (std::ranges::find(public_hosts, host) != std::end(public_hosts)) {
+    return parts[1] == "library" ? name : parts[1] + "/" + name;
+  }
+  if (const size_t colon = host.find("%3A"); colon != std::string::npos) host.replace(colon, 3, ":");
+  return fmt::format("{}/{}/{}", host, parts[1], name);
+}
+
+void collect_names(const fs::path& folder, std::vector<std::string> parts, StoredNames& found) {
+  if (const std::optional<std::string> denial = find_denial(folder)) found.denials.insert(*denial);
+  parts.emplace_back();
+  for (const std::string& entry : entries_of(folder)) {
+    if (entry.starts_with('.')) continue;
+    parts.back() = entry;
+    if (parts.size() < 4) {
+      collect_names(folder / entry, parts, found);
+    } else if (!is_folder(folder / entry)) {
+      found.names.insert(shown_name(parts));
+    }
+  }
+}
+
 }  // namespace
+
+StoredNames stored_names() {
+  StoredNames found;
+  for (const fs::path store : store_folders()) {
+    for (const char* tree : manifest_trees) collect_names(store / tree, {}, found);
+  }
+  return found;
+}
 
 StoredManifest find_manifest(std::string_view name) {
   const ModelName wanted = parse_model_name(name);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -14,6 +15,14 @@ struct StoredManifest {
 
 // `name` is [[HOST/]NAMESPACE/]NAME[:TAG], in any case. Throws ModelError.
 StoredManifest find_manifest(std::string_view name);
+
+struct StoredNames {
+  std::set<std::string> names;    // as `ollama list` shows them
+  std::set<std::string> denials;  // for each folder that is closed to this user, a message with the remedy
+};
+
+// Of every store and layout that find_manifest searches.
+StoredNames stored_names();
 
 // The file need not exist. Throws std::invalid_argument for a bad digest, and ModelError if this user may not
 // read the file.

@@ -4,19 +4,11 @@
 
 #include <algorithm>
 
+#include "server/commands/process/byte_count.h"
 #include "server/commands/process/console.h"
 #include "server/commands/process/progress_meter.h"
 
 namespace bramble {
-namespace {
-
-std::string byte_count(double bytes) {
-  if (bytes >= 1e9) return fmt::format("{:.2f} GB", bytes / 1e9);
-  if (bytes >= 1e6) return fmt::format("{:.1f} MB", bytes / 1e6);
-  return fmt::format("{:.1f} kB", bytes / 1e3);
-}
-
-}  // namespace
 
 void DownloadMeter::update(const std::string& file, uint64_t done, uint64_t total) {
   const Clock::time_point now = Clock::now();

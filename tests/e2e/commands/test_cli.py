@@ -22,6 +22,8 @@ COMMANDS = (
     "perplexity",
     "tokenize",
     "pull",
+    "list",
+    "rm",
     "convert",
     "keygen",
     "health",
@@ -50,7 +52,7 @@ def listener():
 def test_every_command_has_help_with_an_example_of_its_own_flags(programs, command):
     assert f"\n  {command} " in programs.run("--help").stdout
     flags, example = programs.run(command, "--help").stdout.split("Example:")
-    assert f"bramble {command} " in example
+    assert re.search(rf"bramble {command}\s", example)
     assert set(re.findall(r"--[a-z-]+", example)) <= set(re.findall(r"--[a-z-]+", flags))
 
 

@@ -1,7 +1,6 @@
 """Models are found in Ollama's stores, old and new, and a failure names its cause."""
 
 import json
-import os
 import subprocess
 
 import pytest
@@ -10,7 +9,6 @@ from test_formats import write_gguf
 from support.api_client import chat
 from support.ollama import link_manifest, list_of, manifest_of, write_blob, write_ollama
 from support.parrot import Control, Parrot
-from support.programs import Programs
 
 RUN = ("inference", "--json", "--nthreads", 1, "--max-tokens", 4, "--temperature", 0, "--prompt", "hi")
 NOT_PULLED = "sha256:" + "0" * 64
@@ -111,16 +109,6 @@ def test_markers_among_the_stop_words_end_no_reply(programs, store, tmp_path):
     tools = [{"type": "function", "function": {"name": "f"}}]
     message = chat(server, **calls, tools=tools, max_tokens=50).json["choices"][0]["message"]
     assert [one["function"]["name"] for one in message["tool_calls"]] == ["f"]
-
-
-@pytest.fixture
-def unprivileged(tmp_path_factory):
-    """Programs to which a file's mode applies, also when the tests run as root."""
-    wrapper = ("unshare", "--user") if os.geteuid() == 0 else ()
-    if subprocess.run([*wrapper, "true"], capture_output=True, check=False).returncode != 0:
-        pytest.skip("root needs a user namespace to be denied anything")
-    with Programs(tmp_path_factory.mktemp("programs"), emulator=wrapper) as started:
-        yield started
 
 
 @pytest.mark.parametrize("part", ["home", "manifests", "blobs", "weights"])

@@ -36,6 +36,8 @@ def test_the_manual_has_every_command_and_flag_of_the_docs(prefix):
     ("line", "expected"),
     [
         ("wor", ["worker"]),
+        ("r", ["rm"]),
+        ("list --j", ["--json"]),
         ("help keyg", ["keygen"]),
         ("worker --shard", ["--shard-cache-size"]),
         ("serve --shard", []),

@@ -60,6 +60,8 @@ target_compile_definitions(bramble_server PRIVATE BRAMBLE_VERSION="${PROJECT_VER
 target_sources(bramble_kernels PRIVATE engine/kernels/sets/scalar.cpp $<TARGET_OBJECTS:vector_sets>)
 # Unoptimised kernels are too slow even for a debug build's tests.
 target_compile_options(bramble_kernels PRIVATE -O3)
+# Without these, GCC makes no vector code of the loops over a head, such as rounding to f16. They change no bit.
+target_compile_options(bramble_model PRIVATE "$<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic;-fno-trapping-math>")
 
 include(cmake/web.cmake)
 bramble_embed_web(bramble_server)

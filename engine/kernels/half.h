@@ -25,7 +25,9 @@ inline uint16_t to_f16(float value) {
   const uint32_t normal = (magnitude - 0x38000000U + 0xFFFU + ((magnitude >> 13) & 1U)) >> 13;
   // A float near 0.5 has the spacing of f16 subnormals, so the addition does the rounding.
   const uint32_t subnormal = std::bit_cast<uint32_t>(std::bit_cast<float>(magnitude) + 0.5F) - 0x3F000000U;
-  uint32_t half = magnitude < 0x38800000U ? subnormal : normal;
+  // With a condition in place of the mask, the compiler would not make vector code of a loop over this.
+  const uint32_t is_small = 0U - static_cast<uint32_t>(magnitude < 0x38800000U);
+  uint32_t half = (subnormal & is_small) | (normal & ~is_small);
   half = half > 0x7BFFU ? 0x7BFFU : half;
   half = magnitude > 0x7F800000U ? 0x7E00U : half;
   return static_cast<uint16_t>(((bits >> 16) & 0x8000U) | half);

@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "engine/cluster/membership/worker_group.h"
+#include "engine/embed/model_kind.h"
 #include "server/commands/bench/report.h"
 #include "server/commands/commands.h"
 #include "server/commands/process/console.h"
@@ -56,6 +57,7 @@ void run_bench(const Settings& settings) {
     const Ranks ranks(settings);
     const auto start = std::chrono::steady_clock::now();
     const ModelDescription model = open_model_or_shape(settings, stop);
+    require_chat_model(model);
     WorkerGroup group(ranks.options().group);
     Deployment deployment(group, model, options_for(ranks.options().deployment, cases, model));
     if (std::ranges::max(bench.step_tokens) > deployment.batch_size()) {

@@ -4,9 +4,9 @@
 
 namespace bramble {
 
-size_t Projection::add(const Matrix& matrix) {
+size_t Projection::add(const Matrix& matrix, std::span<const float> bias) {
   const size_t first = columns();
-  for (size_t strip = 0; strip < matrix.strips(); ++strip) strips_.push_back({&matrix, strip});
+  for (size_t strip = 0; strip < matrix.strips(); ++strip) strips_.push_back({&matrix, strip, bias});
   return first;
 }
 
@@ -15,6 +15,7 @@ void Projection::run(const Activation& input) {
   node_.pool.for_each(strips_.size(), [&](size_t i) {
     StripOutput out;
     input.multiply(*strips_[i].matrix, strips_[i].index, out);
+    add_bias(strips_[i].bias, *strips_[i].matrix, strips_[i].index, tokens_, out);
     for (size_t token = 0; token < tokens_; ++token) {
       std::ranges::copy(out.rows[token], row(token) + i * strip_rows);
     }

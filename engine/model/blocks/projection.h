@@ -12,8 +12,8 @@ class Projection {
  public:
   explicit Projection(const BlockParts& parts) : node_(parts.node), workspace_(parts.workspace) {}
 
-  // Returns the column at which its results start.
-  size_t add(const Matrix& matrix);
+  // Returns the column at which its results start. `bias` is as for add_bias.
+  size_t add(const Matrix& matrix, std::span<const float> bias = {});
   size_t columns() const { return strips_.size() * strip_rows; }
 
   void run(const Activation& input);
@@ -25,6 +25,7 @@ class Projection {
   struct Strip {
     const Matrix* matrix;
     size_t index;
+    std::span<const float> bias;
   };
 
   const Node& node_;

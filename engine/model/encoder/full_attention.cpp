@@ -47,28 +47,22 @@ void FullAttention::begin(const Pack& pack) {
 void FullAttention::project(uint32_t layer, std::span<const uint32_t> rows, const Activation& input) {
   const BlockParts parts{node_, weights_, workspace_, layer};
   Projection projection(parts);
-  const size_t offsets[] = {projection.add(parts.matrix(Role::query)),
-                            projection.add(parts.matrix(Role::key)),
-                            projection.add(parts.matrix(Role::value))};
-  const std::span<const float> biases[] = {parts.vector(Role::query_bias), parts.vector(Role::key_bias),
-                                           parts.vector(Role::value_bias)};
+  const size_t queries = projection.add(parts.matrix(Role::query), parts.vector(Role::query_bias));
+  const size_t keys = projection.add(parts.matrix(Role::key), parts.vector(Role::key_bias));
+  const size_t values = projection.add(parts.matrix(Role::value), parts.vector(Role::value_bias));
   projection.run(input);
   const size_t size = spec_.head_size;
   const float scale = 1 / std::sqrt(static_cast<float>(size));
   node_.pool.for_each(spec_.heads, [&](size_t head) {
     for (size_t i = 0; i < rows.size(); ++i) {
-      const auto biased = [&](size_t part) {
-        const std::span values(projection.row(i) + offsets[part] + head * size, size);
-        for (size_t j = 0; j < size && !biases[part].empty(); ++j) values[j] += biases[part][head * size + j];
-        return values;
-      };
       const Pack::Row& row = pack_->rows()[rows[i]];
-      const std::span raw_query = biased(0);
+      float* raw = projection.row(i) + head * size;
+      const std::span raw_query(raw + queries, size);
       for (float& value : raw_query) value *= scale;
       rope_.rotate(row.position, raw_query, query(head, rows[i]));
       float key[max_head_size];
-      rope_.rotate(row.position, biased(1), key);
-      cache_.store(0, head, pack_->members()[row.member].first_slot + row.position, key, biased(2).data());
+      rope_.rotate(row.position, {raw + keys, size}, key);
+      cache_.store(0, head, pack_->members()[row.member].first_slot + row.position, key, raw + values);
     }
   });
 }

@@ -11,8 +11,9 @@
 
 namespace bramble {
 
-// Rows that a matrix multiplies at once.
-constexpr size_t encoder_batch_size = 128;
+// Rows that a matrix multiplies at once: whole tiles in every kernel set, and so few that MiniLM's inner
+// vectors stay in a Skylake's second cache.
+constexpr size_t encoder_batch_size = 72;
 
 // Each token has a row. Each passage also has slots for its keys and values, from the start of a strip, so
 // that its sums in attention are those that it would have alone.
@@ -31,7 +32,7 @@ class Pack {
 
   // Enough for the longest passage, and for so many batches that few of them are partly filled.
   static size_t max_rows(const ModelSpec& spec) {
-    return std::max(spec.pooling.max_tokens, 8 * encoder_batch_size);
+    return std::max(spec.pooling.max_tokens, 14 * encoder_batch_size);
   }
   static size_t max_slots(const ModelSpec& spec) { return round_up(max_rows(spec), strip_rows) + 1024; }
 

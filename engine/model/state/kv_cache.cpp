@@ -65,14 +65,15 @@ KvHead KvCache::head(size_t sequence, size_t head) const {
 
 void KvCache::store(size_t sequence, size_t head, size_t position, const float* key, const float* value) {
   uint16_t entry[2 * max_head_size];
-  bool has_nan = false;
-  for (size_t i = 0; i < head_size_; ++i) {
+  const size_t size = head_size_;
+  uint32_t nans = 0;  // counted, so that the loop becomes vector code
+  for (size_t i = 0; i < size; ++i) {
     entry[i] = to_f16(key[i]);
-    entry[head_size_ + i] = to_f16(value[i]);
-    has_nan |= std::isnan(value[i]);
+    entry[size + i] = to_f16(value[i]);
+    nans += std::isnan(value[i]) ? 1 : 0;
   }
   // Earlier tokens of the batch multiply this value by zero, so a NaN moves to the key, which they mask.
-  if (has_nan) {
+  if (nans > 0) {
     entry[0] = to_f16(NAN);
     std::fill_n(entry + head_size_, head_size_, 0);
   }

@@ -49,7 +49,8 @@ services:
     command: [serve, --host, 0.0.0.0, --workers, worker]
     environment:
       <<: *node-settings
-      BRAMBLE_MODEL: ${BRAMBLE_MODEL:-HuggingFaceTB/SmolLM2-360M-Instruct}
+      BRAMBLE_MODEL: ${BRAMBLE_MODEL:-ibm-granite/granite-4.0-350m}
+      BRAMBLE_MODELS: ${BRAMBLE_MODELS-sentence-transformers/all-MiniLM-L6-v2}
       BRAMBLE_QUANTIZE: ${BRAMBLE_QUANTIZE:-q8_0}
       BRAMBLE_TOKENIZER: ${BRAMBLE_TOKENIZER:-}
       BRAMBLE_DRAFT_MODEL: ${BRAMBLE_DRAFT_MODEL:-}

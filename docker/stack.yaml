@@ -35,7 +35,8 @@ services:
     command: [serve, --host, 0.0.0.0, --discover, --cluster-key-file, /run/secrets/cluster-key,
               --api-key-file, /run/secrets/api-key]
     environment:
-      BRAMBLE_MODEL: ${BRAMBLE_MODEL:-HuggingFaceTB/SmolLM2-360M-Instruct}
+      BRAMBLE_MODEL: ${BRAMBLE_MODEL:-ibm-granite/granite-4.0-350m}
+      BRAMBLE_MODELS: ${BRAMBLE_MODELS-sentence-transformers/all-MiniLM-L6-v2}
       BRAMBLE_QUANTIZE: ${BRAMBLE_QUANTIZE:-q8_0}
       BRAMBLE_MAX_SEQ_LEN: ${BRAMBLE_MAX_SEQ_LEN:-}
       BRAMBLE_NTHREADS: ${BRAMBLE_NTHREADS:-}

@@ -7,7 +7,8 @@ services:
       BRAMBLE_API_KEY: ${BRAMBLE_API_KEY:?the API is open to the LAN, so put a key for it in .env}
       BRAMBLE_HOST: ${BRAMBLE_HOST:-0.0.0.0}
       BRAMBLE_DISCOVER: ${BRAMBLE_DISCOVER:-true}
-      BRAMBLE_MODEL: ${BRAMBLE_MODEL:-HuggingFaceTB/SmolLM2-360M-Instruct}
+      BRAMBLE_MODEL: ${BRAMBLE_MODEL:-ibm-granite/granite-4.0-350m}
+      BRAMBLE_MODELS: ${BRAMBLE_MODELS-sentence-transformers/all-MiniLM-L6-v2}
       BRAMBLE_QUANTIZE: ${BRAMBLE_QUANTIZE:-q8_0}
     volumes:
       - downloads:/var/cache/bramble

@@ -7,8 +7,9 @@ import pytest
 
 from support.paths import ROOT
 
-DEFAULT_MODEL = ["--model", "HuggingFaceTB/SmolLM2-360M-Instruct"]
+DEFAULT_MODEL = ["--model", "ibm-granite/granite-4.0-350m"]
 DEFAULTS = [*DEFAULT_MODEL, "--quantize", "q8_0"]
+EMBEDDER = ["--models", "sentence-transformers/all-MiniLM-L6-v2"]
 
 
 class Machine:
@@ -43,12 +44,13 @@ def machine(programs, tmp_path):
 @pytest.mark.parametrize(
     ("given", "expected"),
     [
-        ([], ["serve", *DEFAULTS]),
-        (["--local-workers", "2"], ["serve", *DEFAULTS, "--local-workers", "2"]),
-        (["--model", "my model.gguf"], ["serve", "--model", "my model.gguf"]),
-        (["--port", "0", "--model=a.gguf"], ["serve", "--port", "0", "--model=a.gguf"]),
-        (["--quantize", "q4_0"], ["serve", *DEFAULT_MODEL, "--quantize", "q4_0"]),
-        (["serve"], ["serve", *DEFAULTS]),
+        ([], ["serve", *DEFAULTS, *EMBEDDER]),
+        (["--local-workers", "2"], ["serve", *DEFAULTS, *EMBEDDER, "--local-workers", "2"]),
+        (["--model", "my model.gguf"], ["serve", *EMBEDDER, "--model", "my model.gguf"]),
+        (["--port", "0", "--model=a.gguf"], ["serve", *EMBEDDER, "--port", "0", "--model=a.gguf"]),
+        (["--quantize", "q4_0"], ["serve", *DEFAULT_MODEL, *EMBEDDER, "--quantize", "q4_0"]),
+        (["--models", "a"], ["serve", *DEFAULTS, "--models", "a"]),
+        (["serve"], ["serve", *DEFAULTS, *EMBEDDER]),
         (["inference", "--prompt", "a *"], ["inference", *DEFAULTS, "--prompt", "a *"]),
         (["chat"], ["chat", *DEFAULTS]),
         (["chat", "--url", "127.0.0.1:1"], ["chat", "--url", "127.0.0.1:1"]),
@@ -65,8 +67,8 @@ def test_help_needs_no_build(machine):
 
 
 def test_the_environment_may_choose(machine):
-    assert machine.arguments(env={"BRAMBLE_MODEL": "a.gguf"}) == ["serve"]
-    assert machine.arguments(env={"BRAMBLE_QUANTIZE": "q4_0"}) == ["serve", *DEFAULT_MODEL]
+    assert machine.arguments(env={"BRAMBLE_MODEL": "a.gguf", "BRAMBLE_MODELS": "b"}) == ["serve"]
+    assert machine.arguments(env={"BRAMBLE_QUANTIZE": "q4_0"}) == ["serve", *DEFAULT_MODEL, *EMBEDDER]
 
 
 @pytest.mark.parametrize(

@@ -71,9 +71,10 @@ def test_a_hundred_switches_with_a_worker_lost_change_no_text_and_leak_no_memory
     assert set(statuses(server).values()) == {"loaded"}
     assert workers[0].stderr.count("are in the shard cache") == 3, "the weights stay in memory"
 
+    undisturbed = answer(server, 400, model="mixture")
     running = Stream(server, 400, model="mixture").read(2)
     workers[1].kill()
-    assert running.whole()[:12] == expected["mixture"][:12]
+    assert running.whole() == undisturbed
     switch(21)
     wait_for_workers(server, addresses[0])
     before = [holdings(process) for process in (server, workers[0])]

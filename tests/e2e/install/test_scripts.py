@@ -85,10 +85,11 @@ def test_a_config_file_may_choose(machine, tmp_path, text, supplied):
     assert machine.arguments("--config", "my.toml", cwd=tmp_path) == [
         "serve",
         *supplied,
+        *EMBEDDER,
         "--config",
         "my.toml",
     ]
-    assert machine.arguments(env={"BRAMBLE_CONFIG": tmp_path / "my.toml"}) == ["serve", *supplied]
+    assert machine.arguments(env={"BRAMBLE_CONFIG": tmp_path / "my.toml"}) == ["serve", *supplied, *EMBEDDER]
 
 
 def test_only_the_program_is_built_and_nothing_is_installed_twice(machine):

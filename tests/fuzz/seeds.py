@@ -195,7 +195,7 @@ def assignment(ranks: int, experts: int, weight_type: int) -> bytes:
     one = struct.pack("<I", 1)
     spec = struct.pack("<3Q3f", 64, 70, 64, 1e-5, 1, 1) + one + rope + one + layer + bytes(14)
     matrices = {0, 2, 4, 5, 6, 12, 15, 16, 17}
-    types = sequence("I", [weight_type if role in matrices else 0 for role in range(57)])
+    types = sequence("I", [weight_type if role in matrices else 0 for role in range(67)])
     peers = struct.pack("<I", ranks) + ranks * (sequence("B", list(b"pi")) * 2 + struct.pack("<H", 9999))
     message = spec + types + struct.pack("<4Q", 64, 4, 64, 1) + peers + sequence("I", [1] * ranks) + bytes(33)
     step = struct.pack("<10Q", 0, 1, 3, 2, 0, 4, 0, 0, 0, 0)

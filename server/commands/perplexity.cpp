@@ -120,6 +120,7 @@ void run_perplexity(const Settings& settings) {
   run_interruptible([&](const std::stop_token& stop) {
     const Ranks ranks(settings);
     const ModelDescription model = open_chosen_model(settings, stop);
+    require_chat_model(model);
     std::vector<Token> tokens = encode_text(model, text);
     const size_t length = chunk_length(settings, model, tokens.size());
     const size_t chunks = std::min(tokens.size() / length, settings.chunks.value_or(tokens.size()));

@@ -255,7 +255,7 @@ def assignment(ranks: int, experts: int, weight_type: int) -> bytes:
     matrices = {0, 2, 4, 5, 6, 12, 15, 16, 17}
     types = sequence("I", [weight_type if role in matrices else 0 for role in range(67)])
     peers = struct.pack("<I", ranks) + ranks * (sequence("B", list(b"pi")) * 2 + struct.pack("<H", 9999))
-    message = spec + types + struct.pack("<4Q", 64, 4, 64, 1) + peers + sequence("I", [1] * ranks) + bytes(33)
+    message = spec + types + struct.pack("<4Q", 64, 4, 64, 1) + peers + sequence("I", [1] * ranks) + bytes(49)
     step = struct.pack("<10Q", 0, 1, 3, 2, 0, 4, 0, 0, 0, 0)
     resume = struct.pack("<10Q", 1, 2, 0, 0, 0, 0, 1, 0, 0, 0)
     return len(message).to_bytes(2, "big") + message + resume + step

@@ -1,4 +1,4 @@
-# Embeds the chat page in the program: the files of web/, and three libraries from the system's packages.
+# Embeds the chat page in the program: the files of web/, and four libraries from the system's packages.
 
 # The libraries suit every architecture, so a cross-build takes the host's.
 macro(bramble_web_file variable name package default)
@@ -16,6 +16,20 @@ macro(bramble_web_library variable name package default)
   bramble_web_file(${variable}_LICENSE vendor/${name}.txt ${package} /usr/share/doc/${package}/copyright)
 endmacro()
 
+# Every browser that can show the page reads WOFF2, so the fonts' other formats are left out.
+macro(bramble_web_katex_fonts)
+  set(BRAMBLE_KATEX_FONTS /usr/share/fonts/truetype/katex CACHE PATH "The folder of KaTeX's WOFF2 fonts")
+  file(GLOB fonts RELATIVE ${BRAMBLE_KATEX_FONTS} ${BRAMBLE_KATEX_FONTS}/KaTeX_*.woff2)
+  if(NOT fonts)
+    message(FATAL_ERROR "The chat page needs KaTeX's fonts, which are not in ${BRAMBLE_KATEX_FONTS}. "
+                        "Install Debian's package fonts-katex, or name another folder with -DBRAMBLE_KATEX_FONTS=FOLDER.")
+  endif()
+  foreach(font IN LISTS fonts)
+    list(APPEND web_names vendor/fonts/${font})
+    list(APPEND web_paths "${BRAMBLE_KATEX_FONTS}/${font}")
+  endforeach()
+endmacro()
+
 function(bramble_embed_web target)
   set(folder ${PROJECT_SOURCE_DIR}/web)
   file(GLOB_RECURSE web_names CONFIGURE_DEPENDS RELATIVE ${folder}
@@ -25,6 +39,9 @@ function(bramble_embed_web target)
   bramble_web_library(BRAMBLE_DOMPURIFY dompurify node-dompurify /usr/share/nodejs/dompurify/dist/purify.min.js)
   bramble_web_library(BRAMBLE_HIGHLIGHT highlight libjs-highlight.js
     /usr/share/javascript/highlight.js/highlight.min.js)
+  bramble_web_library(BRAMBLE_KATEX katex libjs-katex /usr/share/javascript/katex/katex.min.js)
+  bramble_web_file(BRAMBLE_KATEX_CSS vendor/katex.css libjs-katex /usr/share/javascript/katex/katex.min.css)
+  bramble_web_katex_fonts()
 
   foreach(name path IN ZIP_LISTS web_names web_paths)
     string(MAKE_C_IDENTIFIER "bramble_web_${name}" symbol)

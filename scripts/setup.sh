@@ -11,7 +11,7 @@ libraries=(
   libpcre2-dev libspdlog-dev libssl-dev libtomlplusplus-dev libutf8proc-dev libxxhash-dev nlohmann-json3-dev
 )
 # What cmake/web.cmake embeds. None of them needs Node.js.
-page_libraries=(libjs-highlight.js libjs-marked node-dompurify)
+page_libraries=(fonts-katex libjs-highlight.js libjs-katex libjs-marked node-dompurify)
 
 # CMake reads these on a folder's first configuration only, so one that was set up by hand keeps working.
 export CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja}

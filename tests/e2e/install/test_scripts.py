@@ -110,7 +110,7 @@ def test_building_needs_the_libraries_of_the_page_and_no_browser_or_node(machine
     machine.stand_in("dpkg-query", "exit 1")
     (install,) = (line for line in machine.run().stderr.splitlines() if "apt-get install" in line)
     packages = set(install.split())
-    assert {"libjs-highlight.js", "libjs-marked", "node-dompurify"} <= packages
+    assert {"fonts-katex", "libjs-highlight.js", "libjs-katex", "libjs-marked", "node-dompurify"} <= packages
     assert not {"chromium", "nodejs", "node-typescript"} & packages
 
 

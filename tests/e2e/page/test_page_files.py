@@ -1,5 +1,6 @@
 """How the chat page's files are embedded and served. page/ drives them in a browser."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -40,11 +41,22 @@ def test_every_file_is_served_as_it_is(server):
 
 
 @pytest.mark.parametrize(
-    ("name", "holder"), [("marked", b"Jeffrey"), ("dompurify", b"Heiderich"), ("highlight", b"Sagalaev")]
+    ("name", "holder"),
+    [("marked", b"Jeffrey"), ("dompurify", b"Heiderich"), ("highlight", b"Sagalaev"), ("katex", b"Khan")],
 )
 def test_each_library_comes_with_its_licence(server, name, holder):
     assert call(server, "GET", f"/page/vendor/{name}.js").status == 200
     assert holder in call(server, "GET", f"/page/vendor/{name}.txt").body
+
+
+def test_every_font_that_katex_asks_for_is_served(server):
+    fonts = re.findall(
+        r"url\((fonts/[\w-]+\.woff2)\)", call(server, "GET", "/page/vendor/katex.css").body.decode()
+    )
+    assert fonts
+    for font in fonts:
+        answer = call(server, "GET", f"/page/vendor/{font}")
+        assert (answer.headers.get_content_type(), answer.body[:4]) == ("font/woff2", b"wOF2")
 
 
 def test_the_policy_allows_only_the_pages_own_files(server):

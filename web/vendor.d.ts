@@ -1,6 +1,7 @@
 // What the page uses of the libraries that cmake/web.cmake serves under vendor/. Each defines one global.
 
 declare module "*/vendor/highlight.js";
+declare module "*/vendor/katex.js";
 
 interface MarkdownToken {
   type: string;
@@ -11,7 +12,13 @@ interface MarkdownToken {
   tokens?: MarkdownToken[];
 }
 
+interface MarkdownTable {
+  raw: string;
+  header: unknown[];
+}
+
 declare const marked: {
+  Tokenizer: { prototype: { table(source: string): MarkdownTable | undefined } };
   use(options: object): void;
   lexer(text: string): MarkdownToken[];
   parser(tokens: MarkdownToken[]): string;
@@ -20,6 +27,16 @@ declare const marked: {
 
 declare const DOMPurify: {
   sanitize(html: string, options: { RETURN_DOM_FRAGMENT: true; [name: string]: unknown }): DocumentFragment;
+};
+
+interface KatexNode {
+  attributes?: { style?: string };
+  children?: KatexNode[];
+  toNode(): HTMLElement;
+}
+
+declare const katex: {
+  __renderToDomTree(tex: string, options: object): KatexNode;
 };
 
 declare const hljs: {

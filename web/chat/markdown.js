@@ -4,6 +4,18 @@ import "../vendor/dompurify.js";
 import "../vendor/marked.js";
 import { element, setChildren } from "../ui/dom.js";
 import { CodeBlock } from "./code_block.js";
+import { typesetWithin } from "./formula.js";
+import { Shield } from "./shield.js";
+
+/**
+ * Escapes the bars of a row's surplus cells, which marked would drop, so that they join its last.
+ * @param {string} row
+ * @param {number} columns
+ */
+function withoutSurplusCells(row, columns) {
+  let bars = 0;
+  return row.replace(/^\s*\||\|\s*$|\\.|(\|)/g, (part, inner) => inner && ++bars >= columns ? "\\|" : part);
+}
 
 marked.use({
   breaks: true,
@@ -11,6 +23,16 @@ marked.use({
   mangle: false,
   tokenizer: {
     html() {},
+    /** @param {string} source */
+    table(source) {
+      const read = marked.Tokenizer.prototype.table.bind(this);
+      const table = read(source);
+      if (!table) return undefined;
+      const mended = table.raw.split("\n").map((row) => withoutSurplusCells(row, table.header.length)).join(
+        "\n",
+      );
+      return mended === table.raw ? table : { ...read(mended), raw: table.raw };
+    },
     /**
      * A table's cell has no other way to break a line.
      * @param {string} source
@@ -30,29 +52,18 @@ const allowed = {
   ALLOW_DATA_ATTR: false,
 };
 
-const hiddenTab = "\uFDD0"; // Unicode keeps it for a program's own use
-const fencedCode = /^ *(`{3,}|~{3,})[^`\n]*\n[^]*?(?:^ *\1|(?![^]))/gm;
-
-/**
- * marked turns leading tabs into spaces even in code, which would break a copied Makefile.
- * @param {string} text
- */
-function withHiddenTabs(text) {
-  return text.replace(fencedCode, (code) => code.replaceAll("\t", hiddenTab));
-}
-
 /**
  * The HTML of each paragraph, list, table and so on.
  * @param {string} text
  */
 function blocksOf(text) {
-  const tokens = marked.lexer(withHiddenTabs(`${text}\n`)); // an open fence is not code until its line ends
+  const tokens = marked.lexer(text);
   marked.walkTokens(tokens, (token) => {
     if (token.type !== "image") return;
     token.type = "link";
     token.tokens = [{ type: "text", raw: token.raw, text: token.text || "image" }];
   });
-  return tokens.map((token) => marked.parser([token]).replaceAll(hiddenTab, "\t")).filter(Boolean);
+  return tokens.map((token) => marked.parser([token])).filter(Boolean);
 }
 
 /** @param {string} html */
@@ -83,6 +94,7 @@ function sanitize(html) {
 function patch(shown, wanted) {
   if (shown.isEqualNode(wanted)) return true;
   if (!shown.cloneNode().isEqualNode(wanted.cloneNode())) return false;
+  if (shown instanceof Element && shown.matches(".formula")) return true; // its title is its source
   const [have, want] = [[...shown.childNodes], [...wanted.childNodes]];
   want.forEach((child, index) => {
     if (index >= have.length) shown.appendChild(child);
@@ -95,20 +107,23 @@ function patch(shown, wanted) {
 class Block {
   /** @type {Element[]} */
   elements = [];
-  #html = "";
+  #identity = "";
   #isGrowing = false;
   /** @type {CodeBlock[]} */
   #code = [];
 
   /**
    * @param {string} html
+   * @param {Shield} shield that hid parts of it
    * @param {boolean} isGrowing
    */
-  update(html, isGrowing) {
-    if (html === this.#html && (isGrowing === this.#isGrowing || this.#code.length === 0)) return;
-    this.#html = html;
+  update(html, shield, isGrowing) {
+    const identity = shield.identify(html);
+    if (identity === this.#identity && (isGrowing === this.#isGrowing || this.#code.length === 0)) return;
+    this.#identity = identity;
     this.#isGrowing = isGrowing;
     const fragment = sanitize(html);
+    shield.restore(fragment);
     const [shown] = this.elements;
     this.elements = [...fragment.children];
     fragment.querySelectorAll("pre").forEach((pre, index) => {
@@ -123,6 +138,7 @@ class Block {
     if (shown && this.elements[0] && this.#code.length === 0 && patch(shown, this.elements[0])) {
       this.elements[0] = shown;
     }
+    this.elements.forEach(typesetWithin);
   }
 }
 
@@ -134,6 +150,14 @@ export class Markdown {
   /** @type {Block[]} */
   #blocks = [];
 
+  /** As it reads: without Markdown's punctuation, and with each formula once, though KaTeX writes it twice. */
+  get spokenText() {
+    this.element.classList.add("spoken");
+    const text = this.element.innerText;
+    this.element.classList.remove("spoken");
+    return text;
+  }
+
   /**
    * @param {string} text
    * @param {boolean} isGrowing
@@ -143,9 +167,10 @@ export class Markdown {
     this.#text = text;
     this.#isGrowing = isGrowing;
     try {
-      this.#blocks = blocksOf(text).map((html, index, all) => {
+      const shield = new Shield(`${text}\n`); // an open fence is not code until its line ends
+      this.#blocks = blocksOf(shield.text).map((html, index, all) => {
         const block = this.#blocks[index] ?? new Block();
-        block.update(html, isGrowing && index === all.length - 1);
+        block.update(html, shield, isGrowing && index === all.length - 1);
         return block;
       });
       setChildren(this.element, this.#blocks.flatMap((block) => block.elements));

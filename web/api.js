@@ -22,6 +22,8 @@ import { apiKey } from "./settings/settings.js";
  * @property {"starting" | "ready" | "regrouping" | "stopping"} state
  * @property {boolean} stalled
  * @property {string | null} message
+ * @property {string | null} model the id of the one on the nodes
+ * @property {boolean} [switching]
  * @property {number} context
  * @property {number} loads
  * @property {number} running
@@ -29,6 +31,13 @@ import { apiKey } from "./settings/settings.js";
  * @property {number} generated_tokens
  * @property {string[]} warnings
  * @property {ClusterNode[]} nodes
+ *
+ * @typedef {object} Model
+ * @property {string} id
+ * @property {"chat" | "embedding" | "reranker"} kind
+ * @property {"loaded" | "loading" | "unloaded" | "failed"} status
+ * @property {string | null} problem
+ * @property {number | null} context_length null until it has been loaded
  *
  * @typedef {{total: number, cache: number, processed: number, time_ms: number}} PromptProgress
  *
@@ -47,6 +56,7 @@ import { apiKey } from "./settings/settings.js";
  * @property {string} [model]
  * @property {{delta?: Delta, finish_reason?: string | null}[]} [choices]
  * @property {number} [queue_position]
+ * @property {number} [dropped_messages]
  * @property {PromptProgress} [prompt_progress]
  * @property {Timings} [timings]
  */
@@ -91,6 +101,7 @@ async function request(path, options, key = apiKey.get()) {
   if (response.ok) return response;
   const body = await response.json().catch(() => null);
   if (body?.error?.message) throw fromServer(body.error);
+  if (typeof body?.error === "string") throw new ApiError(body.error, null); // as Ollama's routes put it
   throw new ApiError(`a proxy in front of the server answered with status ${response.status}`, "unreachable");
 }
 
@@ -108,6 +119,16 @@ async function get(path, key) {
   }
 }
 
+/**
+ * @param {string} path
+ * @param {object} fields
+ * @param {AbortSignal} [signal]
+ */
+function post(path, fields, signal) {
+  const headers = { "Content-Type": "application/json" };
+  return request(path, { method: "POST", headers, body: JSON.stringify(fields), signal });
+}
+
 /** Throws unless the server takes requests. */
 export async function checkHealth() {
   await get("health");
@@ -119,11 +140,42 @@ export function fetchCluster() {
 }
 
 /**
+ * The default comes first.
  * @param {string} [key] to try, in place of the stored one
- * @returns {Promise<string>}
  */
-export async function fetchModelName(key) {
-  return (await get("v1/models", key)).data[0].id;
+export async function fetchChatModels(key) {
+  /** @type {Model[]} */
+  const models = (await get("v1/models", key)).data;
+  return models.filter(({ kind }) => kind === "chat");
+}
+
+/**
+ * The model that answers a request for this id.
+ * @param {Model[]} models
+ * @param {string | undefined} id
+ * @returns {Model | undefined}
+ */
+export function findModel(models, id) {
+  return models.find((model) => model.id === id) ?? models[0];
+}
+
+/**
+ * Returns once it is loaded.
+ * @param {string} model
+ * @param {AbortSignal} signal
+ */
+export async function loadModel(model, signal) {
+  const { error } = await (await post("api/generate", { model, stream: false }, signal)).json();
+  if (error) throw new ApiError(String(error), null);
+}
+
+/**
+ * @param {string} model
+ * @param {string} content
+ * @returns {Promise<number>}
+ */
+export async function countTokens(model, content) {
+  return (await (await post("tokenize", { model, content, parse_special: false })).json()).tokens.length;
 }
 
 /**
@@ -149,12 +201,11 @@ async function* readLines(body) {
  * @returns {AsyncGenerator<Chunk>}
  */
 export async function* streamChat(fields, signal) {
-  const { body } = await request("v1/chat/completions", {
-    method: "POST",
-    headers: { "Content-Type": "application/json" },
-    body: JSON.stringify({ ...fields, model: "any", stream: true, return_progress: true }),
+  const { body } = await post(
+    "v1/chat/completions",
+    { ...fields, stream: true, return_progress: true },
     signal,
-  });
+  );
   for await (const line of body ? readLines(body) : []) {
     if (!line.startsWith("data:")) continue;
     const data = line.slice("data:".length).trim();

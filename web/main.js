@@ -7,6 +7,7 @@ import { showServerStatus } from "./cluster/server_status.js";
 import { Sidebar } from "./history/sidebar.js";
 import { Store } from "./history/store.js";
 import { watchStorage } from "./history/transfer.js";
+import { ModelPicker } from "./models/model_picker.js";
 import { setUpKeyDialog } from "./settings/key_dialog.js";
 import { setUpSettings } from "./settings/settings_dialog.js";
 import { byId } from "./ui/dom.js";
@@ -30,6 +31,7 @@ setUpKeyDialog(() => {
 const store = new Store();
 const chat = new Chat(store);
 const { composer } = new ChatView(chat, monitor);
+new ModelPicker(chat, monitor);
 new Sidebar(store, chat, () => sidebar.giveWay());
 watchStorage(store);
 

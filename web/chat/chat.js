@@ -26,6 +26,8 @@ const saveIntervalMs = 1000;
 export class Chat extends EventTarget {
   conversation = newConversation();
   #store;
+  /** @type {string | undefined} New conversations begin with it. */
+  #lastChosenModel;
   /** @type {Map<Conversation, {reply: Reply, ended: Promise<Outcome>}>} */
   #running = new Map();
 
@@ -35,7 +37,7 @@ export class Chat extends EventTarget {
     this.#store = store;
     store.addEventListener("change", () => {
       const isDeleted = this.conversation.messages.length > 0 && !store.get(this.conversation.id);
-      if (isDeleted) this.conversation = newConversation();
+      if (isDeleted) this.conversation = this.#begin();
       this.dispatchEvent(new Event("change"));
     });
     const saveRunning = () => this.#running.forEach((_, conversation) => store.save(conversation));
@@ -51,18 +53,27 @@ export class Chat extends EventTarget {
 
   /** @param {string} id of a stored conversation; any other begins a new one */
   open(id) {
-    this.conversation = this.#store.get(id) ?? newConversation();
+    this.conversation = this.#store.get(id) ?? this.#begin();
     this.dispatchEvent(new Event("change"));
+  }
+
+  /** @param {string} id of the model that is to answer in the open conversation */
+  chooseModel(id) {
+    this.conversation.model = this.#lastChosenModel = id;
+    if (this.conversation.messages.length > 0) this.#store.save(this.conversation);
+    else this.dispatchEvent(new Event("change"));
   }
 
   /**
    * @param {string} content
+   * @param {import("../attachments/attachment.js").Attachment[]} files
    * @param {number | null} parent the message that it follows
    */
-  send(content, parent = this.conversation.current) {
+  send(content, files, parent = this.conversation.current) {
     return this.#run((conversation) => {
-      if (conversation.messages.length === 0) conversation.title = titleFrom(content);
-      addMessage(conversation, { parent, role: "user", content });
+      if (conversation.messages.length === 0) conversation.title = titleFrom(content.trim() || files[0].name);
+      const attachments = files.length > 0 ? files : undefined;
+      addMessage(conversation, { parent, role: "user", content, attachments });
       addMessage(conversation, { parent: conversation.current, role: "assistant", content: "" });
     });
   }
@@ -89,6 +100,11 @@ export class Chat extends EventTarget {
     await running?.ended;
   }
 
+  /** @returns {Conversation} */
+  #begin() {
+    return { ...newConversation(), model: this.#lastChosenModel };
+  }
+
   /** @param {(conversation: Conversation) => void} prepare leaves the message to write into as the last on show */
   #run(prepare) {
     const { conversation } = this;
@@ -98,7 +114,7 @@ export class Chat extends EventTarget {
     const message = shown[shown.length - 1];
 
     let savedAt = performance.now();
-    const reply = new Reply(message.content ? shown : shown.slice(0, -1), message, () => {
+    const reply = new Reply(message.content ? shown : shown.slice(0, -1), message, conversation.model, () => {
       if (conversation === this.conversation) this.dispatchEvent(new Event("progress"));
       if (performance.now() - savedAt < saveIntervalMs) return;
       this.#store.save(conversation);
@@ -117,10 +133,12 @@ export class Chat extends EventTarget {
    * @param {Conversation} before
    * @returns {Promise<Outcome>}
    */
-  async #finish(conversation, reply, { messages, current }) {
+  async #finish(conversation, reply, { messages, current, model }) {
     const error = await reply.run().then(() => null, (failure) => failure);
     const undone = reply.wait !== null;
     if (undone) Object.assign(conversation, { messages, current });
+    // The server says which model it took for the default, or for one that is gone.
+    else if (conversation.model === model) conversation.model = reply.message.model ?? model;
     this.#running.delete(conversation);
     this.#store.busy.delete(conversation);
     if (conversation.messages.length > 0) this.#store.save(conversation);

@@ -1,7 +1,10 @@
 // The box in which a message is written.
+import { Tray } from "../attachments/tray.js";
 import { draft } from "../settings/settings.js";
 import { byId, isComposing, setText } from "../ui/dom.js";
 import { number } from "../ui/words.js";
+
+/** @typedef {import("../attachments/attachment.js").Attachment} Attachment */
 
 const touchScreen = matchMedia("(pointer: coarse)");
 
@@ -32,9 +35,10 @@ export class Composer {
   #field = byId("draft", HTMLTextAreaElement);
   #send = byId("send", HTMLButtonElement);
   #stop = byId("stop", HTMLButtonElement);
+  tray = new Tray(() => this.#enableSend());
 
   /**
-   * @param {(text: string) => void} onSend
+   * @param {(text: string, files: Attachment[]) => void} onSend
    * @param {() => void} onStop
    */
   constructor(onSend, onStop) {
@@ -43,7 +47,7 @@ export class Composer {
       const text = this.#field.value;
       this.#setText("");
       this.focus();
-      onSend(text);
+      onSend(text, this.tray.take());
     });
     this.#stop.addEventListener("click", onStop);
     this.#field.addEventListener("input", () => this.#textChanged());
@@ -60,8 +64,10 @@ export class Composer {
   /**
    * Gives back a message that was not answered, ahead of whatever has been typed since.
    * @param {string} text
+   * @param {Attachment[]} files
    */
-  restore(text) {
+  restore(text, files) {
+    this.tray.restore(files);
     this.#setText([text, this.#field.value].filter(Boolean).join("\n\n"));
   }
 
@@ -96,6 +102,7 @@ export class Composer {
   }
 
   #enableSend() {
-    this.#send.disabled = this.#send.hidden || !this.#field.value.trim();
+    this.#send.disabled = this.#send.hidden ||
+      (!this.#field.value.trim() && this.tray.attachments.length === 0);
   }
 }

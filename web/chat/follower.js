@@ -15,9 +15,9 @@ export class Follower {
     this.#scroller.addEventListener("wheel", ({ deltaY }) => {
       if (deltaY < 0 && this.#scroller.scrollTop > 0) this.#isFollowing = false;
     }, { passive: true });
-    // Unfolded reasoning is read from its start.
+    // Unfolded reasoning, or a file, is read from its start.
     this.#scroller.addEventListener("click", ({ target }) => {
-      if (target instanceof Element && target.matches("details:not(.thinking, [open]) > summary")) {
+      if (target instanceof Element && target.closest("details:not(.thinking, [open]) > summary")) {
         this.#isFollowing = false;
       }
     });

@@ -1,11 +1,14 @@
 // The elements of one message.
+import { foldedFile, removableFile } from "../attachments/attachment_views.js";
 import { copyButton } from "../ui/clipboard.js";
 import { button, element, setText } from "../ui/dom.js";
 import { iconButton } from "../ui/icons.js";
 import { count, number, rate } from "../ui/words.js";
 import { fitToText, sendOnEnter } from "./composer.js";
 import { Markdown } from "./markdown.js";
+import { sending } from "./reply.js";
 
+/** @typedef {import("../attachments/attachment.js").Attachment} Attachment */
 /** @typedef {import("../history/conversation.js").Message} Message */
 
 /**
@@ -13,10 +16,12 @@ import { Markdown } from "./markdown.js";
  * @property {number} index in the conversation
  * @property {number[]} versions the indices of this message and its alternatives
  * @property {boolean} isLast
+ * @property {boolean} isContextFull the last reply has no room to go on, even without the earlier turns
+ * @property {boolean} isModelLoading
  * @property {import("./reply.js").Reply} [reply] that is being written, into this message or another
  *
  * @typedef {object} Actions
- * @property {(message: Message, text: string) => void} resend
+ * @property {(message: Message, text: string, files: Attachment[]) => void} resend
  * @property {(message: Message) => void} regenerate
  * @property {() => void} continue
  * @property {(index: number, label: string) => void} showVersion label is that of the button to keep the focus on
@@ -50,9 +55,19 @@ class VersionPicker {
 
 export class UserMessage {
   #message;
+  #files = element("div", { class: "attachments" });
+  /** @type {Attachment[] | undefined} */
+  #shownFiles;
+  /** @type {Attachment[]} */
+  #editedFiles = [];
+  #editedFileList = element("ul", { class: "files", "aria-label": "Attached files" });
   #bubble = element("div", { class: "bubble verbatim", dir: "auto" });
   #field = element("textarea", { "aria-label": "Edited message", rows: 1, dir: "auto" });
-  #edit = iconButton("edit", "Edit", () => this.startEditing(this.#message.content));
+  #edit = iconButton(
+    "edit",
+    "Edit",
+    () => this.startEditing(this.#message.content, this.#message.attachments ?? []),
+  );
   #resend = element("button", { class: "primary" }, "Resend");
   #editor;
   #versions;
@@ -66,12 +81,18 @@ export class UserMessage {
     this.#versions = new VersionPicker(actions);
     const cancel = button("Cancel", () => this.#stopEditing(), "outlined");
     const buttons = element("div", { class: "buttons" }, cancel, this.#resend);
-    this.#editor = element("form", { class: "editor", hidden: "" }, this.#field, buttons);
+    this.#editor = element(
+      "form",
+      { class: "editor", hidden: "" },
+      this.#editedFileList,
+      this.#field,
+      buttons,
+    );
     this.#editor.addEventListener("submit", (event) => {
       event.preventDefault();
-      if (!this.#field.value.trim()) return;
+      if (!this.#field.value.trim() && this.#editedFiles.length === 0) return;
       this.#stopEditing();
-      actions.resend(this.#message, this.#field.value);
+      actions.resend(this.#message, this.#field.value, this.#editedFiles);
     });
     this.#field.addEventListener("input", () => fitToText(this.#field));
     sendOnEnter(this.#field, this.#resend, () => this.#stopEditing());
@@ -82,6 +103,7 @@ export class UserMessage {
       "article",
       { class: "user", "aria-label": "You" },
       this.#editor,
+      this.#files,
       this.#bubble,
       tools,
     );
@@ -94,12 +116,29 @@ export class UserMessage {
   update(message, situation) {
     this.#message = message;
     setText(this.#bubble, message.content);
+    this.#bubble.hidden = !message.content.trim();
+    if (message.attachments !== this.#shownFiles) {
+      this.#shownFiles = message.attachments;
+      this.#files.replaceChildren(...(message.attachments ?? []).map(foldedFile));
+    }
     this.#versions.update(situation);
     this.#edit.disabled = this.#resend.disabled = Boolean(situation.reply);
   }
 
-  /** @param {string} text */
-  startEditing(text) {
+  /**
+   * @param {string} text
+   * @param {Attachment[]} files
+   */
+  startEditing(text, files) {
+    this.#editedFiles = files;
+    this.#editedFileList.replaceChildren(
+      ...files.map((file) =>
+        removableFile(
+          file,
+          () => this.startEditing(this.#field.value, files.filter((other) => other !== file)),
+        )
+      ),
+    );
     this.#editor.hidden = false;
     this.#field.value = text;
     fitToText(this.#field);
@@ -112,8 +151,8 @@ export class UserMessage {
   }
 }
 
-/** @param {import("../history/conversation.js").Stats} stats */
-function describeStats(stats) {
+/** @param {Message} message */
+function describeStats({ stats = {}, dropped_messages }) {
   const { reply_per_second, reply_tokens, prompt_per_second, draft_tokens, accepted_draft_tokens = 0 } =
     stats;
   const about = prompt_per_second === undefined ? "about " : ""; // counted by the page, and not the server
@@ -122,6 +161,7 @@ function describeStats(stats) {
     reply_tokens && count(reply_tokens, "token"),
     prompt_per_second && `prompt at ${rate(prompt_per_second)} tokens/s`,
     draft_tokens && `${number(accepted_draft_tokens)} of ${number(draft_tokens)} drafted tokens accepted`,
+    dropped_messages && `${count(dropped_messages, "earlier message")} left out`,
   ].filter(Boolean).join(" · ");
 }
 
@@ -168,7 +208,7 @@ export class AssistantMessage {
 
   /** The reply as it reads, without Markdown's punctuation. */
   get text() {
-    return this.#content.element.innerText;
+    return this.#content.spokenText;
   }
 
   /**
@@ -176,23 +216,29 @@ export class AssistantMessage {
    * @param {Situation} situation
    */
   update(message, situation) {
-    const { reply, isLast } = situation;
+    const { reply, isLast, isModelLoading } = situation;
+    const isOutOfRoom = isLast && situation.isContextFull;
     const isGrowing = reply?.message === message;
     this.#message = message;
     this.#isGrowing = isGrowing;
     this.element.setAttribute("aria-busy", String(isGrowing));
     this.#showReasoning();
     this.#content.update(message.content, isGrowing);
-    this.#showWait(isGrowing ? reply.wait : null);
+    const wait = isGrowing ? reply.wait : null;
+    this.#showWait(wait === sending && isModelLoading ? { text: "Waiting for the model to load" } : wait);
 
-    setText(this.#ending, isGrowing ? "" : describeEnding(message));
-    setText(this.#stats, describeStats(message.stats ?? {}));
+    const ending = isOutOfRoom
+      ? "This reply has filled the context, and cannot go on."
+      : describeEnding(message);
+    setText(this.#ending, isGrowing ? "" : ending);
+    setText(this.#stats, describeStats(message));
     this.#stats.title = message.model ?? "";
     this.#versions.update(situation);
     this.#copy.hidden = isGrowing || !message.content;
     this.#regenerate.hidden = isGrowing;
     this.#regenerate.disabled = Boolean(reply);
-    this.#continue.hidden = isGrowing || !isLast || !message.content || message.finish_reason === "stop";
+    this.#continue.hidden = isGrowing || !isLast || isOutOfRoom || !message.content ||
+      message.finish_reason === "stop";
   }
 
   #showReasoning() {

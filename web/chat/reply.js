@@ -1,20 +1,29 @@
 // One request to the model, whose answer is written into a message as it arrives.
-import { checkHealth, hasCode, streamChat } from "../api.js";
+import { ApiError, checkHealth, fetchChatModels, findModel, hasCode, streamChat } from "../api.js";
+import { promptOf } from "../attachments/attachment.js";
 import { loadSettings } from "../settings/settings.js";
 import { count, duration, messageOf, number, progressIn, sentence } from "../ui/words.js";
 
 /** @typedef {import("../history/conversation.js").Message} Message */
 /** @typedef {{text: string, progress?: number}} Wait */
 
-/** @param {Message[]} history */
-function requestFor(history) {
+/** @type {Wait} Until the server has said anything. */
+export const sending = { text: "Sending" };
+
+/**
+ * @param {Message[]} history
+ * @param {string} model any name that the server does not know gets its default
+ */
+function requestFor(history, model = "any") {
   const { system_prompt, thinking, sampling } = loadSettings();
-  const messages = history.map(({ role, content, reasoning_content }) => ({
+  const messages = history.map(({ role, content, attachments = [], reasoning_content }) => ({
     role,
-    content,
+    content: attachments.map(promptOf).join("") + content,
     reasoning_content,
   }));
   return {
+    model,
+    truncation: "auto",
     messages: system_prompt.trim() ? [{ role: "system", content: system_prompt }, ...messages] : messages,
     chat_template_kwargs: thinking === "default" ? undefined : { enable_thinking: thinking === "on" },
     ...sampling,
@@ -53,7 +62,7 @@ function statsFrom(timings) {
 
 export class Reply {
   /** @type {Wait | null} Why no text has come yet. */
-  wait = { text: "Sending" };
+  wait = sending;
   #request;
   #onChange;
   #abort = new AbortController();
@@ -65,11 +74,12 @@ export class Reply {
   /**
    * @param {Message[]} history what the model is given
    * @param {Message} message to write into
+   * @param {string | undefined} model
    * @param {() => void} onChange
    */
-  constructor(history, message, onChange) {
+  constructor(history, message, model, onChange) {
     this.message = message;
-    this.#request = requestFor(history);
+    this.#request = requestFor(history, model);
     this.#onChange = onChange;
   }
 
@@ -98,6 +108,9 @@ export class Reply {
       return true;
     } catch (error) {
       if (!this.wait || !hasCode(error, "model_unavailable")) throw error;
+      // Waiting helps while the cluster starts or regroups, but not once the model has failed to load.
+      const model = findModel(await fetchChatModels().catch(() => []), this.#request.model);
+      if (model?.status === "failed") throw new ApiError(messageOf(error), "model_failed");
       this.#showUnavailable(error);
       return false;
     }
@@ -123,7 +136,7 @@ export class Reply {
   }
 
   /** @param {import("../api.js").Chunk} chunk */
-  #take({ model, choices, queue_position, prompt_progress, timings }) {
+  #take({ model, choices, queue_position, prompt_progress, timings, dropped_messages }) {
     const { delta, finish_reason } = choices?.[0] ?? {};
     if (delta?.content || delta?.reasoning_content) {
       this.#addToken(delta);
@@ -134,6 +147,7 @@ export class Reply {
       this.#promptTokens = prompt_progress.total;
     }
     if (model) this.message.model = model;
+    if (dropped_messages !== undefined) this.message.dropped_messages = dropped_messages;
     if (timings) this.message.stats = statsFrom(timings);
     if (finish_reason) {
       this.message.finish_reason = finish_reason;

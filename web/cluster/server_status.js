@@ -16,15 +16,20 @@ const labels = {
 };
 
 /** @param {Monitor} monitor */
-function showSummary({ state, cluster, model }) {
+function showSummary({ state, cluster }) {
   const nodes = cluster?.nodes ?? [];
   const active = nodes.filter((node) => node.state === "active").length;
   const isWhole = active === nodes.length;
   const summary = byId("cluster-summary", HTMLElement);
-  const label = state === "ready" ? "" : cluster?.stalled ? "Stuck" : labels[state];
+  const label = state === "ready"
+    ? ""
+    : cluster?.stalled
+    ? "Stuck"
+    : cluster?.switching
+    ? "Loading"
+    : labels[state];
   setText(summary, label || `${isWhole ? "" : `${active} of `}${count(nodes.length, "node")}`);
   summary.dataset.state = state === "ready" && !isWhole ? "reduced" : state;
-  setText(byId("model", HTMLElement), model || "Bramble");
 }
 
 /** @param {Monitor} monitor */

@@ -14,6 +14,8 @@
  * @property {number | null} parent the index of the message that it follows, which is below its own
  * @property {"user" | "assistant"} role
  * @property {string} content
+ * @property {import("../attachments/attachment.js").Attachment[]} [attachments]
+ * @property {number} [dropped_messages] how many of the oldest messages the model did not see for this reply
  * @property {string} [reasoning_content]
  * @property {string} [model]
  * @property {string} [finish_reason] the server's, or "cancelled"; absent if the reply never ended
@@ -25,6 +27,7 @@
  * @property {number} updated_ms since 1970
  * @property {Message[]} messages
  * @property {number | null} current the index of the last message on show
+ * @property {string} [model] the id of the one that is to answer; absent for the server's default
  */
 
 /** crypto.randomUUID is withheld over plain HTTP. */
@@ -57,6 +60,15 @@ export function shownIndices({ messages, current }) {
 /** @param {Conversation} conversation */
 export function shownMessages(conversation) {
   return shownIndices(conversation).map((index) => conversation.messages[index]);
+}
+
+/**
+ * How many of the messages on show, from the first, the model did not see for its latest reply.
+ * @param {Conversation} conversation
+ */
+export function droppedCount(conversation) {
+  const told = shownMessages(conversation).filter(({ dropped_messages }) => dropped_messages !== undefined);
+  return told.at(-1)?.dropped_messages ?? 0;
 }
 
 /**

@@ -3,7 +3,7 @@
 /** @typedef {import("./conversation.js").Conversation} Conversation */
 /** @typedef {import("./conversation.js").Message} Message */
 
-const version = 1;
+const version = 2;
 const exportFormat = "bramble-conversations";
 
 export class NewerVersion extends Error {}
@@ -37,6 +37,18 @@ function isIndexBelow(value, limit) {
 
 /**
  * @param {unknown} value
+ * @returns {value is import("../attachments/attachment.js").Attachment[]}
+ */
+export function isAttachmentList(value) {
+  return Array.isArray(value) &&
+    value.every((file) =>
+      typeof file?.name === "string" && typeof file.text === "string" &&
+      (file.tokens === undefined || isIndexBelow(file.tokens, Infinity))
+    );
+}
+
+/**
+ * @param {unknown} value
  * @param {number} index
  * @param {string} what
  */
@@ -54,6 +66,9 @@ function checkMessage(value, index, what) {
       `the ${name} of ${what} is not text`,
     );
   }
+  const { attachments = [], dropped_messages = 0 } = message;
+  need(isAttachmentList(attachments), `the attachments of ${what} are not files with a name and a text`);
+  need(isIndexBelow(dropped_messages, index + 1), `${what} leaves out messages that are not there`);
   const stats = Object.values(asObject(message.stats ?? {}, `the stats of ${what}`));
   need(stats.every(Number.isFinite), `the stats of ${what} are not all numbers`);
 }
@@ -64,14 +79,26 @@ function checkMessage(value, index, what) {
  * @returns {Conversation}
  */
 function readConversation(value, what) {
-  const { id, title, updated_ms, messages, current } = asObject(value, what);
+  const { id, title, updated_ms, messages, current, model } = asObject(value, what);
   need(typeof id === "string" && /^[\w-]{1,64}$/.test(id), `${what} has no valid id`);
   need(typeof title === "string", `${what} has no title`);
   need(typeof updated_ms === "number" && Number.isFinite(updated_ms), `${what} has no time`);
   need(Array.isArray(messages), `${what} has no messages`);
   messages.forEach((message, index) => checkMessage(message, index, `message ${index + 1} of ${what}`));
   need(isIndexBelow(current, messages.length), `${what} has no current message`);
-  return { id, title, updated_ms, messages, current };
+  need(model === undefined || typeof model === "string", `the model of ${what} is not text`);
+  return { id, title, updated_ms, messages, current, model };
+}
+
+/**
+ * Version 1 had no choice of model, so such a conversation goes on with the one that last answered in it.
+ * @param {Conversation} conversation
+ * @param {unknown} found its version
+ * @returns {Conversation}
+ */
+function migrate(conversation, found) {
+  if (found !== 1) return conversation;
+  return { ...conversation, model: conversation.messages.filter(({ model }) => model).at(-1)?.model };
 }
 
 /** @param {string} text */
@@ -92,7 +119,7 @@ function checkVersion(found) {
       `it has version ${found}, from a newer Bramble, and this page reads version ${version}`,
     );
   }
-  need(found === version, "it has no known version");
+  need(found === 1 || found === version, "it has no known version");
 }
 
 /** @param {Conversation} conversation */
@@ -104,7 +131,7 @@ export function printRecord(conversation) {
 export function parseRecord(text) {
   const record = parseObject(text);
   checkVersion(record.version);
-  return readConversation(record, "it");
+  return migrate(readConversation(record, "it"), record.version);
 }
 
 /** @param {Conversation[]} conversations */
@@ -121,5 +148,7 @@ export function parseExport(text) {
   need(file.format === exportFormat, "it is not an export of Bramble's conversations");
   checkVersion(file.version);
   need(Array.isArray(file.conversations), "it has no list of conversations");
-  return file.conversations.map((value, index) => readConversation(value, `conversation ${index + 1}`));
+  return file.conversations.map((value, index) =>
+    migrate(readConversation(value, `conversation ${index + 1}`), file.version)
+  );
 }

@@ -17,8 +17,11 @@ function periodOf(time) {
  * @param {string} query in lower case
  */
 function matches({ title, messages }, query) {
-  return title.toLowerCase().includes(query) ||
-    messages.some(({ content }) => content.toLowerCase().includes(query));
+  const has = (/** @type {string} */ text) => text.toLowerCase().includes(query);
+  return has(title) ||
+    messages.some(({ content, attachments }) =>
+      has(content) || attachments?.some(({ name, text }) => has(name) || has(text))
+    );
 }
 
 class Row {

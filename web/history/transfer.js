@@ -1,5 +1,6 @@
 // Export, import, and what the user must know about the browser's storage.
 import { element } from "../ui/dom.js";
+import { readText } from "../ui/files.js";
 import { clearNotice, showNotice } from "../ui/notices.js";
 import { count, messageOf } from "../ui/words.js";
 import { parseExport, printExport } from "./formats.js";
@@ -21,7 +22,7 @@ export function exportAll(store) {
  */
 export async function importFile(store, file) {
   try {
-    const conversations = parseExport(await file.text());
+    const conversations = parseExport(await readText(file));
     const added = store.merge(conversations);
     const known = conversations.length - added;
     return `Imported ${count(added, "conversation")}${known ? `; ${known} already here` : ""}.`;

@@ -1,4 +1,4 @@
-import { fetchModelName, hasCode } from "../api.js";
+import { fetchChatModels, hasCode } from "../api.js";
 import { byId } from "../ui/dom.js";
 import { messageOf, sentence } from "../ui/words.js";
 import { apiKey } from "./settings.js";
@@ -20,7 +20,7 @@ export function askForKey() {
 async function faultOf(key) {
   if (!/^[ -~]+$/.test(key)) return "A key has only ASCII letters, digits and punctuation.";
   try {
-    await fetchModelName(key);
+    await fetchChatModels(key);
   } catch (error) {
     if (hasCode(error, "invalid_api_key")) return "The server does not accept this key.";
     // A server that is still starting has checked the key before it says so.

@@ -112,3 +112,4 @@ class StoredText {
 
 export const apiKey = new StoredText("localStorage", "api-key");
 export const draft = new StoredText("sessionStorage", "draft");
+export const draftFiles = new StoredText("sessionStorage", "draft-files");

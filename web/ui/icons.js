@@ -3,6 +3,8 @@ import { button, svg } from "./dom.js";
 
 /** @type {Record<string, string>} */
 const paths = {
+  attach:
+    "M16 9.5l-6 6a3.9 3.9 0 0 1-5.5-5.5L11 3.5a2.6 2.6 0 0 1 3.7 3.7l-6.3 6.3a1.3 1.3 0 0 1-1.9-1.9L12 6",
   check: "M4 10.5l4 4 8-9",
   close: "M5 5l10 10M15 5L5 15",
   continue: "M6 4.5v11l9-5.5z",
@@ -11,7 +13,9 @@ const paths = {
   delete: "M3.5 5.5h13M8 5.5V3h4v2.5M5 5.5L6 17h8l1-11.5M8.5 9v4.5M11.5 9v4.5",
   down: "M10 4v12M5 11l5 5 5-5",
   edit: "M3.5 16.5l1-4 9-9 3 3-9 9zM11.5 5.5l3 3",
+  expand: "M4 7.5l6 6 6-6",
   export: "M10 3v9.5M6.5 9l3.5 3.5L13.5 9M3.5 13v3.5h13V13",
+  file: "M11.5 2.5h-7v15h11v-11zM11.5 2.5v4h4M7.5 10.5h5M7.5 13.5h5",
   import: "M10 12.5V3M6.5 6.5L10 3l3.5 3.5M3.5 13v3.5h13V13",
   next: "M8 5l5 5-5 5",
   plus: "M10 4v12M4 10h12",

@@ -47,7 +47,7 @@ class Handler(BaseHTTPRequestHandler):
         with contextlib.suppress(ConnectionError):  # the page has stopped listening
             if not self.path.startswith(f"{PREFIX}/"):
                 self.send_error(404)
-            elif self.command == "POST" and not self.server.pending.empty():
+            elif self.path.endswith("/chat/completions") and not self.server.pending.empty():
                 self.play(self.server.pending.get())
             else:
                 self.forward(body)

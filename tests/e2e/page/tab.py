@@ -32,7 +32,7 @@ def conversation(title: str, *texts: str, **fields: object) -> dict:
 
 
 def export_of(*conversations: dict, **fields: object) -> dict:
-    return {"format": "bramble-conversations", "version": 1, "conversations": list(conversations)} | fields
+    return {"format": "bramble-conversations", "version": 2, "conversations": list(conversations)} | fields
 
 
 class Tab:
@@ -50,6 +50,7 @@ class Tab:
         self.replies = page.get_by_role("article", name="Assistant")
         self.reply = self.replies.last
         self.text = self.reply.locator("> .markdown")
+        self.files = page.locator("#composer").get_by_role("listitem")
         self.alert = page.get_by_role("main").get_by_role("alert")
         self.sidebar = page.get_by_role("navigation", name="Conversations")
         self.titles = self.sidebar.get_by_role("link")
@@ -63,7 +64,7 @@ class Tab:
     def _check_request(self, request) -> None:
         if not request.url.startswith((self._base, "blob:")):
             self.faults.append(f"asked for {request.url}")
-        if request.method == "POST":
+        if request.url.endswith("/chat/completions"):
             self.requests.append(request.post_data_json)
 
     def button(self, name: str) -> Locator:
@@ -105,6 +106,13 @@ class Tab:
         with self.page.expect_file_chooser() as chooser:
             self.press("Import")
         chooser.value.set_files({"name": "chats.json", "mimeType": "text/plain", "buffer": text.encode()})
+
+    def attach(self, files: dict[str, bytes]) -> None:
+        with self.page.expect_file_chooser() as chooser:
+            self.press("Attach text files")
+        chooser.value.set_files(
+            [{"name": name, "mimeType": "", "buffer": data} for name, data in files.items()]
+        )
 
     def show(self, markdown: str) -> None:
         """Opens a conversation in which the model said this."""

@@ -60,7 +60,7 @@ def test_every_control_has_a_name_and_is_reached_by_tab(tab):
         tab.page.keyboard.press("Tab")
         reached.add(tab.page.evaluate("document.activeElement.ariaLabel ?? document.activeElement.innerText"))
     assert reached >= {"New chat", "Shown", "Rename Shown", "Delete Shown", "Export", "Settings", "Edit"}
-    assert reached >= {"Copy code", "Copy reply", "Regenerate", "Message"}
+    assert reached >= {"Copy code", "Copy reply", "Regenerate", "Message", "Attach text files"}
 
     tab.button("Settings").press("Enter")
     expect(tab.page.get_by_label("System prompt")).to_be_focused()

@@ -27,7 +27,8 @@ def test_a_chat_with_settings_gets_what_the_api_gives(tab, server):
         answer = chat(server, messages=messages, temperature=0, max_tokens=12).json
         messages.append({"role": "assistant", "content": answer["choices"][0]["message"]["content"]})
     assert tab.requests[1] == {
-        "model": "any",
+        "model": answer["model"],
+        "truncation": "auto",
         "stream": True,
         "return_progress": True,
         "messages": messages[:-1],
@@ -52,7 +53,7 @@ def test_stop_frees_the_server_and_continue_goes_on(tab, server):
     tab.press("Stop")
     expect(tab.reply).to_contain_text("Stopped.")
     wait_for_load(server, running=0, waiting=0)
-    assert set(tab.requests[0]) == {"model", "stream", "return_progress", "messages"}
+    assert set(tab.requests[0]) == {"model", "truncation", "stream", "return_progress", "messages"}
 
     written = tab.text.inner_text()
     tab.steer(logit_bias={ord("b"): 100}, max_tokens=3)
@@ -171,7 +172,7 @@ def test_reasoning_is_folded_away_and_sent_back(visit, programs, tiny_model, tmp
 def test_a_refused_message_or_edit_is_given_back_with_advice(tab):
     too_long = "~" * 33_000
     tab.send(too_long)
-    expect(tab.alert).to_contain_text("Shorten the message or start a new chat")
+    expect(tab.alert).to_contain_text("shorten the prompt")
     expect(tab.draft).to_have_value(too_long)
     tab.page.reload()
     expect(tab.draft).to_have_value(too_long)

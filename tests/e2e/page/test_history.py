@@ -22,7 +22,7 @@ def stored_texts(tab) -> list[list[str]]:
 def test_import_search_rename_delete_and_export(tab):
     tab.import_(export_of(BIKES, TEA))
     expect(tab.titles).to_have_text(["Tea", "Bikes"])
-    assert json.loads(tab.storage()[f"{PREFIX}Tea"]) == {"version": 1} | TEA
+    assert json.loads(tab.storage()[f"{PREFIX}Tea"]) == {"version": 2} | TEA
 
     search = tab.page.get_by_role("searchbox")
     search.fill("WET LUBE")
@@ -50,6 +50,19 @@ def test_import_search_rename_delete_and_export(tab):
     assert sorted(tab.titles.all_inner_texts()) == ["Bikes", "Cycling", "Tea"]
 
 
+def test_version_1_is_read_whole_and_goes_on_with_its_last_model(tab):
+    tea, bikes = (
+        old | {"messages": [old["messages"][0], old["messages"][1] | {"model": "earlier"}]}
+        for old in (TEA, BIKES)
+    )
+    tab.store(f"{PREFIX}Tea", {"version": 1} | tea)
+    tab.page.reload()
+    tab.import_(export_of(tea, bikes, version=1))
+    expect(tab.titles).to_have_text(["Tea", "Bikes"])
+    assert tab.export() == export_of(tea | {"model": "earlier"}, bikes | {"model": "earlier"})
+    assert json.loads(tab.storage()[f"{PREFIX}Tea"])["version"] == 1  # an older page can still read it
+
+
 def test_a_wrong_file_is_refused_whole(tab):
     def with_message(**fields):
         return export_of(TEA, BIKES | {"messages": [BIKES["messages"][0], BIKES["messages"][1] | fields]})
@@ -58,11 +71,14 @@ def test_a_wrong_file_is_refused_whole(tab):
         ("{", "it is not JSON"),
         ("[]", "it is not an object"),
         ({"chats": []}, "it is not an export of Bramble's conversations"),
-        (export_of(TEA, version=2), "it has version 2, from a newer Bramble"),
+        (export_of(TEA, version=3), "it has version 3, from a newer Bramble"),
         (export_of(TEA | {"id": "../x"}), "conversation 1 has no valid id"),
         (export_of(TEA | {"current": 2}), "conversation 1 has no current message"),
         (with_message(parent=1), "message 2 of conversation 2 follows no earlier message"),
         (with_message(content={}), "message 2 of conversation 2 has no text"),
+        (with_message(attachments=[{"name": "a"}]), "the attachments of message 2 of conversation 2 are not"),
+        (with_message(dropped_messages=2), "message 2 of conversation 2 leaves out messages that are not"),
+        (export_of(TEA | {"model": 1}), "the model of conversation 1 is not text"),
         (with_message(stats={"reply_tokens": "<b>"}), "the stats of message 2 of conversation 2 are not"),
     ]:
         tab.import_(content)
@@ -71,7 +87,7 @@ def test_a_wrong_file_is_refused_whole(tab):
 
 
 def test_newer_and_damaged_data_are_reported_and_left_untouched(tab):
-    tab.store(f"{PREFIX}Tea", TEA | {"version": 2})
+    tab.store(f"{PREFIX}Tea", TEA | {"version": 3})
     tab.store(f"{PREFIX}Bikes", {"version": 1})
     tab.store("bramble:settings", {"version": 2, "system_prompt": "Of the future."})
     before = tab.storage()

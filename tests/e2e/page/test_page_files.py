@@ -89,3 +89,18 @@ def test_a_missing_library_is_named_when_configuring(programs, tmp_path):
     assert process.returncode == 1
     for part in ("/no/marked.js", "libjs-marked", "-DBRAMBLE_MARKED_JS=FILE"):
         assert part in process.stderr
+
+
+def test_a_changed_file_changes_the_source_that_ccache_sees(programs, tmp_path):
+    (tmp_path / "cmake").symlink_to(ROOT / "cmake")
+    (tmp_path / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.22)\nproject(page NONE)\n"
+        "include(cmake/web.cmake)\nadd_custom_target(page)\nbramble_embed_web(page)\n"
+    )
+    cmake, library = Path(shutil.which("cmake")), tmp_path / "marked.js"
+    sources = set()
+    for text in ("one", "two"):
+        library.write_text(text)
+        programs.run("-GNinja", f"-DBRAMBLE_MARKED_JS={library}", "-Bbuild", program=cmake, cwd=tmp_path)
+        sources.add((tmp_path / "build/web_files.cpp").read_text())
+    assert len(sources) == 2

@@ -40,7 +40,7 @@ COPY --from=files /files/root /
 COPY --from=files --chown=10001:10001 /files/var /var
 USER 10001:10001
 LABEL org.opencontainers.image.title=Bramble \
-      org.opencontainers.image.description="One language model across the machines of a LAN, behind the OpenAI API"
+      org.opencontainers.image.description="Language models across the machines of a LAN, behind the APIs of OpenAI, Anthropic and Ollama"
 ENV PATH=/usr/bin XDG_CACHE_HOME=/var/cache
 VOLUME /var/cache/bramble
 EXPOSE 8080 9999 9999/udp

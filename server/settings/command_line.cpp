@@ -176,7 +176,7 @@ GivenValues given_values(const CLI::App& app) {
 }  // namespace
 
 CommandLine parse_command_line(std::vector<std::string> arguments) {
-  CLI::App program("Bramble runs one language model across the machines of a LAN.", "bramble");
+  CLI::App program("Bramble runs language models across the machines of a LAN.", "bramble");
   add_commands(program);
   if (arguments.empty()) arguments.emplace_back("help");
   if (arguments[0] == "help") arguments[0] = "--help";

@@ -73,7 +73,8 @@ void ModelCatalog::add(ListedModel listed) {
     entry.summary.name = fmt::format("{}-{}", name, number);
   }
   listed.name = entry.summary.name;
-  slots_.push_back({std::move(listed), std::move(entry)});
+  const bool has_failed = entry.state == ModelState::failed;
+  slots_.push_back({.listed = std::move(listed), .entry = std::move(entry), .failed_at_start = has_failed});
 }
 
 CatalogEntry ModelCatalog::entry(size_t slot) const {
@@ -103,9 +104,13 @@ std::optional<size_t> ModelCatalog::find(std::string_view name) const {
 
 std::optional<size_t> ModelCatalog::first_of(ModelKind kind) const {
   const std::lock_guard lock(mutex_);
-  const auto found =
-      std::ranges::find(slots_, kind, [](const Slot& slot) { return slot.entry.summary.kind; });
-  return found == slots_.end() ? std::nullopt : std::optional<size_t>(found - slots_.begin());
+  std::optional<size_t> first;
+  for (size_t slot = 0; slot < size(); ++slot) {
+    if (slots_[slot].entry.summary.kind != kind) continue;
+    if (!slots_[slot].failed_at_start) return slot;
+    if (!first) first = slot;
+  }
+  return first;
 }
 
 HostedModel* ModelCatalog::model(size_t slot) const {

@@ -46,6 +46,7 @@ class ModelCatalog {
 
   // By its id, or by that without its owner or its tag, in any case.
   std::optional<size_t> find(std::string_view name) const;
+  // One that could not be opened at the start counts only if there is no other.
   std::optional<size_t> first_of(ModelKind kind) const;
 
   // Null until it is open; from then on it lasts as long as the catalog.
@@ -62,6 +63,7 @@ class ModelCatalog {
     CatalogEntry entry;
     std::unique_ptr<HostedModel> model;
     std::shared_future<void> opening;
+    bool failed_at_start = false;
   };
 
   void add(ListedModel listed);

@@ -38,6 +38,8 @@ class HostedModel {
   // The engine sets these whenever it loads the model.
   std::atomic<size_t> context = 0;
   std::atomic<bool> takes_checkpoints = false;  // so that it has a use for a request's landmarks
+  // More nodes have come since, so it should be loaded again before a request is measured against it.
+  std::atomic<bool> context_may_grow = false;
 
  private:
   std::optional<ChatFormat> chat_format_;

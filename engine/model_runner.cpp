@@ -12,6 +12,8 @@ namespace bramble {
 namespace {
 
 constexpr std::chrono::milliseconds idle_check_interval{250};
+// For a default model that the nodes cannot hold, while other models' jobs keep coming.
+constexpr std::chrono::seconds busy_try_interval{2};
 // Of the nodes during one request for embeddings, which starts again each time.
 constexpr size_t most_embedding_losses = 5;
 
@@ -77,10 +79,13 @@ void ModelRunner::tend_cluster() {
     if (!reason) return;
     regroup(*latest_, *reason);
   }
-  if (stop_.stop_requested() || queue_.load().running > 0) return;
-  if (!shared_.contains(0)) return status_.announce({EngineState::ready, ""});
+  // No job for a default that is stuck can enter the queue and ask for a try.
   const bool is_stuck = status_.status().state == EngineState::starting;
+  const bool is_due = is_stuck && std::chrono::steady_clock::now() >= next_busy_try_;
+  if (stop_.stop_requested() || (queue_.load().running > 0 && !is_due)) return;
+  if (!shared_.contains(0)) return status_.announce({EngineState::ready, ""});
   bring_up(shared_.at(0), is_stuck ? EngineState::starting : EngineState::switching);
+  next_busy_try_ = std::chrono::steady_clock::now() + busy_try_interval;
 }
 
 void ModelRunner::run_job(Job& job) {
@@ -90,7 +95,7 @@ void ModelRunner::run_job(Job& job) {
     run_on_nodes(shared_for(model), job);
   } catch (const std::exception& error) {
     if (model.slot == 0) throw;
-    group_.end_session();
+    if (shared_.contains(model.slot)) group_.end_session();
     give_up_on(model, error.what());
   }
 }
@@ -174,7 +179,7 @@ void ModelRunner::regroup(Shared& shared, const std::string& reason) {
 void ModelRunner::bring_up(Shared& shared, EngineState meanwhile) try {
   HostedModel& model = shared.model;
   std::unique_lock lock(mutex_);
-  latest_ = &shared;
+  Shared* const earlier = std::exchange(latest_, &shared);
   lock.unlock();
   if (shared.generator) shared.generator->forget_cluster();
   catalog_.set_state(model.slot, ModelState::loading);
@@ -182,28 +187,44 @@ void ModelRunner::bring_up(Shared& shared, EngineState meanwhile) try {
   const std::stop_callback on_stop(stop_, [&] { give_up.request_stop(); });
   const auto on_progress = [&](const Progress& progress) {
     if (progress.is_stuck && model.slot > 0) {
-      if (give_up.request_stop()) give_up_on(model, progress.message);
+      if (give_up.request_stop())
+        give_up_on(model, progress.cause.empty() ? progress.message : progress.cause);
       return;
     }
     if (progress.is_stuck) meanwhile = EngineState::starting;
     const bool names_it = meanwhile == EngineState::switching;
     status_.announce({meanwhile, names_it ? fmt::format("{}: {}", model.description.name, progress.message)
                                           : progress.message});
-    if (progress.is_stuck && queue_.load().running > 0) give_up.request_stop();
+    if (!progress.is_stuck || queue_.load().running == 0) return;
+    catalog_.set_state(model.slot, ModelState::failed, progress.message);
+    give_up.request_stop();
   };
   const ModelId weights = shared.deployment.model_id();
   const bool is_up = shared.deployment.bring_up(give_up.get_token(), on_progress);
   if (shared.deployment.model_id() != weights)
     queue_.fail_begun("the model's files were replaced during the reply");
-  if (!is_up) return;
+  if (!is_up) {
+    // A model that gave up over its files has not touched the nodes.
+    lock.lock();
+    if (model.slot > 0 && earlier != nullptr && earlier->deployment.is_up()) latest_ = earlier;
+    return;
+  }
   if (!shared.generator) shared.embedder = make_decoder_embedder(model.description, shared.deployment);
   model.takes_checkpoints = shared.deployment.takes_checkpoints();
-  model.context = shared.embedder ? shared.embedder->max_tokens() : shared.deployment.context();
+  note_context(shared);
   catalog_.set_state(model.slot, ModelState::loaded);
   status_.announce({EngineState::ready, ""});
 } catch (const std::exception& error) {
   if (shared.model.slot == 0) throw;
   give_up_on(shared.model, error.what());
+}
+
+void ModelRunner::note_context(Shared& shared) {
+  shared.model.context = shared.embedder ? shared.embedder->max_tokens() : shared.deployment.context();
+  shared.nodes = shared.deployment.status().nodes.size();
+  for (auto& [slot, other] : shared_) {
+    other.model.context_may_grow = other.generator && options_.context == 0 && other.nodes < shared.nodes;
+  }
 }
 
 void ModelRunner::give_up_on(const HostedModel& model, const std::string& problem) {

@@ -2,6 +2,7 @@
 // One model at a time is on the nodes. The others' weights stay in memory as long as there is room.
 #pragma once
 
+#include <chrono>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -33,7 +34,7 @@ class ModelRunner {
   ClusterStatus cluster() const;
 
  private:
-  // A model that the nodes share. It has one of the last two.
+  // A model that the nodes share. It has a generator or an embedder.
   struct Shared {
     Shared(WorkerGroup& group, HostedModel& hosted, const DeploymentOptions& options)
         : model(hosted), deployment(group, hosted.description, options) {}
@@ -42,6 +43,7 @@ class ModelRunner {
     Deployment deployment;
     std::optional<Generator> generator;
     std::unique_ptr<Embedder> embedder;
+    size_t nodes = 0;  // when it was last up
   };
 
   void start();
@@ -56,6 +58,7 @@ class ModelRunner {
   std::optional<Drafter> drafter_for(const HostedModel& model);
   void regroup(Shared& shared, const std::string& reason);
   void bring_up(Shared& shared, EngineState meanwhile);
+  void note_context(Shared& shared);
   void give_up_on(const HostedModel& model, const std::string& problem);
   void note_what_is_loaded();
 
@@ -68,6 +71,7 @@ class ModelRunner {
   std::optional<DraftDeployment> draft_deployment_;
   RootEmbedders root_embedders_;
   std::stop_token stop_;
+  std::chrono::steady_clock::time_point next_busy_try_;  // of a default model that is stuck
 
   mutable std::mutex mutex_;  // for changing the next two, and for other threads to read them
   std::map<size_t, Shared> shared_;

@@ -79,7 +79,10 @@ std::shared_ptr<RootEmbedders::Guest> RootEmbedders::load(HostedModel& model, ui
   }
   if (!guest->embedder) return nullptr;
   model.context = guest->embedder->max_tokens();
-  group_.compute().weights.keep_guest(model.slot, guest, bytes);
+  // A decoder touches its KV cache only as far as passages reach, so only its weights are sure to come free.
+  const uint64_t resident =
+      guest->deployment ? memory_need(configure(description, 0, 0), Slice()).weights : bytes;
+  group_.compute().weights.keep_guest(model.slot, guest, resident, bytes - resident);
   spdlog::info("loaded {} on the root, in at most {} MB", model.description.name, bytes / 1'000'000);
   return guest;
 }
@@ -95,8 +98,9 @@ void RootEmbedders::make_room(uint64_t bytes, uint64_t idle_room) {
     throw DoesNotFit(fmt::format("it needs {} MB of the root's memory, and {} MB can be had",
                                  bytes / 1'000'000, (available + weights.bytes()) / 1'000'000));
   }
-  weights.trim(0);
-  if (available_memory() >= bytes) return;
+  while (weights.release_oldest()) {
+    if (available_memory() >= bytes) return;
+  }
   group_.end_session();
   weights.release();
 }

@@ -24,6 +24,16 @@ void make_markers_control(Vocabulary& vocabulary) {
   }
 }
 
+// Some GGUFs give these the type of normal or user-defined tokens, which a file's text could produce.
+void make_infill_markers_control(Vocabulary& vocabulary) {
+  for (size_t id = 0; id < vocabulary.tokens.size(); ++id) {
+    const std::string& text = vocabulary.tokens[id];
+    const bool is_for_infill = text.starts_with("<|fim_") || text.starts_with("<\uFF5Cfim") ||
+                               text == "<|repo_name|>" || text == "<|file_sep|>";
+    if (is_for_infill && is_barred_marker(text)) vocabulary.kinds[id] = TokenKind::control;
+  }
+}
+
 void complete_end_tokens(Vocabulary& vocabulary) {
   constexpr auto markers = std::to_array<std::string_view>(
       {"<|eot_id|>", "<|eom_id|>", "<|end_of_text|>", "<|im_end|>", "<|endoftext|>", "<end_of_turn>", "<eos>",
@@ -94,6 +104,7 @@ void mark_byte_tokens(Vocabulary& vocabulary) {
 
 void complete_special_tokens(Vocabulary& vocabulary) {
   make_markers_control(vocabulary);
+  make_infill_markers_control(vocabulary);
   complete_end_tokens(vocabulary);
   // Some of Gemma 4's files leave BOS to the chat template, but a plain completion needs it too.
   if (vocabulary.bos && find_special_token(vocabulary, "<|turn>")) vocabulary.add_bos = true;

@@ -5,7 +5,6 @@
 #include <chrono>
 #include <utility>
 
-#include "server/api/model_choice.h"
 #include "server/api/service.h"
 #include "server/http/call.h"
 
@@ -111,10 +110,12 @@ class Relay {
   size_t reply_tokens_ = 0;  // counted of the current choice
 };
 
-std::shared_ptr<Relay> submit(Call& call, Service& service, const char* prompt_field,
-                              GenerationReader read) try {
+// Null if the shortcut has answered.
+std::shared_ptr<Relay> submit(Call& call, Service& service, const char* prompt_field, GenerationReader read,
+                              Shortcut shortcut) try {
   std::shared_ptr<Relay> relay;
-  with_parsed_body(call, service, {ModelKind::chat}, [&](const ParsedRequest& parsed, const auto& engine) {
+  const ModelNeed need{.kind = ModelKind::chat, .shortcut = shortcut};
+  with_parsed_body(call, service, need, [&](const ParsedRequest& parsed, const auto& engine) {
     relay = std::make_shared<Relay>(read(parsed), parsed.model, engine, call, service);
   });
   return relay;
@@ -129,8 +130,10 @@ const char* to_string(FinishReason reason) {
   return reason == FinishReason::length ? "length" : "stop";
 }
 
-void answer_with_generation(Call& call, Service& service, const char* prompt_field, GenerationReader read) {
-  const std::shared_ptr<Relay> relay = submit(call, service, prompt_field, read);
+void answer_with_generation(Call& call, Service& service, const char* prompt_field, GenerationReader read,
+                            Shortcut shortcut) {
+  const std::shared_ptr<Relay> relay = submit(call, service, prompt_field, read, shortcut);
+  if (!relay) return;
   if (relay->presenter().streams()) {
     call.answer_with_stream(relay->presenter().stream_content_type(),
                             [relay](AnswerStream& answer) { relay->stream(answer); });
@@ -139,8 +142,8 @@ void answer_with_generation(Call& call, Service& service, const char* prompt_fie
   }
 }
 
-void answer_at_once(Call& call, Service& service, JsonAnswerer answer) {
-  with_parsed_body(call, service, {.needs_context = false},
+void answer_at_once(Call& call, Service& service, JsonAnswerer answer, std::optional<ModelKind> kind) {
+  with_parsed_body(call, service, {.kind = kind, .needs_context = false},
                    [&](const ParsedRequest& parsed, const auto& /*engine*/) { call.answer(answer(parsed)); });
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "engine/generate/queue.h"
+#include "server/api/model_choice.h"
 #include "server/api/parsed_request.h"
 #include "server/api/presenter.h"
 
@@ -28,8 +29,9 @@ using GenerationReader = Generation (*)(const ParsedRequest&);
 using JsonAnswerer = std::string (*)(const ParsedRequest&);
 
 // Whatever can be refused is refused before a stream opens. Errors about the prompt name `prompt_field`.
-void answer_with_generation(Call& call, Service& service, const char* prompt_field, GenerationReader read);
+void answer_with_generation(Call& call, Service& service, const char* prompt_field, GenerationReader read,
+                            Shortcut shortcut);
 // For a request that needs the model's tokenizer or template, but no place in the queue.
-void answer_at_once(Call& call, Service& service, JsonAnswerer answer);
+void answer_at_once(Call& call, Service& service, JsonAnswerer answer, std::optional<ModelKind> kind);
 
 }  // namespace bramble

@@ -66,11 +66,14 @@ void with_parsed_body(Call& call, Service& service, ModelNeed need,
     const std::shared_ptr<Engine> engine = service.engine();
     JsonParser parser;
     Json json = parser.parse_body(text);
+    if (need.shortcut != nullptr) {
+      if (const auto answer = need.shortcut(Field(json), engine->catalog())) return call.answer(*answer);
+    }
     const size_t slot = choose_slot(engine->catalog(), Field(json), need.kind);
     if (need.needs_context) engine->require_open(slot);
     const HostedModel* model = engine->catalog().model(slot);
     if (model != nullptr) require_kind(*model, need.kind);
-    if (model != nullptr && (!need.needs_context || model->context > 0)) {
+    if (model != nullptr && (!need.needs_context || (model->context > 0 && !model->context_may_grow))) {
       return use({Field(json), parser, *model, service.defaults()}, engine);
     }
     json = nullptr;

@@ -13,13 +13,18 @@ namespace bramble {
 class Call;
 class Service;
 
+// The whole answer to a request for which no model need be opened, and nothing for any other.
+using Shortcut = std::optional<std::string> (*)(const Field& body, const ModelCatalog& catalog);
+
 struct ModelNeed {
   std::optional<ModelKind> kind;  // none: any
   bool needs_context = true;      // which is known once it has been loaded
+  Shortcut shortcut = nullptr;
 };
 
-// Reads and parses the body, and calls `use` during the service's turn. A model that is asked for the first
-// time is opened, and if need be loaded, before that. Throws what to_api_error knows.
+// Reads and parses the body, and calls `use` during the service's turn, unless the shortcut answers. A model
+// that is asked for the first time is opened, and if need be loaded, before that. Throws what to_api_error
+// knows.
 void with_parsed_body(Call& call, Service& service, ModelNeed need,
                       const std::function<void(const ParsedRequest&, const std::shared_ptr<Engine>&)>& use);
 

@@ -86,16 +86,17 @@ Site api_site(Service& service) {
   const auto by = [&service](void (*answer)(Call&, Service&)) {
     return [&service, answer](Call& call) { answer(call, service); };
   };
-  const auto generating = [&service](GenerationReader read, const char* prompt_field) {
-    return [&service, read, prompt_field](Call& call) {
-      answer_with_generation(call, service, prompt_field, read);
+  const auto generating = [&service](GenerationReader read, const char* prompt_field,
+                                     Shortcut shortcut = nullptr) {
+    return [&service, read, prompt_field, shortcut](Call& call) {
+      answer_with_generation(call, service, prompt_field, read, shortcut);
     };
   };
   const auto embedding = [&service](EmbeddingReader read, ModelKind kind = ModelKind::embedding) {
     return [&service, read, kind](Call& call) { answer_with_embedding(call, service, kind, read); };
   };
-  const auto at_once = [&service](JsonAnswerer answer) {
-    return [&service, answer](Call& call) { answer_at_once(call, service, answer); };
+  const auto at_once = [&service](JsonAnswerer answer, std::optional<ModelKind> kind = {}) {
+    return [&service, answer, kind](Call& call) { answer_at_once(call, service, answer, kind); };
   };
   std::vector<Route> routes{
       {"GET", "/", by(page), Entry::open},
@@ -112,15 +113,16 @@ Site api_site(Service& service) {
       {"POST", "/v1/embeddings", embedding(openai::read_embeddings)},
       {"POST", "/v1/rerank", embedding(openai::read_rerank, ModelKind::reranker)},
       {"POST", "/infill", generating(openai::read_infill, "input_prefix")},
-      {"POST", "/apply-template", at_once(openai::apply_template)},
+      {"POST", "/apply-template", at_once(openai::apply_template, ModelKind::chat)},
       {"POST", "/tokenize", at_once(openai::tokenize)},
       {"POST", "/detokenize", at_once(openai::detokenize)},
 
       {"POST", "/v1/messages", generating(anthropic::read_message_request, "messages")},
-      {"POST", "/v1/messages/count_tokens", at_once(anthropic::count_tokens)},
+      {"POST", "/v1/messages/count_tokens", at_once(anthropic::count_tokens, ModelKind::chat)},
 
-      {"POST", "/api/chat", generating(ollama::read_chat_request, "messages")},
-      {"POST", "/api/generate", generating(ollama::read_generate_request, "prompt")},
+      {"POST", "/api/chat", generating(ollama::read_chat_request, "messages", ollama::unload_by_chat)},
+      {"POST", "/api/generate",
+       generating(ollama::read_generate_request, "prompt", ollama::unload_by_generate)},
       {"POST", "/api/embed", embedding(ollama::read_embed_request)},
       {"POST", "/api/embeddings", embedding(ollama::read_embeddings_request)},
       {"GET", "/api/tags", by(ollama::tags)},

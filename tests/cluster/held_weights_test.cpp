@@ -58,3 +58,21 @@ TEST_CASE("a guest takes its turn among the idle models") {
   node.held.trim(99);
   CHECK(first.expired());
 }
+
+TEST_CASE("a small model stays where a later, larger one has no room") {
+  HeldWeights held;
+  held.keep_guest(1, std::make_shared<int>(), 50);
+  held.keep_guest(2, std::make_shared<int>(), 4000);
+  held.trim(500);
+  CHECK((held.holds(1) && !held.holds(2)));
+}
+
+TEST_CASE("memory that a guest has not touched needs room, but is not counted as held") {
+  HeldWeights held;
+  held.keep_guest(1, std::make_shared<int>(), 100, 900);
+  held.keep_guest(2, std::make_shared<int>(), 100, 900);
+  CHECK(held.bytes() == 200);
+  CHECK((held.release_oldest() && held.holds(2)));
+  held.trim(999);
+  CHECK_FALSE(held.release_oldest());
+}

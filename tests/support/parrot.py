@@ -50,7 +50,7 @@ class Parrot:
         # A token is known by a pair of columns, so that the matrices stay narrow. Column 0 ends a script.
         width = 128
         pairs = list(itertools.islice(itertools.combinations(range(1, width), 2), len(pieces)))
-        shape = Shape("qwen2", width, 32, 1, 1, 1, 32, len(pieces), context=65536)
+        shape = Shape("qwen2", width, 32, 1, 1, 1, 32, len(pieces), context=131072)
         tensors = {name: np.full(dims, "norm" in name, np.float32) for name, dims in layout(shape)}
         for token in range(len(self._pieces)):
             if token in self._last_tokens:

@@ -83,6 +83,7 @@ bool load_when_whole(ModelReader& model, net::Pulse& pulse, const std::stop_toke
                      const std::function<void(const std::string&)>& on_stuck) {
   for (size_t loads = 1; !stop.stop_requested(); ++loads) {
     wait_until_whole(model, pulse, stop, on_stuck);
+    if (stop.stop_requested()) break;
     try {
       return load();
     } catch (const ReadError& error) {

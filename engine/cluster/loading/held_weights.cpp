@@ -48,9 +48,9 @@ void HeldWeights::mark_complete() {
   count_bytes();
 }
 
-void HeldWeights::keep_guest(size_t slot, std::shared_ptr<void> guest, uint64_t bytes) {
+void HeldWeights::keep_guest(size_t slot, std::shared_ptr<void> guest, uint64_t bytes, uint64_t unused) {
   release_idle(slot);
-  idle_.push_front({.slot = slot, .guest = std::move(guest), .bytes = bytes});
+  idle_.push_front({.slot = slot, .guest = std::move(guest), .bytes = bytes, .unused = unused});
   count_bytes();
 }
 
@@ -67,13 +67,24 @@ bool HeldWeights::holds(size_t slot) const {
 }
 
 void HeldWeights::trim(uint64_t idle_room) {
-  while (idle_bytes() > idle_room) idle_.pop_back();
+  for (auto entry = idle_.begin(); entry != idle_.end();) {
+    const uint64_t need = entry->bytes + entry->unused;
+    const bool fits = need <= idle_room;
+    if (fits) idle_room -= need;
+    entry = fits ? std::next(entry) : idle_.erase(entry);
+  }
   count_bytes();
 }
 
 void HeldWeights::release_idle(size_t slot) {
   idle_.remove_if([&](const Entry& entry) { return entry.slot == slot; });
   count_bytes();
+}
+
+bool HeldWeights::release_oldest() {
+  if (idle_.empty()) return false;
+  release_idle(idle_.back().slot);
+  return true;
 }
 
 void HeldWeights::release() {

@@ -24,14 +24,17 @@ class HeldWeights {
   void mark_complete();
 
   // For a model that runs on this node alone. It is idle like any other, and dropping it must free it.
-  void keep_guest(size_t slot, std::shared_ptr<void> guest, uint64_t bytes);
+  // It also needs room for `unused` bytes that it may touch later.
+  void keep_guest(size_t slot, std::shared_ptr<void> guest, uint64_t bytes, uint64_t unused = 0);
   // Null if it has given way. This counts as a use.
   std::shared_ptr<void> guest(size_t slot);
   bool holds(size_t slot) const;
 
-  // Frees the idle models that were used longest ago, until they take at most so many bytes.
+  // Keeps the idle models that fit in so many bytes, the latest used first, and frees the others.
   void trim(uint64_t idle_room);
   void release_idle(size_t slot);
+  // Returns false if none is idle.
+  bool release_oldest();
   void release();
   // What a broken load leaves is of no use, and would look like memory that is not available.
   void release_unless_complete() {
@@ -49,6 +52,7 @@ class HeldWeights {
     std::unique_ptr<Weights> weights;
     std::shared_ptr<void> guest;  // in place of the last three
     uint64_t bytes = 0;           // once complete
+    uint64_t unused = 0;
   };
 
   uint64_t idle_bytes() const;

@@ -36,6 +36,7 @@ struct AbsentWorker {
 struct Progress {
   std::string message;
   bool is_stuck = false;  // the nodes that are there cannot hold the model
+  std::string cause;      // of that, if the message lacks it
 };
 
 }  // namespace bramble

@@ -235,6 +235,7 @@ void WorkerGroup::try_session(const SearchResult& search, const std::stop_token&
   }
   start_use(search, use);
   was_up_ = true;
+  waiting_since_.reset();
   members_ = search.usable;
   departed_.clear();
   finder_.watch(members_);
@@ -248,7 +249,9 @@ bool WorkerGroup::start_session(const std::stop_token& stop, const Use& use) {
   end_session();
   finder_.rest();
   bool was_stuck = false;
-  for (auto start = net::Clock::now(); !stop.stop_requested(); sleep_unless_stopped(retry_interval, stop)) {
+  net::Clock::time_point& start =
+      waiting_since_ ? *waiting_since_ : waiting_since_.emplace(net::Clock::now());
+  for (; !stop.stop_requested(); sleep_unless_stopped(retry_interval, stop)) {
     compute_.weights.release_unless_complete();
     const SearchResult search = [&] {
       const net::Pulse::Wait looking(compute_.pool.pulse());
@@ -285,7 +288,8 @@ bool WorkerGroup::start_session(const std::stop_token& stop, const Use& use) {
       if (!std::exchange(was_stuck, true)) spdlog::warn("{}", error.what());
       const std::string awaited =
           absent.empty() ? "more workers or memory" : "the workers: " + problems_of(absent);
-      wait({fmt::format("the nodes at hand cannot hold the model; waiting for {}", awaited), true});
+      wait({fmt::format("the nodes at hand cannot hold the model; waiting for {}", awaited), true,
+            error.what()});
     } catch (...) {
       close_channels();
       throw;

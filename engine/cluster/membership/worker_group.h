@@ -88,7 +88,8 @@ class WorkerGroup {
   std::function<void()> on_end_;
   SearchResult search_;  // that the session was started with
   bool was_up_ = false;
-  std::vector<FoundWorker> members_;  // of the latest session that came up
+  std::optional<net::Clock::time_point> waiting_since_;  // until a session comes up, over any number of tries
+  std::vector<FoundWorker> members_;                     // of the latest session that came up
   // Those that asked to leave are not missed, once the rest can do without them and no name leads to them.
   std::set<uint64_t> departed_;
   std::map<net::Address, size_t> faults_;

@@ -137,7 +137,8 @@ Chat read_chat(const ParsedRequest& parsed) {
     chat.format = {.field = format, .schema = format["schema"]};
   }
   // In this API a model thinks only if it is asked to.
-  if (!body["thinking"] && parsed.defaults.reasoning_effort.empty()) chat.reasoning = {.is_enabled = false};
+  const std::string& effort = parsed.defaults.reasoning_effort;
+  if (!body["thinking"] && (effort.empty() || effort == "none")) chat.reasoning = {.is_enabled = false};
   return chat;
 }
 

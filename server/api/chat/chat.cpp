@@ -130,7 +130,7 @@ size_t truncate(Conversation& conversation, const Chat& chat, const Request& req
             return tokens_of(showing_schema(chat.format, kept), model).size();
           },
       .preamble_size = [&] { return tokens_if_rendered(another_chat(conversation), model).size(); }};
-  return drop_oldest_turns(conversation.messages, prompt_room(model.context, request.max_tokens), measure);
+  return drop_oldest_turns(conversation.messages, model.context, request.max_tokens, measure);
 }
 
 }  // namespace

@@ -13,8 +13,10 @@ constexpr size_t max_tool_name_bytes = 128;
 
 Json Tool::schema() const {
   const auto parameters = function.find("parameters");
-  const bool takes_nothing = parameters == function.end() || parameters->empty();
-  return takes_nothing ? Json{{"additionalProperties", false}} : *parameters;
+  if (parameters == function.end() || parameters->empty()) return {{"additionalProperties", false}};
+  Json schema = *parameters;
+  if (schema.contains("type")) schema["type"] = "object";  // as arguments always are
+  return schema;
 }
 
 Tool read_tool(const Field& definition, std::string_view schema_key) {
@@ -25,7 +27,8 @@ Tool read_tool(const Field& definition, std::string_view schema_key) {
             .is_strict = definition["strict"].boolean_or(false)};
   if (const Field description = definition["description"]) tool.function["description"] = description.json();
   if (parameters) tool.function["parameters"] = parameters.object();
-  if (const Field type = parameters["type"]; type && type.json() != "object") type.must_be("\"object\"");
+  const Field type = parameters["type"];
+  if (tool.is_strict && type && type.json() != "object") type.must_be("\"object\"");
   return tool;
 }
 

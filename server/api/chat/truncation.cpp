@@ -63,9 +63,14 @@ size_t prompt_room(size_t context, std::optional<size_t> max_tokens) {
   return context - (max_tokens ? std::min(*max_tokens, context / 2) : context / 4);
 }
 
-size_t drop_oldest_turns(Json& messages, size_t room, const PromptMeasure& measure) {
-  if (measure.prompt_size(messages) <= room) return 0;
-  const size_t step = std::max<size_t>((room - std::min(room, measure.preamble_size())) / 2, 1);
+size_t drop_oldest_turns(Json& messages, size_t context, std::optional<size_t> max_tokens,
+                         const PromptMeasure& measure) {
+  const size_t size = measure.prompt_size(messages);
+  if (size <= prompt_room(context, max_tokens)) return 0;  // without measuring the preamble
+  const size_t preamble = std::min(measure.preamble_size(), context);
+  const size_t room = preamble + prompt_room(context - preamble, max_tokens);
+  if (size <= room) return 0;
+  const size_t step = std::max<size_t>((room - preamble) / 2, 1);
   const std::vector<size_t> cuts = cuts_of(messages, step, measure.tokenizer);
   if (cuts.empty()) return 0;
   const auto is_too_long = [&](size_t cut) { return measure.prompt_size(kept_by(cut, messages)) > room; };

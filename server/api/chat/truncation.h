@@ -19,12 +19,13 @@ struct PromptMeasure {
   std::function<size_t()> preamble_size;  // of the system prompt and the tools
 };
 
-// Drops the oldest turns until the prompt has at most `room` tokens, and returns the number of messages
-// dropped. System messages stay, and so does the last question. If its own turn is too long, that loses its
-// oldest calls with their results. What is left may still be too long.
+// Drops the oldest turns until the reply has its room in what the preamble leaves of the context, and returns
+// the number of messages dropped. System messages stay, and so does the last question. If its own turn is too
+// long, that loses its oldest calls with their results. What is left may still be too long.
 //
 // Each cut makes the server read the whole prompt again, so they lie about half the room apart. They are
 // counted from the chat's start, so that later requests find the same ones.
-size_t drop_oldest_turns(Json& messages, size_t room, const PromptMeasure& measure);
+size_t drop_oldest_turns(Json& messages, size_t context, std::optional<size_t> max_tokens,
+                         const PromptMeasure& measure);
 
 }  // namespace bramble

@@ -1,8 +1,10 @@
 // POST /api/chat and /api/generate
 #include <algorithm>
+#include <ctime>
 #include <deque>
 
 #include "engine/io/letter_case.h"
+#include "server/api/answer_parts.h"
 #include "server/api/chat/chat.h"
 #include "server/api/chat/messages.h"
 #include "server/api/ollama/line_presenter.h"
@@ -14,6 +16,10 @@ namespace {
 
 using Form = LinePresenter::Form;
 
+bool has_format(const Field& body) {
+  return body["format"] && body["format"].json() != "";
+}
+
 // The options about loading, such as num_ctx and num_gpu, are the server's affair and are ignored.
 Request read_options(const ParsedRequest& parsed) {
   const Field options = parsed.body["options"];
@@ -24,6 +30,8 @@ Request read_options(const ParsedRequest& parsed) {
   }
   if (options["typical_p"].number_or(1) != 1)
     throw unsupported("options.typical_p", "typical_p other than 1");
+  // Clients send the same stop words with every request, and one could cut the JSON short.
+  if (has_format(parsed.body)) request.stop.clear();
   read_logprobs_fields(parsed.body, request);
   return request;
 }
@@ -39,8 +47,8 @@ void refuse_images(const Field& holder) {
 // All but the messages and the tools.
 Chat read_chat_settings(const Field& body) {
   Chat chat{.reasoning = read_reasoning_fields(body), .may_truncate = body["truncate"].boolean_or(true)};
+  if (!has_format(body)) return chat;
   const Field format = body["format"];
-  if (!format || format.json() == "") return chat;
   if (format.json() != "json" && !format.json().is_object()) format.must_be("\"json\" or a JSON schema");
   chat.format = {.field = format, .schema = format.json().is_object() ? std::optional(format) : std::nullopt};
   return chat;
@@ -80,11 +88,13 @@ class HistoryReader {
 
   Json read_result(const Field& message) {
     PastCall answered{message["tool_call_id"].string_or(""), message["tool_name"].string_or("")};
-    const auto found = std::ranges::find_if(unanswered_, [&](const PastCall& call) {
+    // No reply has more calls, and the bound keeps a long history from taking quadratic time.
+    const auto end = unanswered_.begin() + std::min<ptrdiff_t>(std::ssize(unanswered_), max_parallel_calls);
+    const auto found = std::find_if(unanswered_.begin(), end, [&](const PastCall& call) {
       return call.id == answered.id ||
              (answered.id.empty() && (answered.name.empty() || call.name == answered.name));
     });
-    if (found != unanswered_.end()) {
+    if (found != end) {
       answered = *found;
       unanswered_.erase(found);
     }
@@ -100,14 +110,27 @@ class HistoryReader {
   size_t count_ = 0;
 };
 
-// A request without text is how clients have a model loaded or unloaded.
+// A request without text is how clients have a model loaded.
 Generation without_text(const ParsedRequest& parsed, Form form) {
   auto presenter = std::make_unique<LinePresenter>(parsed, form);
-  const Field keep_alive = parsed.body["keep_alive"];
-  const bool unloads =
-      keep_alive && (keep_alive.json() == 0 || keep_alive.json() == "0" || keep_alive.json() == "0s");
-  presenter->tell_reason(unloads ? "unload" : "load");
-  return {std::nullopt, std::move(presenter), !unloads};
+  presenter->tell_reason("load");
+  return {std::nullopt, std::move(presenter), true};
+}
+
+// Models stay as long as memory allows, so nothing is done.
+std::optional<std::string> answer_to_unload(const Field& body, const ModelCatalog& catalog,
+                                            const Json& no_text) {
+  const Field keep_alive = body["keep_alive"];
+  if (!keep_alive || (keep_alive.json() != 0 && keep_alive.json() != "0" && keep_alive.json() != "0s")) {
+    return std::nullopt;
+  }
+  const size_t slot = catalog.find(body["model"].string_or("")).value_or(0);
+  Json answer{{"model", catalog.entry(slot).summary.name},
+              {"created_at", utc_time(std::time(nullptr))},
+              {"done", true},
+              {"done_reason", "unload"}};
+  answer.update(no_text);
+  return print_json(answer);
 }
 
 bool is_raw(const Field& body) {
@@ -129,6 +152,16 @@ void put_context_first(const Field& context, const Tokenizer& tokenizer, Request
 }
 
 }  // namespace
+
+std::optional<std::string> unload_by_chat(const Field& body, const ModelCatalog& catalog) {
+  if (body["messages"] && body["messages"].json() != Json::array()) return std::nullopt;
+  return answer_to_unload(body, catalog, {{"message", {{"role", "assistant"}, {"content", ""}}}});
+}
+
+std::optional<std::string> unload_by_generate(const Field& body, const ModelCatalog& catalog) {
+  if (!body["prompt"].string_or("").empty() || !body["suffix"].string_or("").empty()) return std::nullopt;
+  return answer_to_unload(body, catalog, {{"response", ""}});
+}
 
 Generation read_chat_request(const ParsedRequest& parsed) {
   const Field& body = parsed.body;

@@ -30,11 +30,18 @@ Json details_of(const ModelSummary& summary) {
           {"quantization_level", summary.weight_type}};
 }
 
+// Ollama's own client takes the first twelve digits for granted, also of a model that is yet to be
+// downloaded.
+std::string digest_of(const ModelSummary& summary) {
+  if (!summary.digest.empty()) return summary.digest;
+  return fmt::format("{0:016x}{0:016x}", std::hash<std::string>()(summary.name));
+}
+
 Json model_entry(const ModelSummary& summary) {
   return {{"name", summary.name},
           {"model", summary.name},
           {"size", summary.bytes},
-          {"digest", summary.digest},
+          {"digest", digest_of(summary)},
           {"details", details_of(summary)}};
 }
 
@@ -56,14 +63,16 @@ Json shown_entry(const CatalogEntry& entry) {
   const ModelSummary& summary = entry.summary;
   // Clients size their prompts by it, so it is what the server holds rather than what the model could.
   const size_t context = entry.context > 0 ? entry.context : summary.trained_context;
+  Json info{{"general.architecture", summary.family},
+            {"general.basename", summary.name},
+            {"general.parameter_count", summary.parameters}};
+  if (!summary.family.empty()) {
+    info[summary.family + ".context_length"] = context;
+    info[summary.family + ".embedding_length"] = summary.width;
+  }
   return {{"modelfile", ""},
           {"details", details_of(summary)},
-          {"model_info",
-           {{"general.architecture", summary.family},
-            {"general.basename", summary.name},
-            {"general.parameter_count", summary.parameters},
-            {summary.family + ".context_length", context},
-            {summary.family + ".embedding_length", summary.width}}},
+          {"model_info", std::move(info)},
           {"capabilities", capabilities_of(summary)}};
 }
 

@@ -15,6 +15,8 @@ void version(Call& call, Service& service);
 void refuse_change(Call& call, Service& service);
 void show(Call& call, Service& service);
 
+std::optional<std::string> unload_by_chat(const Field& body, const ModelCatalog& catalog);
+std::optional<std::string> unload_by_generate(const Field& body, const ModelCatalog& catalog);
 Generation read_chat_request(const ParsedRequest& parsed);
 Generation read_generate_request(const ParsedRequest& parsed);
 Embedding read_embed_request(const ParsedRequest& parsed);

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "engine/cpu/sleep.h"
+#include "engine/io/url.h"
 #include "server/commands/client/event_reader.h"
 #include "server/commands/client/http_request.h"
 
@@ -120,7 +121,7 @@ class ChunkReader {
 
 ChatApi::ChatApi(Endpoint endpoint, ReplyListener& listener, const std::stop_token& stop)
     : endpoint_(std::move(endpoint)) {
-  choose_model(once_available([&] { return find_models(stop); }, listener, stop));
+  choose_model(once_available([&] { return find_models(stop); }, listener, stop), stop);
 }
 
 // The list is empty if the server has none.
@@ -142,16 +143,25 @@ Json ChatApi::find_models(const std::stop_token& stop) {
   return Json::array();
 }
 
-void ChatApi::choose_model(const Json& models) {
+void ChatApi::choose_model(const Json& models, const std::stop_token& stop) {
   if (models.empty()) {
     if (!endpoint_.model.empty()) return;
     throw std::runtime_error(
         fmt::format("{}/models lists no model; check --url, or name one with --model", endpoint_.url));
   }
-  const std::string first = text_of(models[0], "id");
   owner_ = text_of(models[0], "owned_by");
-  // Bramble answers with its one model, whatever is asked for, and the user must know which that is.
-  if (endpoint_.model.empty() || owner_ == "bramble") endpoint_.model = first;
+  if (!endpoint_.model.empty()) {
+    if (owner_ != "bramble") return;
+    // Bramble takes short names, and gives its default for any other. The user must know which model that is.
+    const std::string url = endpoint_.url + "/models/" + percent_encode(endpoint_.model);
+    const std::string found =
+        fetch({.url = url, .token = endpoint_.api_key, .timeout = lookup_timeout}, stop);
+    endpoint_.model = text_of(json_or_null(found), "id");
+    if (endpoint_.model != text_of(models[0], "id")) return;
+  }
+  const auto chat = std::find_if(models.begin(), models.end(),
+                                 [](const Json& model) { return text_of(model, "kind") == "chat"; });
+  endpoint_.model = text_of(chat == models.end() ? models[0] : *chat, "id");
 }
 
 ReplySummary ChatApi::complete(Json body, ReplyListener& listener, const std::stop_token& stop) {

@@ -12,7 +12,7 @@ namespace bramble {
 struct Endpoint {
   std::string url;  // with or without /v1
   std::string api_key;
-  std::string model;  // empty: the first that the server lists
+  std::string model;  // empty: the first chat model that the server lists
 };
 
 // Figures are 0 where the server gives none.
@@ -49,7 +49,7 @@ class ChatApi {
 
  private:
   Json find_models(const std::stop_token& stop);
-  void choose_model(const Json& models);
+  void choose_model(const Json& models, const std::stop_token& stop);
   void refresh_context(const std::stop_token& stop);
 
   Endpoint endpoint_;  // its URL is the one that /models follows

@@ -74,7 +74,10 @@ std::vector<ListedModel> listed_models(const Settings& settings) {
   for (const std::string& entry : settings.other_models) {
     for (const std::string& model : models_named_by(entry)) {
       own.model = model;
-      listed.push_back({model_name(model), needs_download(model_source(own, {})),
+      std::string name = model_name(model);
+      // A blob of Ollama's has its name inside.
+      if (name.empty()) name = std::filesystem::path(model).filename();
+      listed.push_back({std::move(name), needs_download(model_source(own, {})),
                         [own](const std::stop_token& stop) { return open_chosen_model(own, stop); }});
     }
   }

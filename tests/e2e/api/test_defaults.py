@@ -48,3 +48,6 @@ def test_the_default_effort_gives_way_to_any_spelling_of_the_request(programs):
     assert reasons(reasoning_effort="low") and reasons(think=True) and reasons(thinking={"type": "enabled"})
     assert reasons(chat_template_kwargs={"enable_thinking": True}) and reasons(reasoning={"max_tokens": -1})
     assert rendered(server, messages=[HELLO]).endswith("</think>")
+    body = {"messages": [HELLO], "output_config": {"effort": "high"}, "max_tokens": 3}
+    [block] = call(server, "POST", "/v1/messages", body).json["content"]
+    assert block["text"] == "Hello there, how", "Anthropic's API reasons only for `thinking`"

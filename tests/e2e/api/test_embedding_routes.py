@@ -6,7 +6,7 @@ import openai
 import pytest
 from langchain_openai import OpenAIEmbeddings
 
-from support.api_client import call, chat, sdk
+from support.api_client import call, chat, chat_body, sdk
 from support.embedding_models import write_embedding_model
 from support.embeddings import PAIRS, TEXTS, recorded
 
@@ -128,6 +128,18 @@ def test_the_default_model_may_be_an_embedding_model(programs, server, module_pr
     assert len(call(own, "GET", "/cluster").json["nodes"]) == (1 if name == "bert" else 3)
     assert chat(own, seed=1).json["choices"] == chat(server, seed=1).json["choices"]
     assert np.array_equal(vectors(own, TEXTS, **CUT), expected)
+    counted = call(own, "POST", "/v1/messages/count_tokens", chat_body()).json
+    assert counted["input_tokens"] == chat(own).json["usage"]["prompt_tokens"]
+
+
+def test_a_model_that_cannot_be_opened_is_no_default(programs, tiny_model):
+    broken = [programs.folder / name for name in ("embed.gguf", "sha256-0123")]
+    for path in broken:
+        path.write_text("GGUF")
+    good = write_embedding_model(programs.folder / "bert.gguf")
+    server = programs.serve("--model", tiny_model, "--models", *broken, good, "--nthreads", 1)
+    assert call(server, "POST", "/v1/embeddings", {"input": "a"}).json["model"] == "bert"
+    assert chat(server, model="").status == 200
 
 
 def test_an_encoder_whose_file_is_damaged_fails_alone_until_it_is_whole(programs, tiny_model):

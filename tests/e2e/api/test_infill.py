@@ -56,6 +56,16 @@ def test_a_marker_in_the_code_stays_text(server):
     assert_cached(server, [prefix, *text, suffix, middle], answer["tokens_evaluated"])
 
 
+def test_markers_that_a_file_calls_normal_tokens_serve_too(programs):
+    mistyped = Parrot()
+    mistyped.learn(MARKERS[:3])
+    server = programs.serve("--model", mistyped.write(programs.folder / "parrot.gguf"), "--nthreads", 1)
+    answer = call(server, "POST", "/infill", {"input_prefix": "a", "input_suffix": "b", "n_predict": 0}).json
+    assert_cached(
+        server, [0, *tokens_of(server, "a"), 1, *tokens_of(server, "b"), 2], answer["tokens_evaluated"]
+    )
+
+
 def test_infill_takes_what_llama_vim_sends(server):
     body = {
         "input_prefix": "import os\n",

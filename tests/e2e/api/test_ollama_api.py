@@ -6,8 +6,9 @@ import gguf
 import ollama
 import pytest
 
-from support.agent_model import ANSWER, ARGUMENTS, GREETING, QUESTION, READING, THOUGHT
+from support.agent_model import ANSWER, ARGUMENTS, GREETING, QUESTION, READING, SCHEMA, THOUGHT
 from support.api_client import call, chat
+from support.hub import NAME
 
 
 def get_temperature(room: str) -> str:
@@ -53,6 +54,13 @@ def test_a_tool_is_called_after_thinking_and_its_result_is_used(agent, stream):
         whole_chat(agent, stream, messages=[QUESTION, first, result], tools=[get_temperature])[0]["content"]
         == ANSWER
     )
+
+
+@pytest.mark.parametrize("type_", ["", ["object"]])
+def test_a_tool_is_not_refused_for_the_type_of_its_parameters(agent, type_):
+    tool = {"function": {"name": "get_temperature", "parameters": {**SCHEMA, "type": type_}}}
+    answer = call(agent, "POST", "/api/chat", {"messages": [QUESTION], "tools": [tool], "stream": False}).json
+    assert answer["message"]["tool_calls"][0]["function"]["arguments"] == ARGUMENTS
 
 
 def test_think_false_turns_reasoning_off(agent):
@@ -115,7 +123,9 @@ def test_format_binds_a_random_model(server):
         "additionalProperties": False,
     }
     for raw in (False, True):
-        answer = client_of(server).generate("any", "Hi", format=schema, raw=raw, options={"seed": 1})
+        answer = client_of(server).generate(
+            "any", "Hi", format=schema, raw=raw, options={"seed": 1, "stop": [":"]}
+        )
         assert list(json.loads(answer.response)) == ["on"]
     message, _ = whole_chat(
         server, False, messages=[QUESTION], format="json", options={"num_predict": 9, "seed": 1}
@@ -140,6 +150,17 @@ def test_a_request_without_text_only_loads(server):
     client = client_of(server)
     assert (client.generate("any").done_reason, client.chat("any").done_reason) == ("load", "load")
     assert [part.done for part in client.chat("any", stream=True, keep_alive=0)] == [True]
+
+
+def test_a_model_that_is_not_downloaded_is_listed_shown_and_unloaded_without_a_download(
+    programs, hub, tiny_model
+):
+    client = client_of(programs.serve("--model", tiny_model, "--models", NAME, "--nthreads", 1, env=hub.env))
+    assert len(client.list().models[1].digest) >= 12
+    assert all(key.startswith("general.") for key in client.show(NAME).modelinfo)
+    for answer in (client.generate(NAME, keep_alive=0), client.chat(NAME, keep_alive="0s")):
+        assert (answer.model, answer.done_reason) == (NAME, "unload")
+    assert not hub.tokens, "the hub has not been asked"
 
 
 def test_the_model_is_listed_and_shown(server, agent, tiny_model):

@@ -61,9 +61,15 @@ def test_a_long_chat_goes_on_from_its_latest_turns_and_mostly_from_the_cache(ser
 def test_room_is_left_for_the_reply(server):
     messages = [*itertools.chain(*map(turn, range(27))), turn(0)[0]]
     assert answer(server, messages)["dropped_messages"] == 0
-    for limit, room in ((None, CONTEXT // 4), (400, 400), (10**6, CONTEXT // 2)):
+    left = CONTEXT - answer(server, [{"role": "user", "content": "?"}])["usage"]["prompt_tokens"]
+    for limit, room in ((None, left // 4), (400, 400), (10**6, left // 2)):
         usage = answer(server, messages, max_tokens=limit, logit_bias={"511": 100})["usage"]
         assert usage["prompt_tokens"] <= CONTEXT - room
+
+
+def test_a_long_system_prompt_does_not_cost_a_short_chat_its_turns(server):
+    messages = [{"role": "system", "content": "x" * (CONTEXT * 3 // 4)}, *turn(0), turn(1)[0]]
+    assert answer(server, messages, max_tokens=400)["dropped_messages"] == 0
 
 
 def test_an_agents_long_turn_keeps_its_question_and_its_latest_calls(server):

@@ -61,6 +61,9 @@ def test_claude_code_reads_a_file(claude_code, programs, client):
     note = client.home / "kitchen.txt"
     note.write_text(agent_model.READING)
     model = agent_model.write(programs.folder / "agent.gguf", "Read", {"file_path": str(note)})
-    programs.serve("--model", model, "--max-seq-len", 65536, port=PORT)
+    programs.serve("--model", model, "--max-seq-len", 131072, port=PORT)
+    [script] = blocks("Claude Code")
+    # With a token for each byte, its prompt alone would make it summarise the chat at every turn.
+    script = script.replace("65536", "131072")
     client.path[:0] = claude_code.glob("lib/*/site-packages/claude_agent_sdk/_bundled")
-    assert client.run(*blocks("Claude Code")).strip() == agent_model.ANSWER
+    assert client.run(script).strip() == agent_model.ANSWER

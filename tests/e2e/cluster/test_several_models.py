@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +15,7 @@ from support.cluster_client import NOTICE, Stream, answer, cluster, wait_for_wor
 from support.embedding_models import write_embedding_model
 from support.faults import seeing
 from support.hub import NAME
-from support.programs import Programs, wait_until
+from support.programs import Programs, free_port, wait_until
 from support.shapes import SHAPES, Shape
 from support.usage import holdings
 
@@ -145,11 +146,13 @@ def test_a_model_that_fails_to_load_fails_only_its_own_requests(programs, folder
     server = programs.serve("--model", folder / "dense.gguf", *SETTINGS, *flags)
     call(server, "POST", "/tokenize", {"model": "spoilt", "content": "opens it"})
     os.truncate(spoilt, 5000)
+    prompt_tokens = chat(server).json["usage"]["prompt_tokens"]
     for name in ("broken", "absent", "spoilt"):
         refusal = chat(server, model=name)
         assert (refusal.status, f"{name}.gguf" in refusal.error["message"]) == (503, True), refusal.body
         assert (server.health(), statuses(server)[name]) == (200, "failed")
-        assert answer(server) == expected["dense"]
+        assert chat(server).json["timings"]["cache_n"] == prompt_tokens - 1
+    assert answer(server) == expected["dense"]
     shutil.copy(folder / "mixture.gguf", broken)
     shutil.copy(folder / "recurrent.gguf", spoilt)
     assert answer(server, model="broken") == expected["mixture"]
@@ -186,6 +189,8 @@ def test_the_model_that_was_used_longest_ago_gives_way(root, memory, random_mode
     assert (statuses(server)["b"], statuses(server)["c"]) == ("loaded", "loaded")
     assert "does not fit in memory" in chat(server, model="random").error["message"]
     assert chat(server, model="a").status == 200
+    memory.write_text("MemAvailable: 50000 kB\n")
+    assert "does not fit in memory" in chat(server, model="b").error["message"], "also of one that has run"
 
 
 def test_other_models_go_on_while_the_nodes_cannot_hold_the_default(
@@ -207,3 +212,41 @@ def test_other_models_go_on_while_the_nodes_cannot_hold_the_default(
     programs.worker(port=worker.port)
     server.wait_ready(NOTICE)
     assert answer(server) == before
+
+
+def test_the_default_comes_back_while_embeddings_keep_the_queue_busy(root, memory, programs, random_model):
+    worker = programs.worker()
+    large = random_model(replace(SHAPES["tiny"], ffn=16384), "f32")
+    encoder = write_embedding_model(programs.folder / "bert.gguf")
+    memory.write_text("MemAvailable: 105000 kB\n")
+    flags = ("--models", encoder, "--worker-wait", 1, "--workers", worker.address)
+    server = root.serve("--model", large, *SETTINGS, *flags)
+    worker.kill()
+    wait_until(lambda: server.health() == 503, "the loss to be noticed", NOTICE)
+    is_over = threading.Event()
+
+    def index() -> None:
+        while not is_over.is_set():
+            assert call(server, "POST", "/v1/embeddings", {"input": ["a b c " * 7] * 500}).status == 200
+
+    with ThreadPoolExecutor(6) as pool:
+        indexers = [pool.submit(index) for _ in range(6)]
+        try:
+            wait_until(lambda: statuses(server) == {"random": "failed", "bert": "loaded"}, "a vector", NOTICE)
+            programs.worker(port=worker.port)
+            server.wait_ready(NOTICE)
+        finally:
+            is_over.set()
+    assert [indexer.result() for indexer in indexers] == [None] * 6
+
+
+def test_a_context_grows_with_the_nodes_also_while_its_model_is_idle(root, memory, programs, folder):
+    port = free_port()
+    memory.write_text("MemAvailable: 99000 kB\n")
+    flags = ("--models", folder / "mixture.gguf", "--worker-wait", 0, "--workers", f"127.0.0.1:{port}")
+    server = root.serve("--model", folder / "dense.gguf", "--nthreads", 1, *flags)
+    alone = call(server, "GET", "/v1/models/dense").json["context_length"]
+    assert chat(server, "x" * alone).error["code"] == "context_length_exceeded"
+    assert chat(server, model="mixture").status == 200
+    wait_for_workers(server, programs.worker(port=port).address)
+    assert chat(server, "x" * alone).status == 200

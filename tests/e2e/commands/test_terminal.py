@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from support.embedding_models import write_embedding_model
 from support.parrot import Parrot
 from support.programs import DEADLINE, free_port
 from support.scripted_api import HOLD, ScriptedApi, delta
@@ -166,6 +167,20 @@ def test_a_server_with_a_key_needs_it(programs, thinker, tmp_path):
         refused = programs.run(*command, env={"BRAMBLE_API_KEY": key}, check=False)
         assert (refused.returncode, refused.stdout) == (1, "")
         assert words in refused.stderr and "BRAMBLE_API_KEY" in refused.stderr
+
+
+def test_a_name_picks_the_model_that_the_server_would_and_the_default_can_chat(programs, thinker):
+    other = Parrot()
+    other.learn(["Other"])
+    models = (thinker[1], other.write(programs.folder / "two words?.gguf"))
+    embedder = write_embedding_model(programs.folder / "bert.gguf")
+    server = programs.serve("--model", embedder, "--models", *models, *thinker[2:])
+
+    def reply(*flags: str) -> str:
+        return programs.run("chat", "--url", server.url, "--temperature", 0, "--prompt", "Hi", *flags).stdout
+
+    assert reply("--model", "TWO words?") == "Other\n"
+    assert reply() == reply("--model", "unknown") == "Grüße, 世界\n"
 
 
 def test_a_chat_waits_for_a_server_that_is_loading(programs, thinker):

@@ -123,7 +123,7 @@ TEST_CASE("a bad or unsupported field is refused by name") {
       {R"("tools": [{"type": "web_search"}])", "tools[0].type"},
       {R"("tools": [{"function": {"name": "a\"b"}}])", "tools[0].function.name"},
       {R"("tools": [{"function": {"name": "f"}}, {"function": {"name": "f"}}])", "tools[1].function.name"},
-      {R"("tools": [{"function": {"name": "f", "parameters": {"type": "array"}}}])",
+      {R"("tools": [{"function": {"name": "f", "strict": true, "parameters": {"type": "array"}}}])",
        "tools[0].function.parameters.type"},
       {R"("tools": [{"function": {"name": "f", "strict": true, "parameters": {"not": {"type": "object"}}}}])",
        "tools[0].function.parameters"},

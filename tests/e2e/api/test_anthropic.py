@@ -186,10 +186,11 @@ def test_the_key_is_taken_from_either_header(programs, tiny_model):
     for options in (
         {"api_key": "secret"},
         {"auth_token": "secret"},
-        {"api_key": "secret", "default_headers": {"Authorization": "Bearer other"}},
+        {"auth_token": "other", "default_headers": {"x-api-key": "secret"}},
     ):
         [model] = client_of(server, **options).models.list()
         assert (model.id, model.max_input_tokens) == ("random", 512)
+    assert call(server, "GET", "/v1/models", headers={"x-api-key": "secret"}).status == 200
     with pytest.raises(anthropic.AuthenticationError) as raised:
         client_of(server, api_key="wrong").messages.create(model="any", max_tokens=1, messages=[QUESTION])
     assert raised.value.body["error"] == {"type": "authentication_error", "message": "the API key is wrong"}

@@ -147,6 +147,7 @@ def test_a_model_that_fails_to_load_fails_only_its_own_requests(programs, folder
     call(server, "POST", "/tokenize", {"model": "spoilt", "content": "opens it"})
     os.truncate(spoilt, 5000)
     prompt_tokens = chat(server).json["usage"]["prompt_tokens"]
+    assert chat(server, model=7).error["param"] == "model"
     for name in ("broken", "absent", "spoilt"):
         refusal = chat(server, model=name)
         assert (refusal.status, f"{name}.gguf" in refusal.error["message"]) == (503, True), refusal.body
@@ -242,7 +243,7 @@ def test_the_default_comes_back_while_embeddings_keep_the_queue_busy(root, memor
 
 def test_a_context_grows_with_the_nodes_also_while_its_model_is_idle(root, memory, programs, folder):
     port = free_port()
-    memory.write_text("MemAvailable: 99000 kB\n")
+    memory.write_text("MemAvailable: 101000 kB\n")
     flags = ("--models", folder / "mixture.gguf", "--worker-wait", 0, "--workers", f"127.0.0.1:{port}")
     server = root.serve("--model", folder / "dense.gguf", "--nthreads", 1, *flags)
     alone = call(server, "GET", "/v1/models/dense").json["context_length"]

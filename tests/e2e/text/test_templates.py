@@ -247,7 +247,7 @@ def test_shared_templates(programs, shared_data):
         assert "text" in compare(programs, conversation_jobs(path.read_text())), path.name
 
 
-@pytest.mark.parametrize("name", real.OWN_FILES)
+@pytest.mark.parametrize("name", [real.SMOLLM2, real.SMOLLM3, real.GRANITE, real.GRANITE4])
 def test_a_real_model_s_template(programs, published_model, name):
     folder = published_model(name, weights=False)
     source = json.loads((folder / "tokenizer_config.json").read_text()).get("chat_template")

@@ -82,7 +82,6 @@ TEST_CASE("nulls, unknown keys and values that change nothing are accepted") {
 
 TEST_CASE("a bad or unsupported field is refused by name") {
   const std::vector<std::pair<std::string, std::string>> cases{
-      {R"("model": 7)", "model"},
       {R"("messages": [])", "messages"},
       {R"("messages": "hi")", "messages"},
       {R"("messages": [7])", "messages[0]"},

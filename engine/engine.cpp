@@ -33,8 +33,9 @@ struct Engine::Parts {
         group(options.root.group),
         runner(catalog, group, queue, status, options.root.deployment,
                {options.speculates, options.speculates ? std::move(options.draft_model) : std::nullopt}) {
-    if (const HostedModel& first = *catalog.model(0); first.can_chat())
+    if (const HostedModel& first = *catalog.model(0); first.can_chat()) {
       spdlog::info("{}", first.chat_format().describe());
+    }
     thread = std::jthread([this](const std::stop_token& stop) {
       try {
         runner.run(stop);

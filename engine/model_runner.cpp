@@ -187,8 +187,9 @@ void ModelRunner::bring_up(Shared& shared, EngineState meanwhile) try {
   const std::stop_callback on_stop(stop_, [&] { give_up.request_stop(); });
   const auto on_progress = [&](const Progress& progress) {
     if (progress.is_stuck && model.slot > 0) {
-      if (give_up.request_stop())
+      if (give_up.request_stop()) {
         give_up_on(model, progress.cause.empty() ? progress.message : progress.cause);
+      }
       return;
     }
     if (progress.is_stuck) meanwhile = EngineState::starting;
@@ -201,8 +202,9 @@ void ModelRunner::bring_up(Shared& shared, EngineState meanwhile) try {
   };
   const ModelId weights = shared.deployment.model_id();
   const bool is_up = shared.deployment.bring_up(give_up.get_token(), on_progress);
-  if (shared.deployment.model_id() != weights)
+  if (shared.deployment.model_id() != weights) {
     queue_.fail_begun("the model's files were replaced during the reply");
+  }
   if (!is_up) {
     // A model that gave up over its files has not touched the nodes.
     lock.lock();

@@ -119,8 +119,9 @@ struct Deployment::Impl {
 
 void Deployment::Impl::report(const Progress& progress) {
   if (options.is_quiet) return;
-  if (std::exchange(last_progress, progress.message) != progress.message)
+  if (std::exchange(last_progress, progress.message) != progress.message) {
     spdlog::info("{}", progress.message);
+  }
   if (on_progress) on_progress(progress);
 }
 

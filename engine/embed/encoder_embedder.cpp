@@ -45,8 +45,9 @@ class EncoderEmbedder final : public Embedder {
     for (size_t next = 0; next < passages.size();) {
       const std::span out = std::span(results).subspan(next * size);
       Pack pack(config_.spec);
-      while (next < passages.size() && pack.add(passages[next].tokens, second_type_from(passages[next])))
+      while (next < passages.size() && pack.add(passages[next].tokens, second_type_from(passages[next]))) {
         ++next;
+      }
       if (!encoder_->run(pack, out, go_on)) return std::nullopt;
     }
     return results;

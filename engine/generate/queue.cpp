@@ -26,8 +26,9 @@ void Job::send(Event event) {
   const std::lock_guard lock(mutex_);
   if (ended_) return;
   if (std::holds_alternative<Finish>(event)) ++finished_;
+  const auto* series = std::get_if<RequestSeries>(&work_);
   ended_ = std::holds_alternative<Failure>(event) || std::holds_alternative<Done>(event) ||
-           (wants_text() && finished_ == requests().size());
+           (series != nullptr && finished_ == series->size());
   if (!std::holds_alternative<PrefillProgress>(event)) has_begun_ = true;
   events_.push_back(std::move(event));
   arrived_.notify_one();

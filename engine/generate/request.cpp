@@ -103,8 +103,9 @@ void validate(const Request& request, size_t vocab_size, size_t context, size_t 
   for (const auto& [token, bias] : request.sampling.logit_bias) check_token("logit_bias", token, vocab_size);
 
   if (request.prompt.empty()) throw InvalidRequest("prompt", "the prompt has no tokens");
-  if (least_context(request) > context)
+  if (least_context(request) > context) {
     throw ContextExceeded(request.prompt.size(), context, trained_context);
+  }
   for (const Token token : request.prompt) check_token("prompt", token, vocab_size);
 }
 

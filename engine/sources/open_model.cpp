@@ -82,8 +82,9 @@ Location locate(const ModelSource& source, hub::Need need) {
     if (source.is_reply_marker) std::erase_if(found.stops, source.is_reply_marker);
     return {found.parts.front(), name, found.stops, found.sampling, found.parts};
   }
-  if (const std::optional<hub::Name> name = name_on_hub(model))
+  if (const std::optional<hub::Name> name = name_on_hub(model)) {
     return {hub::fetch(*name, need, source), model_name(model)};
+  }
   if (model.starts_with("https://") || model.starts_with("http://")) {
     throw_file_error(model,
                      "this is not a link to a model on Hugging Face; download the file and give its path");

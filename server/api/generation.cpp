@@ -70,7 +70,7 @@ class Relay {
     if (!event) return true;
     is_queued_ = false;
     if (const auto* progress = std::get_if<PrefillProgress>(&*event)) presenter_->report(*progress);
-    if (auto* token = std::get_if<PromptToken>(&*event)) presenter_->add_to_prompt(std::move(*token));
+    if (auto* token = std::get_if<PromptToken>(&*event)) presenter_->add_to_prompt(*token);
     if (auto* step = std::get_if<ReplyToken>(&*event)) {
       count_token();
       presenter_->add(std::move(*step));

@@ -96,8 +96,9 @@ std::optional<Event> next_event(Reply& reply, const Call& call, const Service& s
 
 std::vector<float> await_values(Reply reply, const Call& call, const Service& service) {
   while (true) {
-    if (std::optional<Event> event = next_event(reply, call, service))
+    if (std::optional<Event> event = next_event(reply, call, service)) {
       return std::move(std::get<Done>(*event).values);
+    }
   }
 }
 

@@ -21,7 +21,7 @@ class Presenter {
   virtual void open() = 0;
   virtual void report_position(size_t /*requests_ahead*/) {}
   virtual void report(const PrefillProgress& /*progress*/) {}
-  virtual void add_to_prompt(PromptToken /*token*/) {}
+  virtual void add_to_prompt(const PromptToken& /*token*/) {}
   virtual void add(ReplyToken step) = 0;
   virtual void finish(const Finish& finish) = 0;
   // Returns the body of an answer that is not streamed.

@@ -7,7 +7,8 @@ namespace bramble {
 namespace {
 
 constexpr auto commands = std::to_array<CommandInfo>({
-    {Command::serve, "serve", "Serve models behind the APIs of OpenAI, Anthropic and Ollama, alone or as the root of a cluster",
+    {Command::serve, "serve",
+     "Serve models behind the APIs of OpenAI, Anthropic and Ollama, alone or as the root of a cluster",
      "bramble serve --model HuggingFaceTB/SmolLM2-135M-Instruct --quantize q8_0 --workers pi2:9999 pi3:9999"},
     {Command::worker, "worker", "Compute a share of the model for a root; needs no model file",
      "bramble worker --cluster-key-file cluster.key"},

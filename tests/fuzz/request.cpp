@@ -44,8 +44,9 @@ void present(const Request& request, Presenter& presenter) {
   }
   ReplyToken step{.token = 'a', .text = {.reasoning = "r", .content = "a"}};
   if (request.logprobs) step.logprobs.emplace();
-  if (!request.format.tools.empty())
+  if (!request.format.tools.empty()) {
     step.text.calls.push_back({0, request.format.tools[0], R"({"input": "a)"});
+  }
   presenter.add(step);
   presenter.finish({.prompt_tokens = request.prompt.size(), .completion_tokens = 1});
 }

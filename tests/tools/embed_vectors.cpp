@@ -80,8 +80,9 @@ json embed(const std::vector<std::string>& arguments, const Options& options) {
   ModelDescription model = open_model({.model = arguments.at(0)});
   const std::map<std::string, WeightType> types{
       {"f16", WeightType::f16}, {"q8_0", WeightType::q8_0}, {"q4_0", WeightType::q4_0}};
-  if (const std::string& type = options.values.at("quantize"); !type.empty())
+  if (const std::string& type = options.values.at("quantize"); !type.empty()) {
     quantize_on_read(model, types.at(type));
+  }
   if (kind_of(model) == ModelKind::chat) throw std::invalid_argument("this is a chat model");
   const PassageMaker maker(model);
   const std::vector<Passage> passages =

@@ -34,9 +34,10 @@ Weights& HeldWeights::prepare(size_t slot, const ModelId& model, const ModelConf
   }
   release_idle(slot);
   trim(idle_room);
-  if (!current_)
+  if (!current_) {
     current_ = {
         .model = model, .layout = std::move(layout), .weights = std::make_unique<Weights>(config, slice)};
+  }
   current_->slot = slot;
   return *current_->weights;
 }

@@ -207,8 +207,9 @@ void set_vocabulary(Vocabulary vocabulary, const ModelSpec& spec, GgufBuilder& o
   out.set("tokenizer.ggml.token_type", token_types(vocabulary));
   is_of_encoders(vocabulary.algorithm) ? set_encoder_tokenizer(vocabulary, out)
                                        : set_merging_tokenizer(vocabulary, out);
-  if (spec.encoder)
+  if (spec.encoder) {
     out.set("tokenizer.ggml.token_type_count", static_cast<uint32_t>(spec.encoder->token_types));
+  }
   // GGUF can end a passage only with its EOS.
   if (spec.pooling.method != Pooling::none && vocabulary.closing) {
     vocabulary.eos = vocabulary.closing;

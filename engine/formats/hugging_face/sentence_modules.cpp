@@ -76,8 +76,9 @@ Pooling read_pooling_mode(const CheckedJson& config) {
 }
 
 void read_score_activation(const CheckedJson& value, ModelKeys& keys) {
-  if (value.is_null() || keys.count(ModelKeys::pooling_type, 0) != static_cast<uint64_t>(Pooling::rank))
+  if (value.is_null() || keys.count(ModelKeys::pooling_type, 0) != static_cast<uint64_t>(Pooling::rank)) {
     return;
+  }
   const std::string name = class_name(value.string());
   if (name != "Sigmoid" && name != "Identity") {
     refuse("the activation {} is not supported for a score; supported: Sigmoid, Identity", quote(name));

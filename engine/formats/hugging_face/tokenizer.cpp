@@ -176,7 +176,7 @@ void recognise_wordpiece(const CheckedJson& root, Vocabulary& vocabulary) {
     if (token == unknown) {
       vocabulary.kinds[id] = TokenKind::unknown;
     } else if (!token.empty()) {
-      token = token.starts_with("##") ? token.substr(2) : "\u2581" + token;
+      token.starts_with("##") ? token.erase(0, 2) : token.insert(0, "\u2581");
     }
   }
 }
@@ -188,8 +188,9 @@ std::string decode_base64(std::string_view text) {
   int held = 0;
   for (const char letter : text.substr(0, text.find('='))) {
     const size_t digit = digits.find(letter);
-    if (digit == std::string_view::npos)
+    if (digit == std::string_view::npos) {
       refuse("expected base64 for precompiled_charsmap, found {}", quote(text));
+    }
     bits = bits << 6 | static_cast<uint32_t>(digit);
     held += 6;
     if (held < 8) continue;
@@ -211,8 +212,9 @@ void recognise_unigram(const CheckedJson& root, Vocabulary& vocabulary) {
     refuse("the pre-tokenizer {} is not supported with 'Unigram'; supported: XLM-RoBERTa's", quote(spelled));
   }
   if (root["model"]["byte_fallback"].boolean(false)) refuse("Unigram with byte_fallback is not supported");
-  if (vocabulary.scores.size() != vocabulary.tokens.size())
+  if (vocabulary.scores.size() != vocabulary.tokens.size()) {
     refuse("expected a score with each token of Unigram");
+  }
   const uint64_t unknown = root["model"]["unk_id"].count();
   if (unknown >= vocabulary.tokens.size()) {
     refuse("expected a token below {} for unk_id, found {}", vocabulary.tokens.size(), unknown);

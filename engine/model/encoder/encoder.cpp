@@ -55,8 +55,9 @@ Encoder::Encoder(const Node& node, const Weights& weights, const ModelDescriptio
       residual_(Pack::max_rows(node.spec()) * width_ * sizeof(float)),
       input_(node, Activation::Norm::none),
       inner_(node, Activation::Norm::none) {
-  if (node.spec().encoder->learned_positions)
+  if (node.spec().encoder->learned_positions) {
     positions_.emplace(model.tensors.at({Role::position_embedding}));
+  }
   input_.reserve({width_});
   inner_.reserve({widest_inner(node.spec())});
 }
@@ -190,8 +191,9 @@ void Encoder::score(Rows rows, std::span<float> out) {
     input_.multiply(pooler, strip, pooled);
     add_bias(weights_.vector({Role::pooler_bias}), pooler, strip, rows.size(), pooled);
     node_.kernels.soft_cap(&pooled.rows[0][0], rows.size() * strip_rows, 1);
-    for (size_t i = 0; i < rows.size(); ++i)
+    for (size_t i = 0; i < rows.size(); ++i) {
       std::ranges::copy(pooled.rows[i], state(rows[i]) + strip * strip_rows);
+    }
   });
   const std::span<const float> weights = weights_.vector({Role::score});
   for (size_t i = 0; i < rows.size(); ++i) {

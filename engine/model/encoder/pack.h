@@ -47,8 +47,9 @@ class Pack {
     }
     const auto member = static_cast<uint32_t>(members_.size());
     members_.push_back({{rows_.size(), rows_.size() + tokens.size()}, slots_});
-    for (uint32_t i = 0; i < tokens.size(); ++i)
+    for (uint32_t i = 0; i < tokens.size(); ++i) {
       rows_.push_back({tokens[i], i >= second_type_from ? 1U : 0U, i, member});
+    }
     slots_ += round_up(tokens.size(), strip_rows);
     return true;
   }

@@ -312,8 +312,9 @@ Inventory take_inventory(const fs::path& cache_dir) {
   const auto add_repository = [&](const Name& repository) {
     const std::optional<Name> parsed = if_typable(repository);
     if (!parsed || !parsed->quant.empty()) return;  // not a folder of ours
-    for (CachedModel& model : cached_models(cache_dir, repository))
+    for (CachedModel& model : cached_models(cache_dir, repository)) {
       inventory.models.push_back(std::move(model));
+    }
   };
   const fs::path downloads = downloads_folder(cache_dir);
   const auto add_owner = [&](const std::string& owner) {

@@ -34,8 +34,9 @@ void convert_granite4(const CheckedJson& config, ModelKeys& keys) {
         "Granite 4's Mamba layers and experts are not supported; its models without an H in their name are");
   }
   keys.set_count("feed_forward_length", config["shared_intermediate_size"].count());
-  if (config["position_embedding_type"].string("nope") != "rope")
+  if (config["position_embedding_type"].string("nope") != "rope") {
     keys.set_flag("rope.scaling.finetuned", false);
+  }
 }
 
 void convert_granite(const CheckedJson& config, ModelKeys& keys) {

@@ -33,8 +33,9 @@ void check(const Vocabulary& vocabulary) {
 }
 
 std::optional<PreTokenizer> pre_tokenizer_of(const Vocabulary& vocabulary) {
-  if (has_sentencepiece_spelling(vocabulary.algorithm) || is_of_encoders(vocabulary.algorithm))
+  if (has_sentencepiece_spelling(vocabulary.algorithm) || is_of_encoders(vocabulary.algorithm)) {
     return std::nullopt;
+  }
   if (vocabulary.algorithm == TokenizerAlgorithm::scored_bytes && vocabulary.pre_tokenizer.empty()) {
     return std::nullopt;
   }

@@ -45,8 +45,9 @@ Unigram::Unigram(const Vocabulary& vocabulary, const PieceTable& pieces)
                                  pieces.longest(), max_unigram_piece_bytes));
   }
   for (size_t id = 0; id < scores_.size(); ++id) {
-    if (vocabulary.kinds[id] == TokenKind::normal)
+    if (vocabulary.kinds[id] == TokenKind::normal) {
       unknown_score_ = std::min<double>(unknown_score_, scores_[id]);
+    }
   }
   unknown_score_ -= 10;  // SentencePiece's penalty
 }

@@ -29,10 +29,12 @@ std::string read_text_block(const Field& block, bool is_result) {
   if (type == "search_result") return titled(block, read_text(block["content"], is_result));
   // The model is shown all tools from the start, deferred or not.
   if (type == "tool_reference") return fmt::format("You can call {}.", block["tool_name"].string());
-  if (type == "tool_addition" && block["tool"]["name"])
+  if (type == "tool_addition" && block["tool"]["name"]) {
     return fmt::format("You can call {}.", block["tool"]["name"].string());
-  if (type == "tool_removal" && block["tool"]["name"])
+  }
+  if (type == "tool_removal" && block["tool"]["name"]) {
     return fmt::format("Do not call {} any more.", block["tool"]["name"].string());
+  }
   const std::string source = type == "document" ? block["source"]["type"].string() : "";
   if (source == "text") return titled(block, block["source"]["data"].string());
   if (source == "content") return titled(block, read_text(block["source"]["content"], is_result));
@@ -53,8 +55,9 @@ std::string read_text(const Field& content, bool is_result) {
 // Claude Code begins with a line for billing. It differs between requests, so no prefix would ever be cached.
 std::string read_system(const Field& system) {
   std::string text = read_text(system);
-  if (text.starts_with("x-anthropic-billing-header:"))
+  if (text.starts_with("x-anthropic-billing-header:")) {
     text.erase(0, text.find_first_not_of('\n', text.find('\n')));
+  }
   return text;
 }
 

@@ -51,8 +51,9 @@ Json kept_by(size_t cut, const Json& messages) {
   const size_t question = last_question(messages);
   Json kept = Json::array();
   for (size_t index = 0; index < messages.size(); ++index) {
-    if (index >= cut || index == question || has_role(messages[index], "system"))
+    if (index >= cut || index == question || has_role(messages[index], "system")) {
       kept.push_back(messages[index]);
+    }
   }
   return kept;
 }

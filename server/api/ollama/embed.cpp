@@ -11,17 +11,19 @@ Embedding read_embed_request(const ParsedRequest& parsed) {
   const Field input = parsed.body["input"];
   const VectorForm form(parsed, true);
   PassageList passages(parsed.model, parsed.body["truncate"].boolean_or(true));
-  if (input && input.json() != "") {
-    for (const Field& text : input.json().is_array() ? input.items(max_passages) : std::vector{input})
+  if (input && !is_empty_string(input)) {
+    for (const Field& text : input.json().is_array() ? input.items(max_passages) : std::vector{input}) {
       passages.add_text(text);
+    }
   }
   return {passages.take(), [form, name = parsed.model.description.name, tokens = passages.tokens(),
                             start = std::chrono::steady_clock::now()](std::span<const float> values) {
             const std::chrono::nanoseconds taken = std::chrono::steady_clock::now() - start;
             Json answer{{"model", name}, {"total_duration", taken.count()}, {"prompt_eval_count", tokens}};
             Json& vectors = answer["embeddings"] = Json::array();
-            for (const std::vector<float>& vector : form.finish(values))
+            for (const std::vector<float>& vector : form.finish(values)) {
               vectors.push_back(numbers_json(vector));
+            }
             return print_json(answer);
           }};
 }

@@ -72,7 +72,7 @@ Json LinePresenter::envelope(const ReplyText& text, bool is_done) const {
         {{"id", fresh_id("call_")},
          {"function", {{"index", call.index}, {"name", call.name}, {"arguments", *arguments}}}});
   }
-  object.update(form_ == Form::chat ? Json{{"message", std::move(members)}} : members);
+  object.update(form_ == Form::chat ? Json{{"message", members}} : members);
   object["done"] = is_done;
   return object;
 }

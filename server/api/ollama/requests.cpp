@@ -17,7 +17,7 @@ namespace {
 using Form = LinePresenter::Form;
 
 bool has_format(const Field& body) {
-  return body["format"] && body["format"].json() != "";
+  return body["format"] && !is_empty_string(body["format"]);
 }
 
 // The options about loading, such as num_ctx and num_gpu, are the server's affair and are ignored.
@@ -28,8 +28,9 @@ Request read_options(const ParsedRequest& parsed) {
     const int64_t tokens = limit.integer(-2);
     if (tokens != 0) request.max_tokens = tokens > 0 ? std::optional<size_t>(tokens) : std::nullopt;
   }
-  if (options["typical_p"].number_or(1) != 1)
+  if (options["typical_p"].number_or(1) != 1) {
     throw unsupported("options.typical_p", "typical_p other than 1");
+  }
   // Clients send the same stop words with every request, and one could cut the JSON short.
   if (has_format(parsed.body)) request.stop.clear();
   read_logprobs_fields(parsed.body, request);
@@ -167,8 +168,9 @@ Generation read_chat_request(const ParsedRequest& parsed) {
   const Field& body = parsed.body;
   Chat chat = read_chat_settings(body);
   HistoryReader history(parsed.parser);
-  for (const Field& message : body["messages"].items_or_none(max_messages))
+  for (const Field& message : body["messages"].items_or_none(max_messages)) {
     chat.messages.push_back(history.read(message));
+  }
   if (chat.messages.empty()) return without_text(parsed, Form::chat);
   for (const Field& tool : body["tools"].items_or_none(max_tools)) {
     chat.tools.add(read_tool(tool["function"]), tool["function"]["name"]);

@@ -46,8 +46,9 @@ Json model_entry(const ModelSummary& summary) {
 }
 
 Json capabilities_of(const ModelSummary& summary) {
-  if (summary.kind != ModelKind::chat)
+  if (summary.kind != ModelKind::chat) {
     return Json::array({summary.kind == ModelKind::embedding ? "embedding" : "reranking"});
+  }
   Json all = Json::array({"completion", "tools"});
   if (summary.may_reason) all.push_back("thinking");
   if (summary.can_infill) all.push_back("insert");

@@ -15,6 +15,11 @@ void version(Call& call, Service& service);
 void refuse_change(Call& call, Service& service);
 void show(Call& call, Service& service);
 
+// Go's clients send that for a field which they have not set.
+inline bool is_empty_string(const Field& field) {
+  return field.json().is_string() && field.string().empty();
+}
+
 std::optional<std::string> unload_by_chat(const Field& body, const ModelCatalog& catalog);
 std::optional<std::string> unload_by_generate(const Field& body, const ModelCatalog& catalog);
 Generation read_chat_request(const ParsedRequest& parsed);

@@ -29,7 +29,7 @@ class CompletionPresenter final : public ChoicePresenter {
         prompts_(std::move(prompts)),
         echoes_(parsed.body["echo"].boolean_or(false)) {}
 
-  void add_to_prompt(PromptToken token) override { scored_.push_back(std::move(token)); }
+  void add_to_prompt(const PromptToken& token) override { scored_.push_back(token); }
 
   void finish(const Finish& finish) override {
     ChoicePresenter::finish(finish);

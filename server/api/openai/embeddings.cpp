@@ -44,8 +44,9 @@ Embedding read_embeddings(const ParsedRequest& parsed) {
   const Field& body = parsed.body;
   const Field input = body["input"];
   const Json& given = input.json();
-  if (!given.is_string() && (!given.is_array() || given.empty()))
+  if (!given.is_string() && (!given.is_array() || given.empty())) {
     input.must_be("a string, an array of tokens, or an array of either");
+  }
   const bool is_base64 = body["encoding_format"] && body["encoding_format"].one_of({"float", "base64"}) == 1;
   const VectorForm form(parsed, normalizes_vectors(parsed.model.description));
   PassageList passages(parsed.model, body["truncate"].boolean_or(false));

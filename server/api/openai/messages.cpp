@@ -22,8 +22,9 @@ std::string read_part(const Field& part, bool is_result) {
   const std::string type = part["type"].string();
   if (type == "text" || type.ends_with("_text")) return part["text"].string();
   if (type == "refusal") return part["refusal"].string();
-  if (!is_result)
+  if (!is_result) {
     throw unsupported(part["type"].name(), fmt::format("content of type {}", quote_briefly(type)));
+  }
   return left_out(type.find("image") == std::string::npos ? "A file" : "An image");
 }
 
@@ -105,8 +106,9 @@ void add_input_item(const Field& item, JsonParser& parser, Json& messages) {
 Chat read_messages(const ParsedRequest& parsed) {
   const Field messages = parsed.body["messages"];
   Chat chat;
-  for (const Field& message : messages.items(max_messages))
+  for (const Field& message : messages.items(max_messages)) {
     chat.messages.push_back(read_message(message, parsed.parser));
+  }
   if (chat.messages.empty()) messages.must_be("an array of at least one message");
   return chat;
 }
@@ -114,8 +116,9 @@ Chat read_messages(const ParsedRequest& parsed) {
 Chat read_input_items(const ParsedRequest& parsed) {
   Chat chat{.is_unfinished = false};
   Json& messages = chat.messages;
-  if (const Field instructions = parsed.body["instructions"])
+  if (const Field instructions = parsed.body["instructions"]) {
     messages.push_back(text_message("system", instructions.string()));
+  }
   const Field input = parsed.body["input"];
   if (input.json().is_string()) {
     messages.push_back(text_message("user", input.string()));

@@ -47,8 +47,9 @@ void add_tool_entry(const Field& entry, const std::string& name_space, const std
   const CallForm form{tool.name, name_space, entry["type"].string_or("") == "custom"};
   if (entry["function"]) tool.function = definition.object();
   if (form.is_custom) tool.function["parameters"] = custom_parameters(definition["format"]);
-  if (!preface.empty())
+  if (!preface.empty()) {
     tool.function["description"] = preface + "\n\n" + definition["description"].string_or("");
+  }
   tool.function["name"] = tool.name = within_namespace(name_space, form.name);
   forms.emplace(tool.name, form);
   tools.add(std::move(tool), definition["name"]);

@@ -48,9 +48,10 @@ bramble_library(tokens engine/text HEAT hot EXCEPT chat/|jinja/
   LINKS bramble_sources PkgConfig::pcre2 PkgConfig::utf8proc)
 bramble_library(text engine/text HEAT warm ONLY chat/|jinja/ LINKS bramble_tokens)
 bramble_library(model engine/model HEAT hot LINKS bramble_sources bramble_net)
-bramble_library(cluster engine/cluster HEAT warm LINKS bramble_model PkgConfig::xxhash)
+bramble_library(store engine/store HEAT warm LINKS bramble_io bramble_cpu)
+bramble_library(cluster engine/cluster HEAT warm LINKS bramble_model bramble_store PkgConfig::xxhash)
 bramble_library(embed engine/embed HEAT hot LINKS bramble_cluster bramble_tokens)
-bramble_library(generate engine/generate HEAT hot LINKS bramble_text bramble_model)
+bramble_library(generate engine/generate HEAT hot LINKS bramble_text bramble_model bramble_store PkgConfig::crypto)
 bramble_library(engine engine HEAT warm EXCEPT .*/ LINKS bramble_generate bramble_embed)
 bramble_library(server server BY_FOLDER HEAT warm EXCEPT main.cpp
   LINKS bramble_engine PkgConfig::httplib CLI11::CLI11 PkgConfig::toml PkgConfig::edit)

@@ -32,7 +32,8 @@ struct Engine::Parts {
         status(queue, std::move(options.on_status)),
         group(options.root.group),
         runner(catalog, group, queue, status, options.root.deployment,
-               {options.speculates, options.speculates ? std::move(options.draft_model) : std::nullopt}) {
+               {options.speculates, options.speculates ? std::move(options.draft_model) : std::nullopt},
+               options.prefix_disk_bytes) {
     if (const HostedModel& first = *catalog.model(0); first.can_chat()) {
       spdlog::info("{}", first.chat_format().describe());
     }

@@ -23,6 +23,7 @@ struct EngineOptions {
   std::vector<ListedModel> other_models;
   size_t queue_depth = default_queue_depth;  // requests that may wait behind the one that runs
   bool speculates = true;
+  uint64_t prefix_disk_bytes = 0;  // in the deployment's cache_dir; 0: no prompt reaches a disk
   // These two are for the default model.
   std::optional<std::string> chat_template;     // Jinja source, in place of its own
   std::optional<ModelDescription> draft_model;  // of the same vocabulary; unused unless it speculates

@@ -14,6 +14,9 @@ namespace {
 constexpr std::chrono::milliseconds idle_check_interval{250};
 // For a default model that the nodes cannot hold, while other models' jobs keep coming.
 constexpr std::chrono::seconds busy_try_interval{2};
+// For saving the prefix cache while requests wait for a change of the nodes, and while the server stops.
+constexpr std::chrono::seconds handover_limit{15};
+constexpr std::chrono::seconds last_save_limit{5};
 // Of the nodes during one request for embeddings, which starts again each time.
 constexpr size_t most_embedding_losses = 5;
 
@@ -32,14 +35,16 @@ std::optional<std::string> reason_to_regroup(Deployment& deployment) try {
 }  // namespace
 
 ModelRunner::ModelRunner(ModelCatalog& catalog, WorkerGroup& group, Queue& queue, StatusKeeper& status,
-                         DeploymentOptions options, DraftOptions draft)
+                         DeploymentOptions options, DraftOptions draft, uint64_t prefix_disk_bytes)
     : catalog_(catalog),
       group_(group),
       queue_(queue),
       status_(status),
       draft_(std::move(draft)),
       options_(leaving_room_for(draft_, std::move(options))),
-      root_embedders_(group, options_) {
+      root_embedders_(group, options_),
+      disk_(prefix_disk_bytes > 0 ? std::make_unique<DiskStore>(options_.cache_dir, prefix_disk_bytes)
+                                  : nullptr) {
   if (!draft_.model) return;
   const HostedModel& first = *catalog_.model(0);
   require_chat_model(first.description);
@@ -54,8 +59,22 @@ void ModelRunner::run(const std::stop_token& stop) {
     group_.compute().pool.pulse().stir();
     tend_cluster();
     note_what_is_loaded();
+    save_cache(SaveReason::idle, [&] { return queue_.load().running == 0 && !stop.stop_requested(); });
     if (const std::shared_ptr<Job> job = queue_.front(idle_check_interval, stop)) run_job(*job);
   }
+  const auto deadline = std::chrono::steady_clock::now() + last_save_limit;
+  save_cache(SaveReason::stop, [&] { return std::chrono::steady_clock::now() < deadline; });
+}
+
+// Of the model that is on the nodes. If one of them is lost meanwhile, what was saved so far stays.
+void ModelRunner::save_cache(SaveReason reason, const std::function<bool()>& go_on) try {
+  if (latest_ == nullptr || !latest_->generator || !latest_->deployment.is_up()) return;
+  latest_->generator->save_cache(reason, [&] {
+    group_.compute().pool.pulse().stir();
+    return go_on();
+  });
+} catch (const ModelUnavailable& loss) {
+  if (reason == SaveReason::idle) regroup(*latest_, loss.what());
 }
 
 void ModelRunner::start() {
@@ -150,6 +169,8 @@ ModelRunner::Shared& ModelRunner::shared_for(HostedModel& model) {
   DeploymentOptions options =
       model.kind == ModelKind::chat ? options_ : options_for_embedding(model.description, options_);
   options.slot = model.slot;
+  options.uses_draft_head =
+      model.kind == ModelKind::chat && draft_.speculates && !(model.slot == 0 && draft_.model);
   // Made apart, since reading the files must not hold up those who ask for the status.
   std::map<size_t, Shared> made;
   Shared& shared = made.try_emplace(model.slot, group_, model, options).first->second;
@@ -157,16 +178,23 @@ ModelRunner::Shared& ModelRunner::shared_for(HostedModel& model) {
     shared.generator.emplace(
         shared.deployment, model.tokenizer, [&shared] { return shared.deployment.totals(); },
         [this, &shared](const ModelUnavailable& loss) { regroup(shared, loss.what()); },
-        [this] { return group_.let_all_in(); }, drafter_for(model));
+        [this] { return group_.let_all_in(); }, drafter_for(shared),
+        Stores{&group_.compute().saved_state, disk_.get()});
   }
   const std::lock_guard lock(mutex_);
   shared_.merge(made);
   return shared;
 }
 
-std::optional<Drafter> ModelRunner::drafter_for(const HostedModel& model) {
+std::optional<Drafter> ModelRunner::drafter_for(Shared& shared) {
   if (!draft_.speculates) return std::nullopt;
-  return model.slot == 0 && draft_deployment_ ? Drafter(&draft_deployment_->model()) : Drafter();
+  if (shared.model.slot == 0 && draft_deployment_) return Drafter(&draft_deployment_->model());
+  Deployment& deployment = shared.deployment;
+  if (!deployment.has_draft_head()) return Drafter();
+  spdlog::info("{} guesses ahead with its own draft head", shared.model.description.name);
+  return Drafter(&shared.draft_head.emplace(
+      std::bind_front(&Deployment::guess, &deployment), [&deployment] { return deployment.totals(); },
+      deployment.vocab_size()));
 }
 
 void ModelRunner::regroup(Shared& shared, const std::string& reason) {
@@ -178,6 +206,9 @@ void ModelRunner::regroup(Shared& shared, const std::string& reason) {
 // gives up.
 void ModelRunner::bring_up(Shared& shared, EngineState meanwhile) try {
   HostedModel& model = shared.model;
+  const auto deadline = std::chrono::steady_clock::now() + handover_limit;
+  save_cache(SaveReason::change,
+             [&] { return std::chrono::steady_clock::now() < deadline && !stop_.stop_requested(); });
   std::unique_lock lock(mutex_);
   Shared* const earlier = std::exchange(latest_, &shared);
   lock.unlock();
@@ -258,6 +289,8 @@ ClusterStatus ModelRunner::cluster() const {
     view = {.nodes = {root}, .is_up = true};
   }
   for (const auto& [slot, shared] : shared_) view.loads += shared.deployment.status().loads;
+  view.saved_in_memory = group_.compute().saved_state.bytes();
+  view.saved_on_disk = disk_ ? disk_->bytes() : 0;
   return view;
 }
 

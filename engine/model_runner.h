@@ -12,8 +12,10 @@
 #include "engine/cluster/membership/worker_group.h"
 #include "engine/draft_deployment.h"
 #include "engine/engine_state.h"
+#include "engine/generate/draft/draft_head.h"
 #include "engine/generate/generator.h"
 #include "engine/root_embedders.h"
+#include "engine/store/disk_store.h"
 
 namespace bramble {
 
@@ -26,7 +28,7 @@ class ModelRunner {
  public:
   // The first four must outlive it. Throws ModelError for a draft model that does not match.
   ModelRunner(ModelCatalog& catalog, WorkerGroup& group, Queue& queue, StatusKeeper& status,
-              DeploymentOptions options, DraftOptions draft);
+              DeploymentOptions options, DraftOptions draft, uint64_t prefix_disk_bytes);
 
   // Loads the default model, and works until stopped. Throws if that model fails for good.
   void run(const std::stop_token& stop);
@@ -41,6 +43,7 @@ class ModelRunner {
 
     HostedModel& model;
     Deployment deployment;
+    std::optional<DraftHead> draft_head;
     std::optional<Generator> generator;
     std::unique_ptr<Embedder> embedder;
     size_t nodes = 0;  // when it was last up
@@ -55,7 +58,8 @@ class ModelRunner {
   bool belongs_on_root(const HostedModel& model) const;
   uint64_t idle_room() const;
   Shared& shared_for(HostedModel& model);
-  std::optional<Drafter> drafter_for(const HostedModel& model);
+  std::optional<Drafter> drafter_for(Shared& shared);
+  void save_cache(SaveReason reason, const std::function<bool()>& go_on);
   void regroup(Shared& shared, const std::string& reason);
   void bring_up(Shared& shared, EngineState meanwhile);
   void note_context(Shared& shared);
@@ -70,6 +74,7 @@ class ModelRunner {
   const DeploymentOptions options_;
   std::optional<DraftDeployment> draft_deployment_;
   RootEmbedders root_embedders_;
+  const std::unique_ptr<DiskStore> disk_;  // may be null
   std::stop_token stop_;
   std::chrono::steady_clock::time_point next_busy_try_;  // of a default model that is stuck
 

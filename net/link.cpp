@@ -40,6 +40,9 @@ Link::Link(int descriptor, std::string peer) : descriptor_(descriptor), peer_(st
   };
   fcntl(descriptor, F_SETFD, FD_CLOEXEC);
   set(IPPROTO_TCP, TCP_NODELAY, 1);
+  // A receive then asks the network card itself, and need not wait for its interrupt. Before Linux 6.4 this
+  // takes a privilege, and without that it changes nothing.
+  set(SOL_SOCKET, SO_BUSY_POLL, 50);
   // Finds a cut while we only wait to receive, which check_path cannot.
   set(SOL_SOCKET, SO_KEEPALIVE, 1);
   set(IPPROTO_TCP, TCP_KEEPIDLE, 2);

@@ -14,6 +14,7 @@
 #include "net/link.h"
 #include "net/link_speed.h"
 #include "net/pulse.h"
+#include "net/rank_clock.h"
 
 namespace bramble::net {
 
@@ -24,6 +25,15 @@ struct Traffic {
   Clock::duration time{};
 };
 
+// Ranks of one machine can emulate a slower link. Each message then also bears the time at which it would
+// have arrived, and its receiver waits for that.
+struct Emulation {
+  LinkSpeed link;
+  bool has_own_clocks = false;  // see RankClock
+
+  bool operator==(const Emulation&) const = default;
+};
+
 // Every method throws LinkError.
 class Mesh {
  public:
@@ -32,9 +42,8 @@ class Mesh {
   // Does a few microseconds of work while nothing moves. Returns false once it has none left.
   using IdleWork = std::function<bool()>;
 
-  // `links` has an entry per rank; this rank's own is unused. Ranks that share a clock can emulate a slower
-  // link: each collective then also sends the time at which it would have arrived, and its receiver waits.
-  Mesh(size_t rank, std::vector<Link> links, std::stop_token stop, LinkSpeed emulated = {});
+  // `links` has an entry per rank; this rank's own is unused.
+  Mesh(size_t rank, std::vector<Link> links, std::stop_token stop, Emulation emulation = {});
 
   // From now on it shows its progress and its waiting there.
   void report_to(Pulse& pulse) { pulse_ = &pulse; }
@@ -48,24 +57,33 @@ class Mesh {
 
   size_t rank() const { return rank_; }
   size_t size() const { return links_.size(); }
+  const RankClock& clock() const { return clock_; }
 
-  // Every rank sends its part to all and receives all other parts. Between begin and finish, offer sends the
-  // start of this rank's part while the rest is still being computed. It does not wait.
-  void begin_all_gather(Parts parts);
+  // Each rank of `group` sends its part to the others and receives theirs. Between begin and finish, offer
+  // sends the start of this rank's part while the rest is still being computed. It does not wait.
+  void begin_all_gather(Parts parts, std::span<const size_t> group);
   void offer(size_t ready_bytes);
   void finish(const IdleWork& idle_work = {});
 
   // Rank 0 receives all other parts.
   void gather(Parts parts);
-  // Every other rank receives its part from rank 0.
-  void scatter(Parts parts);
   // Every other rank receives rank 0's bytes.
   void broadcast(std::span<std::byte> bytes);
 
-  // Of the collectives above.
+  // Returns the room for a message to one peer, which the caller must fill at once. It travels during later
+  // calls, so a sender never waits for a peer that is busy.
+  std::span<std::byte> post(size_t peer, size_t bytes);
+  // Sends as much of what was posted as the sockets take.
+  void flush();
+  // Receives a posted message from each other rank whose part is not empty.
+  void collect(Parts parts, const IdleWork& idle_work = {});
+  void collect(size_t peer, std::span<std::byte> bytes);
+
+  // Of all the above.
   const Traffic& traffic() const { return traffic_; }
 
-  // Bulk transfers, which never spin. Different threads may use different peers at once.
+  // Bulk transfers, which never spin. Different threads may use different peers at once. All that was posted
+  // must have gone.
   void send(size_t peer, std::span<const std::byte> bytes) const;
   void receive(size_t peer, std::span<std::byte> bytes) const;
 
@@ -78,9 +96,19 @@ class Mesh {
     std::span<std::byte> rest() { return std::as_writable_bytes(std::span(&time, 1)).last(bytes_left); }
   };
 
+  // What was posted to one peer. It goes before anything else.
+  struct Outbox {
+    std::vector<std::byte> bytes;
+    size_t sent = 0;
+
+    bool is_empty() const { return sent == bytes.size(); }
+    size_t send(const Link& link);
+  };
+
   struct Transfer {
     size_t peer;
     const Link* link;
+    Outbox* outbox = nullptr;  // null in a bulk transfer
     std::span<const std::byte> outgoing;
     std::span<std::byte> incoming;
     size_t withheld = 0;  // bytes at the end of `outgoing` that are not ready
@@ -89,11 +117,13 @@ class Mesh {
 
     size_t send();
     size_t receive();
+    bool is_pending() const;
     short awaited_events() const;
   };
 
   template <class Describe>
   void begin(const Describe& describe);
+  Clock::time_point emulate_sending(size_t bytes, Clock::time_point now);
   void release(Transfer& transfer, size_t withheld, Clock::time_point now);
   void complete(std::span<Transfer> transfers, std::span<pollfd> waits, Clock::duration spin,
                 const IdleWork& idle_work) const;
@@ -106,14 +136,17 @@ class Mesh {
   std::vector<Link> links_;
   std::stop_token stop_;
   LinkSpeed emulated_;
+  size_t stamp_bytes_;
   Pulse* pulse_ = nullptr;
   std::function<Clock::time_point()> last_progress_;
   Clock::time_point emulated_wire_free_;  // one wire carries what goes to all peers
   std::vector<Transfer> transfers_;
   std::vector<pollfd> waits_;
+  std::vector<Outbox> outboxes_;  // by rank
   size_t own_bytes_ = 0;
   Traffic traffic_;
   // Bulk transfers leave these alone.
+  mutable RankClock clock_;
   mutable Clock::time_point last_slow_yield_;
   mutable Clock::time_point crowded_until_;
 };

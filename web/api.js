@@ -11,6 +11,9 @@ import { apiKey } from "./settings/settings.js";
  * @property {boolean} throttled
  * @property {boolean} under_voltage
  * @property {number} share
+ * @property {number | null} stage null if it has no layers
+ * @property {number} first_layer
+ * @property {number} layers
  * @property {string | null} kernels
  * @property {number} memory_bytes
  * @property {number | null} temperature_celsius

@@ -35,7 +35,8 @@ Compute::Compute(const Compute* host)
     : id(random_id()), kernels(host->kernels), pool(host->pool), measures_threads(host->measures_threads) {}
 
 NodeInfo Compute::describe() const {
-  return {id,           kernels.name, pool.capacity(), machine_id(), available_memory(), weights.bytes(),
+  return {id,           kernels.name,       pool.capacity(),
+          machine_id(), available_memory(), weights.bytes() + saved_state.bytes(),
           read_health()};
 }
 

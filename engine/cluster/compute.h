@@ -7,6 +7,7 @@
 #include "engine/cluster/node_facts.h"
 #include "engine/cpu/thread_pool.h"
 #include "engine/kernels/kernel_set.h"
+#include "engine/store/memory_store.h"
 
 namespace bramble {
 
@@ -29,6 +30,7 @@ struct Compute {
   ThreadPool& pool;
   const bool measures_threads;
   HeldWeights weights;
+  MemoryStore saved_state;  // on the root, where it outlasts the sessions
 };
 
 }  // namespace bramble

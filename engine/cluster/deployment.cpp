@@ -7,8 +7,8 @@
 
 #include "engine/cluster/loading/file_recovery.h"
 #include "engine/cluster/membership/worker_group.h"
-#include "engine/cluster/planning/balancer.h"
 #include "engine/cluster/planning/memory_budget.h"
+#include "engine/cluster/rebalancer.h"
 #include "engine/cluster/start_ranks.h"
 #include "engine/model/cost.h"
 
@@ -16,22 +16,6 @@ namespace bramble {
 namespace {
 
 constexpr std::chrono::seconds report_interval{1};
-// A slow root takes seconds to measure itself, so while requests keep coming it does that rarely.
-constexpr std::chrono::seconds busy_trial_interval{30};
-
-void log_node(const NodeReport& node) {
-  const auto [prefill, decode] = node.threads;
-  spdlog::info("{}: {:.0f}% of the work, {} MB of weights, {} kernels, {} thread{}{}", node.name,
-               100 * node.share, node.weight_bytes / 1'000'000, node.kernels, prefill,
-               prefill == 1 ? "" : "s", decode == prefill ? "" : fmt::format(" ({} for decoding)", decode));
-}
-
-void log_new_troubles(const NodeReport& before, const NodeReport& now) {
-  if (now.is_throttled > before.is_throttled) spdlog::warn("{} is throttled; check its cooling", now.name);
-  if (now.lacks_power > before.lacks_power) {
-    spdlog::warn("{} is short of power; use a stronger supply", now.name);
-  }
-}
 
 void require_one_machine(const Placement& placement) {
   for (const NodeFacts& node : placement.nodes) {
@@ -41,25 +25,39 @@ void require_one_machine(const Placement& placement) {
   }
 }
 
+CacheRoom cache_room_of(const Placement& placement) {
+  const ModelConfig& config = placement.config;
+  const Partition partition = placement.partition();
+  return {.in_all = config.context + config.spare_positions,
+          .idle = placement.idle_positions,
+          .checkpoint = checkpoint_positions(config),
+          .copy_bytes = placement.copy_bytes,
+          .copy_bytes_per_position = cache_bytes_per_position(config, partition.slices[0]),
+          .is_on_workers = placement.nodes.size() > 1};
+}
+
 }  // namespace
 
 struct Deployment::Impl {
   Impl(WorkerGroup& nodes, const ModelDescription& description, DeploymentOptions own_options)
       : group(nodes),
         options(std::move(own_options)),
-        config(configure(description, options.context, options.batch_size)),
+        config(configure(description, options.context, options.batch_size, options.uses_draft_head)),
         checkpoint_room(checkpoint_positions(config)),
+        shapes(state_shapes(config.spec)),
+        typical_type(config.type_of(typical_matrix(config.spec).id)),
         reader(description, options.cache_dir) {}
 
+  std::vector<NodeFacts> describe_nodes(bool needs_speeds);
   Placement place_on(const SearchResult& search, bool needs_speeds);
   void start(Placement chosen);
   void report(const Progress& progress);
   std::vector<NodeReport> ask_nodes(bool measure_bandwidth);
   std::vector<NodeReport> refresh_reports(bool measure_bandwidth);
   std::span<const float> step(const Step& step, std::span<const Token> tokens);
+  std::span<const float> step_in_parts(Step step, std::span<const Token> tokens);
+  void require_size(StateRun run, size_t bytes) const;
   void forget_session();
-  void try_root(bool is_idle);
-  std::optional<std::string> rebalance(bool is_idle);
   [[noreturn]] void give_up_session(const std::string& cause);
 
   // Runs order(rank), and turns a lost worker, a failed read or a lack of memory into ModelUnavailable.
@@ -95,22 +93,25 @@ struct Deployment::Impl {
   const DeploymentOptions options;
   const ModelConfig config;
   const size_t checkpoint_room;
+  const std::vector<StateShape> shapes;
+  const WeightType typical_type;
   ModelReader reader;
 
   Placement placement;
+  CacheRoom room;
+  size_t step_tokens = 0;      // of a prompt
   std::optional<Rank> rank;    // while the group's session is this deployment's
   size_t largest_context = 0;  // so far
   size_t sequence = 0;
   size_t session_tokens = 0;       // evaluated in this session, during this request
   size_t most_session_tokens = 0;  // of its failed sessions
-  Balancer balancer{options};
+  Rebalancer rebalancer{group, options, typical_type};
   bool watches_speeds = false;  // in this session
 
   ProgressListener on_progress;
   std::string last_progress;
   StepTotals earlier_totals;  // of ended sessions
   net::Clock::time_point next_report;
-  net::Clock::time_point next_busy_trial;
   bool worked_since_report = false;
 
   std::mutex status_mutex;
@@ -125,6 +126,16 @@ void Deployment::Impl::report(const Progress& progress) {
   if (on_progress) on_progress(progress);
 }
 
+std::vector<NodeFacts> Deployment::Impl::describe_nodes(bool needs_speeds) {
+  if (!options.emulation.has_own_clocks)
+    return group.describe_nodes(needs_speeds ? std::optional(typical_type) : std::nullopt);
+  // Measured all at once, they would share the cores.
+  std::vector<NodeFacts> nodes = group.describe_nodes(std::nullopt);
+  const NodeSpeed speed = group.compute().measure_speed(typical_type);
+  for (NodeFacts& node : nodes) node.speed = speed;
+  return nodes;
+}
+
 Placement Deployment::Impl::place_on(const SearchResult& search, bool needs_speeds) {
   GivenShares given{.is_complete = search.missing.empty()};
   if (!options.shares.empty()) {
@@ -133,37 +144,39 @@ Placement Deployment::Impl::place_on(const SearchResult& search, bool needs_spee
       given.shares.push_back(options.shares.at(worker.entry.value() + 1));
     }
   }
-  std::optional<WeightType> measured_type;
   watches_speeds = group.options().is_elastic &&
                    is_shared_by_speed(config, {}, search.usable.size() + (group.spares().empty() ? 1 : 2));
-  if (needs_speeds || watches_speeds || is_shared_by_speed(config, options, search.usable.size() + 1)) {
-    measured_type = config.type_of(typical_matrix(config.spec).id);
-  }
-  std::vector<NodeFacts> nodes = group.describe_nodes(measured_type);
+  std::vector<NodeFacts> nodes = describe_nodes(
+      needs_speeds || watches_speeds || is_shared_by_speed(config, options, search.usable.size() + 1));
   nodes[0].only_leads = group.spares().contains(nodes[0].info.id);
+  // The speeds say little of a model that is too small to be measured for.
+  if (given.shares.empty() && !is_shared_by_speed(config, options, nodes.size()))
+    given = {std::vector<double>(nodes.size()), false};
   Placement chosen = place(config, std::move(nodes), options, given, largest_context);
   group.announce_start(search);
   return chosen;
 }
 
 void Deployment::Impl::start(Placement chosen) {
-  if (options.link != net::LinkSpeed{}) require_one_machine(chosen);
+  if (options.emulation != net::Emulation{}) require_one_machine(chosen);
   const std::vector<std::string> warnings =
       options.is_quiet ? std::vector<std::string>() : warnings_for(chosen);
   for (const std::string& warning : warnings) spdlog::warn("{}", warning);
   const auto start = net::Clock::now();
+  room = cache_room_of(chosen);
+  step_tokens = prefill_step_tokens(chosen.config, chosen.partition());
+  group.compute().saved_state.limit(room.copy_bytes + room.in_all * room.copy_bytes_per_position);
   assign_ranks(group, chosen, reader.id(), options, rank);
   const uint64_t sent = load_ranks(group, *rank, reader, [&](double done) {
     report({fmt::format("loading the model: {:.0f}%", 100 * done)});
   });
   placement = std::move(chosen);
-  next_busy_trial = net::Clock::now() + busy_trial_interval;
   const double seconds = std::chrono::duration<double>(net::Clock::now() - start).count();
-  if (watches_speeds) balancer.start(placement, seconds);
+  if (watches_speeds) rebalancer.start(placement, seconds);
   const std::vector<NodeReport> nodes = ask_nodes(false);
   largest_context = std::max(largest_context, placement.config.context);
   if (options.is_quiet) return;
-  for (const NodeReport& node : nodes) log_node(node);
+  log_nodes(nodes);
   spdlog::info("loaded in {:.1f} s with a context of {} tokens{}", seconds, placement.config.context,
                nodes.size() > 1 ? fmt::format("; sent {} MB of weights", sent / 1'000'000) : "");
   publish([&](ClusterStatus& now) { now = {nodes, true, {}, now.loads + 1, sent, warnings}; });
@@ -171,17 +184,18 @@ void Deployment::Impl::start(Placement chosen) {
 
 std::vector<NodeReport> Deployment::Impl::ask_nodes(bool measure_bandwidth) {
   std::vector<NodeReport> nodes;
+  const Partition partition = placement.partition();
   for (const RankReport& report : rank->collect_reports(measure_bandwidth)) {
     const size_t index = nodes.size();
     const NodeFacts& facts = placement.nodes[index];
-    nodes.push_back(
-        {report, index == 0 ? "root" : facts.name, facts.info.kernels, placement.share_of(index)});
+    nodes.push_back({report, index == 0 ? "root" : facts.name, facts.info.kernels, partition.share_of(index),
+                     partition.stage_of(index), partition.layers_of(index)});
   }
   if (!watches_speeds) return nodes;
   std::vector<StepTotals> totals(nodes.size());
   std::ranges::transform(nodes, totals.begin(), &RankReport::totals);
-  balancer.observe(totals);
-  for (size_t i = 0; i < nodes.size(); ++i) nodes[i].is_slow = balancer.is_slow(i);
+  rebalancer.balancer.observe(totals);
+  for (size_t i = 0; i < nodes.size(); ++i) nodes[i].is_slow = rebalancer.balancer.is_slow(i);
   return nodes;
 }
 
@@ -199,7 +213,9 @@ std::vector<NodeReport> Deployment::Impl::refresh_reports(bool measure_bandwidth
 }
 
 std::span<const float> Deployment::Impl::step(const Step& step, std::span<const Token> tokens) {
-  if (group.options().is_elastic && net::Clock::now() > next_report) refresh_reports(false);
+  // A report would empty the pipeline.
+  const bool may_report = group.options().is_elastic && rank && !rank->has_steps_in_flight();
+  if (may_report && net::Clock::now() > next_report) refresh_reports(false);
   worked_since_report = true;
   return with_rank([&](Rank& own) {
     own.profile().start();
@@ -207,6 +223,21 @@ std::span<const float> Deployment::Impl::step(const Step& step, std::span<const 
     session_tokens += tokens.size();
     return output;
   });
+}
+
+std::span<const float> Deployment::Impl::step_in_parts(Step whole, std::span<const Token> tokens) {
+  if (!rank || tokens.size() > config.batch_size) return step(whole, tokens);  // which refuses it
+  while (tokens.size() > step_tokens && tokens.size() - step_tokens >= whole.output_rows) {
+    step({sequence, step_tokens}, tokens.first(step_tokens));
+    tokens = tokens.subspan(step_tokens);
+  }
+  whole.tokens = tokens.size();
+  return step(whole, tokens);
+}
+
+void Deployment::Impl::require_size(StateRun run, size_t bytes) const {
+  if (bytes != bramble::saved_bytes(shapes, run))
+    throw std::invalid_argument("saved state is of a model with other layers or heads");
 }
 
 void Deployment::Impl::forget_session() {
@@ -221,37 +252,6 @@ void Deployment::Impl::forget_session() {
 void Deployment::Impl::give_up_session(const std::string& cause) {
   group.end_session();
   throw ModelUnavailable(cause);
-}
-
-// A root without a share shows no speed in real work.
-void Deployment::Impl::try_root(bool is_idle) {
-  if (!is_idle && net::Clock::now() < next_busy_trial) return;
-  const NodeFacts& root = placement.nodes[0];
-  const std::optional<WeightType> type = group.spares().begin_trial(root.info.id);
-  if (!type) return;
-  const NodeSpeed speed = with_rank([&](Rank& /*rank*/) { return group.compute().measure_speed(*type); });
-  next_busy_trial = net::Clock::now() + busy_trial_interval;
-  group.spares().record_trial({root.name, root.info, speed, root.link});
-}
-
-std::optional<std::string> Deployment::Impl::rebalance(bool is_idle) {
-  // A root whose workers have gone has all the work again.
-  if (placement.nodes.size() == 1) group.spares().recall(group.compute().id);
-  try_root(is_idle);
-  for (const NodeFacts& spare : group.spares().take_trials()) {
-    if (!balancer.would_gain_by(spare)) continue;
-    group.remember_speeds({&spare, 1});
-    group.spares().recall(spare.info.id);
-    if (spare.info.id == group.compute().id) return "the root is fast again, and takes a share";
-  }
-  const std::optional<Adjustment> change = balancer.adjust();
-  if (!change) return std::nullopt;
-  group.remember_speeds(change->nodes);
-  if (change->spare) {
-    group.spares().add(change->nodes[*change->spare].info.id, config.type_of(typical_matrix(config.spec).id),
-                       change->rest);
-  }
-  return change->reason;
 }
 
 Deployment::Deployment(WorkerGroup& group, const ModelDescription& model, DeploymentOptions options)
@@ -321,7 +321,8 @@ std::optional<std::string> Deployment::pending_change() {
     if (!change) self.refresh_reports(false);
   }
   if (change || !self.watches_speeds || !self.options.shares.empty()) return change;
-  return self.rebalance(is_idle);
+  return self.with_rank(
+      [&](Rank& /*rank*/) { return self.rebalancer.reason_to_change(self.placement, is_idle); });
 }
 
 bool Deployment::is_up() const {
@@ -340,6 +341,10 @@ bool Deployment::takes_checkpoints() const {
   return impl_->checkpoint_room > 0;
 }
 
+bool Deployment::has_draft_head() const {
+  return impl_->config.spec.has_draft_head;
+}
+
 size_t Deployment::vocab_size() const {
   return impl_->config.spec.vocab_size;
 }
@@ -353,8 +358,7 @@ size_t Deployment::batch_size() const {
 }
 
 CacheRoom Deployment::cache_room() const {
-  return {context() + impl_->placement.config.spare_positions, impl_->placement.idle_positions,
-          impl_->checkpoint_room};
+  return impl_->room;
 }
 
 size_t Deployment::resume(size_t sequence, size_t source, size_t most) {
@@ -379,19 +383,42 @@ void Deployment::accept(size_t tokens) {
 
 std::span<const float> Deployment::evaluate(std::span<const Token> tokens, size_t logit_rows,
                                             size_t best_logits) {
-  return impl_->step({impl_->sequence, tokens.size(), logit_rows, Step::Output::logits, best_logits}, tokens);
+  return impl_->step_in_parts({impl_->sequence, tokens.size(), logit_rows, Step::Output::logits, best_logits},
+                              tokens);
 }
 
 std::span<const float> Deployment::hidden_states(std::span<const Token> tokens, size_t rows) {
-  return impl_->step({impl_->sequence, tokens.size(), rows, Step::Output::hidden_states}, tokens);
+  return impl_->step_in_parts({impl_->sequence, tokens.size(), rows, Step::Output::hidden_states}, tokens);
 }
 
-SavedState Deployment::save(Range positions) {
-  return impl_->with_rank([&](Rank& rank) { return rank.save(impl_->sequence, positions); });
+std::span<const float> Deployment::guess(Token token, size_t earlier_guesses, size_t vocabulary,
+                                         size_t best_logits) {
+  return impl_->step({impl_->sequence, 1, vocabulary > 0 ? 1U : 0, Step::Output::guess, best_logits,
+                      earlier_guesses, vocabulary},
+                     {&token, 1});
 }
 
-void Deployment::load(const SavedState& saved) {
-  impl_->with_rank([&](Rank& rank) { rank.load(impl_->sequence, saved); });
+// The spec has what the files do not settle, such as the RoPE for the context and whether a draft head runs.
+std::string Deployment::state_id() const {
+  const net::Message spec = wire::encode(impl_->config.spec);
+  return fmt::format("{} {} {}", numerics_version, model_id().file_name(),
+                     std::string_view(reinterpret_cast<const char*>(spec.data()), spec.size()));
+}
+
+size_t Deployment::saved_bytes(StateRun run) const {
+  return bramble::saved_bytes(impl_->shapes, run);
+}
+
+void Deployment::save(size_t sequence, StateRun run, std::span<std::byte> bytes) {
+  impl_->require_size(run, bytes.size());
+  impl_->with_rank([&](Rank& rank) { rank.save(sequence, run, bytes); });
+  impl_->group.compute().pool.pulse().beat();
+}
+
+void Deployment::load(size_t sequence, StateRun run, std::span<const std::byte> bytes) {
+  impl_->require_size(run, bytes.size());
+  impl_->with_rank([&](Rank& rank) { rank.load(sequence, run, bytes); });
+  impl_->group.compute().pool.pulse().beat();
 }
 
 StepTotals Deployment::totals() const {

@@ -9,14 +9,12 @@
 #include <string>
 #include <vector>
 
+#include "engine/cluster/cluster_status.h"
 #include "engine/cluster/loading/model_id.h"
-#include "engine/cluster/membership/group_options.h"
 #include "engine/cluster/planning/placement.h"
-#include "engine/cluster/rank_report.h"
 #include "engine/formats/model_description.h"
 #include "engine/model/evaluator.h"
 #include "engine/model/profile.h"
-#include "engine/model/state/saved_state.h"
 
 namespace bramble {
 
@@ -25,23 +23,6 @@ class WorkerGroup;
 struct RootOptions {
   GroupOptions group;
   DeploymentOptions deployment;
-};
-
-struct NodeReport : RankReport {
-  std::string name;  // "root" or "worker HOST:PORT"
-  std::string kernels;
-  double share = 0;      // from 0 to 1
-  bool is_slow = false;  // in real work, against its measured speed
-};
-
-struct ClusterStatus {
-  std::vector<NodeReport> nodes;  // of the latest session, at most a second of work behind
-  bool is_up = false;
-  std::vector<AbsentWorker> absent;
-  size_t loads = 0;                // of the model, so far
-  uint64_t weight_bytes_sent = 0;  // by the latest
-  std::vector<std::string> warnings;
-  size_t slot = 0;  // of the model
 };
 
 // Several may take turns on one group: bringing one up takes the others down, over the same connections. Used
@@ -74,6 +55,7 @@ class Deployment final : public Evaluator {
   ModelId model_id() const;
   // Any thread may ask.
   bool takes_checkpoints() const;
+  bool has_draft_head() const;
 
   size_t vocab_size() const override;
   size_t context() const override;  // unless the options fix it, each bring_up may change it
@@ -84,16 +66,18 @@ class Deployment final : public Evaluator {
   void drop_checkpoint(size_t sequence, size_t position) override;
   void select(size_t sequence) override;
   void accept(size_t tokens) override;
+  std::string state_id() const override;
+  size_t saved_bytes(StateRun run) const override;
+  void save(size_t sequence, StateRun run, std::span<std::byte> bytes) override;
+  void load(size_t sequence, StateRun run, std::span<const std::byte> bytes) override;
   std::span<const float> evaluate(std::span<const Token> tokens, size_t logit_rows,
                                   size_t best_logits) override;
   // Like evaluate, but returns [rows][width] after the last norm.
   std::span<const float> hidden_states(std::span<const Token> tokens, size_t rows);
-
-  // Of the selected sequence. What one deployment of a model saved, any other can add to the end of a
-  // sequence, and go on with the same bits. Both throw ModelUnavailable, or std::invalid_argument and change
-  // nothing.
-  SavedState save(Range positions);
-  void load(const SavedState& saved);
+  // Gives the draft head the token that follows the selected sequence and `earlier_guesses` more. Returns a
+  // row of logits for the token after it, of which only the first `vocabulary` count; or nothing if that is
+  // 0.
+  std::span<const float> guess(Token token, size_t earlier_guesses, size_t vocabulary, size_t best_logits);
 
   // The root's, over all steps.
   StepTotals totals() const;

@@ -16,7 +16,7 @@ struct NodeInfo {
   uint64_t threads = 0;
   std::string machine;  // ranks on one machine share its memory
   uint64_t available_memory = 0;
-  uint64_t held_memory = 0;  // weights of an earlier session, which it would keep or free
+  uint64_t held_memory = 0;  // weights and state of an earlier session, which it would keep or free
   MachineHealth health;
 };
 

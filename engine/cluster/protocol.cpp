@@ -10,10 +10,12 @@ void validate(const Assignment& assignment) {
   if (ranks > max_ranks || assignment.rank == 0 || assignment.rank >= ranks) {
     throw std::invalid_argument("the assigned rank is out of range");
   }
-  if (assignment.shares.size() != ranks || std::ranges::max(assignment.shares) == 0) {
+  const auto& [shares, stages] = assignment.plan;
+  if (shares.size() != ranks || std::ranges::max(shares) == 0 ||
+      (!stages.empty() && stages.size() != ranks)) {
     throw std::invalid_argument("the shares do not match the ranks");
   }
-  const auto [rate, delay] = assignment.emulated_link;
+  const auto [rate, delay] = assignment.emulation.link;
   if (!((rate == 0 || rate >= 1e5) && delay >= 0 && delay <= 1)) {
     throw std::invalid_argument("the link to emulate is out of range");
   }

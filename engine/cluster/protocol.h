@@ -3,7 +3,7 @@
 //   a probe           root: Greeting; worker: Verdict, NodeInfo. It leaves the worker free.
 //   control channel   the same; then root: Instructions, the last one to take an Assignment; worker: Notices
 //   mesh links        each rank dials those after it with a Greeting; weights follow (loading/transfer.h)
-//   mesh links        the root broadcasts orders (see Rank): a step for every batch, now and then a report
+//   mesh links        the root sends orders (order.h): a step for every batch, now and then a report
 //
 // After the order to release, each worker sends its NodeInfo again, and Instructions for another model
 // follow. The session ends when either side closes the channel or its heartbeats stop.
@@ -20,11 +20,12 @@
 #include "engine/model/config.h"
 #include "engine/model/plan.h"
 #include "net/address.h"
+#include "net/mesh.h"
 
 namespace bramble {
 
 // Raise it with any change to the messages, the plan, the order of pieces or the exchanges.
-constexpr uint32_t protocol_version = 6;
+constexpr uint32_t protocol_version = 7;
 constexpr size_t max_ranks = 256;
 
 struct SessionId {
@@ -81,9 +82,9 @@ struct Assignment {
   ModelConfig config;
   size_t rank = 0;
   std::vector<Peer> peers;  // per rank
-  Shares shares;            // likewise
+  Plan plan;
   ModelId model;
-  net::LinkSpeed emulated_link;
+  net::Emulation emulation;
   size_t slot = 0;         // of the model; see HeldWeights
   uint64_t idle_room = 0;  // bytes that this rank may keep of other models
 };
@@ -108,7 +109,8 @@ template <class Archive>
 void fields(Archive& archive, NodeInfo& value) {
   MachineHealth& health = value.health;
   archive(value.id, value.kernels, value.threads, value.machine, value.available_memory, value.held_memory,
-          health.swapped_bytes, health.power_saving_governor, health.under_voltage, health.throttled);
+          health.swapped_bytes, health.power_saving_governor, health.under_voltage, health.throttled,
+          health.energy_saving_link);
 }
 
 template <class Archive>
@@ -135,9 +137,9 @@ template <class Archive>
 void fields(Archive& archive, Assignment& value) {
   ModelConfig& config = value.config;
   archive(config.spec, config.types, config.context, config.batch_size, config.spare_positions, value.rank,
-          value.peers, value.shares, value.model.high, value.model.low, value.model.worth_caching,
-          value.emulated_link.bytes_per_second, value.emulated_link.delay_seconds, value.slot,
-          value.idle_room);
+          value.peers, value.plan.shares, value.plan.stages, value.model.high, value.model.low,
+          value.model.worth_caching, value.emulation.link.bytes_per_second,
+          value.emulation.link.delay_seconds, value.emulation.has_own_clocks, value.slot, value.idle_room);
 }
 
 }  // namespace wire

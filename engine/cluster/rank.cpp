@@ -27,11 +27,14 @@ Rank::Rank(Assignment assignment, std::vector<net::Link> links, Compute& compute
       compute_(compute),
       prefill_threads_(compute.pool.capacity()),
       decode_threads_(compute.pool.capacity()),
-      plan_(make_plan(assignment_.shares)),
-      mesh_(assignment_.rank, std::move(links), stop, assignment_.emulated_link),
-      weights_(compute.weights.prepare(assignment_.slot, assignment_.model, assignment_.config,
-                                       plan_[assignment_.rank], assignment_.idle_room)),
-      transformer_({assignment_.config, plan_, compute.kernels, compute.pool, mesh_, profile_}, weights_) {
+      partition_(assignment_.config.spec, assignment_.plan),
+      mesh_(assignment_.rank, std::move(links), stop, assignment_.emulation),
+      profile_(mesh_.clock()),
+      weights_(compute.weights.prepare(assignment_.slot, assignment_.model, assignment_.config, slice(),
+                                       assignment_.idle_room)),
+      node_{assignment_.config, partition_, compute.kernels, compute.pool, mesh_, profile_},
+      transformer_(node_, weights_),
+      pipeline_(node_, transformer_, std::bind_front(&Rank::forward, this)) {
   compute.pool.use(compute.pool.capacity());
   mesh_.report_to(compute.pool.pulse());
 }
@@ -51,24 +54,49 @@ void Rank::accept(size_t tokens) {
   accepted_ = tokens;
 }
 
+// Adds its time and its traffic to the totals.
+template <class Work>
+void Rank::book(const Work& work) {
+  const auto start = mesh_.clock().now();
+  const net::Traffic before = mesh_.traffic();
+  work();
+  const net::Traffic& after = mesh_.traffic();
+  const std::chrono::duration<double> wait = after.time - before.time;
+  const std::chrono::duration<double> compute = mesh_.clock().now() - start - wait;
+  totals_ = totals_ + StepTotals{compute.count(), wait.count(), after.bytes_sent - before.bytes_sent,
+                                 after.bytes_received - before.bytes_received,
+                                 after.collectives - before.collectives};
+}
+
+void Rank::drain() {
+  if (pipeline_.is_empty()) return;
+  profile_.start();
+  book([&] { pipeline_.drain(); });
+}
+
 State& Rank::settled_state() {
+  drain();
   unsettled_ = {};
   transformer_.state().accept(accepted_);
   return transformer_.state();
 }
 
 void Rank::send(Order order) {
+  drain();
   order.accepted = accepted_;
   mesh_.broadcast(std::as_writable_bytes(std::span(&order, 1)));
 }
 
 std::span<const float> Rank::step(const Step& step, std::span<const float> embeddings) {
-  settled_state();
-  transformer_.validate(step);
-  send({Order::Kind::step, step});
+  std::span<const float> output;
+  book([&] {
+    unsettled_ = {};
+    transformer_.state().accept(accepted_);
+    output = pipeline_.lead({.kind = Order::Kind::step, .step = step, .accepted = accepted_}, embeddings);
+  });
   accepted_ = step.tokens;
-  unsettled_ = step;
-  return run_step(step, embeddings);
+  if (!step.is_guess()) unsettled_ = step;
+  return output;
 }
 
 size_t Rank::resume(size_t sequence, size_t source, size_t most) {
@@ -90,18 +118,18 @@ void Rank::drop_checkpoint(size_t sequence, size_t position) {
   send({.kind = Order::Kind::drop_checkpoint, .step = {sequence}, .positions = {0, position}});
 }
 
-SavedState Rank::save(size_t sequence, Range positions) {
+void Rank::save(size_t sequence, StateRun run, std::span<std::byte> bytes) {
   const State& state = settled_state();
-  state.require_savable(sequence, positions);
-  send({.kind = Order::Kind::save, .step = {sequence}, .positions = positions});
-  return state.save(sequence, positions, plan_, mesh_);
+  state.require_savable(sequence, run);
+  send({Order::Kind::save, {sequence}, 0, run.positions, run.has_fixed_state ? 1U : 0});
+  state.save(sequence, run, bytes, partition_, mesh_);
 }
 
-void Rank::load(size_t sequence, const SavedState& saved) {
+void Rank::load(size_t sequence, StateRun run, std::span<const std::byte> bytes) {
   State& state = settled_state();
-  state.require_loadable(sequence, saved);
-  send({.kind = Order::Kind::load, .step = {sequence}, .positions = saved.positions});
-  state.load(sequence, saved, plan_, mesh_);
+  state.require_loadable(sequence, run);
+  send({Order::Kind::load, {sequence}, 0, run.positions, run.has_fixed_state ? 1U : 0});
+  state.load(sequence, run, bytes, partition_, mesh_);
 }
 
 std::vector<RankReport> Rank::collect_reports(bool measure_bandwidth) {
@@ -115,10 +143,14 @@ bool Rank::follow_order() {
   mesh_.broadcast(std::as_writable_bytes(std::span(&order, 1)));
   accepted_ = order.accepted;
   const size_t sequence = order.step.sequence;
+  const StateRun run{order.positions, order.has_fixed_state != 0};
   switch (order.kind) {
     case Order::Kind::step:
-      settled_state();
-      run_step(order.step, {});
+      book([&] {
+        settled_state();
+        pipeline_.follow(order.step);
+      });
+      totals_.bytes_received += sizeof order;
       break;
     case Order::Kind::resume:
       settled_state().resume(sequence, order.source, order.positions.end);
@@ -130,10 +162,10 @@ bool Rank::follow_order() {
       settled_state().drop_checkpoint(sequence, order.positions.end);
       break;
     case Order::Kind::save:
-      settled_state().save(sequence, order.positions, plan_, mesh_);
+      settled_state().save(sequence, run, {}, partition_, mesh_);
       break;
     case Order::Kind::load:
-      settled_state().load(sequence, {order.positions}, plan_, mesh_);
+      settled_state().load(sequence, run, {}, partition_, mesh_);
       break;
     case Order::Kind::release:
       return false;
@@ -143,37 +175,37 @@ bool Rank::follow_order() {
   return true;
 }
 
-std::span<const float> Rank::run_step(const Step& step, std::span<const float> embeddings) {
+std::span<const float> Rank::forward(const Step& step, const Batch& batch, const EmbeddingRows& embeddings) {
+  if (step.is_guess()) return transformer_.forward(step, batch, embeddings);
   // A few tokens still wait for memory, as one does.
-  ThreadTuner& tuner = step.tokens < 4 ? decode_threads_ : prefill_threads_;
+  const bool is_decoding = step.tokens < 4;
+  ThreadTuner& tuner = is_decoding ? decode_threads_ : prefill_threads_;
   compute_.pool.use(tuner.begin_step(step.tokens * (max_batch_size + 1) + step.output_rows));
-  const auto start = net::Clock::now();
-  const net::Traffic before = mesh_.traffic();
-  const std::span<const float> logits = transformer_.forward(step, embeddings);
-  const net::Traffic& after = mesh_.traffic();
-  const std::chrono::duration<double> wait = after.time - before.time;
-  const std::chrono::duration<double> compute = net::Clock::now() - start - wait;
-  tuner.end_step(compute.count());
-  totals_ = totals_ + StepTotals{compute.count(), wait.count(), after.bytes_sent - before.bytes_sent,
-                                 after.bytes_received - before.bytes_received,
-                                 after.collectives - before.collectives};
-  return logits;
+  const auto start = mesh_.clock().now() - mesh_.traffic().time;
+  const std::span<const float> output = transformer_.forward(step, batch, embeddings);
+  tuner.end_step(std::chrono::duration<double>(mesh_.clock().now() - mesh_.traffic().time - start).count());
+  if (is_decoding || step.is_tentative()) {
+    ++totals_.decode_steps;
+  } else {
+    totals_.prefill_tokens += step.tokens;
+  }
+  return output;
 }
 
 std::vector<RankReport> Rank::report(Order::Kind kind) {
   std::vector<RankReport> reports(mesh_.size());
   const MachineHealth health = read_health();
-  RankReport& own = reports[mesh_.rank()] = {
-      .threads = {prefill_threads_.threads(), decode_threads_.threads()},
-      .weight_bytes = weights_.memory().size(),
-      .bytes_per_token = weights_.bytes_per_token(),
-      .kv_bytes_per_position = state_bytes_per_position(assignment_.config, plan_[mesh_.rank()]),
-      .peak_memory = peak_memory(),
-      .resident_memory = resident_memory(),
-      .temperature = read_temperature(),
-      .is_throttled = health.throttled,
-      .lacks_power = health.under_voltage,
-      .totals = totals_};
+  RankReport& own =
+      reports[mesh_.rank()] = {.threads = {prefill_threads_.threads(), decode_threads_.threads()},
+                               .weight_bytes = weights_.memory().size(),
+                               .bytes_per_token = weights_.bytes_per_token(),
+                               .kv_bytes_per_position = state_bytes_per_position(assignment_.config, slice()),
+                               .peak_memory = peak_memory(),
+                               .resident_memory = resident_memory(),
+                               .temperature = read_temperature(),
+                               .is_throttled = health.throttled,
+                               .lacks_power = health.under_voltage,
+                               .totals = totals_};
   // All ranks measure at once, as they decode at once: those on one machine share its bandwidth.
   if (kind == Order::Kind::report_with_bandwidth) {
     own.read_bandwidth = measure_read_bandwidth(weights_, compute_.kernels, compute_.pool);

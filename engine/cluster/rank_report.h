@@ -14,16 +14,26 @@ struct StepTotals {
   uint64_t bytes_sent = 0;
   uint64_t bytes_received = 0;
   uint64_t exchanges = 0;
+  uint64_t decode_steps = 0;
+  uint64_t prefill_tokens = 0;
 
   StepTotals operator+(const StepTotals& other) const {
-    return {compute_seconds + other.compute_seconds, wait_seconds + other.wait_seconds,
-            bytes_sent + other.bytes_sent, bytes_received + other.bytes_received,
-            exchanges + other.exchanges};
+    return {compute_seconds + other.compute_seconds,
+            wait_seconds + other.wait_seconds,
+            bytes_sent + other.bytes_sent,
+            bytes_received + other.bytes_received,
+            exchanges + other.exchanges,
+            decode_steps + other.decode_steps,
+            prefill_tokens + other.prefill_tokens};
   }
   StepTotals operator-(const StepTotals& other) const {
-    return {compute_seconds - other.compute_seconds, wait_seconds - other.wait_seconds,
-            bytes_sent - other.bytes_sent, bytes_received - other.bytes_received,
-            exchanges - other.exchanges};
+    return {compute_seconds - other.compute_seconds,
+            wait_seconds - other.wait_seconds,
+            bytes_sent - other.bytes_sent,
+            bytes_received - other.bytes_received,
+            exchanges - other.exchanges,
+            decode_steps - other.decode_steps,
+            prefill_tokens - other.prefill_tokens};
   }
 };
 

@@ -17,10 +17,10 @@ void assign_ranks(WorkerGroup& group, const Placement& placement, const ModelId&
                   const DeploymentOptions& options, std::optional<Rank>& root) {
   const ControlChannels& channels = group.channels();
   const net::Pulse::Wait calling(group.compute().pool.pulse());
-  Assignment assignment{placement.config, 0,           {{"the root"}}, placement.shares, model,
-                        options.link,     options.slot};
+  Assignment assignment{placement.config,  0,           {{"the root"}}, placement.plan, model,
+                        options.emulation, options.slot};
   // First, since a worker on this machine checks that its memory is free.
-  group.compute().weights.prepare(options.slot, model, placement.config, make_plan(placement.shares)[0],
+  group.compute().weights.prepare(options.slot, model, placement.config, placement.partition().slices[0],
                                   placement.idle_rooms[0]);
   for (const auto& member : channels.members()) assignment.peers.push_back(member.peer);
   for (const auto& member : channels.members()) {

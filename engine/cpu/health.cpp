@@ -1,5 +1,12 @@
 #include "engine/cpu/health.h"
 
+#include <linux/ethtool.h>
+#include <linux/sockios.h>
+#include <net/if.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <mutex>
 #include <optional>
@@ -16,6 +23,8 @@ namespace fs = std::filesystem;
 constexpr double throttling_celsius = 80;  // where every Raspberry Pi begins to slow down
 // The kernel renews the voltage alarm every two seconds.
 constexpr std::chrono::seconds health_sample_interval{1};
+// The driver may have to ask the chip.
+constexpr std::chrono::minutes link_check_interval{1};
 
 std::string power_saving_governor(const fs::path& root) {
   const fs::path policy = root / "sys/devices/system/cpu/cpu0/cpufreq";
@@ -70,7 +79,32 @@ MachineHealth read_health() {
   return watcher.latest();
 }
 
+bool uses_energy_efficient_ethernet(const std::string& interface) {
+  ethtool_eee settings{.cmd = ETHTOOL_GEEE};
+  ifreq request{};
+  interface.copy(request.ifr_name, sizeof request.ifr_name - 1);
+  request.ifr_data = reinterpret_cast<char*>(&settings);
+  const int descriptor = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+  const bool is_active = ioctl(descriptor, SIOCETHTOOL, &request) == 0 && settings.eee_active != 0;
+  close(descriptor);
+  return is_active;
+}
+
+std::string HealthSampler::find_energy_saving_link() const {
+  std::error_code error;
+  for (fs::directory_iterator link(root_ / "sys/class/net", error), end; !error && link != end;
+       link.increment(error)) {
+    if (word_in(link->path() / "operstate") == "up" && saves_energy_(link->path().filename()))
+      return link->path().filename();
+  }
+  return "";
+}
+
 MachineHealth HealthSampler::sample(Clock::time_point now) {
+  if (now >= next_link_check_) {
+    energy_saving_link_ = find_energy_saving_link();
+    next_link_check_ = now + link_check_interval;
+  }
   if (const std::optional<fs::path> sensor = pi_voltage_sensor(root_)) {
     if (number_in(*sensor / "in0_lcrit_alarm") == 1U) under_voltage_until_ = now + alarm_latch_time;
     // The firmware lowers the clock without telling the kernel, whose cpufreq files still show full speed.
@@ -81,7 +115,8 @@ MachineHealth HealthSampler::sample(Clock::time_point now) {
   return {.swapped_bytes = (swap - std::min(swap, free_swap)) * 1024,
           .power_saving_governor = power_saving_governor(root_),
           .under_voltage = now < under_voltage_until_,
-          .throttled = now < throttled_until_};
+          .throttled = now < throttled_until_,
+          .energy_saving_link = energy_saving_link_};
 }
 
 double read_temperature(const fs::path& root) {

@@ -67,6 +67,12 @@ size_t usable_cpu_count() {
   return within_quota(allowed_cpus().size(), "/");
 }
 
+void keep_to_one_cpu() {
+  cpu_set_t mask{};
+  CPU_SET(sched_getcpu(), &mask);
+  sched_setaffinity(0, sizeof mask, &mask);
+}
+
 size_t largest_cache_bytes(const fs::path& root) {
   uint64_t kibibytes = 0;
   for (int index = 0; index < 8; ++index) {

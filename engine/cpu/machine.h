@@ -20,6 +20,9 @@ size_t default_thread_count(const std::vector<int>& cpus = allowed_cpus(),
 // The allowed CPUs, or the cgroup's quota if that is less.
 size_t usable_cpu_count();
 
+// Binds this thread, and the threads and processes that it starts, to the CPU that it is on.
+void keep_to_one_cpu();
+
 // Of the first CPU; 1 MiB, as on a Raspberry Pi 4, if the system does not say.
 size_t largest_cache_bytes(const std::filesystem::path& root = "/");
 

@@ -20,7 +20,7 @@ class EncoderEmbedder final : public Embedder {
       : model_(model),
         config_(encoder_config(model)),
         mesh_(0, std::vector<net::Link>(1), {}),
-        node_{config_, plan_, compute.kernels, compute.pool, mesh_, profile_},
+        node_{config_, partition_, compute.kernels, compute.pool, mesh_, profile_},
         reader_(model, cache_dir),
         weights_(config_, Slice()) {}
 
@@ -64,9 +64,9 @@ class EncoderEmbedder final : public Embedder {
 
   const ModelDescription& model_;
   const ModelConfig config_;
-  const Plan plan_{Slice()};
+  const Partition partition_{config_.spec, {{1}}};
   net::Mesh mesh_;
-  Profile profile_;
+  Profile profile_{mesh_.clock()};
   const Node node_;
   ModelReader reader_;  // pins the files, also for the encoder's own reads
   Weights weights_;

@@ -103,6 +103,60 @@ void add_biases_if_present(const NamedTensors& tensors, Naming naming, ModelDesc
   if (bias != table.end() && tensors.contains(names.places_of(*bias)[0].name)) model.spec = std::move(biased);
 }
 
+// Takes those that the model still lacks, and returns their names.
+std::set<std::string> take_tensors(const NamedTensors& tensors, Naming naming, ModelDescription& model) {
+  const std::vector<TensorSpec> table = tensors_of(model.spec);
+  const Family& family = family_named(model.keys.architecture);
+  const TensorNames names(family.tensor_names, table, naming);
+  std::set<std::pair<std::string, size_t>> taken;  // names, with a first row
+  for (const TensorSpec& wanted : table) {
+    if (model.tensors.contains(wanted.id)) continue;
+    const std::vector<TensorPlace> places = names.places_of(wanted);
+    const auto place =
+        std::ranges::find_if(places, [&](const TensorPlace& one) { return tensors.contains(one.name); });
+    // Only the output may be another's too.
+    if (place == places.end() ||
+        (!taken.emplace(place->name, place->first_row).second && wanted.id.role != Role::output)) {
+      refuse("the tensor '{}' is missing", places[0].name);
+    }
+    const bool may_differ = naming == Naming::transformers && family.convert_tensor != nullptr;
+    const Tensor& tensor = model.tensors[wanted.id] =
+        take_tensor(tensors.at(place->name), *place, wanted,
+                    may_differ ? family.convert_tensor(model.spec, wanted) : TensorConversion());
+    if (model.tensors.at({wanted.id.role, wanted.id.layer, 0}).type != tensor.type) {
+      refuse("the tensor '{}' differs in type from the layer's other experts", place->name);
+    }
+  }
+  std::set<std::string> used;
+  for (const auto& [name, first_row] : taken) used.insert(name);
+  return used;
+}
+
+// The model writes the same text without its head, so a faulty one is only left out.
+void add_draft_head_if_present(const NamedTensors& tensors, Naming naming, ModelDescription& model) {
+  std::optional<LayerSpec> layer;
+  for_each_attention(model.spec,
+                     [&](AttentionSpec& /*attention*/, size_t index) { layer = model.spec.layers[index]; });
+  const auto is_of_head = [&](const auto& tensor) { return is_of_draft_head(tensor.first, tensors); };
+  if (!family_named(model.keys.architecture).may_have_draft_head || !layer ||
+      std::ranges::none_of(tensors, is_of_head)) {
+    return;
+  }
+  // The first token has no state before it.
+  std::get<AttentionSpec>(layer->mixer).skips_first = true;
+  model.spec.layers.push_back(*layer);
+  model.spec.has_draft_head = true;
+  try {
+    validate(model.spec);
+    take_tensors(tensors, naming, model);
+  } catch (const std::invalid_argument& error) {
+    spdlog::warn("going on without the model's draft head: {}", error.what());
+    drop_draft_head(model.spec);
+    std::erase_if(model.tensors,
+                  [&](const auto& tensor) { return tensor.first.layer >= model.spec.layers.size(); });
+  }
+}
+
 }  // namespace
 
 bool is_of_tower(std::string_view name) {
@@ -155,30 +209,10 @@ void add_tensors(NamedTensors& all, NamedTensors found, const std::shared_ptr<co
 
 void assign_roles(const NamedTensors& tensors, Naming naming, ModelDescription& model) {
   add_biases_if_present(tensors, naming, model);
-  const std::vector<TensorSpec> table = tensors_of(model.spec);
-  const Family& family = family_named(model.keys.architecture);
-  const TensorNames names(family.tensor_names, table, naming);
-  std::set<std::pair<std::string, size_t>> taken;  // names, with a first row
-  for (const TensorSpec& wanted : table) {
-    const std::vector<TensorPlace> places = names.places_of(wanted);
-    const auto place =
-        std::ranges::find_if(places, [&](const TensorPlace& one) { return tensors.contains(one.name); });
-    // Only the output may be another's too.
-    if (place == places.end() ||
-        (!taken.emplace(place->name, place->first_row).second && wanted.id.role != Role::output)) {
-      refuse("the tensor '{}' is missing", places[0].name);
-    }
-    const bool may_differ = naming == Naming::transformers && family.convert_tensor != nullptr;
-    const Tensor& tensor = model.tensors[wanted.id] =
-        take_tensor(tensors.at(place->name), *place, wanted,
-                    may_differ ? family.convert_tensor(model.spec, wanted) : TensorConversion());
-    if (model.tensors.at({wanted.id.role, wanted.id.layer, 0}).type != tensor.type) {
-      refuse("the tensor '{}' differs in type from the layer's other experts", place->name);
-    }
-  }
-  std::set<std::string> used = names_of_borrowed(model, naming);
-  for (const auto& [name, first_row] : taken) used.insert(name);
+  std::set<std::string> used = take_tensors(tensors, naming, model);
+  used.merge(names_of_borrowed(model, naming));
   check_unused(tensors, used, model);
+  add_draft_head_if_present(tensors, naming, model);
 }
 
 }  // namespace bramble

@@ -37,7 +37,7 @@ void add_tensors(NamedTensors& all, NamedTensors found, const std::shared_ptr<co
 
 // Fills model.tensors. Refuses a tensor that is missing or has another shape, and one that the engine would
 // leave out. Any family may have biases on Q, K and V, which only its tensors show, so this adds them to
-// model.spec.
+// model.spec. So too a draft head, unless it is faulty.
 void assign_roles(const NamedTensors& tensors, Naming naming, ModelDescription& model);
 
 }  // namespace bramble

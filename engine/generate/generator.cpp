@@ -58,10 +58,11 @@ class PhaseTimer {
 }  // namespace
 
 Generator::Generator(Evaluator& evaluator, Tokenizer tokenizer, std::function<StepTotals()> totals,
-                     Recover recover, CallReserves call_reserves, std::optional<Drafter> drafter)
+                     Recover recover, CallReserves call_reserves, std::optional<Drafter> drafter,
+                     Stores stores)
     : evaluator_(evaluator),
       vocabulary_(std::move(tokenizer), evaluator.vocab_size()),
-      cache_(evaluator),
+      cache_(evaluator, stores),
       totals_(std::move(totals)),
       recover_(std::move(recover)),
       call_reserves_(std::move(call_reserves)),
@@ -97,6 +98,7 @@ void Generator::forget_cluster() {
 void Generator::generate(Job& job, const Request& request) {
   tokens_ = request.prompt;
   scored_ = furthest_loss_ = losses_ = 0;
+  may_restore_ = false;
   require_room(job, least_context(request));
   const size_t room = evaluator_.context() - request.prompt.size();
   const size_t max_tokens = std::min(request.max_tokens.value_or(room), room);
@@ -172,12 +174,12 @@ Generator::Rows Generator::step(const Job& job, const Request& request, Picker& 
     const size_t most =
         std::min({tokens_left - 1, evaluator_.batch_size() - 1, evaluator_.context() - tokens_.size()});
     const auto idle = cache_.idle();
-    const std::span<const Token> draft =
-        drafter_->propose(picker, std::span(idle).first(request.cache_prompt ? idle.size() : 0), most);
-    std::array<Token, max_step_tokens> batch{tokens_.back()};
-    std::ranges::copy(draft, batch.begin() + 1);
-    const size_t count = 1 + draft.size();
     try {
+      const std::span<const Token> draft =
+          drafter_->propose(picker, std::span(idle).first(request.cache_prompt ? idle.size() : 0), most);
+      std::array<Token, max_step_tokens> batch{tokens_.back()};
+      std::ranges::copy(draft, batch.begin() + 1);
+      const size_t count = 1 + draft.size();
       const StepTotals before = totals_();
       const Rows rows{
           draft, cache_.evaluate(std::span(batch).first(count), count, picker.best_logits(draft.size()))};
@@ -197,7 +199,9 @@ void Generator::open_cache(const Job& job, const Request& request) {
   // Again after a loss, or the prompt would be cached under an earlier request's salt.
   while (!job.ended()) {
     try {
-      cache_.open(request.prompt, reusable, request.cache_salt, request.landmarks);
+      cache_.open(request.prompt, reusable, request.cache_salt, request.landmarks,
+                  [&] { return !job.ended(); });
+      may_restore_ = false;
       return;
     } catch (const ModelUnavailable& loss) {
       recover(job, loss);
@@ -222,12 +226,17 @@ std::span<const float> Generator::catch_up(const Job& job, size_t best_logits,
   std::span<const float> logits;
   while (cache_.size() < tokens_.size() && !job.ended()) {
     require_room(job, tokens_.size());
-    if (before_batch) before_batch();
-    const auto missing = std::span(tokens_).subspan(cache_.size());
-    const size_t count =
-        std::min({missing.size(), cache_.batch_size(), on_all_logits ? most_scored_tokens : SIZE_MAX});
-    const size_t last_row = count == missing.size() ? 1 : 0;
     try {
+      if (std::exchange(may_restore_, false) && !on_all_logits) {
+        cache_.restore(std::span(tokens_).first(tokens_.size() - 1), [&] { return !job.ended(); });
+        if (cache_.size() > 0)
+          spdlog::info("{} of them were saved, and are not computed again", cache_.size());
+      }
+      if (before_batch) before_batch();
+      const auto missing = std::span(tokens_).subspan(cache_.size());
+      const size_t count =
+          std::min({missing.size(), cache_.batch_size(), on_all_logits ? most_scored_tokens : SIZE_MAX});
+      const size_t last_row = count == missing.size() ? 1 : 0;
       logits = cache_.evaluate(missing.first(count), on_all_logits ? count : last_row, best_logits);
       if (on_all_logits) on_all_logits(logits);
       logits = logits.last(last_row * vocabulary_.size());
@@ -244,6 +253,7 @@ void Generator::recover(const Job& job, const ModelUnavailable& loss) {
   forget_cluster();
   if (!loss.is_worker_at_fault && ++losses_ == most_losses_without_advance) throw ModelUnavailable(loss);
   recover_(loss);
+  may_restore_ = true;
   if (!job.ended()) spdlog::info("replaying the {} tokens of the running request", tokens_.size());
 }
 

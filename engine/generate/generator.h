@@ -22,12 +22,14 @@ class Generator {
 
   // `totals` reads the evaluator's running totals. Without a drafter, each step takes one token.
   Generator(Evaluator& evaluator, Tokenizer tokenizer, std::function<StepTotals()> totals, Recover recover,
-            CallReserves call_reserves, std::optional<Drafter> drafter = {});
+            CallReserves call_reserves, std::optional<Drafter> drafter = {}, Stores stores = {});
 
   // Runs a job of validated requests until it ends, by itself or from outside. After a recovery it
-  // evaluates the request's tokens again; as that gives the same bits, the reply goes on unchanged.
+  // evaluates again what the stores lack; as that gives the same bits, the reply goes on unchanged.
   void run(Job& job);
 
+  // Between jobs. See PrefixCache::save.
+  void save_cache(SaveReason reason, const PrefixCache::GoOn& go_on) { cache_.save(reason, go_on); }
   // Call it before the nodes regroup between jobs, which empties the KV cache.
   void forget_cluster();
 
@@ -56,6 +58,7 @@ class Generator {
   std::optional<Drafter> drafter_;
   std::vector<Token> tokens_;  // the prompt and the reply so far
   size_t scored_ = 0;          // of the prompt's tokens
+  bool may_restore_ = false;   // from the stores, after a loss
   size_t furthest_loss_ = 0;   // how many of them the KV cache has held at a loss
   size_t losses_ = 0;          // that count against the request, since it last got further than that
 };

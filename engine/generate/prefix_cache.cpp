@@ -15,11 +15,15 @@ constexpr size_t opening_tokens = 8;
 constexpr size_t checkpoint_interval = 2048;
 // A checkpoint cuts a batch in two, so it must save more tokens than this.
 constexpr size_t least_checkpoint_gain = 32;
+// A long prompt is copied to the root after so many tokens, which are then the most that a loss can cost.
+constexpr size_t copy_interval = 4096;
+// Loading a token is taken to be so many times as fast as computing it.
+constexpr size_t load_speedup = 16;
 
 }  // namespace
 
 void PrefixCache::open(std::span<const Token> prompt, size_t reusable, const std::string& salt,
-                       Landmarks landmarks) {
+                       Landmarks landmarks, const GoOn& go_on) {
   if (std::exchange(has_undone_tokens_, false)) {
     sequences_[selected_].tokens.resize(evaluator_.resume(selected_, selected_, size()));
   }
@@ -38,8 +42,84 @@ void PrefixCache::open(std::span<const Token> prompt, size_t reusable, const std
   sequences_[selected_].last_use = ++uses_;
   if (selected_ != source) keep_checkpoints(selected_, 0);
   make_room(shared, 0, source);
+  if (stores_.memory != nullptr) stores_.memory->limit(free_copy_bytes(shared));
   resume(selected_, source, shared);
+  sequences_[selected_].in_memory = sequences_[selected_].on_disk = 0;
+  restore(prompt.first(reusable), go_on);
+  step_start_ = size();
   plan_checkpoints(longest, landmarks);
+}
+
+void PrefixCache::restore(std::span<const Token> tokens, const GoOn& go_on) {
+  Sequence& sequence = sequences_[selected_];
+  // A damaged piece is dropped, so each round finds less.
+  while (go_on()) {
+    const size_t found = store_.find({tokens, sequence.salt});
+    const size_t chunk = PrefixStore::chunk_positions;
+    const size_t kept = evaluator_.cache_room().checkpoint > 0 ? 0 : size() / chunk * chunk;
+    if (found <= size() + (size() - kept) / load_speedup) return;
+    resume(selected_, selected_, kept);
+    make_room(found, 0, selected_);
+    const size_t held = store_.load(selected_, {tokens.first(found), sequence.salt}, kept,
+                                    std::bind_front(&PrefixCache::free_copy_bytes, this), go_on);
+    sequence.tokens.assign(tokens.begin(), tokens.begin() + static_cast<ptrdiff_t>(held));
+    step_start_ = held;
+  }
+}
+
+// The root's memory for positions that no sequence has is free meanwhile.
+uint64_t PrefixCache::free_copy_bytes(size_t selected_positions) const {
+  const CacheRoom room = evaluator_.cache_room();
+  const size_t taken = std::min(room.in_all, idle_positions() + selected_positions +
+                                                 sequences_[selected_].checkpoints.size() * room.checkpoint);
+  return room.copy_bytes + (room.in_all - taken) * room.copy_bytes_per_position;
+}
+
+bool PrefixCache::save_to(Store& store, size_t sequence, const GoOn& go_on) {
+  Sequence& own = sequences_[sequence];
+  if (&store == stores_.memory) {
+    // No more than the nodes may hold, so that --prefix-cache-size limits this too.
+    const size_t positions =
+        evaluator_.cache_room().idle + 2 * PrefixStore::chunk_positions + positions_of(sequences_[selected_]);
+    const uint64_t for_fixed_state = 2 * evaluator_.saved_bytes({{size(), size()}, true});
+    store.limit(
+        std::min(free_copy_bytes(size()), positions * evaluator_.saved_bytes({{0, 1}}) + for_fixed_state));
+  }
+  std::vector<size_t> ends = own.checkpoints;
+  if (ends.empty() || ends.back() < own.tokens.size()) ends.push_back(own.tokens.size());
+  if (!store_.save(store, sequence, {own.tokens, own.salt}, ends, go_on)) return false;
+  (&store == stores_.disk ? own.on_disk : own.in_memory) = own.tokens.size();
+  return true;
+}
+
+// The latest used comes first, in case the time or the room runs out. Then they are marked as used in their
+// true order.
+bool PrefixCache::save_all_to(Store& store, SaveReason reason, const GoOn& go_on) {
+  std::vector<size_t> due;
+  for (size_t sequence = 0; sequence < max_sequences; ++sequence) {
+    const Sequence& own = sequences_[sequence];
+    // What was saved may since have given way, which matters only when the nodes are about to lose it.
+    const size_t saved = reason != SaveReason::idle ? 0
+                         : &store == stores_.disk   ? own.on_disk
+                                                    : own.in_memory;
+    if (saved < own.tokens.size()) due.push_back(sequence);
+  }
+  std::ranges::sort(due, {}, [&](size_t sequence) { return sequences_[sequence].last_use; });
+  store.begin_use();
+  const bool is_done =
+      std::all_of(due.rbegin(), due.rend(), [&](size_t sequence) { return save_to(store, sequence, go_on); });
+  for (size_t i = 1; i < due.size(); ++i) {
+    store.begin_use();
+    save_to(store, due[i], [] { return false; });
+  }
+  return is_done;
+}
+
+void PrefixCache::save(SaveReason reason, const GoOn& go_on) {
+  const bool needs_copy =
+      reason == SaveReason::idle ? evaluator_.cache_room().is_on_workers : reason == SaveReason::change;
+  if (needs_copy && stores_.memory != nullptr && !save_all_to(*stores_.memory, reason, go_on)) return;
+  if (stores_.disk != nullptr) save_all_to(*stores_.disk, reason, go_on);
 }
 
 PrefixCache::Match PrefixCache::best_match(std::span<const Token> prompt, const std::string& salt) const {
@@ -116,6 +196,7 @@ void PrefixCache::forget() {
   for (Sequence& sequence : sequences_) {
     sequence.tokens.clear();
     sequence.checkpoints.clear();
+    sequence.in_memory = sequence.on_disk = 0;
   }
   has_undone_tokens_ = false;
 }
@@ -153,8 +234,17 @@ std::span<const float> PrefixCache::evaluate(std::span<const Token> tokens, size
   const size_t new_size = size() + tokens.size();
   std::vector<size_t>& checkpoints = sequences_[selected_].checkpoints;
   const size_t due = is_checkpoint_due() ? 1 : 0;
-  keep_checkpoints(selected_, checkpoint_limit(new_size) - due);
-  make_room(new_size, checkpoints.size() + due, selected_);
+  // For the whole prompt at once, since freeing room has to wait for the batches that are in flight.
+  const size_t needed = std::max(new_size, std::min(sequences_[selected_].prompt_size, evaluator_.context()));
+  keep_checkpoints(selected_, checkpoint_limit(needed) - due);
+  make_room(needed, checkpoints.size() + due, selected_);
+  if (stores_.memory != nullptr) {
+    if (!stores_.memory->is_empty()) stores_.memory->limit(free_copy_bytes(new_size));
+    if (evaluator_.cache_room().is_on_workers && size() / copy_interval > step_start_ / copy_interval) {
+      stores_.memory->begin_use();
+      save_to(*stores_.memory, selected_, [] { return true; });
+    }
+  }
   if (due > 0) {
     evaluator_.checkpoint(selected_);
     checkpoints.push_back(size());

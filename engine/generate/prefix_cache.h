@@ -9,20 +9,29 @@
 #include <string>
 #include <vector>
 
+#include "engine/generate/prefix_store.h"
 #include "engine/generate/request.h"
 #include "engine/model/evaluator.h"
 
 namespace bramble {
 
+enum class SaveReason { idle, change, stop };  // a change is of the nodes or of their model
+
 // All but forget may throw ModelUnavailable.
 class PrefixCache {
  public:
-  explicit PrefixCache(Evaluator& evaluator) : evaluator_(evaluator) {}
+  using GoOn = PrefixStore::GoOn;
+
+  explicit PrefixCache(Evaluator& evaluator, Stores stores = {})
+      : evaluator_(evaluator), stores_(stores), store_(evaluator, stores) {}
 
   // Selects a sequence that holds as many of the prompt's first `reusable` tokens as can be had from
-  // those with the same salt.
-  void open(std::span<const Token> prompt, size_t reusable, const std::string& salt = "",
-            Landmarks landmarks = {});
+  // those with the same salt, or from the stores.
+  void open(
+      std::span<const Token> prompt, size_t reusable, const std::string& salt = "", Landmarks landmarks = {},
+      const GoOn& go_on = [] { return true; });
+  // Extends it from the stores towards these tokens, which it must be a start of.
+  void restore(std::span<const Token> tokens, const GoOn& go_on);
   // Of the selected sequence.
   size_t size() const { return sequences_[selected_].tokens.size(); }
   // The most tokens that the next evaluate should take, so that it ends where a checkpoint is due.
@@ -35,6 +44,10 @@ class PrefixCache {
   // The tokens of the other sequences with its salt, by their numbers; valid until the next change.
   std::array<std::span<const Token>, max_sequences> idle() const;
 
+  // Copies to the stores what they lack. The memory gets it only if a worker could be lost, or if the nodes
+  // are about to change.
+  void save(SaveReason reason, const GoOn& go_on);
+
   // For when the evaluator's KV cache was lost.
   void forget();
 
@@ -45,6 +58,8 @@ class PrefixCache {
     std::string salt;
     size_t prompt_size = 0;  // of its latest request
     uint64_t last_use = 0;
+    size_t in_memory = 0;  // its size when it was last saved there
+    size_t on_disk = 0;
   };
 
   struct Match {
@@ -65,8 +80,13 @@ class PrefixCache {
   size_t least_recent(size_t spared) const;
   void make_room(size_t positions, size_t checkpoints, size_t spared);
   void resume(size_t sequence, size_t source, size_t most);
+  uint64_t free_copy_bytes(size_t selected_positions) const;
+  bool save_all_to(Store& store, SaveReason reason, const GoOn& go_on);
+  bool save_to(Store& store, size_t sequence, const GoOn& go_on);
 
   Evaluator& evaluator_;
+  Stores stores_;
+  PrefixStore store_;
   std::array<Sequence, max_sequences> sequences_;
   size_t selected_ = 0;
   size_t step_start_ = 0;           // the size before the latest evaluate

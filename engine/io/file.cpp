@@ -64,8 +64,8 @@ fs::path temporary_beside(const fs::path& target) {
 
 }  // namespace
 
-Descriptor::Descriptor(const fs::path& path, int flags)
-    : path_(path), number_(::open(path.c_str(), flags | O_CLOEXEC, 0666)) {
+Descriptor::Descriptor(const fs::path& path, int flags, bool is_private)
+    : path_(path), number_(::open(path.c_str(), flags | O_CLOEXEC, is_private ? 0600 : 0666)) {
   if (number_ < 0) throw_errno(path_, (flags & O_CREAT) != 0 ? "create" : "open");
 }
 
@@ -190,8 +190,8 @@ std::string File::read_up_to(uint64_t offset, size_t most) const {
   return bytes;
 }
 
-NewFile::NewFile(const fs::path& target)
-    : target_(target), descriptor_(temporary_beside(target), O_WRONLY | O_CREAT | O_EXCL) {}
+NewFile::NewFile(const fs::path& target, bool is_private)
+    : target_(target), descriptor_(temporary_beside(target), O_WRONLY | O_CREAT | O_EXCL, is_private) {}
 
 NewFile::~NewFile() {
   ::unlink(descriptor_.path().c_str());

@@ -16,7 +16,8 @@ namespace bramble {
 // An open file, closed with its owner.
 class Descriptor {
  public:
-  Descriptor(const std::filesystem::path& path, int flags);
+  // A file that is private, if this creates it, can be read only by its owner.
+  Descriptor(const std::filesystem::path& path, int flags, bool is_private = false);
   Descriptor(const Descriptor&) = delete;
   Descriptor& operator=(const Descriptor&) = delete;
   ~Descriptor();
@@ -78,7 +79,7 @@ class File {
 // Takes the place of `target` on commit(), and leaves nothing behind otherwise.
 class NewFile {
  public:
-  explicit NewFile(const std::filesystem::path& target);
+  explicit NewFile(const std::filesystem::path& target, bool is_private = false);
   ~NewFile();
 
   void write(std::string_view bytes) const { descriptor_.write(bytes); }

@@ -11,7 +11,7 @@
 namespace bramble {
 
 // Ranks must agree on this. Raise it with any change that alters a bit of any logit.
-constexpr uint32_t numerics_version = 1;
+constexpr uint32_t numerics_version = 2;
 
 // 32 inputs of a quantised matrix: value = scale * code.
 struct alignas(16) InputBlock {

@@ -26,10 +26,11 @@ void grow(Pages& pages, size_t bytes) {
 
 Activation::Activation(const Node& node, Norm norm)
     : node_(node),
+      group_(node.group()),
       norm_(norm),
-      slices_(node.plan.size()),
-      records_(node.plan.size()),
-      wire_parts_(node.plan.size()) {}
+      slices_(node.mesh.size()),
+      records_(node.mesh.size()),
+      wire_parts_(node.mesh.size()) {}
 
 void Activation::reserve(const ActivationForm& form) {
   const size_t rows = node_.config.batch_size * form.rows_per_token;
@@ -54,12 +55,12 @@ void Activation::take_form(const ActivationForm& form, size_t tokens) {
   block_stride_ = block_stride(form.columns);
   record_columns_ = form.unit % block_size == 0 ? block_size : form.unit;
   travels_as_floats_ = record_columns_ != block_size || form.readers.any_float;
-  travels_ = node_.mesh.size() > 1 && !form.is_local;
+  travels_ = group_.size() > 1 && !form.is_local;
 }
 
 // Returns where they end.
 std::byte* Activation::place_records(size_t rank, std::byte* start) {
-  slices_[rank] = node_.plan[rank].of(form_.columns, form_.unit);
+  slices_[rank] = node_.partition.slices[rank].of(form_.columns, form_.unit);
   records_[rank] = start;
   return record(rank, 0, slices_[rank].end);
 }
@@ -71,13 +72,13 @@ void Activation::begin(const ActivationForm& form, size_t tokens) {
   }
   if (!travels_) return;
   std::byte* next = wire_.data();
-  for (size_t rank = 0; rank < slices_.size(); ++rank) {
+  for (const size_t rank : group_) {
     std::byte* start = next;
     if (form.side_columns > 0) next = side_->place_records(rank, next);
     next = place_records(rank, next);
     wire_parts_[rank] = {start, next};
   }
-  node_.mesh.begin_all_gather(wire_parts_);
+  node_.mesh.begin_all_gather(wire_parts_, group_);
 }
 
 std::span<const uint32_t> Activation::all_rows() const {
@@ -148,8 +149,8 @@ void Activation::offer(size_t columns_reached) {
 }
 
 void Activation::finish_row(size_t row) {
-  for (size_t rank = 0; travels_ && rank < slices_.size(); ++rank) {
-    if (rank == node_.mesh.rank()) continue;
+  for (const size_t rank : group_) {
+    if (!travels_ || rank == node_.mesh.rank()) continue;
     const Range slice = slices_[rank];
     for (size_t column = slice.begin; column < slice.end; column += record_columns_) {
       copy_record(rank, row, column,
@@ -171,9 +172,13 @@ void Activation::finish_row(size_t row) {
 }
 
 void Activation::exchange(ReadAhead& upcoming) {
-  if (form_.is_local) return;
-  upcoming.add_from(form_.side_columns > 0 ? form_.side_readers.first : form_.readers.first);
-  node_.mesh.finish([&] { return upcoming.step(); });
+  if (form_.is_local) return upcoming.clear();
+  if (travels_) {
+    upcoming.add_from(form_.side_columns > 0 ? form_.side_readers.first : form_.readers.first);
+    node_.mesh.finish([&] { return upcoming.step(); });
+  } else {
+    node_.mesh.flush();  // other stages may be waiting for it
+  }
   upcoming.clear();
   node_.pool.for_each(rows_, [&](size_t row) {
     finish_row(row);

@@ -108,6 +108,7 @@ class Activation {
   void finish_row(size_t row);
 
   const Node& node_;
+  std::span<const size_t> group_;
   Norm norm_;
   Pages floats_;
   Pages quantized_;

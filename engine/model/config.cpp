@@ -17,9 +17,20 @@ WeightType ModelConfig::type_of(TensorId id) const {
   return types[type_index(id)];
 }
 
-ModelConfig config_of(const ModelDescription& model) {
+// Files keep a router in floats. Every rank reads it whole for each token, and its input would travel as
+// floats too. Beside quantised experts, eight bits are as good.
+WeightType ModelConfig::held_type_of(const TensorSpec& tensor) const {
+  const WeightType type = type_of(tensor.id);
+  const bool shrinks =
+      tensor.is_router && !is_quantized(type) && is_quantized(type_of({Role::gate, tensor.id.layer}));
+  return shrinks ? WeightType::q8_0 : type;
+}
+
+ModelConfig config_of(const ModelDescription& model, bool keeps_draft_head) {
   ModelConfig config{model.spec, std::vector<WeightType>(model.spec.layers.size() * roles)};
   for (const auto& [id, tensor] : model.tensors) config.types[type_index(id)] = tensor.type;
+  if (!keeps_draft_head) drop_draft_head(config.spec);
+  config.types.resize(config.spec.layers.size() * roles);
   return config;
 }
 
@@ -35,7 +46,7 @@ void validate(const ModelConfig& config) {
       config.types.size() != config.spec.layers.size() * roles) {
     throw std::invalid_argument("the context, the batch size or the list of tensors is out of range");
   }
-  for (const TensorSpec& tensor : tensors_of(config.spec)) {
+  for (const TensorSpec& tensor : distinct_tensors_of(config.spec)) {
     const auto type = weight_type_from_id(static_cast<uint32_t>(config.type_of(tensor.id)));
     if (!type || tensor.shape.columns % type_info(*type).block_weights != 0) {
       throw std::invalid_argument("a tensor's type is unknown or does not suit its shape");

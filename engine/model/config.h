@@ -18,10 +18,13 @@ struct ModelConfig {
   size_t batch_size = 0;
   size_t spare_positions = 0;  // that the cached sequences may hold together, beyond the context
 
+  // As the weights are read and travel.
   WeightType type_of(TensorId id) const;
+  // As a rank holds a matrix.
+  WeightType held_type_of(const TensorSpec& tensor) const;
 };
 
-ModelConfig config_of(const ModelDescription& model);
+ModelConfig config_of(const ModelDescription& model, bool keeps_draft_head = false);
 
 // For an embedding model or a reranker. Throws ModelError, saying which it is.
 [[noreturn]] void refuse_to_write_text(const ModelDescription& model);

@@ -9,8 +9,9 @@ namespace bramble {
 namespace {
 
 std::vector<size_t> of_each_block(const ModelConfig& config, const Slice& slice, size_t BlockCost::* figure) {
-  std::vector<size_t> figures;
-  for (const LayerSpec& layer : config.spec.layers) {
+  std::vector<size_t> figures{0};  // for a rank without layers
+  const Range layers = slice.layers_of(config.spec);
+  for (const LayerSpec& layer : std::span(config.spec.layers).subspan(layers.begin, layers.size())) {
     figures.push_back(cost_of(layer.mixer, slice, config.batch_size).*figure);
     figures.push_back(cost_of(layer.feed_forward, slice, config.batch_size).*figure);
   }
@@ -29,7 +30,8 @@ size_t state_bytes_per_position(const ModelConfig& config, const Slice& slice) {
 }
 
 size_t fixed_state_bytes(const ModelConfig& config, const Slice& slice) {
-  return of_all_blocks(config, slice, &BlockCost::fixed_state_bytes);
+  const size_t draft_state = config.spec.has_draft_head && slice.is_last() ? config.spec.width : 0;
+  return of_all_blocks(config, slice, &BlockCost::fixed_state_bytes) + draft_state * sizeof(float);
 }
 
 size_t checkpoint_positions(const ModelConfig& config) {
@@ -52,19 +54,13 @@ size_t working_bytes(const ModelConfig& config, const Slice& slice) {
   const ModelSpec& spec = config.spec;
   const size_t inner = std::ranges::max(of_each_block(config, slice, &BlockCost::inner_columns));
   const size_t whole_residual = spec.post_norms ? 4 * spec.width + 2 * spec.embedding_columns() : 0;
+  const size_t draft_input = spec.has_draft_head ? 3 * spec.width : 0;
   // Each value may be held as a float twice: for the kernels and for the wire.
-  const size_t columns = 2 * (2 * spec.width + inner + whole_residual) + scratch_columns(config, slice) +
-                         slice.of(spec.vocab_size, strip_rows).size();
+  const size_t columns = 2 * (2 * spec.width + inner + whole_residual + draft_input) +
+                         scratch_columns(config, slice) +
+                         (slice.is_last() ? slice.of(spec.vocab_size, strip_rows).size() : 0);
   return config.batch_size * columns * sizeof(float) + of_all_blocks(config, slice, &BlockCost::undo_bytes) +
          std::ranges::max(of_each_block(config, slice, &BlockCost::fixed_state_bytes));
-}
-
-size_t layers_up_to_last_state(const ModelSpec& spec) {
-  const auto has_state = [](const LayerSpec& layer) {
-    const auto* attention = std::get_if<AttentionSpec>(&layer.mixer);
-    return attention == nullptr || !attention->borrows_kv;
-  };
-  return spec.layers.rend() - std::find_if(spec.layers.rbegin(), spec.layers.rend(), has_state);
 }
 
 }  // namespace bramble

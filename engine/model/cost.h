@@ -20,7 +20,4 @@ size_t scratch_columns(const ModelConfig& config, const Slice& slice);
 // The scratch, the residual, the activations, the logits, and what undoes a draft.
 size_t working_bytes(const ModelConfig& config, const Slice& slice);
 
-// The later layers remember nothing, so a token that needs no output skips them.
-size_t layers_up_to_last_state(const ModelSpec& spec);
-
 }  // namespace bramble

@@ -2,10 +2,13 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <stdexcept>
+#include <string>
 
 #include "engine/formats/vocabulary.h"
+#include "engine/model/plan.h"
 
 namespace bramble {
 
@@ -33,6 +36,17 @@ struct CacheRoom {
   // Recurrent layers and sliding windows have a fixed state, which cannot be cut. Each sequence has one, each
   // of its checkpoints a copy, and each of those counts as so many positions. 0 if the model has none.
   size_t checkpoint = 0;
+  // The root may keep a copy of saved state in so many bytes, and in so many more for each free position.
+  uint64_t copy_bytes = 0;
+  uint64_t copy_bytes_per_position = 0;
+  bool is_on_workers = false;  // in part, so that the loss of one takes it away
+};
+
+// What is saved of a sequence at once: the keys and values of some positions, in the layers that keep them
+// all.
+struct StateRun {
+  Range positions;
+  bool has_fixed_state = false;  // as it is after those positions
 };
 
 // These need no room: that of the selected sequence, and one checkpoint.
@@ -62,9 +76,19 @@ class Evaluator {
   // That call must have asked for the logits of all its tokens, at most max_step_tokens, and one must stay.
   virtual void accept(size_t tokens) = 0;
 
-  // Adds `tokens` to the end of the selected sequence.
-  // Returns [logit_rows][vocab_size] for the last `logit_rows` tokens, valid until the next call.
-  // The logits may hold NaN if the weights do. Throws ModelUnavailable.
+  // Saved state does not depend on the plan. What was saved under one id, any evaluator with that id can
+  // load, and go on with the same bits.
+  virtual std::string state_id() const = 0;
+  virtual size_t saved_bytes(StateRun run) const = 0;
+  // These two throw ModelUnavailable. A fixed state can be saved where the sequence can be resumed.
+  virtual void save(size_t sequence, StateRun run, std::span<std::byte> bytes) = 0;
+  // Adds a run to the end of a sequence. If the model has a fixed state, the last run must have that.
+  virtual void load(size_t sequence, StateRun run, std::span<const std::byte> bytes) = 0;
+
+  // Adds `tokens` to the end of the selected sequence. If no logits are wanted, it may return before the work
+  // is done, so that several batches are in flight. Returns [logit_rows][vocab_size] for the last
+  // `logit_rows` tokens, valid until the next call. The logits may hold NaN if the weights do. Throws
+  // ModelUnavailable.
   //
   // A caller that needs only the `best_logits` largest of a row, at most max_best_logits, saves their
   // transfer: the others may then read as the lowest float. 0 asks for all.

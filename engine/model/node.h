@@ -12,14 +12,16 @@ namespace bramble {
 // What every part of one rank's forward pass works with. All of it outlives them.
 struct Node {
   const ModelConfig& config;
-  const Plan& plan;
+  const Partition& partition;
   const KernelSet& kernels;
   ThreadPool& pool;
   net::Mesh& mesh;
   Profile& profile;
 
   const ModelSpec& spec() const { return config.spec; }
-  const Slice& slice() const { return plan[mesh.rank()]; }
+  const Slice& slice() const { return partition.slices[mesh.rank()]; }
+  // The ranks of its stage.
+  std::span<const size_t> group() const { return partition.group_of(mesh.rank()); }
 };
 
 }  // namespace bramble

@@ -5,6 +5,8 @@
 #include <chrono>
 #include <string_view>
 
+#include "net/rank_clock.h"
+
 namespace bramble {
 
 enum class Activity { embedding, qkv, attention, attention_output, gate_up, down, logits, exchange };
@@ -16,7 +18,9 @@ using ActivitySeconds = std::array<double, activity_names.size()>;
 
 class Profile {
  public:
-  void start() { last_ = std::chrono::steady_clock::now(); }
+  explicit Profile(const net::RankClock& clock) : clock_(clock) {}
+
+  void start() { last_ = clock_.now(); }
 
   // Books the time since the last lap.
   void lap(Activity activity) {
@@ -28,7 +32,8 @@ class Profile {
   const ActivitySeconds& seconds() const { return seconds_; }
 
  private:
-  std::chrono::steady_clock::time_point last_;
+  const net::RankClock& clock_;
+  net::Clock::time_point last_;
   ActivitySeconds seconds_{};
 };
 

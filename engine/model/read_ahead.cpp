@@ -1,6 +1,7 @@
 #include "engine/model/read_ahead.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "engine/cpu/machine.h"
 
@@ -40,11 +41,16 @@ void ReadAhead::add(std::span<const std::byte> range, bool is_always_read) {
 
 void ReadAhead::clear() {
   plan_.clear();
+  guess_ = nullptr;
   next_ = 0;
   room_ = capacity_;
 }
 
 bool ReadAhead::step() {
+  if (guess_) {
+    std::exchange(guess_, nullptr)();
+    return true;
+  }
   if (next_ == plan_.size()) return false;
   auto& [rest, is_always_read] = plan_[next_];
   const size_t bytes = std::min(rest.size(), step_bytes);

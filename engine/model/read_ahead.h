@@ -2,6 +2,7 @@
 // so the next products then win most of that time back.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -22,6 +23,8 @@ class ReadAhead {
   // until the cache would overflow. What an earlier wait has read is skipped.
   void add_expert(std::span<const std::byte> matrix) { add(matrix, false); }
   void add_from(const std::byte* next);
+  // If there turns out to be a wait, it begins with `guess`, which may plan it anew.
+  void begin_with(std::function<void()> guess) { guess_ = std::move(guess); }
   void clear();
 
   // Reads for a few microseconds. Returns false if nothing was left.
@@ -42,6 +45,7 @@ class ReadAhead {
   size_t room_;
   std::vector<Planned> plan_;
   size_t next_ = 0;
+  std::function<void()> guess_;
 };
 
 }  // namespace bramble

@@ -17,21 +17,56 @@ Workspace make_workspace(const Node& node) {
 
 }  // namespace
 
-std::span<const float> Transformer::forward(const Step& step, std::span<const float> embeddings) {
-  const Batch batch = begin(step);
-  Head& head = step.output == Step::Output::logits ? static_cast<Head&>(logits_) : hidden_states_;
-
-  residual_->start(batch.tokens, embeddings, layers_[0].mixer_norm);
-  node_.profile.lap(Activity::embedding);
-  for (size_t i = 0; i < layers_.size(); ++i) {
-    // Past the last state, only the tokens that need an output matter.
-    if (i == last_with_state_) residual_->keep_last_tokens(step.output_rows);
-    run_layer(layers_[i], batch, i + 1 < layers_.size() ? layers_[i + 1].mixer_norm : head.norm);
-    if (residual_->tokens() == 0) return {};
-  }
+std::span<const float> Transformer::forward(const Step& step, const Batch& batch,
+                                            const EmbeddingRows& embeddings) {
+  const bool is_last = node_.slice().is_last();
+  if (layers_.empty() || (step.is_guess() && !is_last)) return {};
+  node_.pool.for_each(batch.tokens, [&](size_t token) {
+    for (Rope& rope : workspace_.ropes) rope.place(token, batch.position + token);
+  });
+  upcoming_.restart();
+  step.is_guess() ? run_draft_layer(step, batch, embeddings) : run_stage(step, batch, embeddings);
+  if (!is_last) handoff_.send(*residual_);
+  if (!is_last || residual_->tokens() == 0) return {};
 
   residual_->normed.exchange(upcoming_);
-  return head.run(residual_->normed, step);
+  std::span<const float> output;
+  if (step.output_rows > 0) {
+    head_for(step).compute(residual_->normed, step);
+    output = head_for(step).gather(step);
+  }
+  if (step.is_guess()) {
+    draft_input_->follow_guess(residual_->normed);
+  } else if (draft_input_) {
+    draft_input_->follow_model(batch, residual_->normed);
+    run_draft_layer(step, batch, embeddings);
+  }
+  return output;
+}
+
+void Transformer::run_stage(const Step& step, const Batch& batch, const EmbeddingRows& embeddings) {
+  const Range own = node_.slice().layers_of(node_.spec()).within({0, node_.spec().main_layers()});
+  residual_->start(batch.tokens, embeddings);
+  if (own.begin > 0) handoff_.receive(*residual_, upcoming_);
+  residual_->apply(layers_[0].mixer_norm);
+  node_.profile.lap(Activity::embedding);
+
+  // Past the last state, only the tokens that need an output matter. A draft head reads them all.
+  const size_t last_with_state = draft_input_ ? SIZE_MAX : layers_up_to_last_state(node_.spec()) - 1;
+  const ResidualNorm final_norm = norm_before_head(step);
+  for (size_t i = 0; i < own.size() && residual_->tokens() > 0; ++i) {
+    if (own.begin + i == last_with_state) residual_->keep_last_tokens(step.output_rows);
+    run_layer(layers_[i], batch, i + 1 < own.size() ? layers_[i + 1].mixer_norm : final_norm);
+  }
+}
+
+// For the model's own tokens, the layer only takes their keys and values.
+void Transformer::run_draft_layer(const Step& step, const Batch& batch, const EmbeddingRows& embeddings) {
+  if (step.is_guess() && step.earlier_guesses == 0) draft_input_->recall(batch.sequence);
+  draft_input_->project(batch.tokens, embeddings, *residual_);
+  residual_->apply(layers_.back().mixer_norm);
+  if (!step.is_guess()) residual_->keep_last_tokens(0);
+  run_layer(layers_.back(), batch, norm_before_head(step));
 }
 
 // It finds the residual normed for its mixer, and leaves it normed for whatever follows.
@@ -43,6 +78,7 @@ void Transformer::run_layer(const Layer& layer, const Batch& batch, const Residu
   residual_->add_and_norm(*layer.mixer, inner_, layer.mixer_addition, layer.feed_forward_norm);
   node_.profile.lap(Activity::attention_output);
 
+  upcoming_.begin_with([&] { layer.feed_forward->list_likely_matrices(residual_->normed, upcoming_); });
   residual_->normed.exchange(upcoming_);
   expand(*layer.feed_forward, batch);
   inner_.exchange(upcoming_);
@@ -56,34 +92,48 @@ void Transformer::expand(Block& block, const Batch& batch) {
   block.list_chosen_matrices(upcoming_);
 }
 
-Batch Transformer::begin(const Step& step) {
-  validate(step);
-  const Batch batch{step.sequence, state_.begin_step(step), step.tokens, step.is_tentative()};
-  node_.pool.for_each(batch.tokens, [&](size_t token) {
-    for (Rope& rope : workspace_.ropes) rope.place(token, batch.position + token);
-  });
-  upcoming_.restart();
-  return batch;
+Head& Transformer::head_for(const Step& step) {
+  return step.output == Step::Output::hidden_states ? static_cast<Head&>(hidden_states_) : logits_;
 }
 
-void Transformer::validate(const Step& step) const {
+// Only the last stage has its weights.
+ResidualNorm Transformer::norm_before_head(const Step& step) {
+  const TensorId id =
+      step.is_guess() ? TensorId{Role::draft_output_norm, static_cast<uint32_t>(node_.spec().main_layers())}
+                      : TensorId{Role::output_norm};
+  Readers readers = head_for(step).readers();
+  readers.any_float |= draft_input_ != nullptr;
+  return {weights_.vector(id), {.columns = node_.spec().width, .readers = readers}};
+}
+
+Batch Transformer::admit(const Step& step) {
   if (step.tokens == 0 || step.tokens > node_.config.batch_size || step.output_rows > step.tokens ||
-      step.output > Step::Output::hidden_states || step.best_logits > max_best_logits) {
+      step.output > Step::Output::guess || step.best_logits > max_best_logits) {
     throw std::invalid_argument("a step does not fit the batch size");
   }
-  state_.require_step_room(step);
+  if (!step.is_guess()) return {step.sequence, state_.begin_step(step), step.tokens, step.is_tentative()};
+  const size_t length = state_.length(step.sequence);
+  if (!node_.spec().has_draft_head || step.tokens > 1 || length == 0 ||
+      step.earlier_guesses >= max_step_tokens || length + step.earlier_guesses >= node_.config.context) {
+    throw std::invalid_argument("the model cannot guess there");
+  }
+  return {step.sequence, length + step.earlier_guesses, 1};
 }
 
 Transformer::Transformer(const Node& node, const Weights& weights)
     : node_(node),
+      weights_(weights),
       workspace_(make_workspace(node_)),
       upcoming_(node.kernels, weights),
       residual_(node.spec().post_norms ? make_whole_residual(node_, weights, workspace_, upcoming_)
                                        : make_sliced_residual(node_)),
+      handoff_(node_),
       inner_(node_, Activation::Norm::none),
-      layers_(make_layers(weights)),
-      last_with_state_(layers_up_to_last_state(node.spec()) - 1),
-      state_(node.config, layer_states(), checkpoint_positions(node.config)),
+      draft_input_(node.spec().has_draft_head && node.slice().is_last()
+                       ? std::make_unique<DraftInput>(node_, weights)
+                       : nullptr),
+      layers_(make_layers()),
+      state_(node.config, state_shapes(node.spec()), layer_states(), checkpoint_positions(node.config)),
       logits_(node_, weights),
       hidden_states_(node_, weights) {
   for (const Layer& layer : layers_) {
@@ -92,10 +142,12 @@ Transformer::Transformer(const Node& node, const Weights& weights)
   }
 }
 
-std::vector<Transformer::Layer> Transformer::make_layers(const Weights& weights) {
+std::vector<Transformer::Layer> Transformer::make_layers() {
   std::vector<Layer> layers;
-  for (const LayerSpec& spec : node_.spec().layers) {
-    const BlockParts parts{node_, weights, workspace_, static_cast<uint32_t>(layers.size())};
+  const Range own = node_.slice().layers_of(node_.spec());
+  for (size_t index = own.begin; index < own.end; ++index) {
+    const LayerSpec& spec = node_.spec().layers[index];
+    const BlockParts parts{node_, weights_, workspace_, static_cast<uint32_t>(index)};
     const auto norm = [&](Role role, Exchange exchange) {
       return ResidualNorm{parts.vector(role),
                           {.columns = node_.spec().width, .readers = parts.readers(exchange)}};
@@ -110,11 +162,12 @@ std::vector<Transformer::Layer> Transformer::make_layers(const Weights& weights)
   return layers;
 }
 
-std::vector<LayerState*> Transformer::layer_states() const {
+std::vector<LayerState*> Transformer::layer_states() {
   std::vector<LayerState*> states;
   for (const Layer& layer : layers_) {
     if (LayerState* state = layer.mixer->state()) states.push_back(state);
   }
+  if (draft_input_) states.push_back(draft_input_->state());
   return states;
 }
 

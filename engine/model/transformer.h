@@ -1,13 +1,15 @@
-// The forward pass. Every rank runs this same code on its slice; one node is a group of size one.
+// The forward pass. Every rank runs this same code on its slice; one node is one stage of one rank.
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
+#include "engine/model/heads/draft_input.h"
 #include "engine/model/heads/hidden_states.h"
 #include "engine/model/heads/logits.h"
-#include "engine/model/residual/residual.h"
+#include "engine/model/residual/handoff.h"
 #include "engine/model/state/state.h"
 
 namespace bramble {
@@ -17,12 +19,16 @@ class Transformer {
   // `weights` must outlive it.
   Transformer(const Node& node, const Weights& weights);
 
-  // Throws std::invalid_argument.
-  void validate(const Step& step) const;
+  // Enters a step in the state. Steps without an output may be admitted ahead of their turn. Throws
+  // std::invalid_argument, and changes nothing.
+  Batch admit(const Step& step);
 
-  // `embeddings` is [tokens][ModelSpec::embedding_columns] on the root and empty on workers. So too the
-  // result, which has step.output_rows rows. Throws net::LinkError, and as validate does.
-  std::span<const float> forward(const Step& step, std::span<const float> embeddings);
+  // These two throw net::LinkError. What they return on the root has step.output_rows rows.
+
+  // Runs this rank's stage, and returns nothing unless that is the last.
+  std::span<const float> forward(const Step& step, const Batch& batch, const EmbeddingRows& embeddings);
+  // For a root that is not of the last stage.
+  std::span<const float> receive_output(const Step& step) { return head_for(step).gather(step); }
 
   State& state() { return state_; }
 
@@ -36,19 +42,24 @@ class Transformer {
     Addition feed_forward_addition;
   };
 
-  std::vector<Layer> make_layers(const Weights& weights);
-  std::vector<LayerState*> layer_states() const;
-  Batch begin(const Step& step);
+  std::vector<Layer> make_layers();
+  std::vector<LayerState*> layer_states();
+  Head& head_for(const Step& step);
+  ResidualNorm norm_before_head(const Step& step);
+  void run_stage(const Step& step, const Batch& batch, const EmbeddingRows& embeddings);
+  void run_draft_layer(const Step& step, const Batch& batch, const EmbeddingRows& embeddings);
   void run_layer(const Layer& layer, const Batch& batch, const ResidualNorm& next_norm);
   void expand(Block& block, const Batch& batch);
 
   Node node_;
+  const Weights& weights_;
   Workspace workspace_;
   ReadAhead upcoming_;
   std::unique_ptr<Residual> residual_;
+  Handoff handoff_;
   Activation inner_;
-  std::vector<Layer> layers_;
-  size_t last_with_state_;
+  std::unique_ptr<DraftInput> draft_input_;  // on the last stage of a model with a draft head
+  std::vector<Layer> layers_;                // of this stage, with the draft head's last
   State state_;
   Logits logits_;
   HiddenStates hidden_states_;

@@ -13,8 +13,9 @@ namespace {
 constexpr size_t piece_bytes = 512 << 10;
 
 Matrix describe(const ModelConfig& config, const Slice& slice, const TensorSpec& tensor) {
-  const WeightType type = config.type_of(tensor.id);
-  return {type, slice.rows_of(tensor), tensor.shape.columns, strip_bytes(type, tensor.shape.columns)};
+  const WeightType type = config.held_type_of(tensor);
+  return {type,    slice.rows_of(tensor),    tensor.shape.columns, strip_bytes(type, tensor.shape.columns),
+          nullptr, config.type_of(tensor.id)};
 }
 
 size_t bytes_of(const Matrix& matrix) {
@@ -64,15 +65,18 @@ std::vector<Piece> pieces_of(const ModelConfig& config, const Slice& slice) {
 
 size_t Weights::bytes_needed(const ModelConfig& config, const Slice& slice) {
   size_t bytes = 0;
-  for (const TensorSpec& tensor : tensors_of(config.spec)) {
-    if (tensor.is_held_matrix()) bytes += bytes_of(describe(config, slice, tensor));
+  for (const TensorSpec& tensor : distinct_tensors_of(config.spec)) {
+    if (tensor.is_held_matrix())
+      bytes += std::max(tensor.experts, 1U) * bytes_of(describe(config, slice, tensor));
   }
   return bytes;
 }
 
 size_t Weights::vector_bytes(const ModelSpec& spec) {
   size_t values = 0;
-  for (const TensorSpec& tensor : tensors_of(spec)) values += tensor.is_vector ? tensor.shape.columns : 0;
+  for (const TensorSpec& tensor : distinct_tensors_of(spec)) {
+    if (tensor.is_vector) values += std::max(tensor.experts, 1U) * tensor.shape.columns;
+  }
   return values * sizeof(float);
 }
 
@@ -80,7 +84,7 @@ Weights::Weights(const ModelConfig& config, const Slice& slice)
     : memory_(bytes_needed(config, slice), Pages::Size::huge) {
   std::byte* next = memory_.data();
   for (const TensorSpec& tensor : tensors_of(config.spec)) {
-    if (tensor.is_vector) {
+    if (tensor.is_vector && slice.rows_of(tensor).size() > 0) {
       vectors_[tensor.id] = {config.type_of(tensor.id), std::vector<float>(tensor.shape.columns)};
     }
     if (!tensor.is_held_matrix()) continue;
@@ -111,12 +115,19 @@ std::span<const float> Weights::vector(TensorId id) const {
 void Weights::store(const Piece& piece, const std::byte* file_rows) {
   if (const auto found = vectors_.find(piece.tensor); found != vectors_.end()) {
     auto& [type, values] = found->second;
-    dequantize(type, file_rows, values);
-  } else {
-    const Matrix& target = matrix(piece.tensor);
-    repack(target.type, file_rows, piece.rows.size(), target.columns,
-           target.strip((piece.rows.begin - target.rows.begin) / strip_rows));
+    return dequantize(type, file_rows, values);
   }
+  const Matrix& target = matrix(piece.tensor);
+  std::vector<std::byte> converted;
+  if (target.type != target.file_type) {
+    std::vector<float> values(piece.rows.size() * target.columns);
+    converted.resize(file_bytes(target.type, values.size()));
+    dequantize(target.file_type, file_rows, values);
+    quantize(target.type, values, converted.data());
+    file_rows = converted.data();
+  }
+  repack(target.type, file_rows, piece.rows.size(), target.columns,
+         target.strip((piece.rows.begin - target.rows.begin) / strip_rows));
 }
 
 }  // namespace bramble

@@ -17,6 +17,7 @@ struct Matrix {
   size_t columns = 0;
   size_t strip_bytes = 0;
   std::byte* data = nullptr;
+  WeightType file_type = WeightType::f32;
 
   size_t strips() const;
   std::byte* strip(size_t index) const { return data + index * strip_bytes; }
@@ -53,7 +54,7 @@ class Weights {
   // Reserves the memory; store fills it. What the functions below return stays in place meanwhile.
   Weights(const ModelConfig& config, const Slice& slice);
 
-  // By the matrices, and by the vectors, which every rank has whole.
+  // By the matrices, and at most by the vectors, which are never divided.
   static size_t bytes_needed(const ModelConfig& config, const Slice& slice);
   static size_t vector_bytes(const ModelSpec& spec);
 
@@ -61,7 +62,7 @@ class Weights {
   void store(const Piece& piece, const std::byte* file_rows);
 
   const Matrix& matrix(TensorId id) const { return matrices_.at(id); }
-  // Empty if the model lacks it.
+  // Empty if the model or the stage lacks it.
   std::span<const float> vector(TensorId id) const;
   const Readers& readers(uint32_t layer, Exchange exchange) const { return readers_.at({layer, exchange}); }
 

@@ -29,6 +29,7 @@ struct Family {
   std::vector<std::pair<const char*, const char*>> key_aliases;  // another writer's name, and llama.cpp's
   std::vector<std::string_view> gguf_tables;                     // of ModelKeys::tables, that llama.cpp reads
   bool has_partial_rope = false;
+  bool may_have_draft_head = false;         // whose layer is like the last one with attention
   std::string_view other_name;              // of the architecture, in Ollama's files
   std::string_view activation = "silu";     // as config.json names it
   std::string_view config_defaults = "{}";  // JSON: what transformers assumes for absent members

@@ -98,6 +98,11 @@ void validate_pooling(const ModelSpec& spec) {
   require_range("maximum length of a passage", spec.pooling.max_tokens, spec.trained_context);
 }
 
+bool suits_draft_head(const LayerSpec& layer) {
+  const auto* attention = std::get_if<AttentionSpec>(&layer.mixer);
+  return attention != nullptr && attention->window == 0 && !attention->borrows_kv;
+}
+
 }  // namespace
 
 // The upper limits are far above any published model; they keep products of dimensions from overflowing.
@@ -118,6 +123,10 @@ void validate(const ModelSpec& spec) {
   if (!spec.post_norms && (spec.layer_scalars || spec.layer_embedding_width != 0)) {
     refuse("a layer's own scale and embedding need post-norms");
   }
+  if (spec.has_draft_head &&
+      (spec.layers.size() < 2 || spec.post_norms || !suits_draft_head(spec.layers.back()))) {
+    refuse("a draft head needs a layer of full attention of its own, without post-norms");
+  }
   const auto validate_any = [&](const auto& block) { validate_block(block, spec); };
   for (const LayerSpec& layer : spec.layers) {
     std::visit(validate_any, layer.mixer);
@@ -128,6 +137,21 @@ void validate(const ModelSpec& spec) {
   require_range("number of RoPE settings", spec.ropes.size(), max_ropes);
   for (const RopeSpec& rope : spec.ropes) validate(rope);
   validate_pooling(spec);
+}
+
+void drop_draft_head(ModelSpec& spec) {
+  spec.layers.resize(spec.main_layers());
+  spec.has_draft_head = false;
+}
+
+size_t layers_up_to_last_state(const ModelSpec& spec) {
+  const auto borrows = [&](size_t layer) {
+    const auto* attention = std::get_if<AttentionSpec>(&spec.layers[layer].mixer);
+    return attention != nullptr && attention->borrows_kv;
+  };
+  size_t count = spec.main_layers();
+  while (count > 0 && borrows(count - 1)) --count;
+  return count;
 }
 
 }  // namespace bramble

@@ -32,13 +32,14 @@ struct AttentionSpec {
   bool output_gate = false;   // a head's query is followed by a sigmoid gate for its output
   bool value_norm = false;    // an RMSNorm without weights
   bool value_is_key = false;  // as it is before its norm and RoPE
+  bool skips_first = false;   // position 0 is never attended to
   bool borrows_kv = false;    // it has no keys and values of its own, and reads those of kv_layer
   size_t kv_layer = 0;
 
   auto fields() {
     return std::tie(heads, kv_heads, head_size, rope, qkv_bias, qk_norm, score_scale, query_growth,
                     growth_period, window, output_bias, sinks, output_gate, value_norm, value_is_key,
-                    borrows_kv, kv_layer);
+                    skips_first, borrows_kv, kv_layer);
   }
 };
 
@@ -140,16 +141,19 @@ struct ModelSpec {
   bool post_norms = false;           // a block's output has an RMSNorm too. The next two need this.
   bool layer_scalars = false;        // a layer ends by scaling the residual
   size_t layer_embedding_width = 0;  // of a token's further embedding for each layer; or 0
+  // The last of `layers` then does not belong to the model proper, but guesses the token after the next.
+  bool has_draft_head = false;
   // Only the root needs these two, so they do not travel.
   std::optional<EncoderSpec> encoder;
   PoolingSpec pooling;
 
+  size_t main_layers() const { return layers.size() - (has_draft_head ? 1 : 0); }
   // Of all that is looked up for a token.
   size_t embedding_columns() const { return width + layers.size() * layer_embedding_width; }
 
   auto fields() {
     return std::tie(width, vocab_size, trained_context, norm_epsilon, embedding_scale, logit_divisor, ropes,
-                    layers, logit_cap, post_norms, layer_scalars, layer_embedding_width);
+                    layers, logit_cap, post_norms, layer_scalars, layer_embedding_width, has_draft_head);
   }
 };
 
@@ -159,6 +163,11 @@ constexpr size_t max_layers = 512;
 
 // Throws std::invalid_argument, naming the value, unless the engine can run this model.
 void validate(const ModelSpec& spec);
+
+void drop_draft_head(ModelSpec& spec);
+
+// The later layers remember nothing, so a token that needs no output skips them.
+size_t layers_up_to_last_state(const ModelSpec& spec);
 
 // Calls change(AttentionSpec&, layer index) for each layer that has attention.
 template <class Change>

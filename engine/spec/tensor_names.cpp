@@ -34,6 +34,15 @@ std::span<const TensorName> usual_names() {
       {{up}, "blk.{0}.ffn_up_exps.weight", "model.layers.{0}.mlp.experts.{1}.up_proj.weight", experts},
       {{down}, "blk.{0}.ffn_down_exps.weight", "model.layers.{0}.mlp.experts.{1}.down_proj.weight", experts},
       {{gate, up}, "blk.{0}.ffn_gate_up_exps.weight", "", experts},
+      {{draft_embedding_norm}, "blk.{0}.nextn.enorm.weight", "mtp.pre_fc_norm_embedding.weight"},
+      {{draft_state_norm}, "blk.{0}.nextn.hnorm.weight", "mtp.pre_fc_norm_hidden.weight"},
+      {{draft_projection}, "blk.{0}.nextn.eh_proj.weight", "mtp.fc.weight"},
+      {{draft_output_norm}, "blk.{0}.nextn.shared_head_norm.weight", "mtp.norm.weight"},
+      // Ollama's
+      {{draft_embedding_norm}, "mtp.pre_fc_norm_embedding.weight", ""},
+      {{draft_state_norm}, "mtp.pre_fc_norm_hidden.weight", ""},
+      {{draft_projection}, "mtp.fc.weight", ""},
+      {{draft_output_norm}, "mtp.norm.weight", ""},
       // As transformers 5 can save them.
       {{gate, up}, "", "model.layers.{0}.mlp.experts.gate_up_proj", experts},
       {{down}, "", "model.layers.{0}.mlp.experts.down_proj", experts},
@@ -52,6 +61,7 @@ TensorNames::TensorNames(std::span<const TensorName> own, const std::vector<Tens
   for (const TensorSpec& tensor : table) {
     if (tensor.id.layer == rows_.size()) rows_.emplace_back(static_cast<size_t>(Role::count));
     rows_[tensor.id.layer][static_cast<size_t>(tensor.id.role)] = stacked_rows(tensor) * tensor.parts;
+    if (tensor.id.role == Role::draft_projection) draft_layer_ = tensor.id.layer;
   }
 }
 
@@ -81,6 +91,17 @@ TensorPlace TensorNames::place_in(const TensorName& name, const TensorSpec& tens
   return place;
 }
 
+// Only llama.cpp numbers a draft head's layer after the others.
+void TensorNames::add_draft_places(std::vector<TensorPlace>& places) const {
+  const std::string prefix =
+      fmt::format("{}.{}.", naming_ == Naming::gguf ? "blk" : "model.layers", draft_layer_.value());
+  for (TensorPlace place : std::vector(places)) {
+    if (!place.name.starts_with(prefix)) continue;
+    place.name.replace(0, prefix.size(), "mtp.layers.0.");
+    places.push_back(std::move(place));
+  }
+}
+
 std::vector<TensorPlace> TensorNames::places_of(const TensorSpec& tensor) const {
   const auto scope = tensor.experts > 0 ? TensorName::of_experts : TensorName::plain;
   std::vector<TensorPlace> places;
@@ -90,6 +111,7 @@ std::vector<TensorPlace> TensorNames::places_of(const TensorSpec& tensor) const 
       if (std::ranges::count(name.roles, tensor.id.role) > 0) places.push_back(place_in(name, tensor));
     }
   }
+  if (tensor.id.layer == draft_layer_) add_draft_places(places);
   return places;
 }
 

@@ -1,6 +1,7 @@
 // What GGUF and transformers call each tensor.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -39,10 +40,12 @@ class TensorNames {
 
  private:
   TensorPlace place_in(const TensorName& name, const TensorSpec& tensor) const;
+  void add_draft_places(std::vector<TensorPlace>& places) const;
   std::string_view pattern_of(const TensorName& name) const;
 
   std::span<const TensorName> own_;
   Naming naming_;
+  std::optional<uint32_t> draft_layer_;
   std::vector<std::vector<size_t>> rows_;  // [layer][role], of all parts together
 };
 

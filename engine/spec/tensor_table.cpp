@@ -16,7 +16,7 @@ constexpr Split by_strips = by_rows(strip_rows);
 
 class TableBuilder {
  public:
-  explicit TableBuilder(const ModelSpec& spec) : width_(spec.width) {
+  TableBuilder(const ModelSpec& spec, size_t most_experts) : width_(spec.width), most_experts_(most_experts) {
     // This and the output lose the most accuracy at four bits.
     matrix(Role::embedding, {spec.vocab_size, width_}, {Split::Kind::in_file}, Exchange::mixer_input)
         .precision = Precision::eight_bits;
@@ -28,22 +28,36 @@ class TableBuilder {
  private:
   void add_decoder(const ModelSpec& spec) {
     if (spec.layer_embedding_width > 0) add_layer_embeddings(spec);
-    const auto add_any = [&](const auto& block) { add(block); };
-    for (const LayerSpec& layer : spec.layers) {
-      vector(Role::mixer_norm, width_);
-      std::visit(add_any, layer.mixer);
-      if (spec.post_norms) vector(Role::mixer_post_norm, width_);
-      vector(Role::feed_forward_norm, width_);
-      std::visit(add_any, layer.feed_forward);
-      if (spec.post_norms) vector(Role::feed_forward_post_norm, width_);
-      if (spec.layer_embedding_width > 0) add_layer_embedding(spec.layer_embedding_width);
-      if (spec.layer_scalars) vector(Role::layer_scalar, 1);
-      ++layer_;
-    }
+    for (; layer_ < spec.main_layers(); ++layer_) add_layer(spec);
     layer_ = 0;
     vector(Role::output_norm, width_);
     matrix(Role::output, {spec.vocab_size, width_}, by_strips, Exchange::head_input).precision =
         Precision::eight_bits;
+    for (TensorSpec& tensor : since(table.size() - 2)) tensor.holders = Holders::last_stage;
+    // Last, so that the others have the same places in the shard cache without it.
+    if (spec.has_draft_head) add_draft_head(spec);
+  }
+
+  void add_layer(const ModelSpec& spec) {
+    const auto add_any = [&](const auto& block) { add(block); };
+    vector(Role::mixer_norm, width_);
+    std::visit(add_any, spec.layers[layer_].mixer);
+    if (spec.post_norms) vector(Role::mixer_post_norm, width_);
+    vector(Role::feed_forward_norm, width_);
+    std::visit(add_any, spec.layers[layer_].feed_forward);
+    if (spec.post_norms) vector(Role::feed_forward_post_norm, width_);
+    if (spec.layer_embedding_width > 0) add_layer_embedding(spec.layer_embedding_width);
+    if (spec.layer_scalars) vector(Role::layer_scalar, 1);
+  }
+
+  void add_draft_head(const ModelSpec& spec) {
+    layer_ = static_cast<uint32_t>(spec.main_layers());
+    vector(Role::draft_embedding_norm, width_);
+    vector(Role::draft_state_norm, width_);
+    matrix(Role::draft_projection, {width_, 2 * width_}, by_strips, Exchange::mixer_input).has_own_input =
+        true;
+    add_layer(spec);
+    vector(Role::draft_output_norm, width_);
   }
 
   void add_encoder(const ModelSpec& spec) {
@@ -138,7 +152,7 @@ class TableBuilder {
   void add(const ExpertsSpec& block) {
     add_router(block);
     if (block.shared_width > 0) {
-      matrix(Role::shared_router, {1, width_}, {}, Exchange::feed_forward_input).precision = Precision::exact;
+      add_router_matrix(Role::shared_router, 1);
       add_shared_mlp(block.shared_width);
     }
     add_experts(block);
@@ -170,15 +184,20 @@ class TableBuilder {
     table.back().has_own_input = true;
   }
 
+  void add_router_matrix(Role role, size_t rows) {
+    TensorSpec& tensor = matrix(role, {rows, width_}, {}, Exchange::feed_forward_input);
+    tensor.precision = Precision::exact;
+    tensor.is_router = true;
+  }
+
   void add_router(const ExpertsSpec& block) {
-    matrix(Role::router, {block.count, width_}, {}, Exchange::feed_forward_input).precision =
-        Precision::exact;
+    add_router_matrix(Role::router, block.count);
     if (block.biases) vector(Role::router_bias, block.count);
     if (block.choice_bias) vector(Role::choice_bias, block.count);
   }
 
   void add_experts(const ExpertsSpec& block) {
-    for (uint32_t expert = 0; expert < block.count; ++expert) {
+    for (uint32_t expert = 0; expert < std::min(block.count, most_experts_); ++expert) {
       const size_t first = table.size();
       add(MlpSpec{block.width});
       if (block.biases) {
@@ -206,11 +225,13 @@ class TableBuilder {
     const size_t all = spec.layers.size() * spec.layer_embedding_width;
     matrix(Role::layer_embeddings, {spec.vocab_size, all}, {Split::Kind::in_file}, Exchange::mixer_input)
         .precision = Precision::eight_bits;
-    TensorSpec& projection = matrix(Role::layer_embeddings_projection, {all, width_},
-                                    by_rows(spec.layer_embedding_width), Exchange::mixer_input);
+    const Split by_layers{Split::Kind::by_layers, static_cast<uint32_t>(spec.layer_embedding_width)};
+    TensorSpec& projection =
+        matrix(Role::layer_embeddings_projection, {all, width_}, by_layers, Exchange::mixer_input);
     projection.precision = Precision::eight_bits;
     projection.has_own_input = true;
     vector(Role::layer_embeddings_norm, spec.layer_embedding_width);
+    for (TensorSpec& tensor : since(table.size() - 2)) tensor.holders = Holders::all_stages;
   }
 
   // Every rank holds these small matrices whole, which saves two exchanges a layer.
@@ -234,13 +255,18 @@ class TableBuilder {
   }
 
   size_t width_;
+  size_t most_experts_;
   uint32_t layer_ = 0;
 };
 
 }  // namespace
 
 std::vector<TensorSpec> tensors_of(const ModelSpec& spec) {
-  return TableBuilder(spec).table;
+  return TableBuilder(spec, max_experts).table;
+}
+
+std::vector<TensorSpec> distinct_tensors_of(const ModelSpec& spec) {
+  return TableBuilder(spec, 1).table;
 }
 
 bool is_typical(const TensorSpec& tensor) {
@@ -248,7 +274,7 @@ bool is_typical(const TensorSpec& tensor) {
 }
 
 TensorSpec typical_matrix(const ModelSpec& spec) {
-  const std::vector<TensorSpec> table = tensors_of(spec);
+  const std::vector<TensorSpec> table = distinct_tensors_of(spec);
   const auto expert = std::ranges::find_if(table, &TensorSpec::experts);
   return expert != table.end() ? *expert : *std::ranges::find_if(table, is_typical);
 }

@@ -80,6 +80,10 @@ enum class Role : uint32_t {
   pooler_bias,
   score,
   score_bias,
+  draft_embedding_norm,
+  draft_state_norm,
+  draft_projection,
+  draft_output_norm,
   count,
 };
 
@@ -115,6 +119,7 @@ struct Split {
     whole,    // small enough for every rank to hold it
     in_file,  // no rank holds it; the root reads the rows that a step needs
     by_rows,
+    by_layers,  // a unit for each layer, which that layer's stage divides
   };
 
   Kind kind = Kind::whole;
@@ -123,6 +128,9 @@ struct Split {
   // that serve its own, so neighbours may both hold one.
   uint32_t serves = 1;
 };
+
+// Which stages of a plan hold a tensor.
+enum class Holders : uint8_t { stage_of_layer, last_stage, all_stages };
 
 // How far --quantize may round it.
 enum class Precision : uint8_t { exact, eight_bits, any };
@@ -140,6 +148,8 @@ struct TensorSpec {
   uint32_t parts = 1;  // of its role in its layer, which a file stacks and the ranks divide one by one
   uint32_t taps = 0;   // if this vector is a convolution's weights, [channel][taps]
   bool has_own_input = false;  // it is used after `input`, but multiplied with something else
+  bool is_router = false;
+  Holders holders = Holders::stage_of_layer;
 
   bool is_held_matrix() const { return !is_vector && split.kind != Split::Kind::in_file; }
   // A token reads only some experts. For sums of work, the first ones stand for those.
@@ -148,6 +158,8 @@ struct TensorSpec {
 
 // In the order of use, which is also that of a rank's memory and of the shard cache's format.
 std::vector<TensorSpec> tensors_of(const ModelSpec& spec);
+// The same with only the first expert of each layer, which is much quicker for sums over a mixture.
+std::vector<TensorSpec> distinct_tensors_of(const ModelSpec& spec);
 
 // Whether it is of the kind that has most of a model's weights: a feed-forward block's first, wide matrices.
 bool is_typical(const TensorSpec& tensor);

@@ -33,6 +33,9 @@ Json node_object(const NodeReport& node, const char* state, const std::string& p
           {"throttled", node.is_throttled != 0},
           {"under_voltage", node.lacks_power != 0},
           {"share", node.share},
+          {"stage", node.stage ? Json(*node.stage) : Json()},
+          {"first_layer", node.layers.begin},
+          {"layers", node.layers.size()},
           {"prefill_threads", node.threads.prefill},
           {"decode_threads", node.threads.decode},
           {"kernels", node.kernels.empty() ? Json() : Json(node.kernels)},
@@ -66,19 +69,21 @@ std::string cluster_report(const EngineStatus& status, const ClusterStatus& clus
     nodes.push_back(
         node_object(node, worker.problem.empty() ? "joining" : "absent", worker.problem, worker.is_spare));
   }
-  return print_json({{"state", name_of(status.state)},
-                     {"stalled", status.state == EngineState::stalled},
-                     {"message", status.message.empty() ? Json() : Json(status.message)},
-                     {"switching", status.state == EngineState::switching},
-                     {"model", model.summary.name},
-                     {"context", model.context},
-                     {"running", load.running},
-                     {"waiting", load.waiting},
-                     {"generated_tokens", generated_tokens},
-                     {"loads", cluster.loads},
-                     {"weight_bytes_sent", cluster.weight_bytes_sent},
-                     {"warnings", cluster.warnings},
-                     {"nodes", nodes}});
+  return print_json(
+      {{"state", name_of(status.state)},
+       {"stalled", status.state == EngineState::stalled},
+       {"message", status.message.empty() ? Json() : Json(status.message)},
+       {"switching", status.state == EngineState::switching},
+       {"model", model.summary.name},
+       {"context", model.context},
+       {"running", load.running},
+       {"waiting", load.waiting},
+       {"generated_tokens", generated_tokens},
+       {"loads", cluster.loads},
+       {"weight_bytes_sent", cluster.weight_bytes_sent},
+       {"saved_prefix_bytes", {{"memory", cluster.saved_in_memory}, {"disk", cluster.saved_on_disk}}},
+       {"warnings", cluster.warnings},
+       {"nodes", nodes}});
 }
 
 }  // namespace bramble

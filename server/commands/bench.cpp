@@ -68,7 +68,7 @@ void run_bench(const Settings& settings) {
 
     BenchReport report{model.name,
                        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(),
-                       settings.link, deployment.status().weight_bytes_sent};
+                       ranks.options().deployment.emulation, deployment.status().weight_bytes_sent};
     size_t filled = 0;
     for (const BenchCase& what : cases) {
       log_info(fmt::format("test {} of {}", report.measurements.size() + 1, cases.size()));
@@ -76,10 +76,11 @@ void run_bench(const Settings& settings) {
       filled = deployment.resume(0, 0, filled);
       prefill(deployment, filled, what.depth, meter, stop);
       filled = what.depth;
-      report.measurements.push_back(measure(deployment, what, bench.repetitions, meter, stop));
+      report.measurements.push_back(
+          measure(deployment, what, bench.repetitions, report.emulation, meter, stop));
       if (stop.stop_requested()) return;
     }
-    report.nodes = deployment.nodes(true);
+    report.nodes = deployment.nodes(!report.emulation.has_own_clocks);
     print_result(settings.json ? as_json(report) : as_table(report));
   });
 }

@@ -19,11 +19,9 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-// The one published round trip between two Pi 5s is 0.226 ms.
-constexpr std::string_view default_described_link = "1gbit,125us";
-
 void check_described_nodes(const Settings& settings) {
-  if (!settings.workers.empty() || settings.local_workers > 0 || settings.discover) {
+  if (!settings.workers.empty() || settings.local_workers > 0 || settings.discover ||
+      settings.emulated_nodes > 0) {
     throw UsageError("--nodes describes machines in place of real ones, so leave out the workers");
   }
   if (!settings.shares.empty() && settings.shares.size() != settings.described_nodes.size()) {
@@ -44,58 +42,67 @@ uint64_t draft_bytes_for(const Settings& settings, const ModelDescription& model
   return memory.loaded + memory.later;
 }
 
+bool uses_draft_head(const Settings& settings) {
+  return settings.speculate && settings.draft_model.empty();
+}
+
 std::optional<Placement> place_on_real_nodes(const Settings& settings, const ModelDescription& model,
                                              uint64_t draft_bytes, const std::stop_token& stop) {
   const Ranks ranks(settings);
   WorkerGroup group(ranks.options().group);
   DeploymentOptions options = ranks.options().deployment;
   options.draft_bytes = draft_bytes;
+  options.uses_draft_head = uses_draft_head(settings);
   return Deployment(group, model, options).plan(stop);
 }
 
 Placement place_on_described_nodes(const Settings& settings, const ModelDescription& model,
                                    uint64_t draft_bytes) {
-  Placement placement{configure(model, settings.max_seq_len, settings.batch_size), settings.described_nodes};
-  auto& [config, nodes, shares, idle_positions, idle_rooms] = placement;
-  nodes[0].draft_bytes = draft_bytes;
+  std::vector<NodeFacts> nodes = settings.described_nodes;
+  const net::LinkSpeed link =
+      settings.link == net::LinkSpeed{} ? net::parse_link_speed(usual_link) : settings.link;
   for (NodeFacts& node : nodes) {
-    node.link =
-        settings.link == net::LinkSpeed{} ? net::parse_link_speed(default_described_link) : settings.link;
+    if (node.link == net::LinkSpeed{}) node.link = link;
   }
-  shares = settings.shares.empty() ? within_memory(config, nodes, shares_by_speed(config, nodes))
-                                   : to_shares(settings.shares);
-  config.context = fit_context(config, nodes, shares);
-  return placement;
+  return place(configure(model, settings.max_seq_len, settings.batch_size, uses_draft_head(settings)),
+               std::move(nodes), {.split = settings.split, .draft_bytes = draft_bytes}, {settings.shares}, 0);
 }
 
 MemoryNeed need_of(const Placement& placement, size_t rank) {
-  MemoryNeed need = memory_need(placement.config, make_plan(placement.shares)[rank]);
+  MemoryNeed need = memory_need(placement.config, placement.partition().slices[rank]);
   need.working += placement.nodes[rank].draft_bytes;
   return need;
+}
+
+const char* kind_of_nodes(const Settings& settings) {
+  if (!settings.described_nodes.empty()) return "described";
+  return settings.emulated_nodes > 0 ? "emulated" : "measured";
 }
 
 std::string name_of(const NodeFacts& node) {
   return node.name == "the root" ? "root" : node.name;
 }
 
-std::string plan_as_table(const std::string& model, const Placement& placement, bool is_described) {
+std::string plan_as_table(const std::string& model, const Placement& placement, const Settings& settings) {
+  const Partition partition = placement.partition();
   size_t width = 4;
   for (const NodeFacts& node : placement.nodes) width = std::max(width, name_of(node).size());
   std::string text = fmt::format(
-      "{}, with a context of {} tokens, on {} nodes\n\n{:<{}}  share  weights MB  needs MB  has MB  read "
+      "{}, with a context of {} tokens, on {} nodes\n\n{:<{}}  share   layers  weights MB  needs MB  has MB  "
+      "read "
       "GB/s  GMAC/s  link\n",
-      model, placement.config.context, is_described ? "described" : "measured", "node", width);
+      model, placement.config.context, kind_of_nodes(settings), "node", width);
   for (size_t rank = 0; rank < placement.nodes.size(); ++rank) {
     const NodeFacts& node = placement.nodes[rank];
     const MemoryNeed need = need_of(placement, rank);
     text +=
-        fmt::format("{:<{}}  {:>4.0f}%  {:>10}  {:>8}  {:>6}  {:>9.1f}  {:>6.0f}  {}\n", name_of(node), width,
-                    100 * placement.share_of(rank), need.weights / 1'000'000,
-                    need.with_context(placement.config.context) / 1'000'000,
+        fmt::format("{:<{}}  {:>4.0f}%  {:>7}  {:>10}  {:>8}  {:>6}  {:>9.1f}  {:>6.0f}  {}\n", name_of(node),
+                    width, 100 * partition.share_of(rank), layers_text(partition.layers_of(rank)),
+                    need.weights / 1'000'000, need.with_context(placement.config.context) / 1'000'000,
                     (node.info.available_memory + node.info.held_memory) / 1'000'000, node.speed.decode / 1e9,
                     node.speed.prefill / 1e9, placement.nodes.size() > 1 ? net::to_string(node.link) : "");
   }
-  const Forecast speed = forecast(placement.config, placement.nodes, placement.shares);
+  const Forecast speed = forecast(placement.config, placement.nodes, placement.plan);
   text += fmt::format("\nPredicted: prefill {:.1f} tokens/s, decode {:.1f} tokens/s\n", speed.prefill,
                       speed.decode);
   if (const uint64_t bytes = placement.nodes[0].draft_bytes; bytes > 0) {
@@ -106,13 +113,18 @@ std::string plan_as_table(const std::string& model, const Placement& placement, 
   return text;
 }
 
-std::string plan_as_json(const std::string& model, const Placement& placement, bool is_described) {
+std::string plan_as_json(const std::string& model, const Placement& placement, const Settings& settings) {
+  const Partition partition = placement.partition();
   Json nodes = Json::array();
   for (const NodeFacts& node : placement.nodes) {
     const size_t rank = nodes.size();
     const MemoryNeed need = need_of(placement, rank);
+    const std::optional<size_t> stage = partition.stage_of(rank);
     nodes.push_back({{"name", name_of(node)},
-                     {"share", placement.share_of(rank)},
+                     {"share", partition.share_of(rank)},
+                     {"stage", stage ? Json(*stage) : Json()},
+                     {"first_layer", partition.layers_of(rank).begin},
+                     {"layers", partition.layers_of(rank).size()},
                      {"weight_bytes", need.weights},
                      {"needed_memory_bytes", need.with_context(placement.config.context)},
                      {"available_memory_bytes", node.info.available_memory + node.info.held_memory},
@@ -121,10 +133,11 @@ std::string plan_as_json(const std::string& model, const Placement& placement, b
                      {"link_bytes_per_second", node.link.bytes_per_second},
                      {"link_delay_seconds", node.link.delay_seconds}});
   }
-  const Forecast speed = forecast(placement.config, placement.nodes, placement.shares);
+  const Forecast speed = forecast(placement.config, placement.nodes, placement.plan);
   const Json result{{"model", model},
                     {"context", placement.config.context},
-                    {"described", is_described},
+                    {"described", !settings.described_nodes.empty()},
+                    {"emulated_nodes", settings.emulated_nodes > 0},
                     {"nodes", nodes},
                     {"draft_memory_bytes", placement.nodes[0].draft_bytes},
                     {"prefill_tokens_per_second", speed.prefill},
@@ -147,7 +160,7 @@ void run_plan(const Settings& settings) {
                                                    ? place_on_described_nodes(settings, model, draft_bytes)
                                                    : place_on_real_nodes(settings, model, draft_bytes, stop);
     if (placement) {
-      print_result((settings.json ? plan_as_json : plan_as_table)(model.name, *placement, is_described));
+      print_result((settings.json ? plan_as_json : plan_as_table)(model.name, *placement, settings));
     }
   });
 }

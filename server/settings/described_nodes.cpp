@@ -34,6 +34,16 @@ NodeSpeed speed_of(std::string_view kind) {
   return {decode, 2 * decode, prefill, prefill / 4, pi5.cache_bytes};
 }
 
+// A comma would end the node.
+net::LinkSpeed link_of(std::string_view text) {
+  if (std::ranges::count(text, '/') != 1) {
+    throw std::invalid_argument(fmt::format("expected a link such as @200mbit/2ms, found {}", quote(text)));
+  }
+  std::string link(text);
+  std::ranges::replace(link, '/', ',');
+  return net::parse_link_speed(link);
+}
+
 }  // namespace
 
 std::vector<NodeFacts> parse_described_nodes(std::string_view text) {
@@ -44,6 +54,10 @@ std::vector<NodeFacts> parse_described_nodes(std::string_view text) {
     const bool is_counted = times != std::string_view::npos && kind[times] == 'x';
     const size_t count = is_counted ? parse_integer(kind.substr(0, times), 1, max_ranks) : 1;
     if (is_counted) kind.remove_prefix(times + 1);
+    const size_t at = kind.find('@');
+    const net::LinkSpeed link =
+        at == std::string_view::npos ? net::LinkSpeed{} : link_of(kind.substr(at + 1));
+    kind = kind.substr(0, at);
     const size_t colon = kind.find(':');
     const uint64_t memory =
         colon == std::string_view::npos ? default_memory : parse_size(kind.substr(colon + 1));
@@ -52,7 +66,8 @@ std::vector<NodeFacts> parse_described_nodes(std::string_view text) {
       const std::string name = fmt::format("node {} ({})", nodes.size() + 1, kind);
       nodes.push_back({name,
                        {.machine = name, .available_memory = memory - std::min(memory, system_memory)},
-                       speed_of(kind)});
+                       speed_of(kind),
+                       link});
     }
     if (nodes.size() > max_ranks) {
       throw std::invalid_argument(fmt::format("expected at most {} nodes", max_ranks));

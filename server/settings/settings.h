@@ -25,6 +25,8 @@ class UsageError : public std::runtime_error {
 };
 
 constexpr uint16_t default_api_port = 8080;
+// Of nodes that are described or emulated. The one published round trip between two Pi 5s is 0.226 ms.
+constexpr std::string_view usual_link = "1gbit,125us";
 
 struct BenchSettings {
   std::vector<size_t> prompt_tokens{512};
@@ -51,17 +53,20 @@ struct Settings {
   size_t local_workers = 0;
   bool discover = false;
   std::vector<double> shares;
+  SplitMode split = SplitMode::automatic;
   std::chrono::milliseconds worker_wait = default_worker_wait;
   std::chrono::milliseconds drain_time = std::chrono::seconds(30);
   net::ClusterKey cluster_key;
   bool insecure = false;
   uint64_t shard_cache_bytes = 20'000'000'000;
   net::LinkSpeed link;
+  size_t emulated_nodes = 0;
   std::vector<NodeFacts> described_nodes;
   net::Address listen{"127.0.0.1", default_api_port};
   size_t max_queue = default_queue_depth;
   std::optional<uint64_t> prefix_cache_bytes;  // per node; none: chosen to fit, 0: off
-  std::string api_key;                         // empty: none is needed
+  uint64_t prefix_disk_bytes = 0;
+  std::string api_key;  // empty: none is needed
   std::vector<std::string> cors_origins;
   std::vector<std::string> allowed_hosts;
 

@@ -42,6 +42,12 @@ void set_api_key(Settings& settings, std::string key) {
   settings.api_key = std::move(key);
 }
 
+SplitMode parse_split(Text text) {
+  const std::string mode = parse_choice(text, {"auto", "rows", "layers"});
+  if (mode == "auto") return SplitMode::automatic;
+  return mode == "rows" ? SplitMode::rows : SplitMode::layers;
+}
+
 constexpr auto table = std::to_array<Setting>({
     {"model", "MODEL", CommandSet{serve, inference, bench, plan, perplexity, tokenize, pull, convert, chat},
      Origin::both, "A file, a folder, OWNER/NAME[:QUANT] or a link on Hugging Face, or ollama:NAME[:TAG]",
@@ -85,6 +91,9 @@ constexpr auto table = std::to_array<Setting>({
     {"shares", "X...", roots, Origin::bramble,
      "Parts of the work: the root's, then each worker's (default: by measured speed)",
      [](Settings& s, Text text) { s.shares = parse_shares(text); }},
+    {"split", "MODE", roots, Origin::bramble,
+     "How nodes divide a model: by rows of each matrix, by layers, or auto (default: auto)",
+     [](Settings& s, Text text) { s.split = parse_split(text); }},
     {"worker-wait", "SECONDS", CommandSet{serve, inference, chat}, Origin::bramble,
      "How long to wait for a missing worker before going on without it (default: 5)",
      [](Settings& s, Text text) { s.worker_wait = parse_seconds(text); }},
@@ -105,8 +114,11 @@ constexpr auto table = std::to_array<Setting>({
     {"link", "RATE,DELAY", CommandSet{bench, plan}, Origin::bramble,
      "A link such as 1gbit,125us (one way), which bench emulates and plan assumes",
      [](Settings& s, Text text) { s.link = net::parse_link_speed(text); }},
+    {"emulate-nodes", "N", CommandSet{bench, plan}, Origin::bramble,
+     "Emulate N nodes of one thread, each timed by its own CPU time, on --link or gigabit",
+     [](Settings& s, Text text) { s.emulated_nodes = parse_integer(text, 1, max_local_workers + 1); }},
     {"nodes", "NODE...", CommandSet{plan}, Origin::bramble,
-     "Plan for described machines, such as 4xpi5:8gb, pi4:4gb or 20gbs/150gmacs:16gb",
+     "Plan for described machines, such as 4xpi5:8gb, pi4:4gb or 20gbs/150gmacs:16gb@200mbit/2ms",
      [](Settings& s, Text text) { s.described_nodes = parse_described_nodes(text); }},
     {"host", "HOST", CommandSet{serve, worker, health}, Origin::both,
      "The address to listen on, or to check; 0.0.0.0 opens it to the LAN (default: 127.0.0.1; all for a "
@@ -126,6 +138,9 @@ constexpr auto table = std::to_array<Setting>({
     {"prefix-cache-size", "SIZE", CommandSet{serve, chat}, Origin::bramble,
      "Memory per node for idle conversations, such as 512MB, or off (default: from free memory)",
      [](Settings& s, Text text) { s.prefix_cache_bytes = parse_size(text); }},
+    {"prefix-cache-disk-size", "SIZE", CommandSet{serve, chat}, Origin::bramble,
+     "Disk space on the root for prompts' state that outlasts a restart, such as 4gb (default: off)",
+     [](Settings& s, Text text) { s.prefix_disk_bytes = parse_size(text); }},
     {"api-key-file", "FILE", CommandSet{serve, chat}, Origin::bramble,
      "A file with the API key, which a server requires and its clients send (default: none)",
      [](Settings& s, Text text) { set_api_key(s, read_api_key_file(text)); }},

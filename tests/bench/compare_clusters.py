@@ -1,6 +1,6 @@
-"""Runs two one-thread nodes on this machine in several ways, and prints median ratios to one node.
+"""Runs one-thread nodes on this machine in several ways, and prints median ratios to one node.
 
-    compare_clusters.py MODEL.gguf [--cases link ...] [--dllama PROGRAM MODEL.m]
+    compare_clusters.py MODEL.gguf|SHAPE [--cases link ...] [--dllama PROGRAM MODEL.m]
 
 Every round runs all cases, and a ratio compares figures of one round. It needs two idle cores, and for the
 half-speed node the right to use real-time scheduling.
@@ -23,8 +23,9 @@ from pathlib import Path
 from compare_peers import run_json
 
 PAIR = ["--nthreads", 1, "--local-workers", 1]
+WI_FI = ["--link", "200mbit,2ms"]
 PHASES = ("prefill", "decode")
-ONE_WAY_SECONDS = {"link": 125e-6, "far-link": 1e-3}
+GIGABIT_DELAY_SECONDS = 125e-6
 GIGABIT_BYTES_PER_SECOND = 1e9 / 8 * 1448 / 1538
 FLAGS = {
     "two-threads": ["--nthreads", 2],
@@ -32,26 +33,50 @@ FLAGS = {
     "loopback": PAIR,
     "tls": [*PAIR, "--cluster-key", secrets.token_hex()],
     "link": [*PAIR, "--link", "1gbit,125us"],
-    "far-link": [*PAIR, "--link", "1gbit,1ms"],
+    "wi-fi": [*PAIR, *WI_FI],
+    "wi-fi-rows": [*PAIR, *WI_FI, "--split", "rows"],
+    "emulated-link": ["--emulate-nodes", 2],
+    "emulated-wi-fi": ["--emulate-nodes", 2, *WI_FI],
+    "emulated-1": ["--emulate-nodes", 1],
+    "emulated-4": ["--emulate-nodes", 4],
+    "emulated-8": ["--emulate-nodes", 8],
 }
 # What each case is held against.
 BASELINES = {
     "loopback": "two-threads",
     "link": "two-threads",
-    "far-link": "two-threads",
+    "wi-fi": "one-thread",
+    "wi-fi-rows": "one-thread",
+    "emulated-link": "link",
+    "emulated-wi-fi": "wi-fi",
+    "emulated-4": "emulated-1",
+    "emulated-8": "emulated-1",
     "tls": "loopback",
     "half-speed": "one-thread",
     "plan": "loopback",
+    "plan-wi-fi": "wi-fi",
+    "plan-4": "emulated-4",
+    "plan-8": "emulated-8",
     "dllama": "loopback",
 }
 Result = dict[str, float]
 
 
+def model_flags(options: argparse.Namespace) -> list[object]:
+    """No folder can be made under /dev/null, so no run takes its shares from an earlier one."""
+    return ["--model" if options.model.exists() else "--shape", options.model, "--cache-dir", os.devnull]
+
+
 def bench(options: argparse.Namespace, flags: list[object], prefix: tuple[object, ...] = ()) -> Result:
-    lengths = ["--prompt-tokens", options.prompt_tokens, "--decode-tokens", 64, "--repetitions", 1]
-    report = run_json(
-        [*prefix, options.bramble, "bench", "--json", "--model", options.model, *lengths, *flags]
-    )
+    lengths = [
+        "--prompt-tokens",
+        options.prompt_tokens,
+        "--decode-tokens",
+        options.decode_tokens,
+        "--repetitions",
+        1,
+    ]
+    report = run_json([*prefix, options.bramble, "bench", "--json", *model_flags(options), *lengths, *flags])
     prefill, decode = report["tests"]
     return {
         "prefill": prefill["tokens_per_second"],
@@ -123,15 +148,20 @@ def distributed_llama(options: argparse.Namespace) -> Result:
             "--workers",
             address,
         ]
-        command += ["--prompt", "~" * options.prompt_tokens, "--steps", options.prompt_tokens + 64]
+        command += [
+            "--prompt",
+            "~" * options.prompt_tokens,
+            "--steps",
+            options.prompt_tokens + options.decode_tokens,
+        ]
         output = subprocess.run(list(map(str, command)), capture_output=True, check=True).stdout
     prefill, decode = map(float, re.findall(rb"tokens/s: ([\d.]+)", output))
     return {"prefill": prefill, "decode": decode}
 
 
 def measure(case: str, options: argparse.Namespace) -> Result:
-    if case == "plan":
-        report = run_json([options.bramble, "plan", "--json", "--model", options.model, *PAIR])
+    if case.startswith("plan"):
+        report = run_json([options.bramble, "plan", "--json", *model_flags(options), *FLAGS[BASELINES[case]]])
         return {phase: report[f"{phase}_tokens_per_second"] for phase in PHASES}
     special = {"half-speed": with_half_speed_worker, "dllama": distributed_llama}
     return special[case](options) if case in special else bench(options, FLAGS[case])
@@ -146,8 +176,8 @@ def remarks(case: str, results: dict[str, Result]) -> dict[str, float]:
             ratios[f"{phase}, pair to fast beside slow"] = own[phase] / own[f"fast {phase}"]
         return {f"{name} %": 100 * value for name, value in ratios.items()}
     found = {"us per exchange": 1e6 * own["exchange"]} if "exchange" in own else {}
-    if case in ONE_WAY_SECONDS:
-        on_the_wire = own["exchanges"] * ONE_WAY_SECONDS[case] + own["bytes"] / GIGABIT_BYTES_PER_SECOND
+    if case == "link" and "loopback" in results:
+        on_the_wire = own["exchanges"] * GIGABIT_DELAY_SECONDS + own["bytes"] / GIGABIT_BYTES_PER_SECOND
         found["% hidden"] = 100 * (1 - (1 / own["decode"] - 1 / results["loopback"]["decode"]) / on_the_wire)
     return found
 
@@ -173,13 +203,17 @@ def main() -> None:
     parser.add_argument("--bramble", default="build/bramble")
     parser.add_argument("--dllama", nargs=2, metavar=("PROGRAM", "MODEL.m"))
     parser.add_argument(
-        "--cases", nargs="*", choices=sorted(set(BASELINES) - {"dllama"}), default=["link", "tls"]
+        "--cases",
+        nargs="*",
+        choices=sorted(set(BASELINES) - {"dllama"}),
+        default=["loopback", "link", "wi-fi"],
     )
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--prompt-tokens", type=int, default=512)
+    parser.add_argument("--decode-tokens", type=int, default=64)
     options = parser.parse_args()
 
-    cases = list(dict.fromkeys(["loopback", *options.cases, *["dllama"] * bool(options.dllama)]))
+    cases = list(dict.fromkeys([*options.cases, *["dllama"] * bool(options.dllama)]))
     needed = list(dict.fromkeys(name for case in cases for name in (BASELINES[case], case)))
     rounds = [{case: measure(case, options) for case in needed} for _ in range(options.rounds)]
     print("| Case | Against | Prefill | Ratio (range) | Decode | Ratio (range) | Decode's details |")

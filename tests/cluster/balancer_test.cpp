@@ -25,10 +25,10 @@ struct SimulatedCluster {
     for (size_t period = 0; period < periods; ++period) {
       double longest = 0;
       for (size_t i = 0; i < totals.size(); ++i) {
-        longest = std::max(longest, placement.share_of(i) / speeds[i]);
+        longest = std::max(longest, placement.partition().share_of(i) / speeds[i]);
       }
       for (size_t i = 0; i < totals.size(); ++i) {
-        const double own = placement.share_of(i) / speeds[i];
+        const double own = placement.partition().share_of(i) / speeds[i];
         totals[i] = totals[i] + StepTotals{own, longest - own + waiting, 0, 0, 100};
       }
       balancer.observe(totals);
@@ -44,11 +44,12 @@ struct SimulatedCluster {
     } else if (change->spare) {
       change->nodes.erase(change->nodes.begin() + static_cast<ptrdiff_t>(*change->spare));
     }
-    start(place(placement.config, change->nodes, {}, {}, 0));
+    start(place(placement.config, change->nodes, by_rows, {}, 0));
     return true;
   }
 
-  Balancer balancer{{}};
+  const DeploymentOptions by_rows{.split = SplitMode::rows};
+  Balancer balancer{by_rows};
   Placement placement;
   std::vector<StepTotals> totals;
 };
@@ -62,13 +63,13 @@ TEST_CASE("shares follow a node that slows down, and come back") {
   CHECK(cluster.balancer.is_slow(slow));
   CHECK(!cluster.balancer.is_slow(0));
   REQUIRE(cluster.adjust());
-  CHECK(cluster.placement.share_of(slow) == doctest::Approx(0.4 / 1.4).epsilon(0.03));
+  CHECK(cluster.placement.partition().share_of(slow) == doctest::Approx(0.4 / 1.4).epsilon(0.03));
   cluster.work({1, 0.4}, 100);
   CHECK(!cluster.adjust());
   CHECK(cluster.balancer.is_slow(slow));
   cluster.work({1, 1}, 30);
   REQUIRE(cluster.adjust());
-  CHECK(cluster.placement.share_of(slow) == 0.5);
+  CHECK(cluster.placement.partition().share_of(slow) == 0.5);
   CHECK(!cluster.balancer.is_slow(slow));
 }
 
@@ -107,7 +108,7 @@ TEST_CASE("a root that only slows the others gives up its share, until it is fas
   cluster.work({0.1, 1}, 2, 1);
   REQUIRE(cluster.adjust());
   REQUIRE(cluster.placement.nodes.size() == 2);
-  CHECK(cluster.placement.share_of(0) == 0);
+  CHECK(cluster.placement.partition().share_of(0) == 0);
   cluster.work({0.1, 1}, 100);
   CHECK(!cluster.adjust());
   CHECK(cluster.balancer.is_slow(0));
@@ -134,4 +135,28 @@ TEST_CASE("a node whose speed swings is followed ever more slowly") {
   }
   CHECK(changes > 0);
   CHECK(changes <= 4);
+}
+
+TEST_CASE("a stage that slows down gives up layers, and stages that keep their pace stay") {
+  const DeploymentOptions options{.split = SplitMode::layers};
+  const Placement pair = placed({1, 1});
+  const Placement placement = place(pair.config, pair.nodes, options, {}, 0);
+  const Forecast expected = forecast(placement.config, placement.nodes, placement.plan);
+  Balancer balancer(options);
+  balancer.start(placement, 2);
+  std::vector<StepTotals> totals(2);
+  const auto decode = [&](double pace_of_worker) {
+    const double root = 10 * expected.ranks[0].decode,
+                 worker = 10 * expected.ranks[1].decode / pace_of_worker;
+    for (int period = 0; period < 20; ++period) {
+      totals = {totals[0] + StepTotals{root, worker, 0, 0, 10, 10},
+                totals[1] + StepTotals{worker, root, 0, 0, 10, 10}};
+      balancer.observe(totals);
+    }
+    return balancer.adjust();
+  };
+  CHECK_FALSE(decode(1));
+  const Adjustment change = decode(0.3).value();
+  CHECK(balancer.is_slow(1));
+  CHECK(place(pair.config, change.nodes, options, {}, 0).partition().layers_of(1) == Range{0, 7});
 }

@@ -62,11 +62,12 @@ std::vector<ModelDescription> forgetful_models() {
 }
 
 struct SmallCluster {
-  explicit SmallCluster(size_t ranks, size_t context = 128, ModelDescription own_model = small_model())
+  explicit SmallCluster(size_t ranks, size_t context = 128, ModelDescription own_model = small_model(),
+                        std::vector<uint32_t> stages = {})
       : model(std::move(own_model)),
         workers(ranks - 1, 1),
         group({.workers = workers.addresses, .threads = 1}),
-        deployment(group, model, {.context = context}) {
+        deployment(group, model, {.context = context, .stages = std::move(stages)}) {
     REQUIRE(deployment.bring_up());
   }
 
@@ -87,6 +88,12 @@ std::vector<uint32_t> run_tokens(Deployment& deployment, Token first, Token end,
   std::vector<uint32_t> bits(logits.size());
   std::memcpy(bits.data(), logits.data(), logits.size_bytes());
   return bits;
+}
+
+std::vector<std::byte> saved_from(Deployment& deployment, StateRun run) {
+  std::vector<std::byte> bytes(deployment.saved_bytes(run));
+  deployment.save(0, run, bytes);
+  return bytes;
 }
 
 std::vector<uint32_t> logits_of_one_node(Token first, Token end) {
@@ -114,23 +121,25 @@ TEST_CASE("accepting a part of a step, or resuming, is as if the rest had never 
 }
 
 TEST_CASE("saved state is the same for any plan, and another plan goes on from it with the same bits") {
-  const auto save_on = [](size_t ranks) {
-    SmallCluster cluster(ranks);
+  const StateRun first{{0, 7}}, second{{7, 40}};
+  const auto save_on = [&](size_t ranks, const std::vector<uint32_t>& stages) {
+    SmallCluster cluster(ranks, 128, small_model(), stages);
     run_tokens(cluster.deployment, 0, 45);
-    return std::vector{cluster.deployment.save({0, 7}), cluster.deployment.save({7, 40})};
+    return std::vector{saved_from(cluster.deployment, first), saved_from(cluster.deployment, second)};
   };
-  const std::vector<SavedState> runs = save_on(3);
-  CHECK(runs == save_on(1));
-  CHECK(runs[1].heads.at(1).at(1).size() == 33 * 2 * 48 * sizeof(uint16_t));
+  const auto runs = save_on(3, {});
+  CHECK(runs == save_on(1, {}));
+  CHECK(runs == save_on(3, {1, 0, 1}));
+  // Two layers of two heads, each with a key and a value.
+  CHECK(runs[1].size() == 33 * 2 * 2 * 2 * 48 * sizeof(uint16_t));
 
-  SmallCluster other(5, 200);
+  SmallCluster other(5, 200, small_model(), {0, 1, 0, 1, 1});
   Deployment& deployment = other.deployment;
-  CHECK_THROWS_WITH(deployment.load(runs[1]), doctest::Contains("does not start where"));
-  SavedState cut = runs[0];
-  cut.heads[1][0].pop_back();
-  CHECK_THROWS_WITH(deployment.load(cut), doctest::Contains("other layers or heads"));
-  for (const SavedState& run : runs) deployment.load(run);
-  CHECK_THROWS_WITH(deployment.save({0, 41}), doctest::Contains("lacks the positions"));
+  CHECK_THROWS_WITH(deployment.load(0, second, runs[1]), doctest::Contains("does not start where"));
+  CHECK_THROWS_WITH(deployment.load(0, first, runs[1]), doctest::Contains("other layers or heads"));
+  deployment.load(0, first, runs[0]);
+  deployment.load(0, second, runs[1]);
+  CHECK_THROWS_WITH(saved_from(deployment, {{0, 41}}), doctest::Contains("lacks the positions"));
   CHECK(run_tokens(deployment, 40, 50) == logits_of_one_node(0, 50));
 }
 
@@ -139,16 +148,18 @@ TEST_CASE("state that cannot be cut is undone, resumed and moved with the same b
     INFO(model.keys.architecture);
     SmallCluster single(1, 700, model);
     const std::vector<uint32_t> expected = run_tokens(single.deployment, 0, 303);
-    SmallCluster cluster(3, 700, model);
+    SmallCluster cluster(3, 700, model, {0, 1, 1});
     Deployment& deployment = cluster.deployment;
     run_tokens(deployment, 0, 290);
     run_tokens(deployment, 290, 306, true);
     deployment.accept(11);
     deployment.checkpoint(0);
-    const SavedState saved = deployment.save({0, 301});
+    const StateRun run{{0, 301}, true};
+    const std::vector<std::byte> saved = saved_from(deployment, run);
     CHECK(run_tokens(deployment, 301, 303, true) == expected);
     run_tokens(deployment, 303, 650);
-    CHECK_THROWS_WITH(deployment.save({0, 301}), doctest::Contains("cannot be saved"));
+    CHECK(saved_from(deployment, run) == saved);  // from the checkpoint
+    CHECK_THROWS_WITH(saved_from(deployment, {{0, 302}, true}), doctest::Contains("cannot be saved"));
     for (const size_t sequence : {1, 0}) {
       CHECK(deployment.resume(sequence, 0, 302) == 301);
       deployment.select(sequence);
@@ -158,7 +169,7 @@ TEST_CASE("state that cannot be cut is undone, resumed and moved with the same b
     run_tokens(single.deployment, 1, 302);
     CHECK(run_tokens(single.deployment, 301, 303) != expected);
     single.deployment.resume(0, 0, 0);
-    single.deployment.load(saved);
+    single.deployment.load(0, run, saved);
     CHECK(run_tokens(single.deployment, 301, 303) == expected);
   }
 }

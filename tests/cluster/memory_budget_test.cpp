@@ -28,7 +28,7 @@ std::vector<NodeFacts> facts_of(const std::vector<NodeMemory>& nodes) {
 size_t context_for(const std::vector<NodeMemory>& nodes, size_t asked = 0, size_t preferred = 0) {
   ModelConfig config = llama_8b();
   config.context = asked;
-  return fit_context(config, facts_of(nodes), Shares(nodes.size(), 1), preferred);
+  return fit_context(config, facts_of(nodes), {Shares(nodes.size(), 1)}, preferred);
 }
 
 }  // namespace
@@ -63,9 +63,9 @@ TEST_CASE("weights that a node already holds count as available, and an earlier 
 TEST_CASE("what a draft model will take is not available") {
   std::vector<NodeFacts> nodes = facts_of({{"root", "a", 7'000'000'000}});
   nodes[0].draft_bytes = 2'000'000'000;
-  CHECK(fit_context(llama_8b(), nodes, {1}) == context_for({{"root", "a", 5'000'000'000}}));
+  CHECK(fit_context(llama_8b(), nodes, {{1}}) == context_for({{"root", "a", 5'000'000'000}}));
   nodes[0].draft_bytes = 6'000'000'000;
-  CHECK_THROWS_WITH(fit_context(llama_8b(), nodes, {1}),
+  CHECK_THROWS_WITH(fit_context(llama_8b(), nodes, {{1}}),
                     doctest::Contains("1.0 GB available beside the draft model"));
 }
 
@@ -73,12 +73,13 @@ TEST_CASE("work moves off a machine that lacks the memory for its share") {
   const ModelConfig config = llama_8b();
   const std::vector<NodeFacts> nodes =
       facts_of({{"root", "a", 8'000'000'000}, {"worker", "b", 1'000'000'000}});
-  const Shares shares = within_memory(config, nodes, {1000, 1000});
-  CHECK(fit_context(config, nodes, shares, 4096) >= 4096);
+  const Shares shares = within_memory(config, nodes, {{1000, 1000}}).shares;
+  CHECK(fit_context(config, nodes, {shares}, 4096) >= 4096);
   // 900 MB are 19% of the 4.76 GB that the weights and 4,096 positions take.
   CHECK(shares[1] / static_cast<double>(shares[0] + shares[1]) == doctest::Approx(0.18).epsilon(0.015));
   CHECK(within_memory(config, facts_of({{"root", "a", 2'000'000'000}, {"worker", "b", 1'000'000'000}}),
-                      {9, 5}) == Shares{9, 5});
+                      {{9, 5}})
+            .shares == Shares{9, 5});
 }
 
 TEST_CASE("other models may keep three quarters of what a machine has left, shared among its ranks") {
@@ -86,7 +87,7 @@ TEST_CASE("other models may keep three quarters of what a machine has left, shar
   config.context = 1024;
   const auto nodes =
       facts_of({{"root", "a", 9'000'000'000}, {"worker", "a", 9'000'000'000}, {"small", "b", 1}});
-  const std::vector<uint64_t> rooms = idle_rooms(config, nodes, {1, 1, 2});
+  const std::vector<uint64_t> rooms = idle_rooms(config, nodes, {{1, 1, 2}});
   const double left = 9e9 - 4.22e9 / 2 - 2 * 100e6 - 1024 * 131072.0 / 2;
   CHECK(static_cast<double>(rooms[0]) == doctest::Approx(left * 0.75 / 2).epsilon(0.01));
   CHECK((rooms[1] == rooms[0] && rooms[2] == 0));

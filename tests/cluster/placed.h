@@ -19,7 +19,7 @@ inline Placement placed(const std::vector<double>& speeds, const char* link = "1
          {speed * 10e9, speed * 25e9, speed * 100e9, speed * 30e9, 2e6},
          net::parse_link_speed(link)});
   }
-  placement.shares = shares_by_speed(placement.config, placement.nodes);
+  placement.plan.shares = shares_by_speed(placement.config, placement.nodes);
   return placement;
 }
 

@@ -6,7 +6,7 @@
 #include "engine/cluster/membership/quarantine.h"
 #include "engine/cluster/planning/forecast.h"
 #include "engine/cluster/planning/placement.h"
-#include "engine/cluster/planning/steady_shares.h"
+#include "engine/cluster/planning/plan_memory.h"
 #include "tests/cluster/placed.h"
 
 using namespace bramble;
@@ -17,7 +17,7 @@ namespace {
 constexpr double weight_bytes = 4.2215e9;
 
 double decode_speed(const Placement& placement) {
-  return forecast(placement.config, placement.nodes, placement.shares).decode;
+  return forecast(placement.config, placement.nodes, placement.plan).decode;
 }
 
 bool warns(const Placement& placement, const char* text) {
@@ -28,8 +28,8 @@ bool warns(const Placement& placement, const char* text) {
 }  // namespace
 
 TEST_CASE("shares follow speed, less a tenth for slower nodes, and nearly equal nodes get equal ones") {
-  CHECK(placed({1, 0.5, 0.25}).shares == Shares{1000, 450, 225});
-  CHECK(placed({0.95, 1, 0.9}).shares == Shares{1000, 1000, 1000});
+  CHECK(placed({1, 0.5, 0.25}).plan.shares == Shares{1000, 450, 225});
+  CHECK(placed({0.95, 1, 0.9}).plan.shares == Shares{1000, 1000, 1000});
 }
 
 TEST_CASE("one node decodes at its bandwidth, and more nodes lose only to the network") {
@@ -44,9 +44,9 @@ TEST_CASE("one node decodes at its bandwidth, and more nodes lose only to the ne
 TEST_CASE("what will hurt is named") {
   Placement placement = placed({1, 1});
   CHECK(warnings_for(placement).empty());
-  placement.nodes[1].info.health = {500'000'000, "powersave", true, true};
-  for (const char* text :
-       {"node 1 has 500 MB in swap", "powersave CPU governor", "too little power", "throttled"}) {
+  placement.nodes[1].info.health = {500'000'000, "powersave", true, true, "eth0"};
+  for (const char* text : {"node 1 has 500 MB in swap", "powersave CPU governor", "too little power",
+                           "throttled", "ethtool --set-eee eth0 eee off"}) {
     CHECK(warns(placement, text));
   }
   CHECK(warns(placed({1, 1}, "100mbit,125us"), "the link to node 1 is slow (100mbit,125us)"));
@@ -60,7 +60,8 @@ TEST_CASE("shares stay as they were until a speed really changes") {
   const auto folder = std::filesystem::temp_directory_path() / ("bramble-shares-" + std::to_string(getpid()));
   const Placement placement = placed({1, 1});
   const auto steady = [&](const Shares& measured) {
-    return steady_shares(folder, placement.config, placement.nodes, measured);
+    return PlanMemory(folder, placement.config, placement.nodes)
+        .steady_shares(PlanMemory::Record::shares_of_rows, measured);
   };
   CHECK(steady({1000, 500}) == Shares{1000, 500});
   CHECK(steady({1000, 560}) == Shares{1000, 500});

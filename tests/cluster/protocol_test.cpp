@@ -62,7 +62,7 @@ TEST_CASE("a worker explains a bad assignment and takes the next root") {
   const WorkerThreads workers(1, 1);
   uint64_t root = 0;
   const auto check_refusal = [&](const char* expected, const std::function<void(Assignment&)>& spoil) {
-    Assignment assignment{llama_8b(), 1, {{"the root"}, {"worker"}}, {1, 1}};
+    Assignment assignment{llama_8b(), 1, {{"the root"}, {"worker"}}, {{1, 1}}};
     assignment.config.context = assignment.config.batch_size = 1;
     spoil(assignment);
     ControlChannels channels({++root, 1});
@@ -73,9 +73,10 @@ TEST_CASE("a worker explains a bad assignment and takes the next root") {
     CHECK_THROWS_WITH(channel.receive(), doctest::Contains(expected));
   };
   check_refusal("rank is out of range", [](Assignment& it) { it.rank = 5; });
-  check_refusal("shares do not match", [](Assignment& it) { it.shares = {0, 0}; });
-  check_refusal("shares do not match", [](Assignment& it) { it.shares = {1}; });
-  check_refusal("link to emulate", [](Assignment& it) { it.emulated_link.delay_seconds = NAN; });
+  check_refusal("shares do not match", [](Assignment& it) { it.plan.shares = {0, 0}; });
+  check_refusal("shares do not match", [](Assignment& it) { it.plan.shares = {1}; });
+  check_refusal("do not match", [](Assignment& it) { it.plan.stages = {1}; });
+  check_refusal("link to emulate", [](Assignment& it) { it.emulation.link.delay_seconds = NAN; });
   check_refusal("list of tensors", [](Assignment& it) { it.config.types.pop_back(); });
   check_refusal("more than it has available", [](Assignment& it) {
     for (LayerSpec& layer : it.config.spec.layers) layer.feed_forward = ExpertsSpec{1 << 18, 1024, 1};

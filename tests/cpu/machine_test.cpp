@@ -86,6 +86,16 @@ TEST_CASE_FIXTURE(FakeMachine, "swap and a slow governor are noticed") {
   CHECK(sampler.sample().power_saving_governor.empty());
 }
 
+TEST_CASE_FIXTURE(FakeMachine, "Energy-Efficient Ethernet is noticed on a link that is up") {
+  const auto all_but_wifi = [](const std::string& interface) { return interface != "wlan0"; };
+  write("sys/class/net/wlan0/operstate", "up");
+  write("sys/class/net/eth0/operstate", "down");
+  CHECK(HealthSampler(root, all_but_wifi).sample().energy_saving_link.empty());
+  write("sys/class/net/eth0/operstate", "up");
+  CHECK(HealthSampler(root, all_but_wifi).sample().energy_saving_link == "eth0");
+  CHECK_FALSE(uses_energy_efficient_ethernet("lo"));
+}
+
 TEST_CASE_FIXTURE(FakeMachine, "a Pi's low voltage and heat are each remembered for ten minutes") {
   HealthSampler sampler(root);
   const auto alarms_at = [&](int minute) {

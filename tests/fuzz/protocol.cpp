@@ -26,9 +26,10 @@ bool is_small(const Assignment& assignment) {
     return std::max(tensor.shape.rows, tensor.shape.columns) <= 512 && tensor.experts <= 8;
   };
   return config.spec.layers.size() <= 2 && std::ranges::all_of(tensors_of(config.spec), is_narrow) &&
-         memory_need(config, make_plan(assignment.shares)[assignment.rank]).weights < (1 << 20) &&
+         memory_need(config, Partition(config.spec, assignment.plan).slices[assignment.rank]).weights <
+             (1 << 20) &&
          config.batch_size <= 4 && config.context <= 64 && assignment.peers.size() <= 4 &&
-         assignment.emulated_link == net::LinkSpeed{};
+         assignment.emulation == net::Emulation{};
 }
 
 // Each peer sends `stream`, then zeros, and closes.

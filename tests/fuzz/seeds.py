@@ -247,17 +247,18 @@ def assignment(ranks: int, experts: int, weight_type: int) -> bytes:
 
     rope = struct.pack("<QIf", 16, 1, 1e4) + sequence("f", [2] * 8) + sequence("f", [])
     rope += struct.pack("<IffQff?", 2, 4, 1, 16, 32, 1, True)
-    attention = struct.pack("<B4Q??ffQQ", 0, 4, 2, 16, 0, not experts, experts, 0, 0.1, 2, 3) + bytes(14)
+    attention = struct.pack("<B4Q??ffQQ", 0, 4, 2, 16, 0, not experts, experts, 0, 0.1, 2, 3) + bytes(15)
     mixture = struct.pack("<B3Q?I??f?Q", 1, 96, experts, experts // 2, True, 0, False, False, 1, False, 0)
     layer = attention + (mixture if experts else struct.pack("<BQI", 0, 96, 1)) + struct.pack("<f", 1)
     one = struct.pack("<I", 1)
-    spec = struct.pack("<3Q3f", 64, 70, 64, 1e-5, 1, 1) + one + rope + one + layer + bytes(14)
+    spec = struct.pack("<3Q3f", 64, 70, 64, 1e-5, 1, 1) + one + rope + one + layer + bytes(15)
     matrices = {0, 2, 4, 5, 6, 12, 15, 16, 17}
-    types = sequence("I", [weight_type if role in matrices else 0 for role in range(67)])
+    types = sequence("I", [weight_type if role in matrices else 0 for role in range(71)])
     peers = struct.pack("<I", ranks) + ranks * (sequence("B", list(b"pi")) * 2 + struct.pack("<H", 9999))
-    message = spec + types + struct.pack("<4Q", 64, 4, 64, 1) + peers + sequence("I", [1] * ranks) + bytes(49)
-    step = struct.pack("<10Q", 0, 1, 3, 2, 0, 4, 0, 0, 0, 0)
-    resume = struct.pack("<10Q", 1, 2, 0, 0, 0, 0, 1, 0, 0, 0)
+    plan = sequence("I", [1] * ranks) + sequence("I", [])
+    message = spec + types + struct.pack("<4Q", 64, 4, 64, 1) + peers + plan + bytes(50)
+    step = struct.pack("<13Q", 0, 1, 3, 2, 0, 4, *[0] * 7)
+    resume = struct.pack("<13Q", 1, 2, *[0] * 6, 1, *[0] * 4)
     return len(message).to_bytes(2, "big") + message + resume + step
 
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <random>
 
+#include "engine/generate/draft/draft_model.h"
 #include "engine/generate/draft/drafter.h"
 #include "engine/text/grammar/grammar.h"
 #include "tests/generate/generator_fixture.h"

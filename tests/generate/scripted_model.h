@@ -27,7 +27,7 @@ class ScriptedModel final : public Evaluator {
   size_t context() const override { return positions; }
   size_t batch_size() const override { return batch; }
   CacheRoom cache_room() const override {
-    return {positions + spare_positions, idle_positions, checkpoint_positions};
+    return {positions + spare_positions, idle_positions, checkpoint_positions, copy_bytes, 0, is_on_workers};
   }
 
   size_t resume(size_t sequence, size_t source, size_t most) override {
@@ -66,6 +66,32 @@ class ScriptedModel final : public Evaluator {
     cache().resize(cache().size() - latest_step + tokens);
     undone[selected] = latest_step - tokens;
     latest_step = tokens;
+  }
+
+  std::string state_id() const override { return id; }
+  size_t saved_bytes(StateRun run) const override { return (run.positions.size() + 1) * sizeof(Token); }
+
+  // The tokens, and then whether it has the fixed state.
+  void save(size_t sequence, StateRun run, std::span<std::byte> bytes) override {
+    const auto [begin, end] = run.positions;
+    const Tokens& held = sequences.at(sequence);
+    REQUIRE(end <= held.size());
+    if (run.has_fixed_state && checkpoint_positions > 0)
+      REQUIRE((end == held.size() || checkpoints[sequence].contains(end)));
+    Tokens saved(held.begin() + static_cast<ptrdiff_t>(begin), held.begin() + static_cast<ptrdiff_t>(end));
+    saved.push_back(run.has_fixed_state ? 1 : 0);
+    std::ranges::copy(std::as_bytes(std::span(saved)), bytes.begin());
+    saved_positions += end - begin;
+  }
+
+  void load(size_t sequence, StateRun run, std::span<const std::byte> bytes) override {
+    Tokens& held = sequences.at(sequence);
+    REQUIRE(run.positions.begin == held.size());
+    Tokens saved(run.positions.size() + 1);
+    std::ranges::copy(bytes, std::as_writable_bytes(std::span(saved)).begin());
+    REQUIRE(saved.back() == (run.has_fixed_state ? 1 : 0));
+    held.insert(held.end(), saved.begin(), saved.end() - 1);
+    REQUIRE(room_taken() <= cache_room().in_all);
   }
 
   std::span<const float> evaluate(std::span<const Token> tokens, size_t logit_rows,
@@ -129,6 +155,10 @@ class ScriptedModel final : public Evaluator {
   size_t spare_positions = 0;
   size_t idle_positions = 0;
   size_t checkpoint_positions = 0;  // if set, it resumes only at the end of a sequence or at a checkpoint
+  uint64_t copy_bytes = 0;
+  bool is_on_workers = false;
+  std::string id = "scripted";
+  size_t saved_positions = 0;
   size_t latest_step = 0;
   Tokens script;
   size_t cursor = 0;

@@ -8,16 +8,25 @@
 
 using namespace bramble;
 
+namespace {
+
+std::vector<Slice> slices_of(Shares shares) {
+  return Partition(llama_8b().spec, {std::move(shares)}).slices;
+}
+
+}  // namespace
+
 TEST_CASE("slices cover every row once, for any ranks and shares") {
   for (size_t ranks = 1; ranks <= 20; ++ranks) {
     Shares shares(ranks);
     for (size_t rank = 0; rank < ranks; ++rank) shares[rank] = (rank * 7 + 3) % 5;
     for (const auto& [total, unit] : {std::pair<size_t, size_t>{9, 1}, {576, 64}, {1536, 32}, {1001, 32}}) {
       size_t covered = 0;
-      for (const Slice& slice : make_plan(shares)) {
+      for (const Slice& slice : slices_of(shares)) {
         const Range rows = slice.of(total, unit);
+        if (rows.size() == 0) continue;
         REQUIRE(rows.begin == covered);
-        if (rows.size() > 0) REQUIRE(rows.begin % unit == 0);
+        REQUIRE(rows.begin % unit == 0);
         covered = rows.end;
       }
       CHECK(covered == total);
@@ -26,10 +35,10 @@ TEST_CASE("slices cover every row once, for any ranks and shares") {
 }
 
 TEST_CASE("a KV head is kept by every rank that has one of its query heads, and by no other") {
-  const Plan two = make_plan({1, 1});
+  const auto two = slices_of({1, 1});
   CHECK(two[0].serving(3, 3) == Range{0, 2});
   CHECK(two[1].serving(3, 3) == Range{1, 3});
-  const Plan three = make_plan({1, 1, 1});
+  const auto three = slices_of({1, 1, 1});
   CHECK(three[1].serving(1, 2).size() == 0);
   CHECK(three[2].serving(1, 2) == Range{0, 1});
 }
@@ -38,7 +47,7 @@ TEST_CASE("one of four ranks holds a quarter of the matrices and no embedding") 
   const ModelConfig config = llama_8b();
   // 8,030,261,248 parameters, less the embedding and 65 norms, at 18 bytes for 32.
   const size_t matrix_bytes = (8'030'261'248 - 128'256UL * 4096 - 65UL * 4096) / 32 * 18;
-  for (const Slice& slice : make_plan(Shares(4, 1))) {
+  for (const Slice& slice : slices_of(Shares(4, 1))) {
     CHECK(Weights::bytes_needed(config, slice) == matrix_bytes / 4);
     CHECK(state_bytes_per_position(config, slice) == 128 * 1024 / 4);
   }
@@ -80,4 +89,25 @@ TEST_CASE("a config that would make a worker misread its weights is refused") {
     last_down = WeightType::q6_k;
   }
   CHECK_THROWS_AS(validate(config), std::invalid_argument);
+}
+
+TEST_CASE("stages get layers by their shares, and between them hold every matrix once") {
+  const ModelConfig config = llama_8b();
+  const Partition partition(config.spec, {{1, 2, 0, 1, 4}, {7, 0, 3, 7, 3}});
+  REQUIRE(partition.stages.size() == 3);
+  CHECK(partition.layers_of(1) == Range{0, 8});
+  CHECK(partition.layers_of(4) == Range{8, 24});
+  CHECK(partition.layers_of(0) == Range{24, 32});
+  CHECK(partition.stages[2].ranks == std::vector<size_t>{0, 3});
+  CHECK_FALSE(partition.stage_of(2));
+  size_t bytes = 0;
+  for (const Slice& slice : partition.slices) bytes += Weights::bytes_needed(config, slice);
+  CHECK(bytes == Weights::bytes_needed(config, Slice()));
+}
+
+TEST_CASE("layers that read another's keys and values stay in its stage") {
+  // The last 20 of its 35 layers read those of layers 13 and 14.
+  const ModelSpec spec = synthetic_model("gemma4-e2b", WeightType::q4_0).spec;
+  const Partition partition(spec, {Shares(15, 1), {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14}});
+  CHECK(partition.stages.back().layers == Range{13, 35});
 }

@@ -3,6 +3,7 @@
 #include <doctest/doctest.h>
 
 #include <algorithm>
+#include <array>
 #include <future>
 
 #include "tests/net/link_pair.h"
@@ -12,7 +13,7 @@ using namespace bramble::net;
 namespace {
 
 std::vector<Mesh> connected(size_t ranks, const std::stop_token& stop = {}, const ClusterKey& key = {},
-                            LinkSpeed emulated = {}) {
+                            Emulation emulated = {}) {
   std::vector<std::vector<Link>> links(ranks);
   for (auto& own : links) own.resize(ranks);
   for (size_t a = 0; a < ranks; ++a) {
@@ -32,7 +33,7 @@ std::vector<Mesh> connected(size_t ranks, const std::stop_token& stop = {}, cons
 // Each rank starts with every part filled with its own letter. Returns, per rank, the letters it ends with.
 std::vector<std::string> letters_after(const std::function<void(Mesh&, Mesh::Parts)>& collective,
                                        const std::vector<size_t>& sizes, const ClusterKey& key = {},
-                                       LinkSpeed emulated = {}) {
+                                       Emulation emulated = {}) {
   std::vector<Mesh> meshes = connected(sizes.size(), {}, key, emulated);
   const auto run = [&](Mesh& mesh) {
     std::vector<std::string> buffers;
@@ -65,7 +66,7 @@ void all_gather(Mesh& mesh, Mesh::Parts parts) {
   const std::span<std::byte> own = parts[mesh.rank()];
   const std::span<std::byte> late = own.subspan(own.size() / 2);
   std::ranges::fill(late, std::byte{'!'});
-  mesh.begin_all_gather(parts);
+  mesh.begin_all_gather(parts, std::array<size_t, 3>{0, 1, 2});
   mesh.offer(own.size() / 2);
   std::ranges::fill(late, static_cast<std::byte>('a' + mesh.rank()));
   mesh.finish();
@@ -79,7 +80,6 @@ TEST_CASE("collectives move unequal and empty parts to the right ranks") {
   CHECK(letters_after(all_gather, {5}) == Letters{"a"});
   CHECK(letters_after(all_gather, {5, 0, 70'000}) == Letters{"a-c", "a-c", "a-c"});
   CHECK(letters_after(&Mesh::gather, {1, 2, 3}) == Letters{"abc", "bbb", "ccc"});
-  CHECK(letters_after(&Mesh::scatter, {1, 2, 3}) == Letters{"aaa", "bab", "cca"});
 }
 
 TEST_CASE("parts larger than the sockets' buffers do not deadlock") {
@@ -90,7 +90,7 @@ TEST_CASE("parts larger than the sockets' buffers do not deadlock") {
 
 TEST_CASE("an emulated link holds bytes back for its delay and their time on the wire") {
   const auto start = Clock::now();
-  CHECK(letters_after(all_gather, {5, 0, 100'000}, {}, {1e6, 0.1}) == Letters{"a-c", "a-c", "a-c"});
+  CHECK(letters_after(all_gather, {5, 0, 100'000}, {}, {{1e6, 0.1}}) == Letters{"a-c", "a-c", "a-c"});
   CHECK(Clock::now() - start >= Milliseconds(100 + 2 * 100));  // one wire carries the part to both peers
 }
 
@@ -103,4 +103,30 @@ TEST_CASE("a wait ends when the peer goes or the alarm is raised") {
   auto waiting = std::async(std::launch::async, [&] { meshes[1].broadcast(byte); });
   alarm.request_stop();
   CHECK_THROWS_AS(waiting.get(), LinkError);
+}
+
+TEST_CASE("a sender does not wait for what it has posted, which arrives in order") {
+  std::vector<Mesh> meshes = connected(2);
+  std::vector<std::byte> large(20'000'000), small(3), reply(1);
+  std::ranges::fill(meshes[1].post(0, large.size()), std::byte{1});
+  std::ranges::fill(meshes[1].post(0, small.size()), std::byte{2});
+  meshes[1].flush();
+  auto waiting = std::async(std::launch::async, [&] { meshes[1].broadcast(reply); });
+  meshes[0].collect(1, large);
+  meshes[0].collect(1, small);
+  CHECK(std::ranges::count(large, std::byte{1}) == std::ssize(large));
+  CHECK(small == std::vector(3, std::byte{2}));
+  meshes[0].broadcast(small = {std::byte{9}});
+  waiting.get();
+  CHECK(reply[0] == std::byte{9});
+}
+
+TEST_CASE("a rank with its own clock is told of an emulated delay, and does not sit it out") {
+  std::vector<Mesh> meshes = connected(2, {}, {}, {{1e3, 3600}, true});
+  std::vector<std::byte> bytes(2000);
+  const auto start = meshes[0].clock().now();
+  meshes[0].broadcast(bytes);
+  meshes[1].broadcast(bytes);
+  CHECK(std::chrono::duration<double>(meshes[1].clock().now() - start).count() ==
+        doctest::Approx(3602).epsilon(1e-4));
 }

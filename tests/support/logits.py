@@ -22,17 +22,18 @@ def compute_logits(
     tokens: Sequence[int] | np.ndarray,
     isa: str | None = None,
     timeout: float = DEADLINE,
+    prompt: int = 0,
     **settings: object,
 ) -> np.ndarray:
-    """Returns [tokens][vocab]. tests/tools/cluster_logits.cpp lists the settings."""
+    """Returns [tokens after the prompt][vocab]. tests/tools/cluster_logits.cpp lists the settings."""
     source, target = programs.folder / "tokens.txt", programs.folder / "logits.f32"
     source.write_text(" ".join(map(str, tokens)))
-    options = [f"{key}={value}" for key, value in ({"threads": 1} | settings).items()]
+    options = [f"{key}={value}" for key, value in ({"threads": 1, "prompt": prompt} | settings).items()]
     process = programs.tool(
         "cluster_logits", model, source, target, *options, env={"BRAMBLE_ISA": isa}, timeout=timeout
     )
     assert isa is None or isa in process.stdout.split(), f"{isa} did not run:\n{process.describe()}"
-    logits = np.fromfile(target, dtype=np.float32).reshape(len(tokens), -1)
+    logits = np.fromfile(target, dtype=np.float32).reshape(len(tokens) - prompt, -1)
     target.unlink()
     # Otherwise two broken runs could agree.
     assert np.isfinite(logits).all()

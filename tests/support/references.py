@@ -28,6 +28,7 @@ LARGE_REFERENCES = {
 }
 LARGE_LENGTH = 128  # tokens of the passage that the large models evaluate
 LLAMA_CPP_DIR = REFERENCE_DIR / "llama_cpp"
+DRAFT_REFERENCES = {name: REFERENCE_DIR / f"{name}_draft.npz" for name in ("qwen35", "qwen35moe")}
 
 # The short original context puts RoPE frequencies on each side of, and inside, the scalings' ramps.
 SMALL = Shape("llama", 128, 192, 2, 4, 2, 32, 288, context=512, rope_base=10000)
@@ -154,6 +155,12 @@ def describe_gguf(path: Path) -> dict:
 def weights_checksum(shape: Shape) -> int:
     stored = shape.tensors("f32") if isinstance(shape, Family) else tensors(shape, "f32")
     return zlib.crc32(b"".join(tensor.data().tobytes() for tensor in stored))
+
+
+def draft_checksum(shape: Qwen35) -> int:
+    """Of the model's weights and its head's."""
+    head = b"".join(tensor.data().tobytes() for tensor in shape.draft_tensors("f32"))
+    return zlib.crc32(head, weights_checksum(shape))
 
 
 def read_embedding(folder: Path) -> np.ndarray:

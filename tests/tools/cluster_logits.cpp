@@ -1,7 +1,8 @@
 // cluster_logits MODEL TOKENS_FILE OUT_FILE [key=value...] writes f32 [tokens][vocab] and prints the kernel
-// set. Keys: threads, batch, ranks (workers as threads), workers (HOST:PORT,...), shares (X,...), quantize,
-// tokenizer, output (hidden: [tokens][width] after the last norm). cluster_logits --sets lists the kernel
-// sets that this CPU runs.
+// set. Keys: threads, batch, ranks (workers as threads), workers (HOST:PORT,...), shares and stages (X,...),
+// quantize, tokenizer, prompt (so many first tokens get no output), and output: hidden gives [tokens][width]
+// after the last norm, and guesses gives the draft head's logits after each token that follows the prompt.
+// cluster_logits --sets lists the kernel sets that this CPU runs.
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
 
@@ -22,9 +23,9 @@ using namespace bramble;
 namespace {
 
 void write_logits(const std::vector<std::string>& arguments) {
-  std::map<std::string, std::string> settings{{"threads", "0"},  {"batch", "0"},      {"ranks", "1"},
-                                              {"workers", ""},   {"shares", ""},      {"quantize", ""},
-                                              {"tokenizer", ""}, {"output", "logits"}};
+  std::map<std::string, std::string> settings{
+      {"threads", "0"}, {"batch", "0"},    {"ranks", "1"},       {"workers", ""}, {"shares", ""},
+      {"quantize", ""}, {"tokenizer", ""}, {"output", "logits"}, {"stages", ""},  {"prompt", "0"}};
   for (size_t i = 3; i < arguments.size(); ++i) {
     const size_t equals = arguments[i].find('=');
     settings.at(arguments[i].substr(0, equals)) = arguments[i].substr(equals + 1);
@@ -46,18 +47,28 @@ void write_logits(const std::vector<std::string>& arguments) {
   }
   std::istringstream shares(settings["shares"]);
   for (std::string share; std::getline(shares, share, ',');) options.shares.push_back(std::stod(share));
+  std::istringstream stages(settings["stages"]);
+  for (std::string stage; std::getline(stages, stage, ',');) options.stages.push_back(std::stoul(stage));
+  options.uses_draft_head = settings["output"] == "guesses";
   WorkerGroup group(nodes);
   Deployment deployment(group, model, options);
   deployment.bring_up();
 
   std::ofstream out(arguments.at(2), std::ios::binary);
-  for (size_t position = 0; position < tokens.size(); position += deployment.batch_size()) {
+  const size_t prompt = std::stoul(settings["prompt"]);
+  for (size_t position = 0; position < tokens.size();) {
+    const bool is_prompt = position < prompt;
+    const size_t most = options.uses_draft_head && !is_prompt ? 1 : deployment.batch_size();
     const auto batch =
-        std::span(tokens).subspan(position, std::min(deployment.batch_size(), tokens.size() - position));
-    const auto logits = settings["output"] == "hidden" ? deployment.hidden_states(batch, batch.size())
-                                                       : deployment.evaluate(batch, batch.size(), 0);
+        std::span(tokens).subspan(position, std::min(most, (is_prompt ? prompt : tokens.size()) - position));
+    const size_t rows = is_prompt ? 0 : batch.size();
+    const auto logits = options.uses_draft_head && !is_prompt
+                            ? deployment.guess(batch[0], position - prompt, deployment.vocab_size(), 0)
+                        : settings["output"] == "hidden" ? deployment.hidden_states(batch, rows)
+                                                         : deployment.evaluate(batch, rows, 0);
     out.write(reinterpret_cast<const char*>(logits.data()),
               static_cast<std::streamsize>(logits.size_bytes()));
+    position += batch.size();
   }
   std::cout << kernel_set_name(default_kernel_set()) << '\n';
 }

@@ -98,15 +98,18 @@ export class Activity {
 
   /**
    * What holds the others up: the name of the node that waits least, or the network if even that one mostly waits.
+   * Stages take turns, so their parts of the time add up, and none of them waits for a slower one.
    * @returns {{node?: string, isNetwork?: boolean}}
    */
   bottleneck() {
     const busy = [...this.nodes.values()].filter(({ node }) => node.state === "active").flatMap((entry) => {
       const summary = summarize(entry.recentWork);
-      return summary ? [{ name: entry.node.name, ...summary }] : [];
+      return summary ? [{ name: entry.node.name, stage: entry.node.stage, ...summary }] : [];
     }).sort((a, b) => b.computing - a.computing);
     if (busy.length < 2) return {};
-    if (busy[0].computing < 0.5) return { isNetwork: true };
+    const leaders = busy.filter((node) => node === busy.find(({ stage }) => stage === node.stage));
+    if (leaders.reduce((sum, { computing }) => sum + computing, 0) < 0.5) return { isNetwork: true };
+    if (leaders.length > 1) return {};
     return busy[0].computing - busy[busy.length - 1].computing >= 0.1 ? { node: busy[0].name } : {};
   }
 

@@ -10,6 +10,11 @@ const networkRemark = "Every node waits more than it computes, so the links set 
   "A faster network, or fewer nodes, may be quicker.";
 
 /** @param {import("../api.js").ClusterNode} node */
+function layersOf({ first_layer: first, layers }) {
+  return layers > 1 ? `${first + 1}–${first + layers}` : layers ? `${first + 1}` : "none";
+}
+
+/** @param {import("../api.js").ClusterNode} node */
 function troublesOf(node) {
   return [
     node.slow && "It is much slower than it was measured to be.",
@@ -39,8 +44,9 @@ class NodeCard {
   /**
    * @param {import("./activity.js").NodeActivity} activity
    * @param {boolean} setsPace
+   * @param {boolean} hasStages
    */
-  update({ node, samples, recentWork }, setsPace) {
+  update({ node, samples, recentWork }, setsPace, hasStages) {
     const isMember = node.state === "active" || node.state === "waiting";
     const work = isMember ? summarize(recentWork) : null;
     setText(this.#name, node.name);
@@ -52,6 +58,7 @@ class NodeCard {
     const celsius = node.temperature_celsius;
     this.#showFacts({
       Share: isMember && percent(node.share),
+      Layers: isMember && hasStages && layersOf(node),
       Memory: isMember && node.memory_bytes > 0 && bytes(node.memory_bytes),
       Sends: work !== null && work.bytesPerSecond > 0 && `${bytes(work.bytesPerSecond)}/s`,
       CPU: isMember && celsius !== null && `${Math.round(celsius)} °C${celsius >= hotCelsius ? ", hot" : ""}`,
@@ -119,10 +126,11 @@ export class ClusterView {
   /** @param {string} [slowest] */
   #showNodes(slowest) {
     const earlier = this.#cards;
+    const hasStages = [...this.#activity.nodes.values()].some(({ node }) => node.stage);
     this.#cards = new Map();
     for (const [name, activity] of this.#activity.nodes) {
       const card = earlier.get(name) ?? new NodeCard();
-      card.update(activity, name === slowest);
+      card.update(activity, name === slowest, hasStages);
       this.#cards.set(name, card);
     }
     setChildren(byId("nodes", HTMLElement), [...this.#cards.values()].map((card) => card.element));

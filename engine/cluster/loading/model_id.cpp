@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "engine/io/file.h"
-#include "engine/kernels/kernel_set.h"
 
 namespace bramble {
 
@@ -15,7 +14,8 @@ std::string ModelId::file_name() const {
 }
 
 ModelId identify(const ModelDescription& model) {
-  std::vector<uint64_t> words{numerics_version};
+  // The id names a file of the shard cache, so it changes only with that format.
+  std::vector<uint64_t> words{1};
   const File* last_file = nullptr;
   for (const auto& [id, tensor] : model.tensors) {
     words.insert(words.end(), {static_cast<uint64_t>(id.role), id.layer, id.expert,

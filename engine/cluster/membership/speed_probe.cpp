@@ -15,24 +15,27 @@ constexpr net::Milliseconds reply_timeout{30'000};
 constexpr size_t link_trial_bytes = 512 << 10;
 constexpr size_t most_speed_trials = 3;
 
-// The best of several, since TCP starts slowly and a disturbance only ever adds time.
-double echo_seconds(net::Channel& channel, size_t bytes, size_t tries) {
+// The shortest first.
+std::vector<double> echo_seconds(net::Channel& channel, size_t bytes, size_t tries) {
   const net::Message payload(bytes);
-  double best = std::numeric_limits<double>::infinity();
-  for (size_t i = 0; i < tries; ++i) {
+  std::vector<double> times(tries);
+  for (double& time : times) {
     const auto start = net::Clock::now();
     channel.send(wire::encode(Instruction{Instruction::Kind::echo}));
     channel.send(payload);
     receive_reply(channel, reply_timeout);
-    best = std::min(best, std::chrono::duration<double>(net::Clock::now() - start).count());
+    time = std::chrono::duration<double>(net::Clock::now() - start).count();
   }
-  return best;
+  std::ranges::sort(times);
+  return times;
 }
 
+// The rate is the best one, since TCP starts slowly. The delay is the median, since Wi-Fi is seldom at its
+// best.
 net::LinkSpeed measure_link(net::Channel& channel) {
-  const double round_trip = echo_seconds(channel, 0, 16);
-  return {link_trial_bytes / std::max(echo_seconds(channel, link_trial_bytes, 4) - round_trip, 1e-5),
-          round_trip / 2};
+  const std::vector<double> round_trips = echo_seconds(channel, 0, 31);
+  return {link_trial_bytes / std::max(echo_seconds(channel, link_trial_bytes, 4)[0] - round_trips[0], 1e-5),
+          round_trips[round_trips.size() / 2] / 2};
 }
 
 constexpr std::array speed_figures{&NodeSpeed::decode, &NodeSpeed::cached_decode, &NodeSpeed::prefill,

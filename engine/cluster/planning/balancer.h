@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/cluster/planning/forecast.h"
 #include "engine/cluster/planning/placement.h"
 #include "engine/cluster/rank_report.h"
 #include "net/link.h"
@@ -40,15 +41,22 @@ class Balancer {
  private:
   using Period = std::vector<StepTotals>;  // by rank
 
+  bool shares_all_rows() const;
+  std::optional<Adjustment> spare_a_slow_idler() const;
+  net::Clock::duration rest() const;
+  double try_other_rows(Adjustment& change) const;
+  double try_other_split(Adjustment& change) const;
   std::vector<double> rates_in(const Period& period) const;
   std::vector<NodeFacts> nodes_in(const Period& period) const;
   double seconds_at(const Period& period, const std::vector<double>& shares) const;
   std::pair<size_t, double> best_spare(const Period& period) const;
-  std::optional<Placement> try_place(std::vector<NodeFacts> nodes) const;
+  std::optional<Placement> try_place(std::vector<NodeFacts> nodes, SplitMode split) const;
 
   DeploymentOptions options_;
   Placement placement_;
+  std::optional<Partition> partition_;
   std::vector<double> expected_rates_;
+  Forecast expected_;
   double load_seconds_ = 1;
   Period observed_;
   Period wasteful_;  // the latest periods, as long as another plan would have been faster in each

@@ -14,12 +14,15 @@
 namespace bramble {
 namespace {
 
-constexpr double mean_prompt_position = 256;
+constexpr double prompt_tokens = 512;
+constexpr double mean_prompt_position = prompt_tokens / 2;
 // Per exchange: a call to send and one to receive for each peer, and the slowest rank's lag.
 constexpr double socket_call_seconds = 5e-6;
 constexpr double straggle_seconds = 15e-6;
-// Shares suit a mix of both phases: this many tokens of prompt for each one of reply.
-constexpr double prompt_tokens_per_reply_token = 2;
+// A stage's threads have gone to sleep by the time that its turn comes.
+constexpr double wake_seconds = 100e-6;
+// Plans suit a mix of both phases: this many tokens of prompt for each one of reply.
+constexpr double prompt_tokens_per_reply_token = 4;
 // Too much work costs more time on a slow node than on a fast one, so the error is kept on the safe side.
 constexpr double slow_node_margin = 0.9;
 
@@ -64,19 +67,19 @@ std::array<Work, phases> work_of(const ModelConfig& config, const Slice& slice) 
   std::array<Work, phases> work{};
   std::optional<Exchange> latest;
   const size_t prefill_layers = layers_up_to_last_state(config.spec);
-  for (const TensorSpec& tensor : tensors_of(config.spec)) {
-    if (!tensor.is_held_matrix()) continue;
-    const WeightType type = config.type_of(tensor.id);
+  for (const TensorSpec& tensor : distinct_tensors_of(config.spec)) {
+    const bool is_elsewhere = tensor.holders == Holders::stage_of_layer && !slice.has_layer(tensor.id.layer);
+    if (!tensor.is_held_matrix() || is_elsewhere || tensor.id.layer >= config.spec.main_layers()) continue;
+    const WeightType type = config.held_type_of(tensor);
     const size_t weights = slice.rows_of(tensor).size() * tensor.shape.columns;
     const auto bytes =
         static_cast<double>(slice.rows_of(tensor).size() * strip_bytes(type, tensor.shape.columns)) /
         strip_rows;
     const auto phase = static_cast<size_t>(tensor.input);
-    work[phase].held_bytes += bytes;
-    if (tensor.counts_per_token()) {
-      work[phase].bytes += bytes;
-      if (tensor.id.layer < prefill_layers) work[phase].products += static_cast<double>(weights);
-    }
+    const double used = std::max(tensor.experts_used, 1U);
+    work[phase].held_bytes += std::max(tensor.experts, 1U) * bytes;
+    work[phase].bytes += used * bytes;
+    if (tensor.id.layer < prefill_layers) work[phase].products += used * static_cast<double>(weights);
     // The phase before sends a layer's input, in the form that its first reader takes.
     if (tensor.id.expert > 0 || tensor.has_own_input || std::exchange(latest, tensor.input) == tensor.input ||
         phase == head_phase) {
@@ -84,8 +87,9 @@ std::array<Work, phases> work_of(const ModelConfig& config, const Slice& slice) 
     }
     work[(phase + head_phase - 1) % head_phase].output_bytes += bytes_sent(config, slice, tensor, type);
   }
-  for (const LayerSpec& layer : config.spec.layers) {
-    const BlockCost cost = cost_of(layer.mixer, slice, config.batch_size);
+  for (size_t layer = 0; layer < config.spec.main_layers(); ++layer) {
+    if (!slice.has_layer(layer)) continue;
+    const BlockCost cost = cost_of(config.spec.layers[layer].mixer, slice, config.batch_size);
     work[static_cast<size_t>(Exchange::mixer_input)].attention_products +=
         static_cast<double>(cost.products_per_position) * mean_prompt_position +
         static_cast<double>(cost.state_products);
@@ -99,22 +103,21 @@ double hidden_seconds(double wait, const NodeSpeed& speed) {
          std::max(0.0, 1 - speed.decode / speed.cached_decode);
 }
 
-}  // namespace
-
-Forecast forecast(const ModelConfig& config, std::span<const NodeFacts> nodes, const Shares& shares) {
-  std::vector<std::array<Work, phases>> work;
-  for (const Slice& slice : make_plan(shares)) work.push_back(work_of(config, slice));
-  const auto layers = static_cast<double>(config.spec.layers.size());
-  const auto peers = static_cast<double>(nodes.size() - 1);
-  double prefill_seconds = 0;
-  double decode_seconds = 0;
-  for (size_t phase = 0; phase < phases; ++phase) {
+// For each token. Adds what each rank computes to `ranks`.
+OwnTime time_of_stage(const ModelConfig& config, std::span<const NodeFacts> nodes, const Partition& partition,
+                      const Stage& stage, std::vector<OwnTime>& ranks) {
+  std::vector<std::array<Work, phases>> work(nodes.size());
+  for (const size_t rank : stage.ranks) work[rank] = work_of(config, partition.slices[rank]);
+  const auto layers = static_cast<double>(stage.layers.within({0, config.spec.main_layers()}).size());
+  const auto peers = static_cast<double>(stage.ranks.size() - 1);
+  const size_t batch = prefill_step_tokens(config, partition);
+  OwnTime time;
+  for (size_t phase = 0; phase < (&stage == &partition.stages.back() ? phases : head_phase); ++phase) {
     double all_bytes = 0;
     for (const auto& parts : work) all_bytes += parts[phase].output_bytes;
-    const double exchanges = nodes.size() == 1 ? 0 : phase == head_phase ? 3 : layers;
-    double prefill = 0;
-    double decode = 0;
-    for (size_t rank = 0; rank < nodes.size(); ++rank) {
+    const double exchanges = peers == 0 ? 0 : phase == head_phase ? 3 : layers;
+    OwnTime slowest;
+    for (const size_t rank : stage.ranks) {
       const Work& own = work[rank][phase];
       const NodeFacts& node = nodes[rank];
       const double wire =
@@ -123,19 +126,76 @@ Forecast forecast(const ModelConfig& config, std::span<const NodeFacts> nodes, c
       const auto after = [&](double compute, double parts) {
         return std::max(wire / parts, wire - compute * (1 - 1 / parts));
       };
-      const double prompt = own.prefill_seconds(node.speed, config.batch_size);
-      if (phase != head_phase) prefill = std::max(prefill, prompt + after(prompt, 8));
+      if (phase != head_phase) {
+        const double prompt = own.prefill_seconds(node.speed, batch);
+        const double delays = exchanges * node.link.delay_seconds / static_cast<double>(batch);
+        slowest.prefill = std::max(slowest.prefill, prompt + after(prompt, 8) + delays);
+        ranks[rank].prefill += prompt;
+      }
       const double reply = own.decode_seconds(node.speed);
       const double parts = std::clamp(std::floor(own.output_bytes / layers / 2048), 1.0, 8.0);
       const double wait = node.link.delay_seconds + after(reply, parts) / layers;
       const double cost = wait - hidden_seconds(wait, node.speed) + straggle_seconds +
                           (parts + 1) * peers * socket_call_seconds;
-      decode = std::max(decode, reply + exchanges * cost);
+      slowest.decode = std::max(slowest.decode, reply + exchanges * cost);
+      ranks[rank].decode += reply;
     }
-    prefill_seconds += prefill;
-    decode_seconds += decode;
+    time = {time.prefill + slowest.prefill, time.decode + slowest.decode};
   }
-  return {1 / prefill_seconds, 1 / decode_seconds};
+  return time;
+}
+
+// A token's residual on its way between two groups.
+struct Hop {
+  Hop(const ModelSpec& spec, std::span<const NodeFacts> nodes, std::span<const size_t> from,
+      std::span<const size_t> to) {
+    for (const std::span<const size_t> group : {from, to}) {
+      const double bytes =
+          static_cast<double>(spec.width * sizeof(float)) / static_cast<double>(group.size());
+      for (const size_t rank : group) {
+        delay = std::max(delay, nodes[rank].link.delay_seconds + wake_seconds);
+        wire = std::max(wire, nodes[rank].link.seconds_to_send(bytes));
+      }
+    }
+  }
+
+  double delay = 0;
+  double wire = 0;
+};
+
+}  // namespace
+
+// On one thread of a Zen 4, 48 tokens run within 2% of the speed of 96.
+size_t prefill_step_tokens(const ModelConfig& config, const Partition& partition) {
+  return partition.stages.size() > 1 ? divide_up(config.batch_size, 2) : config.batch_size;
+}
+
+// A token passes the stages in turn. So does a prompt's first batch, and the others follow at the pace of the
+// slowest stage or link.
+Forecast forecast(const ModelConfig& config, std::span<const NodeFacts> nodes, const Plan& plan) {
+  const Partition partition(config.spec, plan);
+  std::vector<OwnTime> ranks(nodes.size());
+  OwnTime passage;
+  double delays = 0;
+  double slowest = 0;
+  constexpr std::array<size_t, 1> root{0};
+  std::span<const size_t> before = root;
+  for (const Stage& stage : partition.stages) {
+    const OwnTime time = time_of_stage(config, nodes, partition, stage, ranks);
+    passage = {passage.prefill + time.prefill, passage.decode + time.decode};
+    slowest = std::max(slowest, time.prefill);
+    if (stage.layers.begin > 0 || stage.ranks[0] != 0) {
+      const Hop hop(config.spec, nodes, before, stage.ranks);
+      passage = {passage.prefill + hop.wire, passage.decode + hop.wire};
+      delays += hop.delay;
+      slowest = std::max(slowest, hop.wire);
+    }
+    before = stage.ranks;
+  }
+  if (before[0] != 0) delays += Hop(config.spec, nodes, before, root).delay;
+  const double first = std::min(prompt_tokens, static_cast<double>(prefill_step_tokens(config, partition)));
+  return {prompt_tokens / (delays + first * passage.prefill + (prompt_tokens - first) * slowest),
+          1 / (delays + passage.decode), std::move(ranks)};
 }
 
 double Forecast::seconds_per_reply_token() const {

@@ -14,8 +14,6 @@ namespace {
 
 // Beyond this a CPU takes too long over a prompt for a default to be worth the memory.
 constexpr size_t largest_default_context = 32768;
-// Worth a slower plan, where memory is short.
-constexpr size_t useful_context = 4096;
 constexpr size_t smallest_default_context = 512;
 constexpr size_t context_unit = 256;
 constexpr size_t least_default_idle_positions = 8192;
@@ -45,14 +43,14 @@ std::string amount(uint64_t bytes) {
 }
 
 std::map<std::string, Machine> machines_of(const ModelConfig& config, std::span<const NodeFacts> nodes,
-                                           const Shares& shares) {
-  const Plan plan = make_plan(shares);
+                                           const Plan& plan) {
+  const Partition partition(config.spec, plan);
   std::map<std::string, Machine> machines;
   for (size_t rank = 0; rank < nodes.size(); ++rank) {
     const NodeInfo& info = nodes[rank].info;
     Machine& machine =
         machines.try_emplace(info.machine, Machine{nodes[rank].name, info.available_memory}).first->second;
-    const MemoryNeed need = memory_need(config, plan[rank]);
+    const MemoryNeed need = memory_need(config, partition.slices[rank]);
     machine.free = std::min(machine.free, info.available_memory);
     machine.held += info.held_memory;
     machine.draft += nodes[rank].draft_bytes;
@@ -77,10 +75,11 @@ std::map<std::string, Machine> machines_of(const ModelConfig& config, std::span<
 }
 
 // In fixed steps, so that a little more or less free memory seldom changes the result.
-std::optional<Shares> squeeze(const ModelConfig& config, std::span<const NodeFacts> nodes, Shares shares,
-                              size_t context) {
+std::optional<Plan> squeeze(const ModelConfig& config, std::span<const NodeFacts> nodes, Plan plan,
+                            size_t context) {
+  Shares& shares = plan.shares;
   for (size_t step = 0; step < 200; ++step) {
-    const auto machines = machines_of(config, nodes, shares);
+    const auto machines = machines_of(config, nodes, plan);
     bool shrank = false;
     bool has_room = false;
     for (size_t rank = 0; rank < nodes.size(); ++rank) {
@@ -91,7 +90,7 @@ std::optional<Shares> squeeze(const ModelConfig& config, std::span<const NodeFac
         shrank = true;
       }
     }
-    if (!shrank) return shares;
+    if (!shrank) return plan;
     if (!has_room) break;
   }
   return std::nullopt;
@@ -107,21 +106,30 @@ MemoryNeed memory_need(const ModelConfig& config, const Slice& slice) {
           cache_bytes_per_position(config, slice)};
 }
 
-Shares within_memory(const ModelConfig& config, std::span<const NodeFacts> nodes, const Shares& wanted,
-                     size_t preferred_context) {
+Plan within_memory(const ModelConfig& config, std::span<const NodeFacts> nodes, const Plan& wanted,
+                   size_t preferred_context) {
   if (config.context > 0) return squeeze(config, nodes, wanted, config.context).value_or(wanted);
   for (const size_t context :
        {std::max(preferred_context, useful_context), useful_context, smallest_default_context}) {
-    if (auto shares = squeeze(config, nodes, wanted, std::min(context, config.spec.trained_context))) {
-      return *shares;
+    if (auto plan = squeeze(config, nodes, wanted, std::min(context, config.spec.trained_context))) {
+      return *plan;
     }
   }
   return wanted;
 }
 
-size_t fit_context(const ModelConfig& config, std::span<const NodeFacts> nodes, const Shares& shares,
+bool could_hold(const ModelConfig& config, std::span<const NodeFacts> nodes, const Plan& plan) {
+  double left = 0;
+  for (const auto& [id, machine] : machines_of(config, nodes, plan)) {
+    if (machine.need.weights > 0)
+      left += static_cast<double>(machine.available()) - static_cast<double>(machine.need.weights);
+  }
+  return left > 0;
+}
+
+size_t fit_context(const ModelConfig& config, std::span<const NodeFacts> nodes, const Plan& plan,
                    size_t preferred) {
-  const auto machines = machines_of(config, nodes, shares);
+  const auto machines = machines_of(config, nodes, plan);
   size_t context = config.context;
   if (context == 0) {
     size_t most = 2 * largest_default_context;
@@ -137,22 +145,23 @@ size_t fit_context(const ModelConfig& config, std::span<const NodeFacts> nodes, 
   return context;
 }
 
-size_t idle_positions(const ModelConfig& config, const Shares& shares, std::optional<uint64_t> bytes) {
+size_t idle_positions(const ModelConfig& config, const Plan& plan, std::optional<uint64_t> bytes) {
   if (!bytes) {
     const size_t positions = std::max(config.context, least_default_idle_positions);
     return round_up(positions + max_checkpoints * checkpoint_positions(config), context_unit);
   }
   size_t per_position = 1;
-  for (const Slice& slice : make_plan(shares)) {
+  const Partition partition(config.spec, plan);
+  for (const Slice& slice : partition.slices) {
     per_position = std::max(per_position, cache_bytes_per_position(config, slice));
   }
   return *bytes / per_position;
 }
 
 // Half of what the context leaves.
-size_t spare_positions(const ModelConfig& config, std::span<const NodeFacts> nodes, const Shares& shares) {
+size_t spare_positions(const ModelConfig& config, std::span<const NodeFacts> nodes, const Plan& plan) {
   size_t spare = max_spare_positions;
-  for (const auto& [id, machine] : machines_of(config, nodes, shares)) {
+  for (const auto& [id, machine] : machines_of(config, nodes, plan)) {
     spare = std::min(spare, (std::max(machine.positions_that_fit(), config.context) - config.context) / 2);
   }
   return spare;
@@ -160,8 +169,8 @@ size_t spare_positions(const ModelConfig& config, std::span<const NodeFacts> nod
 
 // A quarter of what is left stays free for the rest of the system, and a machine's ranks share the rest.
 std::vector<uint64_t> idle_rooms(const ModelConfig& config, std::span<const NodeFacts> nodes,
-                                 const Shares& shares) {
-  const auto machines = machines_of(config, nodes, shares);
+                                 const Plan& plan) {
+  const auto machines = machines_of(config, nodes, plan);
   std::vector<uint64_t> rooms;
   for (const NodeFacts& node : nodes) {
     const Machine& machine = machines.at(node.info.machine);

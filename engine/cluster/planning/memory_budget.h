@@ -13,6 +13,9 @@
 
 namespace bramble {
 
+// Worth a slower plan, where memory is short.
+constexpr size_t useful_context = 4096;
+
 class DoesNotFit : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
@@ -32,23 +35,26 @@ MemoryNeed memory_need(const ModelConfig& config, const Slice& slice);
 // Here and below, `nodes` is in rank order, and a context of 0 in `config` is still to be chosen.
 
 // Moves work off machines that lack the memory for it. Where that cannot help, the result does not fit.
-Shares within_memory(const ModelConfig& config, std::span<const NodeFacts> nodes, const Shares& wanted,
-                     size_t preferred_context = 0);
+Plan within_memory(const ModelConfig& config, std::span<const NodeFacts> nodes, const Plan& wanted,
+                   size_t preferred_context = 0);
+
+// Whether all the machines together have the memory for the weights.
+bool could_hold(const ModelConfig& config, std::span<const NodeFacts> nodes, const Plan& plan);
 
 // Returns config.context if set, else the largest sensible context that fits, and no less than `preferred` if
 // that fits at all. Throws DoesNotFit with the amounts and the remedies.
-size_t fit_context(const ModelConfig& config, std::span<const NodeFacts> nodes, const Shares& shares,
+size_t fit_context(const ModelConfig& config, std::span<const NodeFacts> nodes, const Plan& plan,
                    size_t preferred = 0);
 
 // These three need a context that fits.
 
 // Positions of the idle sequences: as many as `bytes` hold on any node, else a whole context and its
 // checkpoints.
-size_t idle_positions(const ModelConfig& config, const Shares& shares, std::optional<uint64_t> bytes);
+size_t idle_positions(const ModelConfig& config, const Plan& plan, std::optional<uint64_t> bytes);
 // Positions beyond the context that every machine can spare the memory for.
-size_t spare_positions(const ModelConfig& config, std::span<const NodeFacts> nodes, const Shares& shares);
+size_t spare_positions(const ModelConfig& config, std::span<const NodeFacts> nodes, const Plan& plan);
 // By rank, the bytes that it may keep of other models once the context and the spare positions are full.
 std::vector<uint64_t> idle_rooms(const ModelConfig& config, std::span<const NodeFacts> nodes,
-                                 const Shares& shares);
+                                 const Plan& plan);
 
 }  // namespace bramble

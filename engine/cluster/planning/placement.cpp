@@ -4,12 +4,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <set>
 
 #include "engine/cluster/planning/forecast.h"
 #include "engine/cluster/planning/memory_budget.h"
-#include "engine/cluster/planning/steady_shares.h"
+#include "engine/cluster/planning/plan_memory.h"
+#include "engine/cluster/planning/split.h"
+#include "engine/model/cost.h"
 #include "engine/model/weights.h"
 
 namespace bramble {
@@ -19,6 +20,7 @@ constexpr double slow_link_bytes_per_second = 50e6;  // gigabit Ethernet carries
 constexpr double slow_link_delay_seconds = 500e-6;
 constexpr uint64_t notable_swap_bytes = 100'000'000;
 constexpr double notable_gain = 1.03;
+constexpr double notable_prefill_gain = 1.2;
 // A smaller model runs from the CPUs' caches, where the measured speeds say little.
 constexpr size_t least_bytes_worth_measuring = 32 << 20;
 
@@ -39,7 +41,7 @@ void choose_rope(ModelSpec& spec, size_t context) {
   }
 }
 
-void add_health_warnings(const NodeFacts& node, std::vector<std::string>& warnings) {
+void add_health_warnings(const NodeFacts& node, bool has_peers, std::vector<std::string>& warnings) {
   const MachineHealth& health = node.info.health;
   const auto add = [&](std::string_view text) { warnings.push_back(fmt::format("{} {}", node.name, text)); };
   if (health.swapped_bytes > notable_swap_bytes) {
@@ -51,6 +53,12 @@ void add_health_warnings(const NodeFacts& node, std::vector<std::string>& warnin
     add(fmt::format("runs the {} CPU governor, which lowers the clock to save power; choose performance",
                     health.power_saving_governor));
   }
+  if (!health.energy_saving_link.empty() && has_peers) {
+    add(
+        fmt::format("has Energy-Efficient Ethernet on, which delays packets and on a Pi may lose them; turn "
+                    "it off: ethtool --set-eee {} eee off",
+                    health.energy_saving_link));
+  }
   if (health.under_voltage) add("has had too little power, which slows it down; use a stronger supply");
   if (health.throttled) add("is or has been throttled; check its cooling and its power supply");
 }
@@ -60,28 +68,61 @@ bool has_slow_link(const NodeFacts& node) {
          (node.link.bytes_per_second > 0 && node.link.bytes_per_second < slow_link_bytes_per_second);
 }
 
-// Whether the others would hold the model, and decode about as fast, without this worker.
+// Whether the others would hold the model, and be about as fast, without this worker.
 bool adds_nothing(const Placement& placement, size_t rank, const Forecast& with_it) {
   std::vector<NodeFacts> others = placement.nodes;
   others.erase(others.begin() + static_cast<ptrdiff_t>(rank));
-  const Shares shares = within_memory(placement.config, others, shares_by_speed(placement.config, others));
+  const Plan plan = within_memory(placement.config, others, {shares_by_speed(placement.config, others)});
   try {
-    fit_context(placement.config, others, shares);
+    fit_context(placement.config, others, plan);
   } catch (const DoesNotFit&) {
     return false;
   }
-  return with_it.decode < notable_gain * forecast(placement.config, others, shares).decode;
+  const Forecast without = forecast(placement.config, others, plan);
+  return with_it.decode < notable_gain * without.decode &&
+         with_it.prefill < notable_prefill_gain * without.prefill;
+}
+
+Plan choose_plan(const ModelConfig& config, const std::vector<NodeFacts>& nodes,
+                 const DeploymentOptions& options, const GivenShares& given, size_t preferred_context) {
+  const bool is_by_speed = given.shares.empty() && nodes.size() > 1 && nodes[0].speed.decode > 0;
+  using enum PlanMemory::Record;
+  const PlanMemory memory(options.cache_dir, config, nodes);
+  const auto for_stages = [&] {
+    return memory.steady_shares(shares_of_stages, shares_for_stages(config, nodes));
+  };
+  Shares shares;
+  if (!is_by_speed) {
+    shares = to_shares(given.shares.empty() ? std::vector<double>(nodes.size()) : given.shares);
+  } else if (options.split == SplitMode::layers) {
+    shares = for_stages();
+  } else {
+    shares = memory.steady_shares(shares_of_rows, shares_by_speed(config, nodes));
+  }
+  if (nodes[0].only_leads && nodes.size() > 1) shares[0] = 0;
+  Plan plan = options.split == SplitMode::layers ? split_by_layers(shares) : Plan{shares, options.stages};
+  // Shares that a user gave are kept to the letter, as long as all their nodes are there.
+  if (!given.shares.empty() && given.is_complete) return plan;
+  plan = within_memory(config, nodes, plan, preferred_context);
+  if (!is_by_speed || options.split != SplitMode::automatic || !options.stages.empty()) return plan;
+  plan = best_split(config, nodes, plan, for_stages(), memory.read(grouping), preferred_context);
+  memory.write(grouping, grouping_of(config.spec, plan));
+  return plan;
+}
+
+// 0 if it does not fit that way.
+size_t context_by_rows(const ModelConfig& config, const std::vector<NodeFacts>& nodes) try {
+  return fit_context(config, nodes, within_memory(config, nodes, {shares_by_speed(config, nodes)}));
+} catch (const DoesNotFit&) {
+  return 0;
 }
 
 }  // namespace
 
-double Placement::share_of(size_t rank) const {
-  return shares[rank] / std::accumulate(shares.begin(), shares.end(), 0.0);
-}
-
-ModelConfig configure(const ModelDescription& model, size_t context, size_t batch_size) {
+ModelConfig configure(const ModelDescription& model, size_t context, size_t batch_size,
+                      bool uses_draft_head) {
   if (model.spec.encoder) refuse_to_write_text(model);
-  ModelConfig config = config_of(model);
+  ModelConfig config = config_of(model, uses_draft_head);
   config.context = std::min({context, model.spec.trained_context, max_context});
   if (config.context < context) {
     spdlog::warn("the model takes a context of at most {} tokens; using that in place of {}", config.context,
@@ -103,23 +144,24 @@ bool is_shared_by_speed(const ModelConfig& config, const DeploymentOptions& opti
 Placement place(const ModelConfig& config, std::vector<NodeFacts> nodes, const DeploymentOptions& options,
                 const GivenShares& given, size_t preferred_context) {
   nodes[0].draft_bytes = options.draft_bytes;
-  if (options.link != net::LinkSpeed{}) {
-    for (NodeFacts& node : nodes) node.link = options.link;
+  if (options.emulation.link != net::LinkSpeed{}) {
+    for (NodeFacts& node : nodes) node.link = options.emulation.link;
   }
-  Shares shares = is_shared_by_speed(config, options, nodes.size())
-                      ? steady_shares(options.cache_dir, config, nodes, shares_by_speed(config, nodes))
-                      : to_shares(given.shares.empty() ? std::vector<double>(nodes.size()) : given.shares);
-  if (nodes[0].only_leads && nodes.size() > 1) shares[0] = 0;
-  // Shares that a user gave are kept to the letter, as long as all their nodes are there.
-  if (given.shares.empty() || !given.is_complete) {
-    shares = within_memory(config, nodes, shares, preferred_context);
-  }
+  Plan plan = choose_plan(config, nodes, options, given, preferred_context);
   ModelConfig placed = config;
-  placed.context = fit_context(config, nodes, shares, preferred_context);
-  const size_t idle = idle_positions(placed, shares, options.prefix_cache_bytes);
-  placed.spare_positions = std::min(idle, spare_positions(placed, nodes, shares));
-  std::vector<uint64_t> rooms = idle_rooms(placed, nodes, shares);
-  return {std::move(placed), std::move(nodes), std::move(shares), idle, std::move(rooms)};
+  placed.context = fit_context(config, nodes, plan, preferred_context);
+  const size_t idle = idle_positions(placed, plan, options.prefix_cache_bytes);
+  placed.spare_positions = std::min(idle, spare_positions(placed, nodes, plan));
+  std::vector<uint64_t> rooms = idle_rooms(placed, nodes, plan);
+  // The root's copy of the cached state and the other models share what it has left.
+  const uint64_t whole_cache =
+      cache_bytes_per_position(placed, Slice()) * (placed.context + placed.spare_positions);
+  const uint64_t copy_bytes = nodes.size() > 1 ? std::min(whole_cache, rooms[0] / 2) : 0;
+  rooms[0] -= copy_bytes;
+  const bool has_chosen = config.context == 0 && options.split == SplitMode::automatic &&
+                          !plan.stages.empty() && nodes[0].speed.decode > 0;
+  const size_t by_rows = has_chosen ? context_by_rows(config, nodes) : 0;
+  return {std::move(placed), std::move(nodes), std::move(plan), idle, std::move(rooms), copy_bytes, by_rows};
 }
 
 Shares to_shares(const std::vector<double>& given) {
@@ -136,19 +178,28 @@ std::vector<std::string> warnings_for(const Placement& placement) {
   std::vector<std::string> warnings;
   std::set<std::string> machines;
   for (const NodeFacts& node : placement.nodes) {
-    if (machines.insert(node.info.machine).second) add_health_warnings(node, warnings);
+    if (machines.insert(node.info.machine).second)
+      add_health_warnings(node, placement.nodes.size() > 1, warnings);
   }
   if (placement.nodes.size() == 1 || placement.nodes[0].speed.decode == 0) return warnings;
-  const Forecast with_all = forecast(placement.config, placement.nodes, placement.shares);
+  if (placement.context_by_rows >= 2 * placement.config.context) {
+    warnings.push_back(fmt::format(
+        "the fastest plan holds a context of {} tokens; ask for more with --max-seq-len, since {} would fit",
+        placement.config.context, placement.context_by_rows));
+  }
+  const Forecast with_all = forecast(placement.config, placement.nodes, placement.plan);
+  const Partition partition = placement.partition();
   for (size_t rank = 1; rank < placement.nodes.size(); ++rank) {
     const NodeFacts& node = placement.nodes[rank];
     if (has_slow_link(node)) {
       warnings.push_back(fmt::format("the link to {} is slow ({}); use gigabit Ethernet and a switch",
                                      node.name, net::to_string(node.link)));
     }
-    if (adds_nothing(placement, rank, with_all)) {
-      warnings.push_back(fmt::format(
-          "{} adds nothing: the others could hold the model and would decode as fast", node.name));
+    if (!partition.stage_of(rank)) {
+      warnings.push_back(fmt::format("{} adds nothing to the others, so it has no share", node.name));
+    } else if (partition.stage_of(0) && adds_nothing(placement, rank, with_all)) {
+      warnings.push_back(
+          fmt::format("{} adds nothing: the others could hold the model and would be as fast", node.name));
     }
   }
   return warnings;

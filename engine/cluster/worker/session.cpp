@@ -111,7 +111,8 @@ Assignment WorkerSession::await_assignment() {
 void WorkerSession::check(const Assignment& assignment) const {
   validate(assignment);
   const ModelConfig& config = assignment.config;
-  const MemoryNeed need = memory_need(config, make_plan(assignment.shares)[assignment.rank]);
+  const MemoryNeed need =
+      memory_need(config, Partition(config.spec, assignment.plan).slices[assignment.rank]);
   const uint64_t available = available_memory();
   const uint64_t bytes = need.with_context(config.context + config.spare_positions);
   if (bytes > available + std::min(compute_.weights.bytes(), UINT64_MAX - available)) {

@@ -51,6 +51,20 @@ void set_model_keys(const ModelKeys& keys, GgufBuilder& out) {
   }
 }
 
+// GGUF counts a draft head's layer among the others.
+ModelKeys keys_with_draft_head(const ModelDescription& model) {
+  ModelKeys keys = model.keys;
+  if (!model.spec.has_draft_head) return keys;
+  keys.set_count("block_count", model.spec.layers.size());
+  keys.set_count("nextn_predict_layers", 1);
+  const size_t kv_heads = std::get<AttentionSpec>(model.spec.layers.back().mixer).kv_heads;
+  for (const auto& [key, value] :
+       {std::pair{"attention.head_count_kv", kv_heads}, {"attention.recurrent_layers", 0}}) {
+    if (keys.is_list(key)) keys.values[key].numbers.push_back(static_cast<double>(value));
+  }
+  return keys;
+}
+
 // The file is also meant for llama.cpp.
 void check_portability(const ModelDescription& model) {
   const Family& family = family_named(model.keys.architecture);
@@ -233,7 +247,7 @@ void set_gguf_keys(const ModelDescription& model, GgufBuilder& out) {
     const float value = std::fmin(std::fmax(advice->second, -1e9F), 1e9F);
     key.is_integer ? out.set(key.gguf, static_cast<int32_t>(value)) : out.set(key.gguf, value);
   }
-  set_model_keys(model.keys, out);
+  set_model_keys(keys_with_draft_head(model), out);
   set_vocabulary(model.vocabulary, model.spec, out);
 }
 

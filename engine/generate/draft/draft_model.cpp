@@ -15,7 +15,7 @@ DraftModel::DraftModel(Evaluator& evaluator, std::function<StepTotals()> totals,
       totals_(std::move(totals)),
       logits_(vocab_size, std::numeric_limits<float>::lowest()) {}
 
-size_t DraftModel::backlog(std::span<const Token> text) const {
+size_t DraftModel::backlog(std::span<const Token> text, size_t /*settled*/) const {
   return text.end() - std::ranges::mismatch(text.first(text.size() - 1), read_).in1;
 }
 
@@ -32,7 +32,7 @@ void DraftModel::begin() {
 }
 
 std::span<const float> DraftModel::read(std::span<const Token> text, size_t settled) try {
-  if (const size_t shared = text.size() - backlog(text); shared < read_.size() || read_.empty()) {
+  if (const size_t shared = text.size() - backlog(text, settled); shared < read_.size() || read_.empty()) {
     read_.resize(evaluator_.resume(0, 0, shared));
   }
   const std::span<const Token> unread = text.subspan(read_.size());

@@ -7,12 +7,12 @@
 #include <vector>
 
 #include "engine/cluster/rank_report.h"
-#include "engine/generate/draft/step_costs.h"
+#include "engine/generate/draft/guesser.h"
 #include "engine/model/evaluator.h"
 
 namespace bramble {
 
-class DraftModel {
+class DraftModel final : public Guesser {
  public:
   // `totals` reads the evaluator's running totals. `vocab_size` is the large model's.
   DraftModel(Evaluator& evaluator, std::function<StepTotals()> totals, size_t vocab_size);
@@ -20,22 +20,16 @@ class DraftModel {
   // Times a few steps. Call it once the evaluator is loaded.
   void measure();
 
-  // Call it as a request starts.
-  void begin();
-
-  bool can_read(std::span<const Token> text) const {
+  void begin() override;
+  bool can_read(std::span<const Token> text) const override {
     return !has_failed_ && text.size() <= evaluator_.context();
   }
-  // How many of the text's tokens it has yet to read; at least the last.
-  size_t backlog(std::span<const Token> text) const;
-  // Reads one batch of the backlog. Returns the next token's logits [vocab_size], valid until the next call;
-  // or nothing, if more is left. A failure is logged, and ends its reading until begin. The text's tokens
-  // after the first `settled` are guesses.
-  std::span<const float> read(std::span<const Token> text, size_t settled);
+  size_t backlog(std::span<const Token> text, size_t settled) const override;
+  // Reads one batch. A failure is logged, and ends its reading until begin.
+  std::span<const float> read(std::span<const Token> text, size_t settled) override;
   // Frees its KV cache.
-  void forget();
-
-  StepCosts& costs() { return costs_; }
+  void forget() override;
+  StepCosts& costs() override { return costs_; }
 
  private:
   void move_checkpoint();

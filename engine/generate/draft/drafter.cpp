@@ -56,7 +56,7 @@ size_t kind_of(const Match& match) {
 
 }  // namespace
 
-Drafter::Drafter(DraftModel* model) : model_(model), rates_(usual_rates()) {}
+Drafter::Drafter(Guesser* model) : model_(model), rates_(usual_rates()) {}
 
 void Drafter::begin(std::span<const Token> prompt) {
   text_.assign(prompt.begin(), prompt.end());
@@ -101,6 +101,21 @@ std::span<const Token> Drafter::propose(Picker& picker, std::span<const std::spa
   spent_ = 0;
   may_ask_model_ = model_ != nullptr && costs_.is_measured();
 
+  const auto take_back = [&] {
+    picker.take_back();
+    text_.resize(first_position_);
+  };
+  try {
+    guess_ahead(picker, most);
+  } catch (const ModelUnavailable&) {
+    take_back();
+    throw;
+  }
+  take_back();
+  return std::span(guesses_).first(best_length(guesses_.size()).tokens);
+}
+
+void Drafter::guess_ahead(Picker& picker, size_t most) {
   double reach = 1;  // the chance that all guesses so far are right
   while (guesses_.size() < most && reach > hopeless_chance) {
     const Guess guess = guess_next(picker, most);
@@ -112,9 +127,6 @@ std::span<const Token> Drafter::propose(Picker& picker, std::span<const std::spa
     chances_.push_back(guess.chance);
     reach *= guess.chance;
   }
-  picker.take_back();
-  text_.resize(first_position_);
-  return std::span(guesses_).first(best_length(guesses_.size()).tokens);
 }
 
 Drafter::Guess Drafter::guess_next(Picker& picker, size_t most) {
@@ -141,14 +153,14 @@ Drafter::Guess Drafter::guess_by_grammar(Picker& picker) {
 
 Drafter::Guess Drafter::guess_by_model(Picker& picker, Guess other, size_t most) {
   const StepCosts& costs = model_->costs();
-  const double cost = costs.low_seconds() / costs_.seconds();
+  const double cost = costs.is_measured() ? costs.low_seconds() / costs_.seconds() : 0;
   const double chance = rates_[any_model_guess].chance();
   const double gain = best_length(most, chance, cost).speed / best_length(guesses_.size()).speed - 1;
   if (gain <= 0 || other.chance > chance - cost) return {};
 
   // Catching up, as on a long prompt, is lost work if the reply soon ends. So it waits until staying behind
   // has cost as much, which at worst doubles the price.
-  const double lag = static_cast<double>(model_->backlog(text_)) - 2;
+  const double lag = static_cast<double>(model_->backlog(text_, first_position_)) - 2;
   const double seconds_per_token = costs.seconds() * costs.relative(max_step_tokens) / max_step_tokens;
   const bool is_due = lag * seconds_per_token / costs_.seconds() <= forgone_ + gain;
   const std::span<const float> logits =

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "engine/generate/draft/draft_model.h"
+#include "engine/generate/draft/guesser.h"
 #include "engine/generate/draft/hit_rate.h"
 #include "engine/generate/draft/lookup.h"
 #include "engine/generate/draft/step_costs.h"
@@ -17,13 +17,13 @@ namespace bramble {
 class Drafter {
  public:
   // `model` may be null.
-  explicit Drafter(DraftModel* model = nullptr);
+  explicit Drafter(Guesser* model = nullptr);
 
   void begin(std::span<const Token> prompt);
   // Takes each token of the reply, and learns from its guesses, whether they were drafted or not.
   void observe(Token token);
   // The draft, of `most` tokens down to none, that promises the most tokens per second. It may copy from the
-  // `others`. Valid until the next call.
+  // `others`. Valid until the next call. Throws as Guesser::read does.
   std::span<const Token> propose(Picker& picker, std::span<const std::span<const Token>> others, size_t most);
   void record_step(size_t tokens, double seconds) { costs_.record(tokens, seconds); }
   // For when the nodes change.
@@ -46,6 +46,7 @@ class Drafter {
     double speed;  // against steps of one token
   };
 
+  void guess_ahead(Picker& picker, size_t most);
   Guess guess_next(Picker& picker, size_t most);
   Guess guess_by_lookup(Picker& picker);
   Guess guess_by_grammar(Picker& picker);
@@ -53,7 +54,7 @@ class Drafter {
   Guess bet_on(Token token, size_t kind, std::optional<TextPlace> copy_to = {});
   Length best_length(size_t most, double further_chance = 0, double further_cost = 0) const;
 
-  DraftModel* model_;
+  Guesser* model_;
   StepCosts costs_;
   std::vector<HitRate> rates_;  // by kind of guess
   std::vector<Token> text_;     // the prompt and the reply; during propose, the guesses too

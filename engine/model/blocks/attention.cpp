@@ -179,6 +179,7 @@ void Attention::attend(const Batch& batch, const Task& task, Activation& inner) 
     const size_t end = batch.position + token + 1;
     queries[i] = {rotated + i * size, end, results + i * size};
     if (spec_.window > 0) queries[i].first = end - std::min(end, spec_.window);
+    if (spec_.skips_first && end > 1) queries[i].first = std::max<size_t>(queries[i].first, 1);
     if (spec_.sinks) queries[i].sink = sinks_[head_of(i)];
   }
   node_.kernels.attend(cache_->head(batch.sequence, task.kv_head), queries, count);
@@ -212,6 +213,13 @@ BlockCost cost_of(const AttentionSpec& spec, const Slice& slice, size_t batch_si
       .state_bytes = spec.window > 0 ? 0 : bytes,
       .products_per_position = 2 * queries,
       .fixed_state_bytes = spec.window > 0 ? bytes * KvCache::ring_positions(spec.window, batch_size) : 0};
+}
+
+StateShape state_shape_of(const AttentionSpec& spec) {
+  return {.heads = spec.borrows_kv ? 0 : spec.kv_heads,
+          .serves = spec.heads / spec.kv_heads,
+          .position_bytes = 2 * spec.head_size * sizeof(uint16_t),
+          .window = spec.window};
 }
 
 }  // namespace bramble

@@ -163,4 +163,8 @@ BlockCost cost_of(const DeltaNetSpec& spec, const Slice& slice, size_t /*batch_s
   return RecurrentBlock::cost(spec.key_heads, head.values, head.state_floats, projected, slice);
 }
 
+StateShape state_shape_of(const DeltaNetSpec& spec) {
+  return {.heads = spec.key_heads, .recurrent_bytes = DeltaHead(spec).state_floats * sizeof(float)};
+}
+
 }  // namespace bramble

@@ -17,6 +17,7 @@ class Experts final : public Block {
   // For a router with an input of its own.
   void route_and_expand(const Activation& router_input, const Activation& input, Activation& inner);
   void contract(const Activation& inner, size_t strip, StripOutput& out) const override;
+  void list_likely_matrices(const Activation& input, ReadAhead& upcoming) override;
   void list_chosen_matrices(ReadAhead& upcoming) const override {
     for (const Group& group : groups_) upcoming.add_expert(group.expert->down.memory());
   }

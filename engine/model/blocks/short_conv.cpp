@@ -48,4 +48,9 @@ BlockCost cost_of(const ShortConvSpec& spec, const Slice& slice, size_t /*batch_
                               3 * slice.of(spec.channels, strip_rows).size(), slice);
 }
 
+StateShape state_shape_of(const ShortConvSpec& spec) {
+  return {.heads = spec.channels / strip_rows,
+          .recurrent_bytes = (spec.taps - 1) * strip_rows * sizeof(float)};
+}
+
 }  // namespace bramble

@@ -3,21 +3,21 @@
 
 #include <span>
 
-#include "engine/model/residual/residual.h"
+#include "engine/model/activation.h"
 #include "engine/model/step.h"
 
 namespace bramble {
 
 class Head {
  public:
-  Head(const Node& node, const Weights& weights, const Readers& readers)
-      : norm{weights.vector({Role::output_norm}), {.columns = node.spec().width, .readers = readers}} {}
   virtual ~Head() = default;
 
-  // A row for each of `input`'s on the root, and nothing on workers. Throws net::LinkError.
-  virtual std::span<const float> run(const Activation& input, const Step& step) = 0;
-
-  const ResidualNorm norm;
+  // The matrices that read its input.
+  virtual Readers readers() const = 0;
+  // On the ranks of the last stage, for the last step.output_rows of `input`.
+  virtual void compute(const Activation& input, const Step& step) = 0;
+  // On those and on the root. Returns the rows on the root, and nothing on workers. Throws net::LinkError.
+  virtual std::span<const float> gather(const Step& step) = 0;
 };
 
 }  // namespace bramble

@@ -7,13 +7,13 @@
 namespace bramble {
 
 Logits::Logits(const Node& node, const Weights& weights)
-    : Head(node, weights, weights.readers(0, Exchange::head_input)),
-      node_(node),
+    : node_(node),
+      readers_(weights.readers(0, Exchange::head_input)),
       output_(weights.matrix({Role::output})),
+      tokens_(node.mesh.size()),
       values_(node.config.batch_size * node.spec().vocab_size * sizeof(float)),
-      parts_(node.plan.size()),
-      nominees_(node.plan.size() * max_best_logits) {
-  for (const Slice& slice : node.plan) tokens_.push_back(slice.of(node.spec().vocab_size, strip_rows));
+      parts_(node.mesh.size()),
+      nominees_(node.mesh.size() * max_best_logits) {
   selected_.reserve(2 * max_best_logits);
 }
 
@@ -22,13 +22,24 @@ std::span<float> Logits::slice(size_t row, size_t rank) const {
   return {values_.data<float>() + row * node_.spec().vocab_size + ids.begin, ids.size()};
 }
 
-void Logits::compute(const Activation& input) {
+void Logits::limit_vocabulary(const Step& step) {
+  const size_t all = node_.spec().vocab_size;
+  for (const size_t rank : node_.partition.stages.back().ranks) {
+    tokens_[rank] = node_.partition.slices[rank]
+                        .of(all, strip_rows)
+                        .within({0, step.vocabulary > 0 ? step.vocabulary : all});
+  }
+}
+
+void Logits::compute(const Activation& input, const Step& step) {
+  limit_vocabulary(step);
+  const std::span<const uint32_t> rows = input.all_rows().last(step.output_rows);
   const float divisor = node_.spec().logit_divisor;
   const float cap = node_.spec().logit_cap;
-  node_.pool.for_each(output_.strips(), [&](size_t strip) {
+  node_.pool.for_each(divide_up(tokens_[node_.mesh.rank()].size(), strip_rows), [&](size_t strip) {
     StripOutput out;
-    input.multiply(output_, strip, out);
-    for (size_t row = 0; row < input.rows(); ++row) {
+    input.multiply(output_, strip, rows, out);
+    for (size_t row = 0; row < rows.size(); ++row) {
       if (divisor != 1) {
         for (float& logit : out.rows[row]) logit /= divisor;
       }
@@ -40,9 +51,9 @@ void Logits::compute(const Activation& input) {
   node_.profile.lap(Activity::logits);
 }
 
-std::span<const float> Logits::run(const Activation& input, const Step& step) {
-  compute(input);
-  const size_t rows = input.rows();
+std::span<const float> Logits::gather(const Step& step) {
+  limit_vocabulary(step);
+  const size_t rows = step.output_rows;
   const size_t best = step.best_logits;
   for (size_t row = 0; row < rows; ++row) best > 0 ? gather_best(row, best) : gather_all(row);
   node_.profile.lap(Activity::exchange);

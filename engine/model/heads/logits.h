@@ -14,19 +14,22 @@ class Logits final : public Head {
  public:
   Logits(const Node& node, const Weights& weights);
 
+  Readers readers() const override { return readers_; }
+  void compute(const Activation& input, const Step& step) override;
   // [rows][vocab]
-  std::span<const float> run(const Activation& input, const Step& step) override;
+  std::span<const float> gather(const Step& step) override;
 
  private:
-  void compute(const Activation& input);
+  void limit_vocabulary(const Step& step);
   std::span<float> slice(size_t row, size_t rank) const;
   void gather_all(size_t row);
   void gather_best(size_t row, size_t best);
   void nominate(size_t row, std::span<Candidate> nominees);
 
   const Node& node_;
+  Readers readers_;
   Matrix output_;
-  std::vector<Range> tokens_;  // per rank
+  std::vector<Range> tokens_;  // per rank, in this step
   Pages values_;               // [batch][vocab]; a worker touches only its own columns
   std::vector<std::span<std::byte>> parts_;
   std::vector<Candidate> selected_;

@@ -13,15 +13,15 @@ LayerEmbeddings::LayerEmbeddings(const Node& node, const Weights& weights)
       weights_(weights),
       width_(node.spec().width),
       size_(node.spec().layer_embedding_width),
-      scatter_(node, {width_, node.spec().embedding_columns()}, size_),
+      layers_(node.slice().layers_of(node.spec())),
       input_(node, Activation::Norm::none),
       gated_(node, Activation::Norm::none),
       embeddings_(node, Activation::Norm::none),
-      looked_up_(node.config.batch_size * weights.matrix({Role::layer_embeddings_projection}).rows.size()),
-      products_(std::max(looked_up_.size(), node.config.batch_size * width_)) {
+      products_(node.config.batch_size *
+                std::max(weights.matrix({Role::layer_embeddings_projection}).rows.size(), width_)) {
   input_.reserve({width_});
   gated_.reserve({size_});
-  embeddings_.reserve({node.spec().embedding_columns() - width_});
+  embeddings_.reserve({layers_.size() * size_});
 }
 
 void LayerEmbeddings::take_input(std::span<const float> residual, const Matrix& reader) {
@@ -41,29 +41,28 @@ void LayerEmbeddings::multiply(const Activation& input, const Matrix& matrix) {
 }
 
 // (RMSNorm(projection / sqrt(width)) + looked up * sqrt(size)) / sqrt(2)
-void LayerEmbeddings::start(std::span<const float> residual, std::span<const float> embeddings,
+void LayerEmbeddings::start(std::span<const float> residual, const EmbeddingRows& embeddings,
                             ReadAhead& upcoming) {
   const size_t tokens = residual.size() / width_;
   const Matrix& projection = weights_.matrix({Role::layer_embeddings_projection});
   const std::span<const float> norm = weights_.vector({Role::layer_embeddings_norm});
   const float projection_scale = 1 / std::sqrt(static_cast<float>(width_));
   const float table_scale = std::sqrt(static_cast<float>(size_));
-  scatter_.run(tokens, embeddings, looked_up_.data());
   take_input(residual, projection);
   multiply(input_, projection);
-  embeddings_.begin(
-      {node_.spec().embedding_columns() - width_, size_, {projection.strip(projection.strips()), true}},
-      tokens);
+  embeddings_.begin({layers_.size() * size_, size_, {projection.strip(projection.strips()), true}}, tokens);
   const size_t own_layers = projection.rows.size() / size_;
   node_.pool.for_each(tokens * own_layers, [&](size_t item) {
     const std::span values(&products_[item * size_], size_);
+    const size_t token = item / own_layers;
+    const size_t column = item % own_layers * size_;
+    const float* looked_up = embeddings.layer_columns(token) + column;
     for (float& value : values) value *= projection_scale;
     apply_norm(node_, values, norm);
     for (size_t i = 0; i < size_; ++i) {
-      values[i] =
-          (values[i] + looked_up_[item * size_ + i] * table_scale) * (1 / std::numbers::sqrt2_v<float>);
+      values[i] = (values[i] + looked_up[i] * table_scale) * (1 / std::numbers::sqrt2_v<float>);
     }
-    embeddings_.write(item / own_layers, projection.rows.begin + item % own_layers * size_, values);
+    embeddings_.write(token, projection.rows.begin - layers_.begin * size_ + column, values);
   });
   node_.profile.lap(Activity::embedding);
   embeddings_.exchange(upcoming);
@@ -81,7 +80,8 @@ void LayerEmbeddings::add(uint32_t layer, std::span<float> residual) {
     StripOutput out;
     input_.multiply(gate, strip, out);
     for (size_t token = 0; token < tokens; ++token) {
-      const float* embedding = embeddings_.values(embeddings_.rows() - tokens + token) + layer * size_;
+      const float* embedding =
+          embeddings_.values(embeddings_.rows() - tokens + token) + (layer - layers_.begin) * size_;
       node_.kernels.apply_gate(Gating::gelu, out.rows[token], embedding + strip * strip_rows, strip_rows);
       gated_.write(token, strip * strip_rows, out.rows[token]);
     }

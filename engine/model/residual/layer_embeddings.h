@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "engine/model/activation.h"
-#include "engine/model/residual/scatter.h"
+#include "engine/model/residual/embedding_rows.h"
 
 namespace bramble {
 
@@ -14,9 +14,9 @@ class LayerEmbeddings {
  public:
   LayerEmbeddings(const Node& node, const Weights& weights);
 
-  // Each rank prepares those of some layers, and one exchange gives every rank all. `embeddings` is as for
-  // Residual::start.
-  void start(std::span<const float> residual, std::span<const float> embeddings, ReadAhead& upcoming);
+  // Each rank prepares those of some of its stage's layers, and one exchange gives every rank all. Here
+  // `residual` is as before the model's first layer.
+  void start(std::span<const float> residual, const EmbeddingRows& embeddings, ReadAhead& upcoming);
   // For the last tokens of those. Nothing travels.
   void add(uint32_t layer, std::span<float> residual);
 
@@ -28,11 +28,10 @@ class LayerEmbeddings {
   const Weights& weights_;
   const size_t width_;
   const size_t size_;  // of one layer's
-  ColumnScatter scatter_;
+  const Range layers_;
   Activation input_, gated_;
-  Activation embeddings_;         // [token][layer][size]
-  std::vector<float> looked_up_;  // [batch][own layers][size]
-  std::vector<float> products_;   // [batch][own rows of the latest matrix]
+  Activation embeddings_;        // [token][layer][size]
+  std::vector<float> products_;  // [batch][own rows of the latest matrix]
 };
 
 }  // namespace bramble

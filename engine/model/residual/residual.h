@@ -7,12 +7,13 @@
 #include <vector>
 
 #include "engine/model/blocks/block.h"
+#include "engine/model/residual/embedding_rows.h"
 
 namespace bramble {
 
 // An RMSNorm of the residual, and the form in which its output is gathered.
 struct ResidualNorm {
-  std::span<const float> weights;
+  std::span<const float> weights;  // empty at the end of a stage, since the next one norms for itself
   ActivationForm form;
 };
 
@@ -23,24 +24,30 @@ struct Addition {
   std::optional<uint32_t> ended_layer;  // if it is that layer's last block
 };
 
-// Each change ends with the norm that follows it.
+// Those that a rank holds.
+Range residual_columns(const ModelSpec& spec, const Slice& slice);
+
+// Each addition ends with the norm that follows it.
 class Residual {
  public:
   virtual ~Residual() = default;
 
-  // `embeddings` is [tokens][ModelSpec::embedding_columns] on the root and empty on workers.
-  virtual void start(size_t tokens, std::span<const float> embeddings, const ResidualNorm& norm) = 0;
+  // Begins a batch, as its embeddings where the rank has those. Otherwise the caller writes it through `at`.
+  virtual void start(size_t tokens, const EmbeddingRows& embeddings);
+  // For a batch that has just begun.
+  virtual void apply(const ResidualNorm& norm) = 0;
   virtual void add_and_norm(const Block& block, const Activation& inner, const Addition& addition,
                             const ResidualNorm& norm) = 0;
   // Drops the others. `normed` keeps them until the next change.
   void keep_last_tokens(size_t count);
   size_t tokens() const { return token_count; }
+  float* at(size_t token, size_t column) { return row(token) + (column - columns.begin); }
 
   // Has this rank's columns after each change, and awaits its exchange.
   Activation normed;
 
  protected:
-  Residual(const Node& own_node, Range held_columns);
+  explicit Residual(const Node& own_node);
 
   float* row(size_t token) { return values.data() + token * columns.size(); }
 

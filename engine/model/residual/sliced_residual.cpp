@@ -1,27 +1,16 @@
 // The usual residual. It is changed and normed strip by strip, so that finished columns travel while the rest
 // are computed.
 #include "engine/model/residual/residual.h"
-#include "engine/model/residual/scatter.h"
 
 namespace bramble {
 namespace {
 
 class SlicedResidual final : public Residual {
  public:
-  explicit SlicedResidual(const Node& own_node)
-      : Residual(own_node, own_node.slice().of(own_node.spec().width, strip_rows)),
-        scatter_(node, {0, node.spec().width}, strip_rows) {}
+  explicit SlicedResidual(const Node& own_node) : Residual(own_node) {}
 
-  void start(size_t tokens, std::span<const float> embeddings, const ResidualNorm& norm) override {
-    token_count = tokens;
-    scatter_.run(tokens, embeddings, values.data());
-    const float scale = node.spec().embedding_scale;
-    change_and_norm(norm, [&](size_t strip) {
-      for (size_t token = 0; token < token_count; ++token) {
-        float* own = row(token) + strip * strip_rows;
-        for (size_t i = 0; i < strip_rows; ++i) own[i] *= scale;
-      }
-    });
+  void apply(const ResidualNorm& norm) override {
+    change_and_norm(norm, [](size_t /*strip*/) {});
   }
 
   void add_and_norm(const Block& block, const Activation& inner, const Addition& addition,
@@ -40,6 +29,7 @@ class SlicedResidual final : public Residual {
   // change(strip) is followed by that strip of `normed`.
   template <class Change>
   void change_and_norm(const ResidualNorm& norm, const Change& change) {
+    if (norm.weights.empty()) return node.pool.for_each(columns.size() / strip_rows, change);
     normed.begin(norm.form, token_count);
     const auto finish_strip = [&](size_t strip) {
       const size_t column = columns.begin + strip * strip_rows;
@@ -54,8 +44,6 @@ class SlicedResidual final : public Residual {
       return columns.begin + strips.end * strip_rows;
     });
   }
-
-  ColumnScatter scatter_;
 };
 
 }  // namespace

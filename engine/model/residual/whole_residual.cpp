@@ -16,7 +16,8 @@ class WholeResidual final : public Residual {
  public:
   WholeResidual(const Node& own_node, const Weights& weights, Workspace& workspace, ReadAhead& upcoming);
 
-  void start(size_t tokens, std::span<const float> embeddings, const ResidualNorm& norm) override;
+  void start(size_t tokens, const EmbeddingRows& embeddings) override;
+  void apply(const ResidualNorm& norm) override;
   void add_and_norm(const Block& block, const Activation& inner, const Addition& addition,
                     const ResidualNorm& norm) override;
 
@@ -36,7 +37,7 @@ class WholeResidual final : public Residual {
 
 WholeResidual::WholeResidual(const Node& own_node, const Weights& weights, Workspace& workspace,
                              ReadAhead& upcoming)
-    : Residual(own_node, {0, own_node.spec().width}),
+    : Residual(own_node),
       weights_(weights),
       upcoming_(upcoming),
       width_(columns.size()),
@@ -44,12 +45,14 @@ WholeResidual::WholeResidual(const Node& own_node, const Weights& weights, Works
       sums_(max_branches * values.size()) {
   outputs_.reserve({.columns = width_, .rows_per_token = max_branches});
   workspace.residual = values.data();
-  if (node.spec().layer_embedding_width > 0) layer_embeddings_.emplace(node, weights);
+  if (node.spec().layer_embedding_width > 0 && !node.group().empty())
+    layer_embeddings_.emplace(node, weights);
 }
 
 // change(token) is followed by that row of `normed`.
 template <class Change>
 void WholeResidual::change_and_norm(const ResidualNorm& norm, const Change& change) {
+  if (norm.weights.empty()) return node.pool.for_each(token_count, change);
   ActivationForm form = norm.form;
   form.is_local = true;
   normed.begin(form, token_count);
@@ -59,14 +62,12 @@ void WholeResidual::change_and_norm(const ResidualNorm& norm, const Change& chan
   });
 }
 
-void WholeResidual::start(size_t tokens, std::span<const float> embeddings, const ResidualNorm& norm) {
-  token_count = tokens;
-  for (size_t token = 0; token < tokens && node.mesh.rank() == 0; ++token) {
-    std::ranges::transform(embeddings.subspan(token * node.spec().embedding_columns(), width_), row(token),
-                           [scale = node.spec().embedding_scale](float value) { return value * scale; });
-  }
-  node.mesh.broadcast(std::as_writable_bytes(std::span(row(0), row(tokens))));
+void WholeResidual::start(size_t tokens, const EmbeddingRows& embeddings) {
+  Residual::start(tokens, embeddings);
   if (layer_embeddings_) layer_embeddings_->start({row(0), row(tokens)}, embeddings, upcoming_);
+}
+
+void WholeResidual::apply(const ResidualNorm& norm) {
   change_and_norm(norm, [](size_t /*token*/) {});
 }
 

@@ -29,12 +29,19 @@ void write_position(const KvHead& head, size_t position, const uint16_t* entry) 
   }
 }
 
+void read_position(const KvHead& head, size_t position, uint16_t* entry) {
+  const size_t size = head.head_size;
+  const uint16_t* keys = &key_at(head, position, 0);
+  for (size_t i = 0; i < size; ++i) entry[i] = keys[i * strip_rows];
+  for (size_t i = 0; i < size; i += strip_rows) {
+    std::copy_n(&value_at(head, position, i), std::min(strip_rows, size - i), entry + size + i);
+  }
+}
+
 }  // namespace
 
 KvCache::KvCache(const AttentionSpec& spec, const Slice& slice, size_t context, size_t batch_size)
-    : kv_heads_(spec.kv_heads),
-      group_(spec.heads / spec.kv_heads),
-      own_(slice.serving(kv_heads_, group_)),
+    : own_(slice.serving(spec.kv_heads, spec.heads / spec.kv_heads)),
       head_size_(spec.head_size),
       value_size_(round_up(head_size_, strip_rows)),
       window_(spec.window),
@@ -52,14 +59,12 @@ size_t KvCache::head_bytes_per_position(size_t head_size) {
 
 void KvCache::open(size_t sequence, size_t end) {
   touched_[sequence] = std::max(touched_[sequence], end);
-  oldest_[sequence] = std::max(oldest_[sequence], end - std::min(end, capacity_));
   Pages& memory = sequences_[sequence];
   if (memory.size() == 0) memory = Pages(own_.size() * capacity_ * head_bytes_per_position(head_size_));
 }
 
-KvHead KvCache::head(size_t sequence, size_t head) const {
-  uint16_t* keys =
-      sequences_[sequence].data<uint16_t>() + (head - own_.begin) * capacity_ * (head_size_ + value_size_);
+KvHead KvCache::head_in(const Pages& memory, size_t head) const {
+  uint16_t* keys = memory.data<uint16_t>() + (head - own_.begin) * capacity_ * (head_size_ + value_size_);
   return {keys, keys + capacity_ * head_size_, head_size_, capacity_};
 }
 
@@ -83,12 +88,11 @@ void KvCache::store(size_t sequence, size_t head, size_t position, const float* 
 void KvCache::resume(size_t sequence, size_t source, size_t positions, const Pages* checkpoint) {
   if (positions == 0) {
     sequences_[sequence] = Pages();
-    touched_[sequence] = oldest_[sequence] = 0;
+    touched_[sequence] = 0;
   } else if (window_ == 0) {
     cut(sequence, source, positions);
   } else if (checkpoint != nullptr || sequence != source) {
     sequences_[sequence].assign(checkpoint != nullptr ? *checkpoint : sequences_[source]);
-    oldest_[sequence] = checkpoint != nullptr ? first_needed(positions) : oldest_[source];
   }
 }
 
@@ -114,23 +118,13 @@ void KvCache::cut(size_t sequence, size_t source, size_t positions) {
   }
 }
 
-Range KvCache::still_needed(Range positions) const {
-  return {std::max(positions.begin, first_needed(positions.end)), positions.end};
-}
-
-size_t KvCache::saved_bytes(Range positions) const {
-  return still_needed(positions).size() * 2 * head_size_ * sizeof(uint16_t);
-}
-
-void KvCache::save(size_t sequence, size_t head, Range positions, std::span<std::byte> out) const {
-  positions = still_needed(positions);
+void KvCache::save(size_t sequence, const Pages* checkpoint, size_t head, Range positions,
+                   std::span<std::byte> out) const {
+  const KvHead cache =
+      head_in(checkpoint != nullptr && window_ > 0 ? *checkpoint : sequences_[sequence], head);
   for (size_t position = positions.begin; position < positions.end; ++position) {
-    const KvHead cache = this->head(sequence, head);
     uint16_t entry[2 * max_head_size];
-    for (size_t i = 0; i < head_size_; ++i) {
-      entry[i] = key_at(cache, position, i);
-      entry[head_size_ + i] = value_at(cache, position, i);
-    }
+    read_position(cache, position, entry);
     const size_t bytes = 2 * head_size_ * sizeof(uint16_t);
     std::memcpy(&out[(position - positions.begin) * bytes], entry, bytes);
   }
@@ -138,8 +132,6 @@ void KvCache::save(size_t sequence, size_t head, Range positions, std::span<std:
 
 void KvCache::load(size_t sequence, size_t head, Range positions, std::span<const std::byte> saved) {
   open(sequence, positions.end);
-  oldest_[sequence] = first_needed(positions.end);
-  positions = still_needed(positions);
   for (size_t position = positions.begin; position < positions.end; ++position) {
     uint16_t entry[2 * max_head_size];
     const size_t bytes = 2 * head_size_ * sizeof(uint16_t);

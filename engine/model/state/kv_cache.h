@@ -21,35 +21,24 @@ class KvCache final : public LayerState {
 
   // Prepares a sequence for positions below `end`. The next two need that done.
   void open(size_t sequence, size_t end);
-  KvHead head(size_t sequence, size_t head) const;
+  KvHead head(size_t sequence, size_t head) const { return head_in(sequences_[sequence], head); }
   void store(size_t sequence, size_t head, size_t position, const float* key, const float* value);
 
-  // What lies past a sequence's end is masked, so only a ring that has wrapped cannot be cut everywhere.
-  bool can_cut(size_t source, size_t positions) const override {
-    return first_needed(positions) >= oldest_[source];
-  }
   void resume(size_t sequence, size_t source, size_t positions, const Pages* checkpoint) override;
   Pages checkpoint(size_t sequence) const override {
     return window_ > 0 ? sequences_[sequence].copy() : Pages();
   }
   void accept(size_t /*sequence*/, size_t /*length*/) override {}
 
-  Range heads_of(const Slice& slice) const override { return slice.serving(kv_heads_, group_); }
-  // Saved as [position][key, value][head_size] in f16, less those that have left the window.
-  size_t saved_bytes(Range positions) const override;
-  void save(size_t sequence, size_t head, Range positions, std::span<std::byte> out) const override;
+  // Saved as [position][key, value][head_size] in f16.
+  void save(size_t sequence, const Pages* checkpoint, size_t head, Range positions,
+            std::span<std::byte> out) const override;
   void load(size_t sequence, size_t head, Range positions, std::span<const std::byte> saved) override;
 
  private:
-  // By the token that follows so many positions.
-  size_t first_needed(size_t positions) const {
-    return window_ > 0 && positions >= window_ ? positions + 1 - window_ : 0;
-  }
-  Range still_needed(Range positions) const;
+  KvHead head_in(const Pages& memory, size_t head) const;
   void cut(size_t sequence, size_t source, size_t positions);
 
-  size_t kv_heads_;
-  size_t group_;  // query heads for each KV head
   Range own_;
   size_t head_size_;
   size_t value_size_;  // head_size in whole strips
@@ -57,7 +46,6 @@ class KvCache final : public LayerState {
   size_t capacity_;  // positions
   std::array<Pages, max_sequences> sequences_;
   std::array<size_t, max_sequences> touched_{};  // positions that may be resident
-  std::array<size_t, max_sequences> oldest_{};   // the first position that a ring still holds
 };
 
 }  // namespace bramble

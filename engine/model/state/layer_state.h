@@ -14,9 +14,6 @@ class LayerState {
  public:
   virtual ~LayerState() = default;
 
-  // Whether it could go on from so many positions of `source`, which are fewer than it has, and not none.
-  // All ranks agree.
-  virtual bool can_cut(size_t source, size_t positions) const = 0;
   // Leaves `sequence` with that start of `source`, which may be itself, and frees the rest of its memory.
   // `checkpoint` was taken at that position, or is null if `source` ends there or can be cut there.
   virtual void resume(size_t sequence, size_t source, size_t positions, const Pages* checkpoint) = 0;
@@ -25,12 +22,10 @@ class LayerState {
   // The latest step stands up to this length of its sequence. Only a tentative one has a rest to undo.
   virtual void accept(size_t sequence, size_t length) = 0;
 
-  // Those that a rank with this slice holds. Neighbours may both hold one, with the same bits.
-  virtual Range heads_of(const Slice& slice) const = 0;
-  // One head's run of positions, in a form that depends on neither the plan, the context nor the kernels.
-  // The sequence ends with that run, or can be cut there.
-  virtual size_t saved_bytes(Range positions) const = 0;
-  virtual void save(size_t sequence, size_t head, Range positions, std::span<std::byte> out) const = 0;
+  // One head, in a form that depends on neither the plan, the context nor the kernels. StateShape gives the
+  // positions and the size. `checkpoint` is as for resume, at the end of those positions.
+  virtual void save(size_t sequence, const Pages* checkpoint, size_t head, Range positions,
+                    std::span<std::byte> out) const = 0;
   virtual void load(size_t sequence, size_t head, Range positions, std::span<const std::byte> saved) = 0;
 };
 

@@ -5,10 +5,7 @@
 namespace bramble {
 
 RecurrentState::RecurrentState(size_t heads, size_t head_floats, const Slice& slice, OnAccept on_accept)
-    : heads_(heads),
-      head_bytes_(head_floats * sizeof(float)),
-      own_(slice.of(heads, 1)),
-      on_accept_(std::move(on_accept)) {}
+    : head_bytes_(head_floats * sizeof(float)), own_(slice.of(heads, 1)), on_accept_(std::move(on_accept)) {}
 
 const Pages& RecurrentState::open(size_t sequence) {
   Pages& memory = sequences_[sequence];
@@ -24,8 +21,10 @@ void RecurrentState::resume(size_t sequence, size_t source, size_t positions, co
   }
 }
 
-void RecurrentState::save(size_t sequence, size_t head, Range /*positions*/, std::span<std::byte> out) const {
-  std::copy_n(sequences_[sequence].data() + (head - own_.begin) * head_bytes_, head_bytes_, out.begin());
+void RecurrentState::save(size_t sequence, const Pages* checkpoint, size_t head, Range /*positions*/,
+                          std::span<std::byte> out) const {
+  const Pages& memory = checkpoint != nullptr ? *checkpoint : sequences_[sequence];
+  std::copy_n(memory.data() + (head - own_.begin) * head_bytes_, head_bytes_, out.begin());
 }
 
 void RecurrentState::load(size_t sequence, size_t head, Range /*positions*/,

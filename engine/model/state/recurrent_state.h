@@ -18,19 +18,16 @@ class RecurrentState final : public LayerState {
   // [own heads][head_floats], all zero at the start of a text.
   const Pages& open(size_t sequence);
 
-  bool can_cut(size_t /*source*/, size_t /*positions*/) const override { return false; }
   void resume(size_t sequence, size_t source, size_t positions, const Pages* checkpoint) override;
   Pages checkpoint(size_t sequence) const override { return sequences_[sequence].copy(); }
   void accept(size_t sequence, size_t length) override { on_accept_(sequence, length); }
 
-  Range heads_of(const Slice& slice) const override { return slice.of(heads_, 1); }
-  // Saved as it lies in memory after the run's last position.
-  size_t saved_bytes(Range /*positions*/) const override { return head_bytes_; }
-  void save(size_t sequence, size_t head, Range positions, std::span<std::byte> out) const override;
+  // Saved as it lies in memory.
+  void save(size_t sequence, const Pages* checkpoint, size_t head, Range positions,
+            std::span<std::byte> out) const override;
   void load(size_t sequence, size_t head, Range positions, std::span<const std::byte> saved) override;
 
  private:
-  size_t heads_;
   size_t head_bytes_;
   Range own_;
   OnAccept on_accept_;

@@ -4,7 +4,16 @@
 #include <stdexcept>
 #include <utility>
 
+#include "engine/model/state/kv_cache.h"
+
 namespace bramble {
+
+State::State(const ModelConfig& config, std::vector<StateShape> shapes, std::vector<LayerState*> layers,
+             size_t checkpoint_positions)
+    : config_(config),
+      shapes_(std::move(shapes)),
+      layers_(std::move(layers)),
+      checkpoint_positions_(checkpoint_positions) {}
 
 size_t State::length(size_t sequence) const {
   if (sequence >= max_sequences) throw std::invalid_argument("there is no such sequence");
@@ -27,13 +36,9 @@ void State::require_room(size_t sequence, size_t new_length, size_t new_checkpoi
   }
 }
 
-void State::require_step_room(const Step& step) const {
-  const size_t new_length = length(step.sequence) + step.tokens;
-  require_room(step.sequence, new_length, checkpoints_[step.sequence].size());
-}
-
 void State::require_checkpoint_room(size_t sequence) const {
   require_held(sequence, {0, 1});
+  require_whole(sequence);
   require_room(sequence, lengths_[sequence], checkpoints_[sequence].size() + 1);
 }
 
@@ -43,10 +48,11 @@ void State::require_resumable(size_t sequence, size_t source, size_t most) const
   if (sequence != source) require_room(sequence, resumable(source, most), 0);
 }
 
-void State::require_savable(size_t sequence, Range positions) const {
-  require_held(sequence, positions);
-  if (positions.size() == 0 || !can_cut(sequence, positions.end)) {
-    throw std::invalid_argument("the model's state cannot be saved up to that position");
+void State::require_savable(size_t sequence, StateRun run) const {
+  require_held(sequence, run.positions);
+  const size_t end = run.positions.end;
+  if (end == 0 || (run.has_fixed_state && resumable(sequence, end) != end)) {
+    throw std::invalid_argument("the model's state cannot be saved at that position");
   }
 }
 
@@ -56,30 +62,31 @@ void State::require_held(size_t sequence, Range positions) const {
   }
 }
 
-void State::require_next(size_t sequence, Range positions) const {
-  if (positions.begin != length(sequence) || positions.end <= positions.begin) {
-    throw std::invalid_argument("saved state does not start where its sequence ends");
-  }
-  require_room(sequence, positions.end, checkpoints_[sequence].size());
+void State::require_whole(size_t sequence) const {
+  if (lacks_fixed_state_[sequence]) throw std::invalid_argument("a sequence has been loaded only in part");
 }
 
-void State::require_loadable(size_t sequence, const SavedState& saved) const {
-  require_next(sequence, saved.positions);
-  const auto fits = [&](const LayerState* layer, const auto& heads) {
-    const auto is_whole = [&](const auto& head) {
-      return head.size() == layer->saved_bytes(saved.positions);
-    };
-    return heads.size() == layer->heads_of(Slice()).size() && std::ranges::all_of(heads, is_whole);
-  };
-  if (!std::ranges::equal(layers_, saved.heads, fits)) {
-    throw std::invalid_argument("saved state is of a model with other layers or heads");
+void State::require_loadable(size_t sequence, StateRun run) const {
+  const auto [begin, end] = run.positions;
+  if (begin != length(sequence) || end < begin || end == 0) {
+    throw std::invalid_argument("saved state does not start where its sequence ends");
   }
+  require_room(sequence, end, checkpoints_[sequence].size());
 }
 
 size_t State::begin_step(const Step& step) {
-  require_step_room(step);
+  const size_t end = length(step.sequence) + step.tokens;
+  require_room(step.sequence, end, checkpoints_[step.sequence].size());
+  require_whole(step.sequence);
+  size_t& first_cut = first_cuts_[step.sequence];
+  for (const StateShape& shape : shapes_) {
+    if (shape.recurrent_bytes > 0) first_cut = SIZE_MAX;
+    if (shape.window == 0) continue;
+    const size_t ring = KvCache::ring_positions(shape.window, config_.batch_size);
+    if (end > ring) first_cut = std::max(first_cut, end - ring + shape.window - 1);
+  }
   unsettled_ = step;
-  return std::exchange(lengths_[step.sequence], lengths_[step.sequence] + step.tokens);
+  return std::exchange(lengths_[step.sequence], end);
 }
 
 void State::accept(size_t tokens) {
@@ -91,9 +98,19 @@ void State::accept(size_t tokens) {
 }
 
 bool State::can_cut(size_t sequence, size_t positions) const {
-  return positions == 0 || positions == lengths_[sequence] ||
-         std::ranges::all_of(layers_,
-                             [&](const LayerState* layer) { return layer->can_cut(sequence, positions); });
+  if (positions == 0) return true;
+  return !lacks_fixed_state_[sequence] &&
+         (positions == lengths_[sequence] || positions >= first_cuts_[sequence]);
+}
+
+// Of a sequence whose fixed state is a copy, which may lack all that has left its windows.
+size_t State::first_cut_of_copy(size_t positions) const {
+  size_t first_cut = 0;
+  for (const StateShape& shape : shapes_) {
+    if (shape.recurrent_bytes > 0) return SIZE_MAX;
+    if (shape.window > 0 && positions >= shape.window) first_cut = positions;
+  }
+  return first_cut;
 }
 
 size_t State::resumable(size_t source, size_t most) const {
@@ -107,7 +124,10 @@ size_t State::resume(size_t sequence, size_t source, size_t most) {
   const size_t positions = resumable(source, most);
   Checkpoints& own = checkpoints_[sequence];
   own.erase(own.upper_bound(sequence == source ? positions : 0), own.end());
-  const Pages* saved = can_cut(source, positions) ? nullptr : checkpoints_[source].at(positions).data();
+  const bool is_cut = can_cut(source, positions);
+  const Pages* saved = is_cut ? nullptr : checkpoints_[source].at(positions).data();
+  first_cuts_[sequence] = positions == 0 ? 0 : is_cut ? first_cuts_[source] : first_cut_of_copy(positions);
+  lacks_fixed_state_[sequence] = false;
   for (LayerState* layer : layers_) {
     layer->resume(sequence, source, positions, saved == nullptr ? saved : saved++);
   }
@@ -127,48 +147,63 @@ void State::drop_checkpoint(size_t sequence, size_t position) {
   checkpoints_[sequence].erase(position);
 }
 
-SavedState State::save(size_t sequence, Range positions, const Plan& plan, const net::Mesh& mesh) const {
-  require_savable(sequence, positions);
-  SavedState saved{positions};
-  for (const LayerState* layer : layers_) {
-    std::vector<std::byte> bytes(layer->saved_bytes(positions));
-    std::vector<std::vector<std::byte>> heads(layer->heads_of(Slice()).size());
-    for (size_t rank = 0; rank < plan.size(); ++rank) {
+// A head that two ranks hold comes from the first.
+void State::save(size_t sequence, StateRun run, std::span<std::byte> bytes, const Partition& partition,
+                 const net::Mesh& mesh) const {
+  require_savable(sequence, run);
+  const size_t end = run.positions.end;
+  const Pages* checkpoint =
+      !run.has_fixed_state || can_cut(sequence, end) ? nullptr : checkpoints_[sequence].at(end).data();
+  std::vector<std::byte> outgoing;
+  size_t own = 0;  // in layers_
+  for (const StateShape& shape : shapes_) {
+    const size_t size = shape.saved_bytes(run);
+    size_t first = 0;
+    for (size_t rank = 0; rank < mesh.size() && size > 0; ++rank) {
+      const Range heads = shape.heads_of(partition.slices[rank]).within({first, shape.heads});
+      first = heads.end;
       if (mesh.rank() != 0 && mesh.rank() != rank) continue;
-      const Range held = layer->heads_of(plan[rank]);
-      for (size_t head = held.begin; head < held.end; ++head) {
-        rank == mesh.rank() ? layer->save(sequence, head, positions, bytes) : mesh.receive(rank, bytes);
-        if (mesh.rank() == 0) {
-          heads[head] = bytes;
-        } else {
-          mesh.send(0, bytes);
-        }
+      if (mesh.rank() != 0) outgoing.resize(heads.size() * size);
+      const std::span<std::byte> part =
+          mesh.rank() == 0 ? bytes.subspan(heads.begin * size, heads.size() * size) : outgoing;
+      for (size_t i = 0; i < heads.size() && rank == mesh.rank(); ++i) {
+        layers_[own]->save(sequence, checkpoint != nullptr ? checkpoint + own : nullptr, heads.begin + i,
+                           shape.saved_positions(run), part.subspan(i * size, size));
       }
+      if (rank != 0) mesh.rank() == 0 ? mesh.receive(rank, part) : mesh.send(0, part);
     }
-    if (mesh.rank() == 0) saved.heads.push_back(std::move(heads));
+    if (mesh.rank() == 0) bytes = bytes.subspan(shape.heads * size);
+    if (partition.slices[mesh.rank()].has_layer(shape.layer)) ++own;
   }
-  return saved;
 }
 
-void State::load(size_t sequence, const SavedState& saved, const Plan& plan, const net::Mesh& mesh) {
-  mesh.rank() == 0 ? require_loadable(sequence, saved) : require_next(sequence, saved.positions);
-  for (size_t index = 0; index < layers_.size(); ++index) {
-    LayerState& layer = *layers_[index];
-    std::vector<std::byte> bytes(layer.saved_bytes(saved.positions));
-    for (size_t rank = 0; rank < plan.size(); ++rank) {
-      if (mesh.rank() != 0 && mesh.rank() != rank) continue;
-      const Range held = layer.heads_of(plan[rank]);
-      for (size_t head = held.begin; head < held.end; ++head) {
-        if (mesh.rank() == 0) {
-          bytes = saved.heads[index][head];
-        } else {
-          mesh.receive(0, bytes);
-        }
-        rank == mesh.rank() ? layer.load(sequence, head, saved.positions, bytes) : mesh.send(rank, bytes);
-      }
+void State::load(size_t sequence, StateRun run, std::span<const std::byte> bytes, const Partition& partition,
+                 const net::Mesh& mesh) {
+  require_loadable(sequence, run);
+  std::vector<std::byte> incoming;
+  size_t own = 0;  // in layers_
+  for (const StateShape& shape : shapes_) {
+    const size_t size = shape.saved_bytes(run);
+    const auto part_of = [&](Range heads) { return bytes.subspan(heads.begin * size, heads.size() * size); };
+    for (size_t rank = 1; rank < mesh.size() && mesh.rank() == 0; ++rank) {
+      mesh.send(rank, part_of(shape.heads_of(partition.slices[rank])));
     }
+    const Slice& slice = partition.slices[mesh.rank()];
+    const Range heads = shape.heads_of(slice);
+    if (mesh.rank() != 0) {
+      incoming.resize(heads.size() * size);
+      mesh.receive(0, incoming);
+    }
+    const std::span<const std::byte> part = mesh.rank() == 0 ? part_of(heads) : incoming;
+    for (size_t i = 0; i < heads.size() && size > 0; ++i) {
+      layers_[own]->load(sequence, heads.begin + i, shape.saved_positions(run), part.subspan(i * size, size));
+    }
+    if (mesh.rank() == 0) bytes = bytes.subspan(shape.heads * size);
+    if (slice.has_layer(shape.layer)) ++own;
   }
-  lengths_[sequence] = saved.positions.end;
+  lengths_[sequence] = run.positions.end;
+  first_cuts_[sequence] = first_cut_of_copy(run.positions.end);
+  lacks_fixed_state_[sequence] = !run.has_fixed_state && std::ranges::any_of(shapes_, &StateShape::is_fixed);
 }
 
 }  // namespace bramble

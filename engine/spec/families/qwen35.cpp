@@ -50,7 +50,7 @@ ModelSpec describe_qwen35(const ModelKeys& keys) {
   return spec;
 }
 
-// The count of blocks includes those that predict further tokens, which are not run.
+// The count of blocks includes those that predict further tokens, which are found by their tensors.
 void complete_qwen35_keys(const TensorDimensions& /*dimensions_of*/, ModelKeys& keys) {
   const uint64_t all = keys.count("block_count");
   const uint64_t layers = all - std::min(all, keys.count("nextn_predict_layers", 0));
@@ -109,7 +109,8 @@ float decay_from_log(float logarithm) {
 TensorConversion convert_qwen35_tensor(const ModelSpec& spec, const TensorSpec& tensor) {
   using enum Role;
   const Role role = tensor.id.role;
-  for (const Role norm : {mixer_norm, feed_forward_norm, query_norm, key_norm, output_norm}) {
+  for (const Role norm : {mixer_norm, feed_forward_norm, query_norm, key_norm, output_norm,
+                          draft_embedding_norm, draft_state_norm, draft_output_norm}) {
     if (role == norm) return {.change_value = plus_one};
   }
   const auto* net = std::get_if<DeltaNetSpec>(&spec.layers[tensor.id.layer].mixer);
@@ -171,6 +172,7 @@ Family qwen35_family() {
       .convert_config = convert_qwen35,
       .tensor_names = qwen35_tensor_names(),
       .has_partial_rope = true,
+      .may_have_draft_head = true,
       .config_defaults = R"({"head_dim": 256, "partial_rotary_factor": 0.25, "mrope_section": [11, 11, 10]})",
       .complete_gguf_keys = complete_qwen35_keys,
       .convert_tensor = convert_qwen35_tensor};

@@ -29,6 +29,13 @@ void decode(Deployment& model, size_t first, size_t end, size_t step_tokens, Pro
   }
 }
 
+// Since some fixed time, by the root's clock.
+double seconds_now(const Deployment& model, const net::Emulation& emulation) {
+  const StepTotals totals = model.totals();
+  if (emulation.has_own_clocks) return totals.compute_seconds + totals.wait_seconds;
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
 }  // namespace
 
 double Measurement::median() const {
@@ -53,25 +60,25 @@ void prefill(Deployment& model, size_t first, size_t end, ProgressMeter& meter, 
   }
 }
 
-Measurement measure(Deployment& model, const BenchCase& what, size_t repetitions, ProgressMeter& meter,
-                    const std::stop_token& stop) {
+Measurement measure(Deployment& model, const BenchCase& what, size_t repetitions,
+                    const net::Emulation& emulation, ProgressMeter& meter, const std::stop_token& stop) {
   if (stop.stop_requested()) return {what};
   evaluate(model, what.depth, 1, 1);  // wakes the threads and the workers
   Measurement result{what};
-  const ActivitySeconds stages_before = model.profile();
+  const ActivitySeconds activities_before = model.profile();
   const std::vector<NodeReport> before = model.nodes();
   for (size_t i = 0; i < repetitions; ++i) {
     prefill(model, model.resume(0, 0, what.depth), what.depth, meter, stop);
-    const auto start = std::chrono::steady_clock::now();
+    const double start = seconds_now(model, emulation);
     if (what.kind == BenchCase::Kind::prefill) {
       prefill(model, what.depth, what.depth + what.tokens, meter, stop);
     } else {
       decode(model, what.depth, what.depth + what.tokens, what.step_tokens, meter, stop);
     }
-    const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
-    result.tokens_per_second.push_back(static_cast<double>(what.tokens) / time.count());
+    result.tokens_per_second.push_back(static_cast<double>(what.tokens) /
+                                       (seconds_now(model, emulation) - start));
   }
-  std::ranges::transform(model.profile(), stages_before, result.stages.begin(), std::minus());
+  std::ranges::transform(model.profile(), activities_before, result.activities.begin(), std::minus());
   for (const NodeReport& node : model.nodes()) {
     result.totals.push_back(node.totals - before[result.totals.size()].totals);
   }

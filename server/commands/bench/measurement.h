@@ -21,7 +21,7 @@ struct BenchCase {
 struct Measurement {
   BenchCase what;
   std::vector<double> tokens_per_second;  // per repetition
-  ActivitySeconds stages{};               // of the root, over all repetitions
+  ActivitySeconds activities{};           // of the root, over all repetitions
   std::vector<StepTotals> totals;         // of each rank, over all repetitions
 
   double median() const;
@@ -32,7 +32,7 @@ struct Measurement {
 void prefill(Deployment& model, size_t first, size_t end, ProgressMeter& meter, const std::stop_token& stop);
 
 // The KV cache must be filled to the case's depth. The result is incomplete if stopped.
-Measurement measure(Deployment& model, const BenchCase& what, size_t repetitions, ProgressMeter& meter,
-                    const std::stop_token& stop);
+Measurement measure(Deployment& model, const BenchCase& what, size_t repetitions,
+                    const net::Emulation& emulation, ProgressMeter& meter, const std::stop_token& stop);
 
 }  // namespace bramble

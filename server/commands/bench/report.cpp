@@ -55,21 +55,29 @@ double exchange_seconds(const Measurement& measurement) {
 }
 
 std::optional<std::string> emulated_link(const BenchReport& report) {
-  if (report.emulated_link == net::LinkSpeed{}) return std::nullopt;
-  return net::to_string(report.emulated_link);
+  if (report.emulation.link == net::LinkSpeed{}) return std::nullopt;
+  return net::to_string(report.emulation.link);
+}
+
+std::string emulation_note(const BenchReport& report) {
+  const auto link = emulated_link(report);
+  if (!link) return "";
+  return fmt::format("; all figures are for {}an EMULATED link of {}",
+                     report.emulation.has_own_clocks ? "EMULATED nodes on " : "", *link);
 }
 
 std::string node_table(const BenchReport& report) {
   size_t width = 4;
   for (const NodeReport& node : report.nodes) width = std::max(width, node.name.size());
-  std::string text =
-      fmt::format("{:<{}}  {:<11}  share  threads (prefill, decode)  weights MB  peak MB  read GB/s\n",
-                  "node", width, "kernels");
+  std::string text = fmt::format(
+      "{:<{}}  {:<11}  share   layers  threads (prefill, decode)  weights MB  peak MB  read GB/s\n", "node",
+      width, "kernels");
   for (const NodeReport& node : report.nodes) {
-    text += fmt::format(
-        "{:<{}}  {:<11}  {:>4.0f}%  {:>25}  {:>10}  {:>7}  {:>9.1f}\n", node.name, width, node.kernels,
-        100 * node.share, fmt::format("{}, {}", node.threads.prefill, node.threads.decode),
-        node.weight_bytes / 1'000'000, node.peak_memory / 1'000'000, node.read_bandwidth / 1e9);
+    text += fmt::format("{:<{}}  {:<11}  {:>4.0f}%  {:>7}  {:>25}  {:>10}  {:>7}  {:>9}\n", node.name, width,
+                        node.kernels, 100 * node.share, layers_text(node.layers),
+                        fmt::format("{}, {}", node.threads.prefill, node.threads.decode),
+                        node.weight_bytes / 1'000'000, node.peak_memory / 1'000'000,
+                        node.read_bandwidth > 0 ? fmt::format("{:.1f}", node.read_bandwidth / 1e9) : "");
   }
   return text;
 }
@@ -82,20 +90,22 @@ std::string speed_table(const BenchReport& report) {
     text += fmt::format("{:<24}  {:>8.2f}  {:>7.2f}  {:>6}  {:>7}  {:>12}  {:>11.0f}\n",
                         title(measurement.what), measurement.median(), measurement.standard_deviation(),
                         rate ? fmt::format("{:.1f}", *rate / 1e9) : "",
-                        rate ? fmt::format("{:.0f}%", 100 * *rate / total_bandwidth(report)) : "",
+                        rate && total_bandwidth(report) > 0
+                            ? fmt::format("{:.0f}%", 100 * *rate / total_bandwidth(report))
+                            : "",
                         most_bytes_sent(measurement), 1e6 * exchange_seconds(measurement));
   }
   return text;
 }
 
-std::string stage_table(const BenchReport& report) {
+std::string activity_table(const BenchReport& report) {
   std::string text = fmt::format("{:<24}", "% of the root's time");
   for (const std::string_view name : activity_names) text += fmt::format("  {:>4}", name);
   for (const Measurement& measurement : report.measurements) {
-    const double total = std::accumulate(measurement.stages.begin(), measurement.stages.end(), 0.0);
+    const double total = std::accumulate(measurement.activities.begin(), measurement.activities.end(), 0.0);
     text += fmt::format("\n{:<24}", title(measurement.what));
     for (size_t i = 0; i < activity_names.size(); ++i) {
-      text += fmt::format("  {:>{}.1f}", 100 * measurement.stages[i] / total,
+      text += fmt::format("  {:>{}.1f}", 100 * measurement.activities[i] / total,
                           std::max<size_t>(4, activity_names[i].size()));
     }
   }
@@ -103,9 +113,9 @@ std::string stage_table(const BenchReport& report) {
 }
 
 Json test_json(const BenchReport& report, const Measurement& measurement) {
-  Json stages = Json::object();
+  Json activities = Json::object();
   for (size_t i = 0; i < activity_names.size(); ++i) {
-    stages[std::string(activity_names[i])] = measurement.stages[i];
+    activities[std::string(activity_names[i])] = measurement.activities[i];
   }
   const auto rate = read_rate(report, measurement);
   return {{"kind", kind_name(measurement.what)},
@@ -121,29 +131,31 @@ Json test_json(const BenchReport& report, const Measurement& measurement) {
           {"most_bytes_sent_per_token", most_bytes_sent(measurement)},
           {"exchanges", measurement.totals[0].exchanges},
           {"seconds_per_exchange", exchange_seconds(measurement)},
-          {"stage_seconds", stages}};
+          {"stage_seconds", activities}};
 }
 
 }  // namespace
 
 std::string as_table(const BenchReport& report) {
-  const auto link = emulated_link(report);
   return fmt::format("{}, loaded in {:.1f} s{}\n\n{}\n{}\n{}", report.model, report.load_seconds,
-                     link ? "; all figures are for an EMULATED link of " + *link : "", node_table(report),
-                     speed_table(report), stage_table(report));
+                     emulation_note(report), node_table(report), speed_table(report), activity_table(report));
 }
 
 std::string as_json(const BenchReport& report) {
   Json nodes = Json::array();
   for (const NodeReport& node : report.nodes) {
-    nodes.push_back({{"name", node.name},
-                     {"kernels", node.kernels},
-                     {"share", node.share},
-                     {"prefill_threads", node.threads.prefill},
-                     {"decode_threads", node.threads.decode},
-                     {"weight_bytes", node.weight_bytes},
-                     {"peak_memory_bytes", node.peak_memory},
-                     {"read_bytes_per_second", node.read_bandwidth}});
+    nodes.push_back(
+        {{"name", node.name},
+         {"kernels", node.kernels},
+         {"share", node.share},
+         {"stage", node.stage ? Json(*node.stage) : Json()},
+         {"first_layer", node.layers.begin},
+         {"layers", node.layers.size()},
+         {"prefill_threads", node.threads.prefill},
+         {"decode_threads", node.threads.decode},
+         {"weight_bytes", node.weight_bytes},
+         {"peak_memory_bytes", node.peak_memory},
+         {"read_bytes_per_second", node.read_bandwidth > 0 ? Json(node.read_bandwidth) : Json()}});
   }
   Json tests = Json::array();
   for (const Measurement& measurement : report.measurements) tests.push_back(test_json(report, measurement));
@@ -152,6 +164,7 @@ std::string as_json(const BenchReport& report) {
                     {"load_seconds", report.load_seconds},
                     {"weight_bytes_sent", report.weight_bytes_sent},
                     {"emulated_link", link ? Json(*link) : Json()},
+                    {"emulated_nodes", report.emulation.has_own_clocks},
                     {"nodes", nodes},
                     {"tests", tests}};
   return json_line(result) + "\n";

@@ -11,7 +11,7 @@ namespace bramble {
 struct BenchReport {
   std::string model;
   double load_seconds = 0;
-  net::LinkSpeed emulated_link;
+  net::Emulation emulation;
   uint64_t weight_bytes_sent = 0;
   std::vector<NodeReport> nodes;
   std::vector<Measurement> measurements;

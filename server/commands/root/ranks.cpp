@@ -10,7 +10,22 @@
 namespace bramble {
 namespace {
 
+size_t local_worker_count(const Settings& settings) {
+  return settings.emulated_nodes > 0 ? settings.emulated_nodes - 1 : settings.local_workers;
+}
+
+net::Emulation emulation_of(const Settings& settings) {
+  if (settings.emulated_nodes == 0) return {settings.link};
+  return {settings.link == net::LinkSpeed{} ? net::parse_link_speed(usual_link) : settings.link, true};
+}
+
 void check(const Settings& settings) {
+  if (settings.emulated_nodes > 0) {
+    if (!settings.workers.empty() || settings.local_workers > 0 || settings.discover) {
+      throw UsageError("--emulate-nodes starts all the nodes itself, so leave out the workers");
+    }
+    if (settings.nthreads > 1) throw UsageError("an emulated node has one thread, so leave out --nthreads");
+  }
   if (settings.discover && !settings.cluster_key) {
     throw UsageError(
         "--discover finds the workers that hold the cluster key, and there is none; see 'bramble keygen'");
@@ -19,7 +34,7 @@ void check(const Settings& settings) {
   if (settings.discover) {
     throw UsageError("--shares needs the workers listed in --workers, so leave out --discover");
   }
-  if (const size_t nodes = 1 + settings.workers.size() + settings.local_workers;
+  if (const size_t nodes = 1 + settings.workers.size() + local_worker_count(settings);
       settings.shares.size() != nodes) {
     throw UsageError(fmt::format("--shares needs {} numbers, the root's and one for each worker, and has {}",
                                  nodes, settings.shares.size()));
@@ -29,6 +44,7 @@ void check(const Settings& settings) {
 }  // namespace
 
 size_t threads_per_rank(const Settings& settings, size_t cores) {
+  if (settings.emulated_nodes > 0) return 1;
   if (settings.nthreads > 0 || settings.local_workers == 0) return settings.nthreads;
   return std::max<size_t>(1, cores / (settings.local_workers + 1));
 }
@@ -43,16 +59,19 @@ Ranks::Ranks(const Settings& settings)
                .deployment = {.context = settings.max_seq_len,
                               .batch_size = settings.batch_size,
                               .shares = settings.shares,
-                              .link = settings.link,
+                              .split = settings.split,
+                              .emulation = emulation_of(settings),
                               .cache_dir = settings.cache_dir}} {
   check(settings);
+  // Side by side they would share the memory's bandwidth, which separate machines do not.
+  if (settings.emulated_nodes > 0) keep_to_one_cpu();
   // The workers share the root's stderr, where their routine messages would only repeat its own.
   const std::string log_level = settings.log_level == "info" ? "warn" : settings.log_level;
   // The model file is on their own disk already, so they keep no second copy.
   const std::vector<std::string> flags{"--host=127.0.0.1", "--shard-cache-size=off",
                                        "--log-level=" + log_level,
                                        fmt::format("--nthreads={}", options_.group.threads)};
-  for (size_t i = 0; i < settings.local_workers; ++i) {
+  for (size_t i = 0; i < local_worker_count(settings); ++i) {
     options_.group.workers.push_back(local_workers_.emplace_back(flags, settings.cluster_key).address());
   }
 }

@@ -30,6 +30,7 @@ std::shared_ptr<Engine> start_engine(const Settings& settings, RootOptions root,
                                                 .other_models = listed_models(settings),
                                                 .queue_depth = settings.max_queue,
                                                 .speculates = settings.speculate,
+                                                .prefix_disk_bytes = settings.prefix_disk_bytes,
                                                 .chat_template = std::move(chat_template),
                                                 .draft_model = open_draft_model(settings, stop),
                                                 .on_status = status_logger()});

@@ -7,6 +7,7 @@ import re
 import shutil
 import signal
 import time
+from dataclasses import replace
 
 import pytest
 
@@ -14,8 +15,13 @@ from support.cluster_client import KEY, Stream, answer, cluster, replays, states
 from support.faults import Node
 from support.programs import wait_until
 from support.same_bits_models import MODELS
+from support.shapes import SHAPES
 
-KINDS = {"dense": ("tiny", "q4_0"), "mixture": MODELS["gpt_oss-q8_0"], "recurrent": MODELS["qwen35-q4_k_m"]}
+KINDS = {
+    "dense": (SHAPES["tiny"], "q4_0"),
+    "mixture": MODELS["gpt_oss-q8_0"],
+    "recurrent": MODELS["qwen35-q4_k_m"],
+}
 REQUESTS = {
     "decode": {"tokens": 80},
     "prefill": {"tokens": 4, "prompt": "x" * 450, "cache_prompt": False},
@@ -63,20 +69,28 @@ def faults_in_order(count: int, chance: random.Random) -> list[str]:
 @pytest.mark.full
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("seed", "count"),
-    [(2, len(FAULTS)), *(pytest.param(seed, 50, marks=pytest.mark.long) for seed in range(20))],
+    ("seed", "count", "split"),
+    [
+        (2, len(FAULTS), "rows"),
+        (3, len(FAULTS), "layers"),
+        *(pytest.param(seed, 50, ("rows", "layers")[seed % 2], marks=pytest.mark.long) for seed in range(20)),
+    ],
 )
-def test_random_faults_lose_no_request_and_change_no_text(lan, programs, random_model, tmp_path, seed, count):
+def test_random_faults_lose_no_request_and_change_no_text(
+    lan, programs, random_model, tmp_path, seed, count, split
+):
     chance = random.Random(seed)
     kind = list(KINDS)[seed % len(KINDS)]
-    model = shutil.copyfile(random_model(*KINDS[kind]), tmp_path / "model.gguf")
+    shape, recipe = KINDS[kind]
+    shape = replace(shape, layers=4) if split == "layers" else shape  # one for each host
+    model = shutil.copyfile(random_model(shape, recipe), tmp_path / "model.gguf")
     flags = ("--model", model, "--nthreads", 1, "--max-seq-len", 512)
     alone = programs.serve(*flags)
     expected = {name: answer(alone, **body) for name, body in REQUESTS.items()}
     alone.stop()
 
     nodes = [Node(programs, host) for host in lan[1:]]
-    flags += ("--worker-wait", 0.5, "--workers", *(node.address for node in nodes))
+    flags += ("--split", split, "--worker-wait", 0.5, "--workers", *(node.address for node in nodes))
     server = programs.serve(*flags, env=KEY)
     interrupted = collections.Counter()
     for fault in faults_in_order(count, chance):
@@ -128,6 +142,6 @@ def test_random_faults_lose_no_request_and_change_no_text(lan, programs, random_
             victim.recover()
         interrupted[fault] += replays(server) > before
     print(
-        f"seed {seed}, {kind}: {interrupted.total()} of {count} faults interrupted a request: {interrupted}"
+        f"seed {seed}, {kind} by {split}: {interrupted.total()} of {count} faults interrupted a request: {interrupted}"
     )
     assert interrupted.total() >= count // 5

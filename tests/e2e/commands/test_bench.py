@@ -37,9 +37,9 @@ def test_it_names_what_really_ran_on_each_node(programs, tiny_model):
         (f"worker {worker.address}", "scalar", 3, 3),
     ]
     assert all(node["read_bytes_per_second"] > 0 for node in report["nodes"])
-    # Per layer three vectors of 256 and one of 768, halved; then the last norm and the embedding.
+    # Per layer three vectors of 256 and one of 768, halved; then the last norm, embedding and order.
     normed, plain = 128 // 32 * 40, (128 + 384) // 32 * 36
-    assert report["tests"][1]["bytes_sent_per_token"] == 2 * (2 * normed + plain) + normed + 128 * 4
+    assert report["tests"][1]["bytes_sent_per_token"] == 2 * (2 * normed + plain) + normed + 128 * 4 + 104
     # The worker sends no embedding, and only its best 40 logits with their ids.
     assert report["tests"][1]["bytes_received_per_token"] == 2 * (2 * normed + plain) + normed + 40 * 8
 
@@ -50,6 +50,18 @@ def test_an_emulated_link_is_labelled_and_delays_every_exchange(programs, tiny_m
     report = bench(programs, *args)
     assert report["emulated_link"] == "100mbit,20000us"
     assert report["tests"][1]["tokens_per_second"] < 1 / (9 * 0.02)  # nine exchanges in a row
+
+
+@pytest.mark.parametrize(("split", "delays"), [("rows", 11), ("layers", 2)])
+def test_emulated_nodes_add_the_links_delays_to_their_clocks_without_waiting(
+    programs, tiny_model, split, delays
+):
+    """By rows: the order, four exchanges a layer, one for the head, and the logits. Beside those, work is nothing."""
+    args = ("--model", tiny_model, "--emulate-nodes", 2, "--split", split, "--link", "1gbit,1000ms", *QUICK)
+    assert "EMULATED nodes" in programs.run("bench", *args).stdout
+    report = bench(programs, *args)
+    assert report["emulated_nodes"]
+    assert 1 / report["tests"][1]["tokens_per_second"] == pytest.approx(delays, rel=0.02)
 
 
 @pytest.mark.slow

@@ -30,6 +30,26 @@ def test_a_slow_or_small_node_gets_less_and_a_slow_link_a_warning(programs):
     assert "Predicted: prefill" in table and "Warning: the link to node 2 (pi4) is slow" in table
 
 
+def test_the_split_follows_each_nodes_link_unless_it_is_given(programs):
+    def stages(*args):
+        nodes = plan(programs, "--shape", "llama-8b", *args)["nodes"]
+        return [(node["stage"], node["first_layer"], node["layers"]) for node in nodes]
+
+    by_rows, by_layers = [(0, 0, 32)] * 2, [(1, 16, 16), (0, 0, 16)]
+    assert (
+        stages("--nodes", "2xpi5") == stages("--nodes", "pi5", "pi5@50mbit/9ms", "--split", "rows") == by_rows
+    )
+    assert (
+        stages("--nodes", "pi5", "pi5@50mbit/9ms")
+        == stages("--nodes", "2xpi5", "--split", "layers")
+        == by_layers
+    )
+    assert (
+        " 17-32 "
+        in programs.run("plan", "--shape", "llama-8b", "--nodes", "2xpi5", "--split", "layers").stdout
+    )
+
+
 def test_weights_count_with_their_size_in_memory(programs, random_model):
     """IQ3_XXS is far smaller than IQ4_XS in a file, but is held in the same form."""
     models = [random_model("tiny", recipe) for recipe in ("iq3_xxs", "iq4_xs")]
@@ -56,6 +76,10 @@ def test_real_nodes_are_measured_and_load_nothing(programs):
         (["--nodes", "2xpi5", "--shares", "1"], "--shares needs 2 numbers"),
         (["--local-workers", 1, "--shares", "1"], "--shares needs 2 numbers"),
         (["--nodes", "pi5", "--local-workers", 1], "leave out the workers"),
+        (["--nodes", "pi5@1gbit"], "such as @200mbit/2ms"),
+        (["--split", "columns"], "rows"),
+        (["--emulate-nodes", 4, "--local-workers", 1], "leave out the workers"),
+        (["--emulate-nodes", 4, "--nthreads", 2], "one thread"),
         (["--discover"], "bramble keygen"),
         (["--link", "1gbit"], "such as 1gbit,125us"),
     ],

@@ -9,6 +9,8 @@ import pytest
 from support import real_model as real
 from support.api_client import call, chat, chat_body
 from support.cluster_client import Stream, answer, replays
+from support.random_model import write_family_gguf
+from support.same_bits_models import MODELS
 from support.shapes import SHAPES
 
 # A random model that may write only a few letters soon repeats itself, but not for ever.
@@ -57,17 +59,20 @@ def total(replies: list[dict], field: str) -> int:
 
 
 @pytest.mark.parametrize(
-    ("shape", "workers", "has_draft_model"),
+    ("shape", "workers", "split", "has_draft_model"),
     [
-        ("tiny", 0, False),
-        ("tiny", 2, False),
-        ("tiny", 0, True),
-        ("tiny", 2, True),
-        ("tiny-qwen3moe", 2, False),
+        ("tiny", 0, "auto", False),
+        ("tiny", 2, "rows", False),
+        ("tiny", 0, "auto", True),
+        ("tiny", 2, "rows", True),
+        ("tiny", 1, "layers", True),
+        ("tiny-qwen3moe", 2, "rows", False),
     ],
 )
-def test_text_and_logprobs_are_the_same_with_drafts(programs, random_model, shape, workers, has_draft_model):
-    flags = ["--model", random_model(shape), "--nthreads", 1]
+def test_text_and_logprobs_are_the_same_with_drafts(
+    programs, random_model, shape, workers, split, has_draft_model
+):
+    flags = ["--model", random_model(shape), "--nthreads", 1, "--split", split]
     expected = replies_of(programs.serve(*flags, "--speculate", "off"))
     assert total(expected, "draft_n") == 0
 
@@ -79,6 +84,20 @@ def test_text_and_logprobs_are_the_same_with_drafts(programs, random_model, shap
     metrics = call(server, "GET", "/metrics").body.decode()
     assert f"bramble_draft_tokens_total {total(found, 'draft_n')}\n" in metrics
     assert f"bramble_draft_accepted_tokens_total {total(found, 'draft_n_accepted')}\n" in metrics
+
+
+@pytest.mark.parametrize("nodes", [[], ["--local-workers", 2], ["--local-workers", 1, "--split", "layers"]])
+def test_a_model_drafts_with_its_own_head_if_it_has_one(programs, random_model, nodes):
+    shape, recipe = MODELS["qwen35moe-mixed"]
+    model = write_family_gguf(programs.folder / "head.gguf", shape, shape.gguf(recipe, "nextn"))
+    flags = ["--model", model, "--nthreads", 1]
+    expected = replies_of(programs.serve(*flags, "--speculate", "off"))
+    server = programs.serve(*flags, *nodes, env=FIXED_COSTS)
+    found = replies_of(server)
+    assert results(found) == results(expected)
+    assert "its own draft head" in server.stderr
+    headless = programs.serve("--model", random_model(shape, recipe), "--nthreads", 1, env=FIXED_COSTS)
+    assert total(found, "draft_n") != total(replies_of(headless), "draft_n")
 
 
 def test_fixed_costs_draft_the_same_tokens_however_long_a_step_takes(programs, tiny_model, random_model):

@@ -37,9 +37,12 @@ def complete(server, prompt: list[int], **fields) -> tuple[dict, dict]:
     return reply["choices"][0]["logprobs"], reply["timings"]
 
 
-def test_branching_conversations_with_drafts_give_a_cold_nodes_logprobs(programs, flags, plain):
+@pytest.mark.parametrize("split", ["rows", "layers"])
+def test_branching_conversations_with_drafts_give_a_cold_nodes_logprobs(programs, flags, plain, split):
     # The model drafts for itself, so a draft model's state is undone too.
-    cluster = programs.serve(*flags, "--local-workers", 2, "--draft-model", flags[1], env=FIXED_COSTS)
+    cluster = programs.serve(
+        *flags, "--local-workers", 2, "--split", split, "--draft-model", flags[1], env=FIXED_COSTS
+    )
     rng = random.Random(1)
     seen, timings = [[rng.randrange(256) for _ in range(260)]], []
     for _ in range(14):

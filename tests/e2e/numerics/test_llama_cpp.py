@@ -55,7 +55,18 @@ def test_convert_writes_the_converter_s_tensors(programs, random_model, tmp_path
     programs.run("convert", "--model", folder, "--output", output)
     unused = shape.unused_tensors() if name in references.FAMILY_CASES else ()
     expected = {key: value for key, value in converter_s_file(name)["tensors"].items() if key not in unused}
-    assert references.describe_gguf(output)["tensors"] == expected
+    found = references.describe_gguf(output)["tensors"]
+    if "nextn" in references.gguf_variants(shape):
+        # The draft head is recorded only with its experts' gate and up fused, and those are written apart.
+        head = f"blk.{shape.layers}."
+        fused = converter_s_file(name, "nextn")["tensors"]
+        expected |= {key: fused[key] for key in fused if key.startswith(head) and "gate_up" not in key}
+        found = {
+            key: found[key]
+            for key in found
+            if not key.startswith((f"{head}ffn_gate_exps", f"{head}ffn_up_exps"))
+        }
+    assert found == expected
     assert_same_model(programs, output, random_model(shape, "f32"), name)
 
 

@@ -1,4 +1,4 @@
-"""The logits are bit-identical for any ranks, threads, batch size and kernel set."""
+"""The logits are bit-identical for any ranks, stages, threads, batch size and kernel set."""
 
 import functools
 
@@ -22,7 +22,7 @@ def checker(programs, random_model, shape, recipe):
 
     def compare(length=LENGTH, **settings):
         found = compute_logits(programs, model, tokens[:length], **settings)
-        assert_same_bits(found, expected[:length], settings)
+        assert_same_bits(found, expected[settings.get("prompt", 0) : length], settings)
 
     return compare
 
@@ -56,6 +56,29 @@ def test_ranks(check, ranks):
 @pytest.mark.parametrize("shares", ["5,1,2", "0,1,3", "9,0,1"])
 def test_unequal_shares(check, shares):
     check(ranks=3, shares=shares, threads=2, batch=64)
+
+
+def check_stages(check):
+    """A prompt's batches are in flight together. The root is last, first, in the middle, and idle."""
+    check(ranks=2, stages="1,0", batch=16, prompt=LENGTH - 20)
+    check(ranks=4, stages="0,1,0,1", shares="2,1,1,2", batch=24, prompt=LENGTH - 30)
+    check(
+        ranks=5,
+        stages="1,0,2,2,2",
+        shares="3,3,1,1,1",
+        batch=1,
+        length=SHORT_LENGTH,
+        prompt=SHORT_LENGTH // 2,
+    )
+    check(ranks=4, stages="0,1,2,2", shares="0,2,1,1", batch=9, length=SHORT_LENGTH, prompt=SHORT_LENGTH // 2)
+
+
+def test_stages(check):
+    check_stages(check)
+
+
+def test_a_family_in_stages(check_family):
+    check_stages(check_family)
 
 
 @pytest.mark.parametrize(("threads", "batch"), [(2, 1), (3, 7), (5, 33), (2, 512)])

@@ -33,6 +33,11 @@ def test_work_is_plotted_as_it_happens(tab, server):
     assert tab.cluster.locator("polyline").bounding_box()["height"] > 40
 
 
+def test_stages_show_their_layers(visit, programs, tiny_model):
+    tab = visit(lan_url(programs.serve("--model", tiny_model, "--local-workers", 1, "--split", "layers")))
+    expect(tab.cluster.get_by_role("listitem")).to_contain_text(["Share50%Layers2", "Share50%Layers1"])
+
+
 def test_a_nodes_loss_and_return_are_seen(visit, programs, tiny_model):
     port = free_port()
     worker = programs.worker(port=port)
@@ -85,6 +90,12 @@ def test_the_slow_node_or_link_is_named_and_names_stay_text(tab, server):
     load_with(0.2, 0.25)
     expect(tab.cluster).to_contain_text("the links set the pace")
     expect(cards.first).to_contain_text("20% computing")
+    expect(slowest).to_have_count(0)
+
+    root["stage"] = 1
+    load_with(0.3, 0.45)
+    expect(cards.first).to_contain_text("30% computing")
+    expect(tab.cluster).not_to_contain_text("the links set the pace")
     expect(slowest).to_have_count(0)
 
 

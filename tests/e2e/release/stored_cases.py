@@ -111,7 +111,9 @@ def load_onto_worker(programs: Programs, name: str, worker_cache: Path) -> tuple
 def planned_shares(programs: Programs, model: Path, cache: Path) -> list[float]:
     """Plans for two nodes whose link is so slow that it alone sets their speeds, which are thus equal."""
     nodes = ("--local-workers", 1, "--nthreads", 1, "--link", "1mbit,1ms", "--cache-dir", cache)
-    plan = programs.run("plan", "--json", "--model", model, *nodes, env={"BRAMBLE_ISA": "scalar"})
+    plan = programs.run(
+        "plan", "--json", "--model", model, *nodes, env={"BRAMBLE_ISA": "scalar", "BRAMBLE_SPLIT": "rows"}
+    )
     return [node["share"] for node in json.loads(plan.stdout)["nodes"]]
 
 

@@ -58,6 +58,11 @@ def test_the_settings_and_key_files(programs, release, cache, on_windows):
     assert call(server, "GET", "/v1/models").status == 401
 
 
+def recorded_perplexity(release, name: str):
+    """The first release held a mixture's router in floats."""
+    return pytest.approx(load(release / "downloads.json")[name], rel=5e-3 if "mixture" in name else 1e-3)
+
+
 @each_release
 @pytest.mark.parametrize("name", DOWNLOADS)
 def test_the_download_cache(programs, release, cache, tmp_path, name):
@@ -65,7 +70,7 @@ def test_the_download_cache(programs, release, cache, tmp_path, name):
     shutil.copytree(weights_file(cache, name).parent, tmp_path / repository)
     with StaticHub(tmp_path) as hub:
         found = perplexity(programs, *model_flags(name), env=hub.env)
-        assert found == pytest.approx(load(release / "downloads.json")[name], rel=1e-3)
+        assert found == recorded_perplexity(release, name)
         assert hub.authorizations == []
 
         # `pull` asks the hub for news, but has no need to download.

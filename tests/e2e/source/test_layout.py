@@ -19,6 +19,7 @@ ENGINE_FOLDERS = (
     "sources",
     "text",
     "model",
+    "store",
     "cluster",
     "embed",
     "generate",

@@ -52,11 +52,11 @@ def test_an_emulated_link_is_labelled_and_delays_every_exchange(programs, tiny_m
     assert report["tests"][1]["tokens_per_second"] < 1 / (9 * 0.02)  # nine exchanges in a row
 
 
-@pytest.mark.parametrize(("split", "delays"), [("rows", 11), ("layers", 2)])
+@pytest.mark.parametrize(("split", "delays"), [("rows", 10), ("layers", 2)])
 def test_emulated_nodes_add_the_links_delays_to_their_clocks_without_waiting(
     programs, tiny_model, split, delays
 ):
-    """By rows: the order, four exchanges a layer, one for the head, and the logits. Beside those, work is nothing."""
+    """By rows: four exchanges a layer, one for the head, and the logits. The order travels with the first."""
     args = ("--model", tiny_model, "--emulate-nodes", 2, "--split", split, "--link", "1gbit,1000ms", *QUICK)
     assert "EMULATED nodes" in programs.run("bench", *args).stdout
     report = bench(programs, *args)

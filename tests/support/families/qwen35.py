@@ -231,10 +231,13 @@ class Qwen35(Family):
 
 
 def fused(tensors: list[AnyTensor]) -> list[AnyTensor]:
-    """Each expert's gate above its up, in one tensor."""
+    """Each expert's gate above its up, in one tensor, where they have one type."""
     named = {tensor.name: tensor for tensor in tensors}
     for name in [name for name in named if "gate_exps" in name]:
-        gate, up = named.pop(name), named.pop(name.replace("gate", "up"))
+        gate, up = named[name], named[name.replace("gate", "up")]
+        if gate.kind != up.kind:
+            continue
+        del named[name], named[up.name]
         experts, rows, columns = gate.dims
         both = np.concatenate([gate.data(), up.data()], axis=1)
         named[name] = Given(name.replace("gate", "gate_up"), gate.kind, (experts, 2 * rows, columns), both)

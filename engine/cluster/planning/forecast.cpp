@@ -129,7 +129,10 @@ OwnTime time_of_stage(const ModelConfig& config, std::span<const NodeFacts> node
       if (phase != head_phase) {
         const double prompt = own.prefill_seconds(node.speed, batch);
         const double delays = exchanges * node.link.delay_seconds / static_cast<double>(batch);
-        slowest.prefill = std::max(slowest.prefill, prompt + after(prompt, 8) + delays);
+        // A mixer has nothing to send until its projections are done.
+        const bool is_mixer = phase == static_cast<size_t>(Exchange::mixer_input);
+        const double overlap = is_mixer ? own.attention_products / node.speed.attention : prompt;
+        slowest.prefill = std::max(slowest.prefill, prompt + after(overlap, 8) + delays);
         ranks[rank].prefill += prompt;
       }
       const double reply = own.decode_seconds(node.speed);

@@ -6,18 +6,20 @@ The servers take each prompt in turn, and must give the same text. Run nothing e
 """
 
 import argparse
+import json
 import tempfile
 from collections import Counter
 from pathlib import Path
 
 from draft_prompts import PROMPTS
 
-from support.api_client import receive, send
+from support.api_client import CHAT, connect, receive
 from support.programs import Process, Programs
 
 
 def ask(server: Process, body: dict) -> dict:
-    connection = send(server, body)
+    connection = connect(server)
+    connection.request("POST", "/v1/completions" if "prompt" in body else CHAT, json.dumps(body))
     connection.sock.settimeout(3600)
     answer = receive(connection)
     assert answer.status == 200, answer.body
@@ -30,7 +32,8 @@ def measure(servers: dict[str, Process], body: dict) -> tuple[str, dict[str, Cou
     for name, reply in replies.items():
         assert reply["choices"] == replies["off"]["choices"], f"{name} changed the text"
     timings = {name: Counter(reply["timings"]) for name, reply in replies.items()}
-    return replies["off"]["choices"][0]["message"]["content"], timings
+    [choice] = replies["off"]["choices"]
+    return choice["text"] if "prompt" in body else choice["message"]["content"], timings
 
 
 def report(name: str, runs: list[dict[str, Counter]]) -> str:
@@ -53,6 +56,7 @@ def main() -> None:
     parser.add_argument(
         "--kinds", nargs="+", choices=PROMPTS, default=["editing", "prose", "document", "json"]
     )
+    parser.add_argument("--openings", type=Path, help="a JSON list of texts to continue, in place of --kinds")
     parser.add_argument("--rounds", type=int, default=1)
     parser.add_argument("--temperature", type=float, default=0)
     parser.add_argument("--max-tokens", type=int, default=200)
@@ -71,19 +75,23 @@ def main() -> None:
         "max_tokens": options.max_tokens,
     }
 
-    runs: dict[str, list] = {kind: [] for kind in options.kinds}
+    prompts = {kind: PROMPTS[kind] for kind in options.kinds}
+    if options.openings:
+        prompts = {"openings": [{"prompt": text} for text in json.loads(options.openings.read_text("utf-8"))]}
+
+    runs: dict[str, list] = {kind: [] for kind in prompts}
     with tempfile.TemporaryDirectory() as folder, Programs(Path(folder)) as programs:
         servers = {name: programs.serve(*flags, *own, cwd=Path.cwd()) for name, own in modes.items()}
         # Kinds alternate, so that what a server has learned from one can mislead it on the next.
         for seed in range(options.rounds):
-            for kind in options.kinds:
-                for prompt in PROMPTS[kind]:
+            for kind in prompts:
+                for prompt in prompts[kind]:
                     servers = dict(reversed(servers.items()))
                     text, timings = measure(servers, {"seed": seed, **fields, **prompt})
                     runs[kind].append(timings)
                     if options.show:
                         print(text, *(report(name, [timings]) for name in modes), sep="\n", flush=True)
-    for kind in options.kinds:
+    for kind in prompts:
         print(kind, *(report(name, runs[kind]) for name in modes), sep="\n")
 
 

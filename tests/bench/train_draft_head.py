@@ -5,10 +5,12 @@ It takes about four minutes on one core, and needs PyTorch beside the packages o
     PYTHONPATH=tests python tests/bench/train_draft_head.py FOLDER
 
 FOLDER becomes a Hugging Face model, with held-out openings to prompt it with in openings.json.
+FOLDER-headless gets the same model without the head.
 """
 
 import argparse
 import json
+import shutil
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -166,8 +168,10 @@ def report(model: torch.nn.Module, head: DraftHead, openings: torch.Tensor, temp
 
 
 def save(folder: Path, model: torch.nn.Module, head: DraftHead) -> None:
-    weights = model.model.state_dict(prefix="model.") | head.state_dict(prefix="mtp.")
-    safetensors.torch.save_file(weights, folder / "model.safetensors", {"format": "pt"})
+    weights = model.model.state_dict(prefix="model.")
+    headless = shutil.copytree(folder, Path(f"{folder}-headless"), dirs_exist_ok=True)
+    for place, tensors in ((headless, weights), (folder, weights | head.state_dict(prefix="mtp."))):
+        safetensors.torch.save_file(tensors, place / "model.safetensors", {"format": "pt"})
 
 
 def main() -> None:

@@ -47,7 +47,7 @@ void require_same_vocabulary(const ModelDescription& model, const Tokenizer& lar
 }
 
 DraftMemory draft_memory(const ModelDescription& draft, size_t context) {
-  const ModelConfig config = configure(draft, draft_context(draft, context), 0);
+  const ModelConfig config = configure(draft, {.context = draft_context(draft, context)});
   const MemoryNeed need = memory_need(config, Slice());
   return {need.with_context(0), need.per_position * config.context};
 }

@@ -21,6 +21,7 @@ DeploymentOptions options_for_embedding(const ModelDescription& model, Deploymen
   options.context =
       std::min(options.context > 0 ? options.context : default_embedding_context, model.spec.trained_context);
   options.prefix_cache_bytes = 0;
+  options.kv_type = KvType::f16;  // vectors in users' indexes must stay comparable
   return options;
 }
 
@@ -39,7 +40,7 @@ uint64_t RootEmbedders::memory_of(const HostedModel& model) const {
   const ModelDescription& description = model.description;
   if (is_encoder(description)) return encoder_memory(description);
   const size_t context = options_for_embedding(description, options_).context;
-  return memory_need(configure(description, context, 0), Slice()).with_context(context);
+  return memory_need(configure(description, {.context = context}), Slice()).with_context(context);
 }
 
 std::optional<std::vector<float>> RootEmbedders::embed(HostedModel& model, std::span<const Passage> passages,
@@ -81,7 +82,7 @@ std::shared_ptr<RootEmbedders::Guest> RootEmbedders::load(HostedModel& model, ui
   model.context = guest->embedder->max_tokens();
   // A decoder touches its KV cache only as far as passages reach, so only its weights are sure to come free.
   const uint64_t resident =
-      guest->deployment ? memory_need(configure(description, 0, 0), Slice()).weights : bytes;
+      guest->deployment ? memory_need(configure(description, {}), Slice()).weights : bytes;
   group_.compute().weights.keep_guest(model.slot, guest, resident, bytes - resident);
   spdlog::info("loaded {} on the root, in at most {} MB", model.description.name, bytes / 1'000'000);
   return guest;

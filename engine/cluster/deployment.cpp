@@ -42,7 +42,7 @@ struct Deployment::Impl {
   Impl(WorkerGroup& nodes, const ModelDescription& description, DeploymentOptions own_options)
       : group(nodes),
         options(std::move(own_options)),
-        config(configure(description, options.context, options.batch_size, options.uses_draft_head)),
+        config(configure(description, options)),
         checkpoint_room(checkpoint_positions(config)),
         shapes(state_shapes(config.spec)),
         typical_type(config.type_of(typical_matrix(config.spec).id)),

@@ -25,7 +25,7 @@
 namespace bramble {
 
 // Raise it with any change to the messages, the plan, the order of pieces or the exchanges.
-constexpr uint32_t protocol_version = 7;
+constexpr uint32_t protocol_version = 8;
 constexpr size_t max_ranks = 256;
 
 struct SessionId {

@@ -25,6 +25,7 @@ CpuFeatures detect_cpu_features() {
 #elif defined(__aarch64__)
   features.neon = true;
   features.neon_dot = (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+  features.neon_i8mm = features.neon_dot && (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0;
 #endif
   return features;
 }

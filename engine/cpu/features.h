@@ -10,6 +10,7 @@ struct CpuFeatures {
   bool avx512_vnni = false;
   bool neon = false;
   bool neon_dot = false;
+  bool neon_i8mm = false;
 };
 
 CpuFeatures detect_cpu_features();

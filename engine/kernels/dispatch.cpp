@@ -47,6 +47,13 @@ std::vector<const KernelSet*> supported_kernel_sets() {
 #elif defined(__aarch64__)
   if (cpu.neon) sets.push_back(&neon_kernels);
   if (cpu.neon_dot) sets.push_back(&neon_dot_kernels);
+  static const KernelSet neon_i8mm_kernels = [] {
+    KernelSet set = neon_dot_kernels;
+    set.name = "neon-i8mm";
+    set.multiply_quantized = neon_i8mm_multiply;
+    return set;
+  }();
+  if (cpu.neon_i8mm) sets.push_back(&neon_i8mm_kernels);
 #endif
   return sets;
 }

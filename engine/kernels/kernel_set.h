@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "engine/kernels/gating.h"
+#include "engine/kernels/kv_head.h"
 #include "engine/kernels/layout.h"
 
 namespace bramble {
@@ -25,17 +26,8 @@ struct alignas(16) InputBlock {
 
 // Softmax runs over fixed segments of absolute positions, merged in order, so batching cannot change it.
 constexpr size_t attention_segment = 256;
-constexpr size_t max_attention_queries = 16;
+constexpr size_t max_attention_queries = 24;  // whole tiles in every set
 constexpr size_t max_head_size = 512;
-
-// One KV head's cache, in f16.
-struct KvHead {
-  uint16_t* keys;    // [position / 32][head_size][32]: float strips whose rows are positions
-  uint16_t* values;  // [head_size / 32, rounded up][capacity][32]: float strips whose columns are positions
-  size_t head_size;
-  // Position p lies at p % capacity. If that wraps, the capacity is a multiple of attention_segment.
-  size_t capacity;
-};
 
 struct AttentionQuery {
   const float* query;  // [head_size], already divided by the square root of head_size
@@ -58,8 +50,9 @@ struct KernelSet {
   const char* name;
 
   // out[token][32] = one strip times each of `tokens` inputs of `columns` values.
-  void (*multiply_quantized)(WeightType type, const std::byte* strip, size_t columns,
-                             const InputBlock* const* inputs, size_t tokens, float* out);
+  using MultiplyQuantized = void (*)(WeightType type, const std::byte* strip, size_t columns,
+                                     const InputBlock* const* inputs, size_t tokens, float* out);
+  MultiplyQuantized multiply_quantized;
   void (*multiply_floats)(WeightType type, const std::byte* strip, size_t columns, const float* const* inputs,
                           size_t tokens, float* out);
 
@@ -99,5 +92,7 @@ extern const KernelSet avx512_kernels;
 extern const KernelSet avx512_vnni_kernels;
 extern const KernelSet neon_kernels;
 extern const KernelSet neon_dot_kernels;
+// All that neon-i8mm has of its own.
+extern const KernelSet::MultiplyQuantized neon_i8mm_multiply;
 
 }  // namespace bramble

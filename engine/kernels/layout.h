@@ -35,6 +35,7 @@ struct Layout {
   bool odd_sub_scales = false;  // both halves' sub-scales share a byte: nibble n stands for 2n + 1
   bool exponent = false;        // the scale is an int8 n that stands for 2^n, a range that f16 lacks
 
+  constexpr int value_bits() const { return table_bits > 0 ? table_bits : bits; }
   constexpr int low_bits() const { return bits == 8 ? 8 : bits >= 4 ? 4 : 2; }
   constexpr size_t header_bytes() const { return (exponent ? 1 : minimum ? 4 : 2) * panel_rows; }
   constexpr size_t sub_scale_bytes() const {
@@ -69,9 +70,11 @@ constexpr Layout layout_of(WeightType type) {
     case WeightType::iq4_nl:
       return {.bits = 4, .table_bits = 8};
     case WeightType::iq4_xs:
-    case WeightType::iq3_s:
-    case WeightType::iq3_xxs:
       return {.bits = 4, .table_bits = 8, .group_blocks = 8};
+    case WeightType::iq3_s:
+      return {.bits = 4, .table_bits = 5, .offset = 16, .group_blocks = 8};
+    case WeightType::iq3_xxs:
+      return {.bits = 4, .table_bits = 6, .offset = 32, .group_blocks = 8};
     case WeightType::iq2_s:
     case WeightType::iq2_xs:
     case WeightType::iq2_xxs:
@@ -104,7 +107,7 @@ constexpr CodeTable code_table_of(WeightType type) {
     case WeightType::iq3_s:
       return {{1, 3, 5, 7, 9, 11, 13, 15, -1, -3, -5, -7, -9, -11, -13, -15}};
     case WeightType::iq3_xxs:
-      return {{4, 12, 20, 28, 36, 44, 52, 62, -4, -12, -20, -28, -36, -44, -52, -62}, 0.25F};
+      return {{2, 6, 10, 14, 18, 22, 26, 31, -2, -6, -10, -14, -18, -22, -26, -31}, 0.5F};
     case WeightType::iq2_s:
     case WeightType::iq2_xs:
     case WeightType::iq2_xxs:

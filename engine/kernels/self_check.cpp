@@ -10,7 +10,7 @@ namespace bramble {
 namespace {
 
 constexpr size_t columns = 256;
-constexpr size_t tokens = 13;  // whole tiles and a remainder in every set, and enough to be unpacked for
+constexpr size_t tokens = 29;  // whole tiles and a remainder in every set, and enough to be unpacked for
 
 std::vector<float> run_kernels(const KernelSet& set) {
   std::minstd_rand random;
@@ -28,7 +28,7 @@ std::vector<float> run_kernels(const KernelSet& set) {
   // With bit 6 of every odd byte clear, no weight of any type is NaN. MXFP4's overflow alike in every set.
   std::vector<uint16_t> weights(strip_bytes(WeightType::f32, columns) / 2);
   for (uint16_t& weight : weights) weight = static_cast<uint16_t>(random() & 0xBFFFU);
-  const auto* strip = reinterpret_cast<const std::byte*>(weights.data());
+  auto* strip = reinterpret_cast<std::byte*>(weights.data());
 
   std::vector<float> results;
   const auto next = [&](size_t count) { return &*results.insert(results.end(), count, 0); };
@@ -40,8 +40,10 @@ std::vector<float> run_kernels(const KernelSet& set) {
       set.multiply_floats(info.type, strip, columns, value_rows, tokens, out);
     }
   }
-  const AttentionQuery query{values.data(), attention_segment + 3, next(32), 37, 0.5F};
-  set.attend({weights.data(), weights.data(), 32, query.positions}, &query, 1);
+  for (const KvType type : {KvType::f16, KvType::q8}) {
+    const AttentionQuery query{values.data(), attention_segment + 3, next(32), 37, 0.5F};
+    set.attend({strip, strip, 32, attention_segment + strip_rows, type, values.data()}, &query, 1);
+  }
   *next(1) = set.sum_of_squares(values.data());
   set.softmax_terms(values.data(), 35, 4, 9, next(35));
   const auto next_copy = [&] { return std::copy_n(values.data(), columns, next(columns)) - columns; };

@@ -65,7 +65,7 @@ class Trials {
   double attention(Milliseconds spell) {
     constexpr size_t head_size = 64;
     constexpr size_t positions = attention_segment;
-    const KvHead cache{memory_.data<uint16_t>(), memory_.data<uint16_t>(), head_size, positions};
+    const KvHead cache{memory_.data(), memory_.data(), head_size, positions};
     const size_t count = 8 * pool_.size();
     const auto attend = [&](size_t /*index*/) {
       float out[max_attention_queries][head_size];

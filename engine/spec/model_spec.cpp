@@ -35,6 +35,7 @@ void validate_block(const AttentionSpec& block, const ModelSpec& spec) {
   if (block.query_growth != 0) require_scale("attention temperature scale", block.query_growth);
   require_range("original context", block.growth_period, size_t{1} << 31);
   if (block.window != 0) require_range("sliding window", block.window, size_t{1} << 21);
+  if (block.kv_type > KvType::q8) refuse("the type of the KV cache is unknown");
   if (block.output_gate) require_range("size of a gated head", block.head_size, max_head_size, 32);
 }
 

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "engine/kernels/gating.h"
+#include "engine/kernels/kv_head.h"
 #include "engine/spec/rope.h"
 
 namespace bramble {
@@ -35,11 +36,12 @@ struct AttentionSpec {
   bool skips_first = false;   // position 0 is never attended to
   bool borrows_kv = false;    // it has no keys and values of its own, and reads those of kv_layer
   size_t kv_layer = 0;
+  KvType kv_type = KvType::f16;  // the user's choice, and not the file's
 
   auto fields() {
     return std::tie(heads, kv_heads, head_size, rope, qkv_bias, qk_norm, score_scale, query_growth,
                     growth_period, window, output_bias, sinks, output_gate, value_norm, value_is_key,
-                    skips_first, borrows_kv, kv_layer);
+                    skips_first, borrows_kv, kv_layer, kv_type);
   }
 };
 

@@ -64,8 +64,13 @@ Placement place_on_described_nodes(const Settings& settings, const ModelDescript
   for (NodeFacts& node : nodes) {
     if (node.link == net::LinkSpeed{}) node.link = link;
   }
-  return place(configure(model, settings.max_seq_len, settings.batch_size, uses_draft_head(settings)),
-               std::move(nodes), {.split = settings.split, .draft_bytes = draft_bytes}, {settings.shares}, 0);
+  const DeploymentOptions options{.context = settings.max_seq_len,
+                                  .batch_size = settings.batch_size,
+                                  .split = settings.split,
+                                  .draft_bytes = draft_bytes,
+                                  .uses_draft_head = uses_draft_head(settings),
+                                  .kv_type = settings.kv_type};
+  return place(configure(model, options), std::move(nodes), options, {settings.shares}, 0);
 }
 
 MemoryNeed need_of(const Placement& placement, size_t rank) {

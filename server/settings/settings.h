@@ -54,6 +54,7 @@ struct Settings {
   bool discover = false;
   std::vector<double> shares;
   SplitMode split = SplitMode::automatic;
+  KvType kv_type = KvType::f16;
   std::chrono::milliseconds worker_wait = default_worker_wait;
   std::chrono::milliseconds drain_time = std::chrono::seconds(30);
   net::ClusterKey cluster_key;

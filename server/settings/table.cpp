@@ -71,6 +71,11 @@ constexpr auto table = std::to_array<Setting>({
      [](Settings& s, Text text) { s.max_seq_len = parse_integer(text, 0, max_count); }},
     {"batch-size", "N", roots, Origin::bramble, "Prompt tokens evaluated at once (default: suits the model)",
      [](Settings& s, Text text) { s.batch_size = parse_integer(text, 1, max_batch_size); }},
+    {"kv-type", "TYPE", roots, Origin::bramble,
+     "The KV cache: f16, or q8, which takes half the memory and is faster in long chats (default: f16)",
+     [](Settings& s, Text text) {
+       s.kv_type = parse_choice(text, {"f16", "q8"}) == "q8" ? KvType::q8 : KvType::f16;
+     }},
     {"speculate", "MODE", CommandSet{serve, inference, chat, plan}, Origin::bramble,
      "auto guesses tokens ahead where that pays, with the same text; or off (default: auto)",
      [](Settings& s, Text text) { s.speculate = parse_choice(text, {"auto", "off"}) == "auto"; }},

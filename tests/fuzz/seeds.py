@@ -248,6 +248,7 @@ def assignment(ranks: int, experts: int, weight_type: int) -> bytes:
     rope = struct.pack("<QIf", 16, 1, 1e4) + sequence("f", [2] * 8) + sequence("f", [])
     rope += struct.pack("<IffQff?", 2, 4, 1, 16, 32, 1, True)
     attention = struct.pack("<B4Q??ffQQ", 0, 4, 2, 16, 0, not experts, experts, 0, 0.1, 2, 3) + bytes(15)
+    attention += struct.pack("<I", ranks % 2)  # the KV cache's type
     mixture = struct.pack("<B3Q?I??f?Q", 1, 96, experts, experts // 2, True, 0, False, False, 1, False, 0)
     layer = attention + (mixture if experts else struct.pack("<BQI", 0, 96, 1)) + struct.pack("<f", 1)
     one = struct.pack("<I", 1)

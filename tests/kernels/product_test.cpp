@@ -13,7 +13,7 @@ using namespace bramble;
 
 namespace {
 
-constexpr size_t max_tokens = 19;
+constexpr size_t max_tokens = 29;
 
 struct Product {
   Product(WeightType weight_type, size_t column_count, const std::vector<std::byte>& file,
@@ -116,7 +116,7 @@ TEST_CASE("products match a sum in doubles, and every set and batch gives the sc
     const size_t columns = info.block_weights == 1 ? 77 : info.block_weights == 32 ? 608 : 768;
     const Product product(info.type, columns, file_rows(info, columns, std::mt19937(1)),
                           random_floats(max_tokens * columns, 1, 2));
-    product.check({1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 13, max_tokens}, 2e-6);
+    product.check({1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 13, 19, 24, max_tokens}, 2e-6);
   }
 }
 
@@ -148,11 +148,11 @@ TEST_CASE("every MXFP4 scale is exact, though f16 holds few of them") {
       file.resize(file.size() + 15);
       expected.push_back(std::ldexp(1.0F, exponent));
     }
-    Product product(WeightType::mxfp4, block_size, file, std::vector<float>(13 * block_size));
+    Product product(WeightType::mxfp4, block_size, file, std::vector<float>(max_tokens * block_size));
     for (InputBlock& block : product.blocks.span) block = {.codes = {1}, .scale = 1};
     scalar_kernels.complete(product.blocks.span.data(), product.blocks.span.size());
     for (const KernelSet* set : tested_sets()) {
-      for (const size_t tokens : {1, 13}) {
+      for (const size_t tokens : {size_t{1}, max_tokens}) {
         INFO(std::string(set->name), " with ", tokens, " tokens, from 2^", first);
         CHECK(same_bits(std::span<const float>(product.run(*set, tokens)).first(strip_rows), expected));
       }

@@ -1,8 +1,8 @@
 // cluster_logits MODEL TOKENS_FILE OUT_FILE [key=value...] writes f32 [tokens][vocab] and prints the kernel
 // set. Keys: threads, batch, ranks (workers as threads), workers (HOST:PORT,...), shares and stages (X,...),
-// quantize, tokenizer, prompt (so many first tokens get no output), and output: hidden gives [tokens][width]
-// after the last norm, and guesses gives the draft head's logits after each token that follows the prompt.
-// cluster_logits --sets lists the kernel sets that this CPU runs.
+// quantize, tokenizer, kv (f16 or q8), prompt (so many first tokens get no output), and output: hidden gives
+// [tokens][width] after the last norm, and guesses gives the draft head's logits after each token that
+// follows the prompt. cluster_logits --sets lists the kernel sets that this CPU runs.
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
 
@@ -23,9 +23,10 @@ using namespace bramble;
 namespace {
 
 void write_logits(const std::vector<std::string>& arguments) {
-  std::map<std::string, std::string> settings{
-      {"threads", "0"}, {"batch", "0"},    {"ranks", "1"},       {"workers", ""}, {"shares", ""},
-      {"quantize", ""}, {"tokenizer", ""}, {"output", "logits"}, {"stages", ""},  {"prompt", "0"}};
+  std::map<std::string, std::string> settings{{"threads", "0"},  {"batch", "0"},       {"ranks", "1"},
+                                              {"workers", ""},   {"shares", ""},       {"quantize", ""},
+                                              {"tokenizer", ""}, {"output", "logits"}, {"stages", ""},
+                                              {"prompt", "0"},   {"kv", "f16"}};
   for (size_t i = 3; i < arguments.size(); ++i) {
     const size_t equals = arguments[i].find('=');
     settings.at(arguments[i].substr(0, equals)) = arguments[i].substr(equals + 1);
@@ -50,6 +51,7 @@ void write_logits(const std::vector<std::string>& arguments) {
   std::istringstream stages(settings["stages"]);
   for (std::string stage; std::getline(stages, stage, ',');) options.stages.push_back(std::stoul(stage));
   options.uses_draft_head = settings["output"] == "guesses";
+  options.kv_type = settings["kv"] == "q8" ? KvType::q8 : KvType::f16;
   WorkerGroup group(nodes);
   Deployment deployment(group, model, options);
   deployment.bring_up();

@@ -119,20 +119,21 @@ size_t context_by_rows(const ModelConfig& config, const std::vector<NodeFacts>& 
 
 }  // namespace
 
-ModelConfig configure(const ModelDescription& model, size_t context, size_t batch_size,
-                      bool uses_draft_head) {
+ModelConfig configure(const ModelDescription& model, const DeploymentOptions& options) {
   if (model.spec.encoder) refuse_to_write_text(model);
-  ModelConfig config = config_of(model, uses_draft_head);
-  config.context = std::min({context, model.spec.trained_context, max_context});
-  if (config.context < context) {
+  ModelConfig config = config_of(model, options.uses_draft_head);
+  for_each_attention(
+      config.spec, [&](AttentionSpec& attention, size_t /*layer*/) { attention.kv_type = options.kv_type; });
+  config.context = std::min({options.context, model.spec.trained_context, max_context});
+  if (config.context < options.context) {
     spdlog::warn("the model takes a context of at most {} tokens; using that in place of {}", config.context,
-                 context);
+                 options.context);
   }
   choose_rope(config.spec, config.context);
   // Enough tokens for each matrix that reading its weights hides behind the arithmetic. An expert sees only a
   // few of a batch's tokens.
   const size_t suitable = typical_matrix(model.spec).experts > 0 ? 256 : 96;
-  config.batch_size = batch_size > 0 ? std::min(batch_size, max_batch_size) : suitable;
+  config.batch_size = options.batch_size > 0 ? std::min(options.batch_size, max_batch_size) : suitable;
   return config;
 }
 

@@ -29,7 +29,8 @@ struct DeploymentOptions {
   uint64_t draft_bytes = 0;      // of the root's available memory, to leave for a draft model
   size_t slot = 0;               // see HeldWeights
   bool uses_draft_head = false;  // if the model has one
-  bool is_quiet = false;         // logs no progress
+  KvType kv_type = KvType::f16;
+  bool is_quiet = false;  // logs no progress
 };
 
 // Of DeploymentOptions::shares, those of the nodes that are there.
@@ -51,8 +52,7 @@ struct Placement {
 };
 
 // A context of 0 stays to be chosen, and a batch size of 0 becomes one that suits the model.
-ModelConfig configure(const ModelDescription& model, size_t context, size_t batch_size,
-                      bool uses_draft_head = false);
+ModelConfig configure(const ModelDescription& model, const DeploymentOptions& options);
 
 // Whether the nodes' speeds are worth measuring for place.
 bool is_shared_by_speed(const ModelConfig& config, const DeploymentOptions& options, size_t nodes);

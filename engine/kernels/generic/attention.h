@@ -1,9 +1,8 @@
-// Causal attention for a few queries of one KV head. Both of its products are float strips: the keys with
-// positions as rows, the values with positions as columns.
+// Causal attention for a few queries of one KV head.
 #pragma once
 
 #include "engine/kernels/generic/elementwise.h"
-#include "engine/kernels/generic/float_product.h"
+#include "engine/kernels/generic/kv_products.h"
 
 namespace bramble {
 namespace {
@@ -48,21 +47,16 @@ void merge_segment(SoftmaxSum& total, float* out, SoftmaxSum part, const float* 
   for (size_t i = 0; i < size; ++i) out[i] = out[i] * total_weight + part_out[i] * part_weight;
 }
 
-template <class Isa>
-void attend(const KvHead& cache, const AttentionQuery* queries, size_t count) {
-  // Padded, so that the queries' rows fall in different cache sets.
-  constexpr size_t score_stride = attention_segment + 16;
+template <class Isa, class Products>
+[[gnu::noinline]] void attend_with(const KvHead& cache, const AttentionQuery* queries, size_t count) {
+  const Products products(cache, queries, count);
   alignas(64) float scores[max_attention_queries][score_stride];
   alignas(64) float outputs[max_attention_queries * max_head_size];
-  const float* query_rows[max_attention_queries];
-  const float* score_rows[max_attention_queries];
   SoftmaxSum totals[max_attention_queries];
-  const size_t output_stride = (cache.head_size + strip_rows - 1) / strip_rows * strip_rows;
+  const size_t output_stride = strips_for(cache.head_size) * strip_rows;
   size_t first = SIZE_MAX;
   size_t positions = 0;
   for (size_t q = 0; q < count; ++q) {
-    query_rows[q] = queries[q].query;
-    score_rows[q] = scores[q];
     totals[q] = {queries[q].sink, 1};
     first = smaller(first, queries[q].first);
     positions = larger(positions, queries[q].positions);
@@ -72,13 +66,10 @@ void attend(const KvHead& cache, const AttentionQuery* queries, size_t count) {
   // Leaving out the start of a segment that no query sees changes no sum, nor which lane adds a term.
   for (size_t start = first / strip_rows * strip_rows, end = 0; start < positions; start = end) {
     end = smaller((start / attention_segment + 1) * attention_segment, positions);
-    const size_t padded = (end - start + strip_rows - 1) / strip_rows * strip_rows;
+    const size_t padded = strips_for(end - start) * strip_rows;
     const size_t slot = start % cache.capacity;
     const auto sees = [&](size_t q) { return queries[q].positions > start && queries[q].first < end; };
-    for (size_t i = 0; i < padded; i += strip_rows) {
-      const FloatStrip keys{cache.keys + (slot + i) * cache.head_size, cache.head_size};
-      multiply_strip<Isa, WeightType::f16>(keys, query_rows, count, &scores[0][i], score_stride);
-    }
+    products.score(slot, end - start, &scores[0][0]);
     SoftmaxSum parts[max_attention_queries];
     for (size_t q = 0; q < count; ++q) {
       if (!sees(q)) continue;
@@ -86,10 +77,7 @@ void attend(const KvHead& cache, const AttentionQuery* queries, size_t count) {
                                       smaller(end, queries[q].positions) - start, padded);
     }
     // The cache holds only finite values, so those that a query does not see add nothing.
-    for (size_t i = 0; i < cache.head_size; i += strip_rows) {
-      const FloatStrip values{cache.values + i * cache.capacity + slot * strip_rows, end - start};
-      multiply_strip<Isa, WeightType::f16>(values, score_rows, count, outputs + i, output_stride);
-    }
+    products.weigh(slot, end - start, &scores[0][0], outputs, output_stride);
     for (size_t q = 0; q < count; ++q) {
       if (!sees(q)) continue;
       merge_segment<Isa>(totals[q], queries[q].out, parts[q], outputs + q * output_stride, cache.head_size);
@@ -100,6 +88,12 @@ void attend(const KvHead& cache, const AttentionQuery* queries, size_t count) {
     const float inverse = 1 / totals[q].sum;
     for (size_t i = 0; i < cache.head_size; ++i) queries[q].out[i] *= inverse;
   }
+}
+
+template <class Isa>
+void attend(const KvHead& cache, const AttentionQuery* queries, size_t count) {
+  if (cache.type == KvType::q8) return attend_with<Isa, Q8Products<Isa>>(cache, queries, count);
+  attend_with<Isa, F16Products<Isa>>(cache, queries, count);
 }
 
 }  // namespace

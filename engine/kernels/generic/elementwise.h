@@ -80,23 +80,45 @@ void complete(InputBlock* blocks, size_t count) {
   }
 }
 
-template <class Isa>
-void quantize(const float* values, InputBlock& block) {
+// Sets the scale and the codes.
+template <class Isa, size_t Vectors>
+[[gnu::always_inline]] inline void round_block(const typename Isa::Floats (&values)[Vectors],
+                                               InputBlock& block) {
   using Ints = typename Isa::Ints;
   // Magnitudes order as their bits do, with NaN on top.
   Ints magnitudes{};
-  for (size_t i = 0; i < block_size; i += Isa::lanes) {
-    magnitudes = larger(magnitudes, load_as<Ints>(values + i) & INT32_MAX);
-  }
+  for (const auto& vector : values) magnitudes = larger(magnitudes, bits_as<Ints>(vector) & INT32_MAX);
   const auto largest = bits_as<float>(fold_lanes(magnitudes, keep_larger));
   block.scale = largest / 127;
   // A block too small to invert is all zeros.
   const float inverse = largest > 1e-30F ? 127 / largest : 0;
-  for (size_t i = 0; i < block_size; i += Isa::lanes) {
-    const auto rounded = bits_as<Ints>(Isa::load(values + i) * inverse + rounder);
-    store(block.codes + i, __builtin_convertvector(rounded, Vector<int8_t, Isa::lanes>));
-  }
+  Ints rounded[Vectors];
+  for (size_t v = 0; v < Vectors; ++v) rounded[v] = bits_as<Ints>(values[v] * inverse + rounder);
+  Isa::store_low_bytes(block.codes, rounded);
+}
+
+template <class Isa>
+void quantize(const float* values, InputBlock& block) {
+  typename Isa::Floats vectors[block_size / Isa::lanes];
+  for (size_t i = 0; i < block_size; i += Isa::lanes) vectors[i / Isa::lanes] = Isa::load(values + i);
+  round_block<Isa>(vectors, block);
   complete<Isa>(&block, 1);
+}
+
+// Of values[i] * factors[i]. The blocks are complete only as far as a product with plain bytes needs.
+template <class Isa>
+void quantize_products(const float* values, const float* factors, size_t blocks, InputBlock* out) {
+  for (InputBlock* block = out; block != out + blocks; ++block) {
+    typename Isa::Floats products[block_size / Isa::lanes];
+    for (auto& product : products) {
+      product = Isa::load(values) * Isa::load(factors);
+      values += Isa::lanes;
+      factors += Isa::lanes;
+    }
+    round_block<Isa>(products, *block);
+    block->bias = 0;
+  }
+  if constexpr (Isa::template Dot<8, 8>::added_offset != 0) complete<Isa>(out, blocks);
 }
 
 }  // namespace

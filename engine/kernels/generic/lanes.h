@@ -70,9 +70,7 @@ void for_each_tile(size_t tokens, const Body& body) {
   constexpr size_t largest_rest = Most > 4 ? 4 : Most - 1;
   unrolled<largest_rest>([&](auto step) {
     constexpr size_t size = largest_rest - step.value;
-    if (first + size > tokens) return;
-    body(first, Index<size>{});
-    first += size;
+    for (; first + size <= tokens; first += size) body(first, Index<size>{});
   });
 }
 
@@ -94,12 +92,12 @@ To bits_as(From value) {
 }
 
 template <class T>
-T larger(T a, T b) {
+constexpr T larger(T a, T b) {
   return a > b ? a : b;
 }
 
 template <class T>
-T smaller(T a, T b) {
+constexpr T smaller(T a, T b) {
   return a < b ? a : b;
 }
 
@@ -142,6 +140,12 @@ struct Lanes {
   static constexpr bool joins_nibbles = false;
   // A batch of this many tokens repays unpacking the weights to memory first; 0 if none does.
   static constexpr size_t unpack_from_tokens = 0;
+  // Whether a Dot is faster for codes of fewer bits.
+  static constexpr bool sums_in_16_bits = false;
+  // Whether a Dot takes codes of fewer than 8 bits as unsigned only.
+  static constexpr bool needs_unsigned_codes = false;
+  // How many quads one step of a Dot takes.
+  static constexpr size_t dot_quads = 1;
 
   static Floats load(const void* memory) { return load_as<Floats>(memory); }
   static Floats splat(float value) { return value - Floats{}; }
@@ -154,11 +158,18 @@ struct Lanes {
   static Floats load_bf16(const void* memory) {
     return bits_as<Floats>(__builtin_convertvector(load_as<Vector<uint16_t, Count>>(memory), Words) << 16);
   }
+  // Of the 32 lanes of a block.
+  static void store_low_bytes(int8_t* bytes, const Ints (&vectors)[32 / Count]) {
+    for (const Ints& vector : vectors) {
+      store(bytes, __builtin_convertvector(vector, Vector<int8_t, Count>));
+      bytes += Count;
+    }
+  }
 };
 
 // a * b + c with one rounding, by lane if the set can.
-template <class Isa, class Floats>
-Floats fma_by(Floats a, float b, Floats c) {
+template <class Isa, class Floats, class Factor>
+Floats fma_by(Floats a, Factor b, Floats c) {
   if constexpr (requires { Isa::fma_by_lane(a, b, c); }) {
     return Isa::fma_by_lane(a, b, c);
   } else {

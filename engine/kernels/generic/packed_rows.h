@@ -7,6 +7,13 @@
 namespace bramble {
 namespace {
 
+// Of that many blocks of one panel.
+template <Layout L>
+size_t panel_bytes(size_t blocks) {
+  constexpr size_t group_bytes = L.group_bytes();
+  return blocks / L.group_blocks * group_bytes;
+}
+
 // `v` counts vectors of Isa::lanes rows. With OneToken, reading is all that takes time.
 template <class Isa, Layout L, size_t Vectors, bool OneToken = false>
 class PackedRows {
@@ -20,7 +27,7 @@ class PackedRows {
   // Reads from `start`, a group of the first panel. Any values in `table` include the layout's offset.
   PackedRows(const std::byte* start, const int8_t* table, size_t strip_blocks, size_t first_row)
       : table_(table),
-        panel_bytes_(strip_blocks / L.group_blocks * group_bytes),
+        panel_bytes_(panel_bytes<L>(strip_blocks)),
         first_lane_(first_row % panel_rows),
         group_(start + first_row / panel_rows * panel_bytes_) {}
 

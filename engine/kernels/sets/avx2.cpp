@@ -7,6 +7,12 @@ namespace bramble {
 namespace {
 
 struct Avx2 : Avx2Base {
+  static constexpr size_t unpack_from_tokens = 24;
+  static consteval size_t unpacked_tile_tokens(Layout layout) {
+    return layout.half_blocks || layout.value_bits() > 4 ? 4 : 6;
+  }
+  static constexpr bool sums_in_16_bits = true;
+
   static Words byte_magnitudes(Words bytes) { return bits_as<Words>(_mm256_abs_epi8(raw(bytes))); }
   static Words with_signs(Words bytes, Words signs) {
     return bits_as<Words>(_mm256_sign_epi8(raw(bytes), raw(signs)));

@@ -6,8 +6,15 @@ namespace {
 
 struct Neon : NeonBase {
   static constexpr size_t tile_tokens = 4;
-  // Types with two planes or two scales spill a few sums, which costs less than a narrower tile would.
+  // Types with two planes or two scales spill a few sums here, which costs less than a narrower tile would.
   static consteval size_t tile_vectors(Layout /*layout*/, size_t tokens) { return tokens == 1 ? 4 : 2; }
+
+  static constexpr size_t unpack_from_tokens = 12;
+  static constexpr bool sums_in_16_bits = true;
+  // A sum that outgrows 16 bits within a block, or a second scale, takes registers from the tile.
+  static consteval size_t unpacked_tile_tokens(Layout layout) {
+    return unpacked_layout<Neon>(layout).bits > 4 ? 3 : 4;
+  }
 
   template <int Bits, size_t Quads>
   struct Dot {

@@ -10,7 +10,7 @@ namespace {
 
 struct NeonBase : Lanes<4> {
   static constexpr size_t registers = 32;
-  static constexpr size_t float_tile_tokens = 8;
+  static constexpr size_t float_tile_tokens = 12;
   static constexpr bool joins_nibbles = true;
 
   static Floats fma(Floats a, Floats b, Floats c) {
@@ -38,6 +38,14 @@ struct NeonBase : Lanes<4> {
     int16x4_t shorts;
     asm("sxtl %0.8h, %1.8b" : "=w"(shorts) : "w"(load_as<float>(memory)));
     return bits_as<Ints>(vmovl_s16(shorts));
+  }
+  static void store_low_bytes(int8_t* bytes, const Ints (&vectors)[8]) {
+    const auto shorts = [&](size_t v) {
+      return bits_as<int8x16_t>(
+          vuzp1q_s16(bits_as<int16x8_t>(vectors[v]), bits_as<int16x8_t>(vectors[v + 1])));
+    };
+    vst1q_s8(bytes, vuzp1q_s8(shorts(0), shorts(2)));
+    vst1q_s8(bytes + 16, vuzp1q_s8(shorts(4), shorts(6)));
   }
   static Words high_nibbles(Words bytes) { return bits_as<Words>(vshrq_n_u8(bits_as<uint8x16_t>(bytes), 4)); }
   // In each byte, nibble `Low` of `lows` under nibble `High` of `highs`.

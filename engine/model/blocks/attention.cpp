@@ -204,7 +204,7 @@ BlockCost cost_of(const AttentionSpec& spec, const Slice& slice, size_t batch_si
   const OwnHeads own(spec, slice);
   const size_t queries = own.queries.size() * spec.head_size;
   const size_t kv_heads = spec.borrows_kv ? 0 : own.kv.size();
-  const size_t bytes = kv_heads * KvCache::head_bytes_per_position(spec.head_size);
+  const size_t bytes = kv_heads * KvFormat(spec.kv_type, spec.head_size).position_bytes();
   return {
       .inner_columns = spec.heads * spec.head_size,
       .own_inner_columns = queries,
@@ -218,7 +218,7 @@ BlockCost cost_of(const AttentionSpec& spec, const Slice& slice, size_t batch_si
 StateShape state_shape_of(const AttentionSpec& spec) {
   return {.heads = spec.borrows_kv ? 0 : spec.kv_heads,
           .serves = spec.heads / spec.kv_heads,
-          .position_bytes = 2 * spec.head_size * sizeof(uint16_t),
+          .position_bytes = KvFormat(spec.kv_type, spec.head_size).entry_bytes(),
           .window = spec.window};
 }
 

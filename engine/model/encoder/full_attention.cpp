@@ -21,8 +21,8 @@ size_t FullAttention::bytes_needed(const ModelSpec& spec) {
   const AttentionSpec& attention = encoder_attention(spec);
   const size_t floats = Pack::max_rows(spec) * attention.heads * attention.head_size +
                         projected_floats(attention) + spec.pooling.max_tokens * spec.ropes[0].dimensions;
-  return floats * sizeof(float) +
-         Pack::max_slots(spec) * attention.heads * KvCache::head_bytes_per_position(attention.head_size);
+  return floats * sizeof(float) + Pack::max_slots(spec) * attention.heads *
+                                      KvFormat(KvType::f16, attention.head_size).position_bytes();
 }
 
 FullAttention::FullAttention(const Node& node, const Weights& weights)
@@ -82,8 +82,8 @@ void FullAttention::attend(std::span<const uint32_t> rows, Activation& inner) {
     const Range run = runs_[task % runs_.size()];
     const Pack::Member& member = pack_->members()[member_of(run.begin)];
     KvHead own = cache_.head(0, head);
-    own.keys += member.first_slot * size;
-    own.values += member.first_slot * strip_rows;
+    own.keys += member.first_slot * size * sizeof(uint16_t);
+    own.values += member.first_slot * strip_rows * sizeof(uint16_t);
     alignas(64) float results[max_attention_queries * max_head_size];
     AttentionQuery queries[max_attention_queries];
     for (size_t i = 0; i < run.size(); ++i) {

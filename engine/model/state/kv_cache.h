@@ -1,12 +1,12 @@
-// One layer's keys and values in f16, for one rank's KV heads. Memory becomes resident as positions are used.
+// One layer's keys and values, for one rank's KV heads. Memory becomes resident as positions are used.
 // With a sliding window it is a ring, whose size does not depend on the context.
 #pragma once
 
 #include <array>
 
 #include "engine/cpu/pages.h"
-#include "engine/kernels/kernel_set.h"
 #include "engine/model/evaluator.h"
+#include "engine/model/state/kv_format.h"
 #include "engine/model/state/layer_state.h"
 
 namespace bramble {
@@ -16,7 +16,6 @@ class KvCache final : public LayerState {
  public:
   KvCache(const AttentionSpec& spec, const Slice& slice, size_t context, size_t batch_size);
 
-  static size_t head_bytes_per_position(size_t head_size);
   static size_t ring_positions(size_t window, size_t batch_size);
 
   // Prepares a sequence for positions below `end`. The next two need that done.
@@ -30,7 +29,7 @@ class KvCache final : public LayerState {
   }
   void accept(size_t /*sequence*/, size_t /*length*/) override {}
 
-  // Saved as [position][key, value][head_size] in f16.
+  // Saved as an entry of its KvFormat for each position.
   void save(size_t sequence, const Pages* checkpoint, size_t head, Range positions,
             std::span<std::byte> out) const override;
   void load(size_t sequence, size_t head, Range positions, std::span<const std::byte> saved) override;
@@ -40,8 +39,7 @@ class KvCache final : public LayerState {
   void cut(size_t sequence, size_t source, size_t positions);
 
   Range own_;
-  size_t head_size_;
-  size_t value_size_;  // head_size in whole strips
+  KvFormat format_;
   size_t window_;
   size_t capacity_;  // positions
   std::array<Pages, max_sequences> sequences_;

@@ -61,7 +61,8 @@ Ranks::Ranks(const Settings& settings)
                               .shares = settings.shares,
                               .split = settings.split,
                               .emulation = emulation_of(settings),
-                              .cache_dir = settings.cache_dir}} {
+                              .cache_dir = settings.cache_dir,
+                              .kv_type = settings.kv_type}} {
   check(settings);
   // Side by side they would share the memory's bandwidth, which separate machines do not.
   if (settings.emulated_nodes > 0) keep_to_one_cpu();

@@ -104,6 +104,21 @@ def test_a_restart_on_other_nodes_finds_the_prompt_on_the_disk(programs, serve, 
     assert {path: path.stat().st_mtime_ns for path in files_of(programs)} == written
 
 
+def test_a_q8_cache_is_saved_and_shared_apart_from_an_f16_one(serve, model, cold):
+    server = serve(model, *DISK, "--kv-type", "q8", "--local-workers", 1)
+    expected, _ = complete(server)
+    assert expected != complete(cold)[0]
+    assert server.stop() == 0
+
+    server = serve(model, *DISK, "--kv-type", "q8")
+    logprobs, cached = complete(server)
+    assert (logprobs, cached >= CHUNKED) == (expected, True)
+    branch = [*PROMPT[:333], 1, 2, 3]
+    assert complete(server, branch)[0] == complete(server, branch, cache_prompt=False)[0]
+    assert server.stop() == 0
+    assert complete(serve(model, *DISK))[1] == 0
+
+
 def test_only_the_same_weights_and_salt_find_it(serve, random_model):
     model = random_model("tiny", "bf16", "hf")
     server = serve(model, *DISK)

@@ -59,6 +59,13 @@ def test_weights_count_with_their_size_in_memory(programs, random_model):
     assert small["decode_tokens_per_second"] == large["decode_tokens_per_second"]
 
 
+def test_a_q8_cache_needs_less_memory(programs):
+    args = ("--shape", "llama-8b", "--nodes", "pi5:16gb", "--max-seq-len", 32768)
+    f16, q8 = (plan(programs, *args, "--kv-type", kind)["nodes"][0] for kind in ("f16", "q8"))
+    heads = 32 * 8 * 32768
+    assert f16["needed_memory_bytes"] - q8["needed_memory_bytes"] >= heads * (512 - 268)
+
+
 def test_real_nodes_are_measured_and_load_nothing(programs):
     worker = programs.worker()
     report = plan(programs, "--shape", "smollm-135m", "--nthreads", 1, "--workers", worker.address)

@@ -76,6 +76,13 @@ def test_real_model_stays_close_as_q8_0(programs, real_model, real_reference):
     assert references.top_token_agreement(expected, found) >= 0.9
 
 
+def test_real_model_stays_close_with_a_q8_cache(programs, real_model, real_reference):
+    tokens, expected = real_reference
+    found = compute_logits(programs, real_model, tokens, threads=2, kv="q8")
+    assert 1e-5 < references.mean_kl_divergence(expected, found) < 5e-3
+    assert references.top_token_agreement(expected, found) >= 0.95
+
+
 @pytest.mark.large_model
 @pytest.mark.parametrize("name", references.LARGE_REFERENCES)
 def test_large_model_logits(programs, published_model, name):

@@ -32,6 +32,21 @@ def arm(core, tmp_path):
         yield started
 
 
+@pytest.mark.parametrize("core", ["max"])
+def test_a_core_with_i8mm(arm, programs, random_model):
+    assert kernel_sets(arm)[-1] == "neon-i8mm"
+    assert "Status: SUCCESS" in arm.tool("test_kernels", "--source-file=*product*", timeout=600).stdout
+    model, tokens = random_model(*MODELS["llama-mixed"]), random_tokens(20, 512)
+    found = compute_logits(arm, model, tokens, isa="neon-i8mm", batch=19)
+    assert_same_bits(found, compute_logits(programs, model, tokens))
+
+
+def test_a_q8_cache_gives_the_same_bits_as_here(arm, programs, random_model):
+    model, tokens = random_model(*MODELS["odd-q8_0"]), random_tokens(70, 301)
+    found = compute_logits(arm, model, tokens, kv="q8", batch=19)
+    assert_same_bits(found, compute_logits(programs, model, tokens, kv="q8"))
+
+
 def test_a_core_is_offered_only_the_sets_it_has(arm, core):
     assert sorted(kernel_sets(arm)) == sorted(CORES[core])
 

@@ -8,20 +8,20 @@ import pytest
 from support import real_model as real
 from support.logits import assert_same_bits, compute_logits, kernel_sets, random_tokens
 from support.references import LARGE_REFERENCES, REAL_REFERENCE
-from support.same_bits_models import FAMILIES, LLAMA_LIKE
+from support.same_bits_models import FAMILIES, LLAMA_LIKE, MODELS
 from support.shapes import WEIGHT_TYPES
 
 LENGTH = 275  # past the first segment of attention's softmax, and no multiple of a batch size
 SHORT_LENGTH = 40  # several windows, for the runs that take a token or two at a time
 
 
-def checker(programs, random_model, shape, recipe):
+def checker(programs, random_model, shape, recipe, **common):
     """Gives check(**settings), which compares a run with the scalar kernels' on one rank and one thread."""
     model, tokens = random_model(shape, recipe), random_tokens(LENGTH, shape.vocab)
-    expected = compute_logits(programs, model, tokens, isa="scalar", batch=32)
+    expected = compute_logits(programs, model, tokens, isa="scalar", batch=32, **common)
 
     def compare(length=LENGTH, **settings):
-        found = compute_logits(programs, model, tokens[:length], **settings)
+        found = compute_logits(programs, model, tokens[:length], **settings, **common)
         assert_same_bits(found, expected[settings.get("prompt", 0) : length], settings)
 
     return compare
@@ -118,12 +118,22 @@ def test_a_family_on_each_kernel_set(check_family, vector_sets):
         check_family(isa=isa, batch=1, length=SHORT_LENGTH)
 
 
+@pytest.mark.parametrize("name", ["odd-q8_0", "qwen35-q4_k_m", "gemma4_e2b-q4_0", "gpt_oss-q8_0"])
+def test_a_q8_cache_has_same_bits_of_its_own(programs, random_model, vector_sets, name):
+    check = checker(programs, random_model, *MODELS[name], kv="q8")
+    check(threads=3, batch=512)
+    check(ranks=3, batch=1)
+    check(ranks=3, stages="0,1,1", batch=45)
+    for isa in vector_sets:
+        check(isa=isa, batch=19)
+
+
 @pytest.mark.parametrize("recipe", WEIGHT_TYPES)
 def test_weight_types(programs, random_model, vector_sets, recipe):
-    run = functools.partial(compute_logits, programs, random_model("tiny", recipe), random_tokens(14, 512))
+    run = functools.partial(compute_logits, programs, random_model("tiny", recipe), random_tokens(30, 512))
     expected = run(isa="scalar", batch=1)
     for isa in vector_sets:
-        assert_same_bits(run(isa=isa, ranks=3, batch=13), expected, isa)
+        assert_same_bits(run(isa=isa, ranks=3, batch=29), expected, isa)
 
 
 @pytest.mark.parametrize("quantize", ["q8_0", "q4_0"])

@@ -12,5 +12,5 @@ def test_kernel_sets_export_no_code():
         listing = subprocess.run(
             ["nm", "--extern-only", "--defined-only", path], capture_output=True, text=True, check=True
         ).stdout
-        assert "_kernels" in listing
+        assert "_kernels" in listing or "_multiply" in listing
         assert [line for line in listing.splitlines() if line.split()[1] in "TW"] == [], path.name

@@ -20,7 +20,7 @@ import time
 import urllib.request
 from pathlib import Path
 
-PROMPT, DEPTH, DEEP_PROMPT, STEP = 512, 4096, 256, 4
+DEEP_PROMPT, STEP = 256, 4
 TESTS = ("prefill", "decode", "step", "deep-prefill", "deep-decode", "http")
 HTTP_TOKENS = 256
 
@@ -82,7 +82,8 @@ class Bramble:
         threads = [] if "--nthreads" in self.flags else ["--nthreads", self.options.threads]
         common = ["--model", model, *threads, *self.flags]
         speeds = {}
-        for prefix, depth, prompt in (("", 0, PROMPT), ("deep-", DEPTH, DEEP_PROMPT)):
+        depths = (("", 0, self.options.prompt_tokens), ("deep-", self.options.depth, DEEP_PROMPT))
+        for prefix, depth, prompt in depths:
             steps = [size for name, size in (("decode", 1), ("step", STEP)) if prefix + name in tests]
             has_prefill = prefix + "prefill" in tests
             if not steps and not has_prefill:
@@ -128,18 +129,19 @@ class LlamaBench:
         return [test["avg_ts"] for test in run_json([self.program, *common, *flags])]
 
     def deep(self, model: Path) -> list[float]:
-        """Prefill and decode speed after DEPTH tokens."""
+        """Prefill and decode speed after --depth tokens."""
+        depth = self.options.depth
         if self.has_depth_flag:
-            return self.bench(model, "-d", DEPTH, "-p", DEEP_PROMPT, "-n", self.options.decode_tokens)
+            return self.bench(model, "-d", depth, "-p", DEEP_PROMPT, "-n", self.options.decode_tokens)
         # ik_llama.cpp has a program for this, whose rows are DEEP_PROMPT apart and decode a quarter as many.
         sweep = [Path(self.program).with_name("llama-sweep-bench"), "-m", model, "-t", self.options.threads]
-        sweep += ["-c", DEPTH + DEEP_PROMPT, "-ub", DEEP_PROMPT, *self.switches()]
+        sweep += ["-c", depth + DEEP_PROMPT, "-ub", DEEP_PROMPT, *self.switches()]
         table = subprocess.run(
             list(map(str, sweep)), capture_output=True, text=True, errors="replace", check=True
         ).stderr
         rows = [line.split("|")[1:-1] for line in table.splitlines() if line.startswith("|")]
         last = dict(zip(map(str.strip, rows[0]), rows[-1], strict=True))
-        assert int(last["N_KV"]) == DEPTH
+        assert int(last["N_KV"]) == depth
         return [float(last["S_PP t/s"]), float(last["S_TG t/s"])]
 
     def switches(self) -> list[str]:
@@ -151,7 +153,7 @@ class LlamaBench:
         if shallow := [test for test in ("prefill", "decode") if test in tests]:
             lengths = (
                 "-p",
-                PROMPT * ("prefill" in tests),
+                self.options.prompt_tokens * ("prefill" in tests),
                 "-n",
                 self.options.decode_tokens * ("decode" in tests),
             )
@@ -197,6 +199,8 @@ def main() -> None:
     parser.add_argument("--tests", nargs="+", choices=TESTS, default=["prefill", "decode"])
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--depth", type=int, default=4096, help="of the deep tests")
+    parser.add_argument("--prompt-tokens", type=int, default=512)
     parser.add_argument("--decode-tokens", type=int, default=64)
     options = parser.parse_args()
 

@@ -117,8 +117,8 @@ BLOCK_SCALES |= {
     Type.MXFP4: [],
 }
 WEIGHT_TYPES = {kind.name.lower(): kind for kind in (*FLOAT_TYPES, *BLOCK_SCALES)}
-# q4_k_m mixes in Q6_K as llama.cpp does; mixed takes each of MIXED_TYPES in turn, one matrix each.
-RECIPES = (*WEIGHT_TYPES, "q4_k_m", "mixed")
+# The first three mix types as llama.cpp does; mixed takes each of MIXED_TYPES in turn, one matrix each.
+RECIPES = ("q4_k_m", "iq3_m", "iq4_xs_mix", "mixed", *WEIGHT_TYPES)
 
 
 class Tensor(NamedTuple):
@@ -194,6 +194,16 @@ def q4_k_m_type(shape: Shape, name: str) -> Type:
     return Type.Q4_K
 
 
+def iq_mix_type(shape: Shape, recipe: str, name: str) -> Type:
+    """For a dense model with four query heads or more to a KV head, and with an importance matrix."""
+    if name == ("token_embd.weight" if shape.tied else "output.weight"):
+        return Type.Q6_K
+    if recipe == "iq4_xs_mix":
+        return Type.Q5_K if "attn_v" in name else Type.IQ4_XS
+    is_early_down = "ffn_down" in name and int(name.split(".")[1]) < shape.layers // 8
+    return Type.Q4_K if is_early_down or "attn_v" in name or "attn_output" in name else Type.IQ3_S
+
+
 def matrix_type(shape: Shape, recipe: str, name: str, columns: int, index: int) -> Type:
     fitting = [kind for kind in WEIGHT_TYPES.values() if columns % gguf.GGML_QUANT_SIZES[kind][0] == 0]
     if recipe == "mixed":
@@ -204,6 +214,8 @@ def matrix_type(shape: Shape, recipe: str, name: str, columns: int, index: int) 
         kind = q4_k_m_type(shape, name)
         if kind not in fitting:  # llama.cpp's stand-ins for rows that are not whole K-quant blocks
             kind = {Type.Q4_K: Type.Q5_0, Type.Q6_K: Type.Q8_0}[kind]
+    elif recipe in ("iq3_m", "iq4_xs_mix"):
+        kind = iq_mix_type(shape, recipe, name)
     else:
         kind = WEIGHT_TYPES[recipe]
     if kind not in fitting:

@@ -55,7 +55,7 @@ struct Deployment::Impl {
   std::vector<NodeReport> ask_nodes(bool measure_bandwidth);
   std::vector<NodeReport> refresh_reports(bool measure_bandwidth);
   std::span<const float> step(const Step& step, std::span<const Token> tokens);
-  std::span<const float> step_in_parts(Step step, std::span<const Token> tokens);
+  std::span<const float> step_in_parts(Step whole, std::span<const Token> tokens);
   void require_size(StateRun run, size_t bytes) const;
   void forget_session();
   [[noreturn]] void give_up_session(const std::string& cause);
@@ -127,8 +127,9 @@ void Deployment::Impl::report(const Progress& progress) {
 }
 
 std::vector<NodeFacts> Deployment::Impl::describe_nodes(bool needs_speeds) {
-  if (!options.emulation.has_own_clocks)
+  if (!options.emulation.has_own_clocks) {
     return group.describe_nodes(needs_speeds ? std::optional(typical_type) : std::nullopt);
+  }
   // Measured all at once, they would share the cores.
   std::vector<NodeFacts> nodes = group.describe_nodes(std::nullopt);
   const NodeSpeed speed = group.compute().measure_speed(typical_type);
@@ -150,8 +151,9 @@ Placement Deployment::Impl::place_on(const SearchResult& search, bool needs_spee
       needs_speeds || watches_speeds || is_shared_by_speed(config, options, search.usable.size() + 1));
   nodes[0].only_leads = group.spares().contains(nodes[0].info.id);
   // The speeds say little of a model that is too small to be measured for.
-  if (given.shares.empty() && !is_shared_by_speed(config, options, nodes.size()))
+  if (given.shares.empty() && !is_shared_by_speed(config, options, nodes.size())) {
     given = {std::vector<double>(nodes.size()), false};
+  }
   Placement chosen = place(config, std::move(nodes), options, given, largest_context);
   group.announce_start(search);
   return chosen;
@@ -236,8 +238,9 @@ std::span<const float> Deployment::Impl::step_in_parts(Step whole, std::span<con
 }
 
 void Deployment::Impl::require_size(StateRun run, size_t bytes) const {
-  if (bytes != bramble::saved_bytes(shapes, run))
+  if (bytes != bramble::saved_bytes(shapes, run)) {
     throw std::invalid_argument("saved state is of a model with other layers or heads");
+  }
 }
 
 void Deployment::Impl::forget_session() {

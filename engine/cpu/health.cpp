@@ -94,8 +94,9 @@ std::string HealthSampler::find_energy_saving_link() const {
   std::error_code error;
   for (fs::directory_iterator link(root_ / "sys/class/net", error), end; !error && link != end;
        link.increment(error)) {
-    if (word_in(link->path() / "operstate") == "up" && saves_energy_(link->path().filename()))
+    if (word_in(link->path() / "operstate") == "up" && saves_energy_(link->path().filename())) {
       return link->path().filename();
+    }
   }
   return "";
 }

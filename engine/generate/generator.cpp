@@ -229,8 +229,9 @@ std::span<const float> Generator::catch_up(const Job& job, size_t best_logits,
     try {
       if (std::exchange(may_restore_, false) && !on_all_logits) {
         cache_.restore(std::span(tokens_).first(tokens_.size() - 1), [&] { return !job.ended(); });
-        if (cache_.size() > 0)
+        if (cache_.size() > 0) {
           spdlog::info("{} of them were saved, and are not computed again", cache_.size());
+        }
       }
       if (before_batch) before_batch();
       const auto missing = std::span(tokens_).subspan(cache_.size());

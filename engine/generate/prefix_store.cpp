@@ -85,8 +85,9 @@ size_t PrefixStore::load(size_t sequence, CachedText text, size_t held, const Me
   const Chain chain(evaluator_.state_id(), text);
   std::vector<Piece> pieces;
   for (size_t i = held / chunk_positions; i < chain.chunks(); ++i) pieces.push_back(chain.chunk(i));
-  if (has_fixed_state() || text.tokens.size() % chunk_positions > 0)
+  if (has_fixed_state() || text.tokens.size() % chunk_positions > 0) {
     pieces.push_back(chain.end_at(text.tokens.size()));
+  }
   for (Store* store : {stores_.memory, stores_.disk}) {
     if (store == nullptr) continue;
     store->begin_use();
@@ -117,8 +118,9 @@ std::vector<PrefixStore::Piece> PrefixStore::pieces_to_save(const Store& store, 
       while (near > std::max(least, covered) && !store.has(chain.end_at(near).key)) --near;
       const bool is_stored = store.has(chain.end_at(near).key);
       if (!is_stored &&
-          position < covered + (covered > 0 ? least_positions_between_ends_on_disk : chunk_positions))
+          position < covered + (covered > 0 ? least_positions_between_ends_on_disk : chunk_positions)) {
         continue;
+      }
       covered = is_stored ? near : position;
     } else {
       covered = position;

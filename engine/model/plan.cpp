@@ -13,8 +13,9 @@ std::vector<size_t> possible_cuts(const ModelSpec& spec) {
   size_t first_lender = SIZE_MAX;
   for (size_t layer = spec.main_layers(); layer-- > 0;) {
     const auto* attention = std::get_if<AttentionSpec>(&spec.layers[layer].mixer);
-    if (attention != nullptr && attention->borrows_kv)
+    if (attention != nullptr && attention->borrows_kv) {
       first_lender = std::min(first_lender, attention->kv_layer);
+    }
     if (layer <= first_lender) cuts.push_back(layer);
   }
   std::ranges::reverse(cuts);

@@ -66,8 +66,9 @@ std::vector<Piece> pieces_of(const ModelConfig& config, const Slice& slice) {
 size_t Weights::bytes_needed(const ModelConfig& config, const Slice& slice) {
   size_t bytes = 0;
   for (const TensorSpec& tensor : distinct_tensors_of(config.spec)) {
-    if (tensor.is_held_matrix())
+    if (tensor.is_held_matrix()) {
       bytes += std::max(tensor.experts, 1U) * bytes_of(describe(config, slice, tensor));
+    }
   }
   return bytes;
 }

@@ -28,8 +28,9 @@ std::optional<StoreKey> key_named(const std::string& name) {
   StoreKey key;
   constexpr size_t digits = 2 * sizeof key.hash;
   if (name.size() <= digits) return std::nullopt;
-  for (size_t i = 0; i < key.hash.size(); ++i)
+  for (size_t i = 0; i < key.hash.size(); ++i) {
     std::from_chars(&name[2 * i], &name[2 * i + 2], key.hash[i], 16);
+  }
   std::from_chars(&name[digits + 1], &name[name.size()], key.end);
   return name_of(key) == name ? std::optional(key) : std::nullopt;
 }
@@ -101,8 +102,9 @@ bool DiskStore::is_there(const StoreKey& key) const {
 void DiskStore::note_use(const StoreKey& key) {
   std::error_code error;
   const auto now = fs::file_time_type::clock::now();
-  if (fs::last_write_time(path_of(key), error) < now - age_step)
+  if (fs::last_write_time(path_of(key), error) < now - age_step) {
     fs::last_write_time(path_of(key), now, error);
+  }
 }
 
 bool DiskStore::is_ready() {
@@ -125,8 +127,9 @@ void DiskStore::write(const StoreKey& key, StoredBytes bytes) {
 
 void DiskStore::write_file(const StoreKey& key, const Pages& bytes) try {
   if (!is_folder(folder_)) make_folder();
-  if (fs::space(folder_).available < disk_reserve + bytes.size())
+  if (fs::space(folder_).available < disk_reserve + bytes.size()) {
     throw_file_error(folder_, "the disk is nearly full");
+  }
   const uint64_t checksum = checksum_of(key, bytes);
   const NewFile file(path_of(key), true);
   file.write({reinterpret_cast<const char*>(&checksum), sizeof checksum});

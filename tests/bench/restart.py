@@ -46,9 +46,8 @@ def main() -> None:
             drop_from_page_cache(files)
             warm, answer = first_token(server)
             assert answer["choices"] == expected["choices"]
-            print(
-                f"{nodes}: {warm:.2f} s with {answer['timings']['cache_n']} cached, {cold / warm:.0f} times sooner"
-            )
+            cached = answer["timings"]["cache_n"]
+            print(f"{nodes}: {warm:.2f} s with {cached} cached, {cold / warm:.0f} times sooner")
             server.stop()
 
 

@@ -152,8 +152,9 @@ TEST_CASE_FIXTURE(StoreFixture, "branching texts, restarts and a small store nev
   for (int turn = 0; turn < 300; ++turn) {
     Tokens prompt = seen[seen.size() - 1 - random() % std::min<size_t>(seen.size(), 6)];
     if (random() % 3 == 0 || prompt.size() > 5000) prompt.resize(random() % prompt.size());
-    for (size_t count = 1 + random() % 400; count > 0; --count)
+    for (size_t count = 1 + random() % 400; count > 0; --count) {
       prompt.push_back(static_cast<Token>(random() % 256));
+    }
     const bool restarts = random() % 3 == 0;
     if (restarts) restart();
     restored += ask(prompt) * (restarts ? 1 : 0);

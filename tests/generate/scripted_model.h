@@ -76,8 +76,9 @@ class ScriptedModel final : public Evaluator {
     const auto [begin, end] = run.positions;
     const Tokens& held = sequences.at(sequence);
     REQUIRE(end <= held.size());
-    if (run.has_fixed_state && checkpoint_positions > 0)
+    if (run.has_fixed_state && checkpoint_positions > 0) {
       REQUIRE((end == held.size() || checkpoints[sequence].contains(end)));
+    }
     Tokens saved(held.begin() + static_cast<ptrdiff_t>(begin), held.begin() + static_cast<ptrdiff_t>(end));
     saved.push_back(run.has_fixed_state ? 1 : 0);
     std::ranges::copy(std::as_bytes(std::span(saved)), bytes.begin());

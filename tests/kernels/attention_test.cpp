@@ -139,8 +139,9 @@ TEST_CASE("attention matches a plain softmax, and no set or grouping of queries 
     size_t close = 0;
     for (size_t q = 0; q < count; ++q) {
       const std::vector<double> exact = head.reference(&queries[q * size], first + q);
-      for (size_t i = 0; i < size; ++i)
+      for (size_t i = 0; i < size; ++i) {
         close += std::abs(expected[q * size + i] - exact[i]) < tolerance ? 1 : 0;
+      }
     }
     CHECK(close == expected.size());
     for (const KernelSet* set : tested_sets()) {

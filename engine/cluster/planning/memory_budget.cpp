@@ -121,8 +121,9 @@ Plan within_memory(const ModelConfig& config, std::span<const NodeFacts> nodes, 
 bool could_hold(const ModelConfig& config, std::span<const NodeFacts> nodes, const Plan& plan) {
   double left = 0;
   for (const auto& [id, machine] : machines_of(config, nodes, plan)) {
-    if (machine.need.weights > 0)
+    if (machine.need.weights > 0) {
       left += static_cast<double>(machine.available()) - static_cast<double>(machine.need.weights);
+    }
   }
   return left > 0;
 }

@@ -179,8 +179,9 @@ std::vector<std::string> warnings_for(const Placement& placement) {
   std::vector<std::string> warnings;
   std::set<std::string> machines;
   for (const NodeFacts& node : placement.nodes) {
-    if (machines.insert(node.info.machine).second)
+    if (machines.insert(node.info.machine).second) {
       add_health_warnings(node, placement.nodes.size() > 1, warnings);
+    }
   }
   if (placement.nodes.size() == 1 || placement.nodes[0].speed.decode == 0) return warnings;
   if (placement.context_by_rows >= 2 * placement.config.context) {

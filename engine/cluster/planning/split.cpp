@@ -39,7 +39,7 @@ class SplitSearch {
     Ranks by_speed(nodes_.size());
     std::iota(by_speed.begin(), by_speed.end(), 0);
     if (nodes_[0].only_leads) by_speed.erase(by_speed.begin());
-    std::ranges::stable_sort(by_speed, std::greater(), [&](size_t rank) { return shares_[rank]; });
+    std::ranges::sort(by_speed, {}, [&](size_t rank) { return speed_order(rank); });
     const Ranks by_link = sorted_by_link(by_speed);
     std::set<std::set<size_t>> tried;
     for (auto count = std::ssize(by_speed); count > 1; --count) {
@@ -54,13 +54,17 @@ class SplitSearch {
   Plan best;
 
  private:
+  // The fastest first, and equal ones by rank.
+  std::pair<int64_t, size_t> speed_order(size_t rank) const { return {-int64_t{shares_[rank]}, rank}; }
+
   // For the bytes of a usual exchange.
   double link_seconds(size_t rank) const {
     return nodes_[rank].link.delay_seconds + nodes_[rank].link.seconds_to_send(4096);
   }
 
   Ranks sorted_by_link(Ranks ranks) const {
-    std::ranges::stable_sort(ranks, {}, [&](size_t rank) { return link_seconds(rank); });
+    std::ranges::sort(ranks, {},
+                      [&](size_t rank) { return std::pair(link_seconds(rank), speed_order(rank)); });
     return ranks;
   }
 
@@ -68,8 +72,9 @@ class SplitSearch {
   void try_stages_of(const Ranks& by_link) {
     for (size_t wired = by_link.size(); wired > 0; --wired) {
       if (wired > 1 && wired < by_link.size() &&
-          link_seconds(by_link[wired]) < other_kind_of_link * link_seconds(by_link[wired - 1]))
+          link_seconds(by_link[wired]) < other_kind_of_link * link_seconds(by_link[wired - 1])) {
         continue;
+      }
       std::vector<Ranks> groups{Ranks(by_link.begin(), by_link.begin() + static_cast<ptrdiff_t>(wired))};
       for (const size_t rank : std::span(by_link).subspan(wired)) groups.push_back({rank});
       std::ranges::sort(groups);  // by rank, so that noise does not change their order
@@ -79,8 +84,9 @@ class SplitSearch {
 
   // The last stage has the head. On the root that saves the logits' way, and on the fastest group their time.
   void try_orders_of(std::vector<Ranks> groups) {
-    std::ranges::stable_partition(groups,
-                                  [](const Ranks& group) { return std::ranges::count(group, 0) == 0; });
+    const auto with_root =
+        std::ranges::find_if(groups, [](const Ranks& group) { return std::ranges::count(group, 0) > 0; });
+    if (with_root != groups.end()) std::rotate(with_root, with_root + 1, groups.end());
     consider(plan_of(groups));
     const auto speed_of = [&](const Ranks& group) {
       return std::accumulate(group.begin(), group.end(), size_t{0},

@@ -22,8 +22,9 @@ DraftInput::DraftInput(const Node& node, const Weights& weights)
       projection_(weights.matrix(of_draft_head(node, Role::draft_projection))),
       last_states_(1, width_, Slice(),
                    [this](size_t sequence, size_t length) {
-                     if (tentative_position_)
+                     if (tentative_position_) {
                        remember(sequence, length - *std::exchange(tentative_position_, std::nullopt));
+                     }
                    }),
       states_((1 + node.config.batch_size) * width_),
       joined_(node.config.batch_size * 2 * width_),

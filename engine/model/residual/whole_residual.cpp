@@ -45,8 +45,9 @@ WholeResidual::WholeResidual(const Node& own_node, const Weights& weights, Works
       sums_(max_branches * values.size()) {
   outputs_.reserve({.columns = width_, .rows_per_token = max_branches});
   workspace.residual = values.data();
-  if (node.spec().layer_embedding_width > 0 && !node.group().empty())
+  if (node.spec().layer_embedding_width > 0 && !node.group().empty()) {
     layer_embeddings_.emplace(node, weights);
+  }
 }
 
 // change(token) is followed by that row of `normed`.

@@ -104,8 +104,9 @@ void KvFormat::for_each_field(const KvHead& head, size_t position, const Copy& c
   std::byte* panel = head.keys + slot / panel_rows * panel_rows * key_bytes();
   for (size_t block = 0; block < strips; ++block) {
     std::byte* lines = panel + block * key_layout.group_bytes() + key_layout.header_bytes();
-    for (size_t quad = 0; quad < block_size / 4; ++quad)
+    for (size_t quad = 0; quad < block_size / 4; ++quad) {
       copy(lines + quad * line_bytes + slot % panel_rows * 4, 4);
+    }
   }
   std::byte* value = head.values + slot / 4 * 4 * strip_rows + slot % 4;
   for (size_t strip = 0; strip < strips; ++strip, value += strip_stride) {

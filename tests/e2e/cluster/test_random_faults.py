@@ -142,6 +142,6 @@ def test_random_faults_lose_no_request_and_change_no_text(
             victim.recover()
         interrupted[fault] += replays(server) > before
     print(
-        f"seed {seed}, {kind} by {split}: {interrupted.total()} of {count} faults interrupted a request: {interrupted}"
+        f"seed {seed}, {kind} by {split}: {interrupted.total()} of {count} faults interrupted: {interrupted}"
     )
     assert interrupted.total() >= count // 5

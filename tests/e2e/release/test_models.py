@@ -6,8 +6,8 @@ Each case's name says whether the model is dense or a mixture of experts, so `-k
 from .model_cases import converted, logits_digest
 from .recorded import assert_kept, each_case
 
-# The first release held a router in floats beside quantised experts. These digests are what its arithmetic gives for
-# the same models once the gguf package has made their routers Q8_0, as Bramble now does when it loads them.
+# The first release held a router in floats beside quantised experts. These digests are what its arithmetic
+# gives for the same models once the gguf package has made their routers Q8_0, as Bramble does when loading.
 WITH_Q8_0_ROUTERS = {
     "mixture/qwen3moe-mixed/mixed/gguf": "ebb1fb6fab0ee20fe28e1aa803367c514aafedf0ecb1a460b7b2c20fb97552e0",
     "mixture/qwen3moe/bf16/hf/q8_0": "cac482f0735d04e340d819477e2e569fd740e227d95bda227bdbeab31ad10075",

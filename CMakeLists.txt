@@ -41,13 +41,14 @@ bramble_library(net net LINKS asio PkgConfig::ssl PkgConfig::crypto fmt::fmt Thr
 bramble_library(io engine/io HEAT warm LINKS common_libraries PkgConfig::curl PkgConfig::xxhash)
 bramble_library(cpu engine/cpu LINKS fmt::fmt Threads::Threads)
 bramble_library(kernels engine/kernels EXCEPT sets/ LINKS bramble_cpu)
+bramble_library(gpu engine/gpu HEAT warm LINKS bramble_kernels vulkan_headers ${CMAKE_DL_LIBS})
 bramble_library(spec engine/spec HEAT warm LINKS bramble_io bramble_kernels)
 bramble_library(formats engine/formats HEAT warm LINKS bramble_spec PkgConfig::utf8proc)
 bramble_library(sources engine/sources HEAT warm LINKS bramble_formats PkgConfig::crypto)
 bramble_library(tokens engine/text HEAT hot EXCEPT chat/|jinja/
   LINKS bramble_sources PkgConfig::pcre2 PkgConfig::utf8proc)
 bramble_library(text engine/text HEAT warm ONLY chat/|jinja/ LINKS bramble_tokens)
-bramble_library(model engine/model HEAT hot LINKS bramble_sources bramble_net)
+bramble_library(model engine/model HEAT hot LINKS bramble_sources bramble_gpu bramble_net)
 bramble_library(store engine/store HEAT warm LINKS bramble_io bramble_cpu)
 bramble_library(cluster engine/cluster HEAT warm LINKS bramble_model bramble_store PkgConfig::xxhash)
 bramble_library(embed engine/embed HEAT hot LINKS bramble_cluster bramble_tokens)
@@ -63,6 +64,9 @@ target_sources(bramble_kernels PRIVATE engine/kernels/sets/scalar.cpp $<TARGET_O
 target_compile_options(bramble_kernels PRIVATE -O3)
 # Without these, GCC makes no vector code of the loops over a head, such as rounding to f16. They change no bit.
 target_compile_options(bramble_model PRIVATE "$<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic;-fno-trapping-math>")
+
+include(cmake/shaders.cmake)
+bramble_embed_shaders(bramble_gpu)
 
 include(cmake/web.cmake)
 bramble_embed_web(bramble_server)

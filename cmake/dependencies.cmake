@@ -31,6 +31,11 @@ find_path(ASIO_INCLUDE_DIR asio.hpp REQUIRED)
 add_library(asio INTERFACE)
 target_include_directories(asio SYSTEM INTERFACE ${ASIO_INCLUDE_DIR})
 
+# Only the headers: the program opens Vulkan's loader when it needs it.
+find_path(VULKAN_INCLUDE_DIR vulkan/vulkan_core.h REQUIRED)
+add_library(vulkan_headers INTERFACE)
+target_include_directories(vulkan_headers SYSTEM INTERFACE ${VULKAN_INCLUDE_DIR})
+
 # Those of cmake/precompiled.h, whose definitions every user of it must have.
 add_library(common_libraries INTERFACE)
 target_link_libraries(common_libraries INTERFACE fmt::fmt nlohmann_json::nlohmann_json spdlog::spdlog)

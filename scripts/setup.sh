@@ -8,7 +8,8 @@ build_dir=${BRAMBLE_BUILD_DIR:-build}
 # What cmake/dependencies.cmake looks for. Of "a|b", either will do, and a is the one to install.
 libraries=(
   libasio-dev libcli11-dev libcpp-httplib-dev 'libcurl4-openssl-dev|libcurl4-gnutls-dev' libedit-dev libfmt-dev
-  libpcre2-dev libspdlog-dev libssl-dev libtomlplusplus-dev libutf8proc-dev libxxhash-dev nlohmann-json3-dev
+  libpcre2-dev libspdlog-dev libssl-dev libtomlplusplus-dev libutf8proc-dev libvulkan-dev libxxhash-dev
+  nlohmann-json3-dev
 )
 # What cmake/web.cmake embeds. None of them needs Node.js.
 page_libraries=(fonts-katex libjs-highlight.js libjs-katex libjs-marked node-dompurify)
@@ -77,7 +78,7 @@ prepare_to_build() {
   [[ $(getconf LONG_BIT) == 64 ]] ||
     die "Bramble needs a 64-bit system, and this one is 32-bit." \
       "On a Raspberry Pi, install the 64-bit Raspberry Pi OS."
-  install_packages g++ cmake ninja-build pkgconf ca-certificates "${libraries[@]}" "${page_libraries[@]}" "$@"
+  install_packages g++ glslc cmake ninja-build pkgconf ca-certificates "${libraries[@]}" "${page_libraries[@]}" "$@"
 }
 
 free_gibibytes() {

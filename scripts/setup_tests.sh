@@ -22,7 +22,7 @@ prepare_to_build_tests() {
 # shellcheck disable=SC2120 # not every script has packages of its own
 set_up_tests() {
   prepare_to_build_tests
-  install_packages curl git groff-base iproute2 python3-venv "$@"
+  install_packages curl git groff-base iproute2 mesa-vulkan-drivers python3-venv vulkan-validationlayers "$@"
   local pins=$root/tests/requirements.txt
   if ! cmp -s "$pins" "$venv/requirements.txt" || ! "$venv/bin/pytest" --version &>/dev/null; then
     say "Installing the Python packages of tests/requirements.txt in .venv"

@@ -19,6 +19,8 @@ foreach(name ${folders})
   endif()
 endforeach()
 
+set_tests_properties(gpu PROPERTIES ENVIRONMENT MESA_SHADER_CACHE_DIR=${PROJECT_BINARY_DIR}/shader-cache)
+
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set_source_files_properties(kernels/emulated_avx_vnni.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
     COMPILE_OPTIONS "-mavx2;-mfma;-mf16c;-fno-sanitize=address,undefined")
@@ -33,6 +35,12 @@ foreach(source ${tools})
   target_link_libraries(${name} PRIVATE bramble_${library})
   bramble_compile_as(${name} warm)
 endforeach()
+
+# It takes the place of Vulkan's loader, in a folder of its own.
+add_library(faulty_vulkan MODULE faulty-vulkan/loader.cpp)
+target_link_libraries(faulty_vulkan PRIVATE vulkan_headers ${CMAKE_DL_LIBS})
+set_target_properties(faulty_vulkan PROPERTIES OUTPUT_NAME vulkan SUFFIX .so.1
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/faulty-vulkan)
 
 # With BRAMBLE_SANITIZE=fuzzer-no-link,... and Clang it is a libFuzzer program; otherwise it replays files.
 file(GLOB sources CONFIGURE_DEPENDS fuzz/*.cpp)

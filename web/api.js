@@ -15,6 +15,7 @@ import { apiKey } from "./settings/settings.js";
  * @property {number} first_layer
  * @property {number} layers
  * @property {string | null} kernels
+ * @property {{name: string, first_layer: number, layers: number} | null} gpu null unless it runs layers
  * @property {number} memory_bytes
  * @property {number | null} temperature_celsius
  * @property {number} compute_seconds

@@ -6,6 +6,20 @@
 
 namespace bramble {
 
+std::string kernels_for(const ModelSpec& spec, const Slice& slice, const std::string& cpu_kernels) {
+  if (!slice.uses_gpu()) return cpu_kernels;
+  const Range layers = slice.layers_of(spec);
+  for (size_t layer = layers.begin; layer < layers.end; ++layer) {
+    if (!slice.has_mixer_on_gpu(spec, layer)) return "vulkan+" + cpu_kernels;
+  }
+  return "vulkan";
+}
+
+std::string gpu_text(const std::string& name, Range layers, uint64_t weight_bytes) {
+  return fmt::format("layer{} {}, {} MB of weights, on {}", layers.size() == 1 ? "" : "s",
+                     layers_text(layers), weight_bytes / 1'000'000, name);
+}
+
 std::string layers_text(Range layers) {
   if (layers.size() == 0) return "none";
   return layers.size() == 1 ? fmt::format("{}", layers.end)
@@ -20,6 +34,8 @@ void log_nodes(const std::vector<NodeReport>& nodes) {
                  100 * node.share, has_stages ? fmt::format(" (layers: {})", layers_text(node.layers)) : "",
                  node.weight_bytes / 1'000'000, node.kernels, prefill, prefill == 1 ? "" : "s",
                  decode == prefill ? "" : fmt::format(" ({} for decoding)", decode));
+    if (!node.gpu.empty())
+      spdlog::info("{}: {}", node.name, gpu_text(node.gpu, node.gpu_layers, node.gpu_weight_bytes));
   }
 }
 

@@ -18,6 +18,8 @@ struct NodeReport : RankReport {
   std::optional<size_t> stage;  // none if it is idle
   Range layers;                 // of that stage
   bool is_slow = false;         // in real work, against its measured speed
+  std::string gpu;              // its name, if it has any layers
+  Range gpu_layers;
 };
 
 struct ClusterStatus {
@@ -32,6 +34,11 @@ struct ClusterStatus {
   uint64_t saved_in_memory = 0;  // bytes of the prefix cache that the root has copied
   uint64_t saved_on_disk = 0;
 };
+
+// What runs a slice: the CPU's kernel set, "vulkan", or both, as in "vulkan+avx2".
+std::string kernels_for(const ModelSpec& spec, const Slice& slice, const std::string& cpu_kernels);
+// Such as "layers 5-16, 700 MB of weights, on NAME".
+std::string gpu_text(const std::string& name, Range layers, uint64_t weight_bytes);
 
 // Such as "1-16", counted from 1; or "none".
 std::string layers_text(Range layers);

@@ -25,6 +25,10 @@ void require_one_machine(const Placement& placement) {
   }
 }
 
+std::string without_gpu(const gpu::DeviceError& error) {
+  return fmt::format("{}; the root uses only its CPU until it is restarted", error.what());
+}
+
 CacheRoom cache_room_of(const Placement& placement) {
   const ModelConfig& config = placement.config;
   const Partition partition = placement.partition();
@@ -60,7 +64,8 @@ struct Deployment::Impl {
   void forget_session();
   [[noreturn]] void give_up_session(const std::string& cause);
 
-  // Runs order(rank), and turns a lost worker, a failed read or a lack of memory into ModelUnavailable.
+  // Runs order(rank), and turns a lost worker or GPU, a failed read or a lack of memory into
+  // ModelUnavailable.
   template <class Order>
   auto with_rank(const Order& order) {
     if (!rank) throw ModelUnavailable("the model is not loaded");
@@ -76,6 +81,8 @@ struct Deployment::Impl {
       // Nobody would bring a draft model up again. The step has not begun, so its ranks can stay.
       if (!group.options().is_elastic) throw ModelUnavailable(error.what());
       give_up_session(error.what());
+    } catch (const gpu::DeviceError& error) {
+      give_up_session(without_gpu(error));
     } catch (const OutOfMemory& error) {
       give_up_session(fmt::format("the root is {}", error.what()));
     } catch (const std::bad_alloc&) {
@@ -190,8 +197,11 @@ std::vector<NodeReport> Deployment::Impl::ask_nodes(bool measure_bandwidth) {
   for (const RankReport& report : rank->collect_reports(measure_bandwidth)) {
     const size_t index = nodes.size();
     const NodeFacts& facts = placement.nodes[index];
-    nodes.push_back({report, index == 0 ? "root" : facts.name, facts.info.kernels, partition.share_of(index),
-                     partition.stage_of(index), partition.layers_of(index)});
+    const Slice& slice = partition.slices[index];
+    nodes.push_back({report, index == 0 ? "root" : facts.name,
+                     kernels_for(config.spec, slice, facts.info.kernels), partition.share_of(index),
+                     partition.stage_of(index), partition.layers_of(index), false,
+                     slice.uses_gpu() ? facts.info.gpu.name : "", slice.gpu_layers()});
   }
   if (!watches_speeds) return nodes;
   std::vector<StepTotals> totals(nodes.size());
@@ -277,6 +287,9 @@ bool Deployment::bring_up(const std::stop_token& stop, const ProgressListener& o
       Placement placement = self.place_on(search, false);
       self.report({"loading the model"});
       self.start(std::move(placement));
+    } catch (const gpu::DeviceError& error) {
+      if (self.largest_context == 0) throw;
+      throw DoesNotFit(without_gpu(error));
     } catch (const OutOfMemory& error) {
       wait_out(error);
       throw;

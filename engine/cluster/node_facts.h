@@ -9,6 +9,13 @@
 
 namespace bramble {
 
+struct GpuInfo {
+  std::string name;  // empty on a node that uses none
+  uint64_t index = 0;
+  uint64_t memory = 0;  // that it may use in all
+  bool shares_host_memory = false;
+};
+
 // What a node says of itself when called.
 struct NodeInfo {
   uint64_t id = 0;  // random, for as long as its process runs
@@ -18,6 +25,9 @@ struct NodeInfo {
   uint64_t available_memory = 0;
   uint64_t held_memory = 0;  // weights and state of an earlier session, which it would keep or free
   MachineHealth health;
+  GpuInfo gpu;
+
+  bool has_gpu() const { return !gpu.name.empty(); }
 };
 
 // All that planning knows of a node.
@@ -31,7 +41,8 @@ struct NodeFacts {
   bool only_leads = false;   // a root that is to take no share, so that no exchange waits for it
 
   void set_pace(double new_pace) {
-    for (double* rate : {&speed.decode, &speed.cached_decode, &speed.prefill, &speed.attention}) {
+    for (double* rate : {&speed.decode, &speed.cached_decode, &speed.prefill, &speed.attention,
+                         &speed.gpu_decode, &speed.gpu_prefill, &speed.gpu_attention}) {
       *rate *= new_pace / pace;
     }
     pace = new_pace;

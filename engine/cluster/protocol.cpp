@@ -10,9 +10,9 @@ void validate(const Assignment& assignment) {
   if (ranks > max_ranks || assignment.rank == 0 || assignment.rank >= ranks) {
     throw std::invalid_argument("the assigned rank is out of range");
   }
-  const auto& [shares, stages] = assignment.plan;
+  const auto& [shares, stages, gpu_layers] = assignment.plan;
   if (shares.size() != ranks || std::ranges::max(shares) == 0 ||
-      (!stages.empty() && stages.size() != ranks)) {
+      (!stages.empty() && stages.size() != ranks) || (!gpu_layers.empty() && gpu_layers.size() != ranks)) {
     throw std::invalid_argument("the shares do not match the ranks");
   }
   const auto [rate, delay] = assignment.emulation.link;

@@ -25,7 +25,7 @@
 namespace bramble {
 
 // Raise it with any change to the messages, the plan, the order of pieces or the exchanges.
-constexpr uint32_t protocol_version = 8;
+constexpr uint32_t protocol_version = 9;
 constexpr size_t max_ranks = 256;
 
 struct SessionId {
@@ -110,7 +110,8 @@ void fields(Archive& archive, NodeInfo& value) {
   MachineHealth& health = value.health;
   archive(value.id, value.kernels, value.threads, value.machine, value.available_memory, value.held_memory,
           health.swapped_bytes, health.power_saving_governor, health.under_voltage, health.throttled,
-          health.energy_saving_link);
+          health.energy_saving_link, value.gpu.name, value.gpu.index, value.gpu.memory,
+          value.gpu.shares_host_memory);
 }
 
 template <class Archive>
@@ -120,7 +121,8 @@ void fields(Archive& archive, Instruction& value) {
 
 template <class Archive>
 void fields(Archive& archive, NodeSpeed& value) {
-  archive(value.decode, value.cached_decode, value.prefill, value.attention, value.cache_bytes);
+  archive(value.decode, value.cached_decode, value.prefill, value.attention, value.cache_bytes,
+          value.gpu_decode, value.gpu_prefill, value.gpu_attention);
 }
 
 template <class Archive>
@@ -137,8 +139,8 @@ template <class Archive>
 void fields(Archive& archive, Assignment& value) {
   ModelConfig& config = value.config;
   archive(config.spec, config.types, config.context, config.batch_size, config.spare_positions, value.rank,
-          value.peers, value.plan.shares, value.plan.stages, value.model.high, value.model.low,
-          value.model.worth_caching, value.emulation.link.bytes_per_second,
+          value.peers, value.plan.shares, value.plan.stages, value.plan.gpu_layers, value.model.high,
+          value.model.low, value.model.worth_caching, value.emulation.link.bytes_per_second,
           value.emulation.link.delay_seconds, value.emulation.has_own_clocks, value.slot, value.idle_room);
 }
 

@@ -40,6 +40,7 @@ Rank::Rank(Assignment assignment, std::vector<net::Link> links, Compute& compute
 }
 
 void Rank::finish_loading() {
+  if (weights_.on_gpu() != nullptr) weights_.on_gpu()->device.finish();
   compute_.weights.mark_complete();
   if (!compute_.measures_threads) return;
   const ThreadCounts threads = measure_thread_counts(weights_, compute_.kernels, compute_.pool);
@@ -195,9 +196,11 @@ std::span<const float> Rank::forward(const Step& step, const Batch& batch, const
 std::vector<RankReport> Rank::report(Order::Kind kind) {
   std::vector<RankReport> reports(mesh_.size());
   const MachineHealth health = read_health();
+  const uint64_t gpu_bytes = weights_.on_gpu() != nullptr ? weights_.on_gpu()->bytes() : 0;
   RankReport& own =
       reports[mesh_.rank()] = {.threads = {prefill_threads_.threads(), decode_threads_.threads()},
-                               .weight_bytes = weights_.memory().size(),
+                               .weight_bytes = weights_.memory().size() + gpu_bytes,
+                               .gpu_weight_bytes = gpu_bytes,
                                .bytes_per_token = weights_.bytes_per_token(),
                                .kv_bytes_per_position = state_bytes_per_position(assignment_.config, slice()),
                                .peak_memory = peak_memory(),
@@ -207,7 +210,7 @@ std::vector<RankReport> Rank::report(Order::Kind kind) {
                                .lacks_power = health.under_voltage,
                                .totals = totals_};
   // All ranks measure at once, as they decode at once: those on one machine share its bandwidth.
-  if (kind == Order::Kind::report_with_bandwidth) {
+  if (kind == Order::Kind::report_with_bandwidth && gpu_bytes == 0) {
     own.read_bandwidth = measure_read_bandwidth(weights_, compute_.kernels, compute_.pool);
   }
   std::vector<std::span<std::byte>> parts(reports.size());

@@ -41,6 +41,7 @@ struct StepTotals {
 struct RankReport {
   ThreadCounts threads;
   uint64_t weight_bytes = 0;
+  uint64_t gpu_weight_bytes = 0;       // of those
   uint64_t bytes_per_token = 0;        // of weights read; fewer than it holds in a mixture of experts
   uint64_t kv_bytes_per_position = 0;  // read for each earlier position
   uint64_t peak_memory = 0;            // resident bytes of its process
@@ -49,7 +50,7 @@ struct RankReport {
   uint32_t is_throttled = 0;
   uint32_t lacks_power = 0;
   StepTotals totals;          // of this session
-  double read_bandwidth = 0;  // bytes per second; 0 unless asked for
+  double read_bandwidth = 0;  // bytes per second; 0 unless asked for, and with a GPU
 };
 
 }  // namespace bramble

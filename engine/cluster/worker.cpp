@@ -50,7 +50,7 @@ std::jthread answer_discovery(const net::ClusterKey& key, const net::Address& ad
 struct Worker::State {
   explicit State(WorkerOptions worker_options)
       : options(std::move(worker_options)),
-        compute(options.threads, options.kernels),
+        compute(options.threads, options.kernels, options.gpu),
         listener(options.listen, wire::encode(Greeting{}).size(), options.key) {}
 
   Verdict judge(const Greeting& greeting, bool holds_key) const;

@@ -7,12 +7,12 @@
 #include <stop_token>
 
 #include "engine/cluster/loading/shard_cache.h"
+#include "engine/gpu/device.h"
+#include "engine/kernels/kernel_set.h"
 #include "net/address.h"
 #include "net/cluster_key.h"
 
 namespace bramble {
-
-struct KernelSet;
 
 constexpr uint16_t default_worker_port = 9999;
 
@@ -23,6 +23,7 @@ struct WorkerOptions {
   net::ClusterKey key;
   ShardCacheOptions shard_cache;
   std::chrono::milliseconds drain_time{};  // how long it stays, once stopped, for its root's running request
+  std::shared_ptr<gpu::Device> gpu;        // may be null
 };
 
 class Worker {

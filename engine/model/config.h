@@ -9,6 +9,8 @@ namespace bramble {
 
 constexpr size_t max_batch_size = 512;
 constexpr size_t max_context = size_t{1} << 21;
+// Beyond this a CPU takes too long over a prompt for a default to be worth the memory.
+constexpr size_t largest_default_context = 32768;
 constexpr size_t max_spare_positions = size_t{1} << 26;
 
 struct ModelConfig {

@@ -12,6 +12,12 @@ struct NodeSpeed {
   double prefill = 0;        // multiply-adds per second with weights
   double attention = 0;      // and with the KV cache
   double cache_bytes = 0;
+  // The same on its GPU; 0 without one.
+  double gpu_decode = 0;
+  double gpu_prefill = 0;
+  double gpu_attention = 0;
+
+  NodeSpeed of_gpu() const { return {gpu_decode, gpu_decode, gpu_prefill, gpu_attention}; }
 };
 
 // Takes under half a second, and the same time on every node, so that nodes which start together on one

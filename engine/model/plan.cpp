@@ -73,6 +73,19 @@ Range Slice::rows_of(const TensorSpec& tensor) const {
   return serves == 1 ? of(rows, unit) : serving(rows / unit, serves).times(unit);
 }
 
+bool Slice::has_mixer_on_gpu(const ModelSpec& spec, size_t layer) const {
+  const auto* attention = std::get_if<AttentionSpec>(&spec.layers[layer].mixer);
+  return attention != nullptr && gpu_layers_.contains(layer) &&
+         (!attention->borrows_kv || gpu_layers_.contains(attention->kv_layer));
+}
+
+bool Slice::is_on_gpu(const ModelSpec& spec, const TensorSpec& tensor) const {
+  if (!uses_gpu() || !tensor.is_held_matrix() || tensor.holders == Holders::all_stages) return false;
+  if (tensor.holders == Holders::last_stage) return is_last_;
+  const bool is_of_mixer = tensor.input == Exchange::mixer_input || tensor.input == Exchange::mixer_inner;
+  return is_of_mixer ? has_mixer_on_gpu(spec, tensor.id.layer) : gpu_layers_.contains(tensor.id.layer);
+}
+
 Partition::Partition(const ModelSpec& spec, const Plan& plan)
     : stages(divide_layers(spec, plan)),
       slices(plan.shares.size(), Slice({}, 1, {}, false)),
@@ -83,7 +96,10 @@ Partition::Partition(const ModelSpec& spec, const Plan& plan)
     Range part;
     for (const size_t rank : stage.ranks) {
       part = {part.end, part.end + plan.shares[rank]};
-      slices[rank] = Slice(part, whole, stage.layers, &stage == &stages.back());
+      Range on_gpu = stage.layers.within({0, main_layers});
+      const size_t wanted = stage.ranks.size() == 1 && !plan.gpu_layers.empty() ? plan.gpu_layers[rank] : 0;
+      on_gpu.begin = on_gpu.end - std::min(wanted, on_gpu.size());
+      slices[rank] = Slice(part, whole, stage.layers, &stage == &stages.back(), on_gpu);
     }
   }
 }

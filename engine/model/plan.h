@@ -40,8 +40,8 @@ class Slice {
   // Everything.
   Slice() = default;
   // The part from `part.begin / whole` to `part.end / whole`.
-  Slice(Range part, size_t whole, Range layers = {0, max_layers}, bool is_last = true)
-      : part_(part), whole_(whole), layers_(layers), is_last_(is_last) {}
+  Slice(Range part, size_t whole, Range layers = {0, max_layers}, bool is_last = true, Range gpu_layers = {})
+      : part_(part), whole_(whole), layers_(layers), is_last_(is_last), gpu_layers_(gpu_layers) {}
 
   Range layers_of(const ModelSpec& spec) const { return layers_.within({0, spec.layers.size()}); }
   bool has_layer(size_t layer) const { return layers_.contains(layer); }
@@ -55,11 +55,20 @@ class Slice {
   Range serving(size_t count, size_t serves) const;
   Range rows_of(const TensorSpec& tensor) const;
 
+  // The last of its layers, whose feed-forward blocks run on its GPU. So does the head, if it has that.
+  Range gpu_layers() const { return gpu_layers_; }
+  bool uses_gpu() const { return gpu_layers_.size() > 0; }
+  // Of those layers' mixers, only attention does, and only if its keys and values are there.
+  bool has_mixer_on_gpu(const ModelSpec& spec, size_t layer) const;
+  // For a matrix.
+  bool is_on_gpu(const ModelSpec& spec, const TensorSpec& tensor) const;
+
  private:
   Range part_{0, 1};
   size_t whole_ = 1;
   Range layers_{0, max_layers};
   bool is_last_ = true;
+  Range gpu_layers_;
 };
 
 // Each rank's relative part of the work. Whole numbers, so that every rank makes the same partition.
@@ -67,8 +76,9 @@ using Shares = std::vector<uint32_t>;
 
 // A stage gets layers by the sum of its ranks' shares, and each of those its rows by its own share.
 struct Plan {
-  Shares shares;                 // at least one is above zero
-  std::vector<uint32_t> stages;  // by rank, and run in the order of their numbers; empty: all are one
+  Shares shares;                     // at least one is above zero
+  std::vector<uint32_t> stages;      // by rank, and run in the order of their numbers; empty: all are one
+  std::vector<uint32_t> gpu_layers;  // by rank, and only for one that is alone in its stage; empty: none
 
   bool operator==(const Plan&) const = default;
 };

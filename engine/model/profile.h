@@ -9,10 +9,10 @@
 
 namespace bramble {
 
-enum class Activity { embedding, qkv, attention, attention_output, gate_up, down, logits, exchange };
+enum class Activity { embedding, qkv, attention, attention_output, gate_up, down, logits, exchange, gpu };
 
-constexpr std::array<std::string_view, 8> activity_names{"embedding", "qkv",  "attention", "attention_output",
-                                                         "gate_up",   "down", "logits",    "exchange"};
+constexpr std::array<std::string_view, 9> activity_names{
+    "embedding", "qkv", "attention", "attention_output", "gate_up", "down", "logits", "exchange", "gpu"};
 
 using ActivitySeconds = std::array<double, activity_names.size()>;
 

@@ -26,13 +26,14 @@ std::span<const float> Transformer::forward(const Step& step, const Batch& batch
   });
   upcoming_.restart();
   step.is_guess() ? run_draft_layer(step, batch, embeddings) : run_stage(step, batch, embeddings);
+  if (gpu_) end_gpu_step(step);
   if (!is_last) handoff_.send(*residual_);
   if (!is_last || residual_->tokens() == 0) return {};
 
   residual_->normed.exchange(upcoming_);
   std::span<const float> output;
   if (step.output_rows > 0) {
-    head_for(step).compute(residual_->normed, step);
+    if (!gpu_ || step.output == Step::Output::hidden_states) head_for(step).compute(residual_->normed, step);
     output = head_for(step).gather(step);
   }
   if (step.is_guess()) {
@@ -49,13 +50,19 @@ void Transformer::run_stage(const Step& step, const Batch& batch, const Embeddin
   residual_->start(batch.tokens, embeddings);
   if (own.begin > 0) handoff_.receive(*residual_, upcoming_);
   residual_->apply(layers_[0].mixer_norm);
+  if (gpu_) gpu_->begin_step();
   node_.profile.lap(Activity::embedding);
 
   // Past the last state, only the tokens that need an output matter. A draft head reads them all.
   const size_t last_with_state = draft_input_ ? SIZE_MAX : layers_up_to_last_state(node_.spec()) - 1;
   const ResidualNorm final_norm = norm_before_head(step);
   for (size_t i = 0; i < own.size() && residual_->tokens() > 0; ++i) {
-    if (own.begin + i == last_with_state) residual_->keep_last_tokens(step.output_rows);
+    const size_t kept = own.begin + i == last_with_state ? step.output_rows : residual_->tokens();
+    if (!layers_[i].feed_forward) {
+      run_gpu_layer(own.begin + i, layers_[i], batch, kept);
+      continue;
+    }
+    residual_->keep_last_tokens(kept);
     run_layer(layers_[i], batch, i + 1 < own.size() ? layers_[i + 1].mixer_norm : final_norm);
   }
 }
@@ -71,12 +78,8 @@ void Transformer::run_draft_layer(const Step& step, const Batch& batch, const Em
 
 // It finds the residual normed for its mixer, and leaves it normed for whatever follows.
 void Transformer::run_layer(const Layer& layer, const Batch& batch, const ResidualNorm& next_norm) {
-  residual_->normed.exchange(upcoming_);
-  expand(*layer.mixer, batch);
+  run_mixer(layer, batch, layer.feed_forward_norm);
   if (residual_->tokens() == 0) return;
-  inner_.exchange(upcoming_);
-  residual_->add_and_norm(*layer.mixer, inner_, layer.mixer_addition, layer.feed_forward_norm);
-  node_.profile.lap(Activity::attention_output);
 
   upcoming_.begin_with([&] { layer.feed_forward->list_likely_matrices(residual_->normed, upcoming_); });
   residual_->normed.exchange(upcoming_);
@@ -84,6 +87,39 @@ void Transformer::run_layer(const Layer& layer, const Batch& batch, const Residu
   inner_.exchange(upcoming_);
   residual_->add_and_norm(*layer.feed_forward, inner_, layer.feed_forward_addition, next_norm);
   node_.profile.lap(Activity::down);
+}
+
+void Transformer::run_mixer(const Layer& layer, const Batch& batch, const ResidualNorm& next_norm) {
+  residual_->normed.exchange(upcoming_);
+  expand(*layer.mixer, batch);
+  if (residual_->tokens() == 0) return;
+  inner_.exchange(upcoming_);
+  residual_->add_and_norm(*layer.mixer, inner_, layer.mixer_addition, next_norm);
+  node_.profile.lap(Activity::attention_output);
+}
+
+// Each of its blocks norms the residual for itself.
+void Transformer::run_gpu_layer(size_t index, const Layer& layer, const Batch& batch, size_t kept_tokens) {
+  if (layer.mixer) {
+    gpu_->return_residual();
+    residual_->apply(layer.mixer_norm);
+    residual_->keep_last_tokens(kept_tokens);
+    run_mixer(layer, batch, {});
+  } else {
+    gpu_->run_mixer(index, batch, kept_tokens);
+  }
+  if (kept_tokens > 0) gpu_->run_feed_forward(index);
+}
+
+// The residual comes back only if more than the logits need it.
+void Transformer::end_gpu_step(const Step& step) {
+  const bool is_last = node_.slice().is_last();
+  const bool wants_states = step.output == Step::Output::hidden_states;
+  if (is_last && step.output_rows > 0 && !wants_states)
+    logits_.compute_on(*gpu_, norm_id_before_head(step), step);
+  if (is_last && !wants_states && !draft_input_) return gpu_->end_step();
+  gpu_->return_residual();
+  if (is_last && residual_->tokens() > 0) residual_->apply(norm_before_head(step));
 }
 
 void Transformer::expand(Block& block, const Batch& batch) {
@@ -96,14 +132,15 @@ Head& Transformer::head_for(const Step& step) {
   return step.output == Step::Output::hidden_states ? static_cast<Head&>(hidden_states_) : logits_;
 }
 
+TensorId Transformer::norm_id_before_head(const Step& step) const {
+  return step.is_guess() ? of_draft_head(node_.spec(), Role::draft_output_norm) : TensorId{Role::output_norm};
+}
+
 // Only the last stage has its weights.
 ResidualNorm Transformer::norm_before_head(const Step& step) {
-  const TensorId id =
-      step.is_guess() ? TensorId{Role::draft_output_norm, static_cast<uint32_t>(node_.spec().main_layers())}
-                      : TensorId{Role::output_norm};
   Readers readers = head_for(step).readers();
   readers.any_float |= draft_input_ != nullptr;
-  return {weights_.vector(id), {.columns = node_.spec().width, .readers = readers}};
+  return {weights_.vector(norm_id_before_head(step)), {.columns = node_.spec().width, .readers = readers}};
 }
 
 Batch Transformer::admit(const Step& step) {
@@ -132,13 +169,16 @@ Transformer::Transformer(const Node& node, const Weights& weights)
       draft_input_(node.spec().has_draft_head && node.slice().is_last()
                        ? std::make_unique<DraftInput>(node_, weights)
                        : nullptr),
+      gpu_(weights.on_gpu() != nullptr
+               ? std::make_unique<GpuLayers>(node_, *weights.on_gpu(), workspace_, *residual_)
+               : nullptr),
       layers_(make_layers()),
       state_(node.config, state_shapes(node.spec()), layer_states(), checkpoint_positions(node.config)),
       logits_(node_, weights),
       hidden_states_(node_, weights) {
   for (const Layer& layer : layers_) {
-    inner_.reserve(layer.mixer->inner_form);
-    inner_.reserve(layer.feed_forward->inner_form);
+    if (layer.mixer) inner_.reserve(layer.mixer->inner_form);
+    if (layer.feed_forward) inner_.reserve(layer.feed_forward->inner_form);
   }
 }
 
@@ -152,11 +192,12 @@ std::vector<Transformer::Layer> Transformer::make_layers() {
       return ResidualNorm{parts.vector(role),
                           {.columns = node_.spec().width, .readers = parts.readers(exchange)}};
     };
+    const Slice& slice = node_.slice();
     layers.push_back({norm(Role::mixer_norm, Exchange::mixer_input),
-                      make_block(spec.mixer, parts),
+                      slice.has_mixer_on_gpu(node_.spec(), index) ? nullptr : make_block(spec.mixer, parts),
                       {spec.output_scale, parts.vector(Role::mixer_post_norm)},
                       norm(Role::feed_forward_norm, Exchange::feed_forward_input),
-                      make_block(spec.feed_forward, parts),
+                      slice.gpu_layers().contains(index) ? nullptr : make_block(spec.feed_forward, parts),
                       {spec.output_scale, parts.vector(Role::feed_forward_post_norm), parts.layer}});
   }
   return layers;
@@ -164,8 +205,11 @@ std::vector<Transformer::Layer> Transformer::make_layers() {
 
 std::vector<LayerState*> Transformer::layer_states() {
   std::vector<LayerState*> states;
+  size_t index = node_.slice().layers_of(node_.spec()).begin;
   for (const Layer& layer : layers_) {
-    if (LayerState* state = layer.mixer->state()) states.push_back(state);
+    if (LayerState* state = layer.mixer ? layer.mixer->state() : gpu_->state_of(index))
+      states.push_back(state);
+    ++index;
   }
   if (draft_input_) states.push_back(draft_input_->state());
   return states;

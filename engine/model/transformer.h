@@ -33,6 +33,7 @@ class Transformer {
   State& state() { return state_; }
 
  private:
+  // A block that runs on the GPU is null here.
   struct Layer {
     ResidualNorm mixer_norm;
     std::unique_ptr<Block> mixer;
@@ -45,10 +46,14 @@ class Transformer {
   std::vector<Layer> make_layers();
   std::vector<LayerState*> layer_states();
   Head& head_for(const Step& step);
+  TensorId norm_id_before_head(const Step& step) const;
   ResidualNorm norm_before_head(const Step& step);
   void run_stage(const Step& step, const Batch& batch, const EmbeddingRows& embeddings);
   void run_draft_layer(const Step& step, const Batch& batch, const EmbeddingRows& embeddings);
   void run_layer(const Layer& layer, const Batch& batch, const ResidualNorm& next_norm);
+  void run_mixer(const Layer& layer, const Batch& batch, const ResidualNorm& next_norm);
+  void run_gpu_layer(size_t index, const Layer& layer, const Batch& batch, size_t kept_tokens);
+  void end_gpu_step(const Step& step);
   void expand(Block& block, const Batch& batch);
 
   Node node_;
@@ -59,6 +64,7 @@ class Transformer {
   Handoff handoff_;
   Activation inner_;
   std::unique_ptr<DraftInput> draft_input_;  // on the last stage of a model with a draft head
+  std::unique_ptr<GpuLayers> gpu_;           // if the slice uses one
   std::vector<Layer> layers_;                // of this stage, with the draft head's last
   State state_;
   Logits logits_;

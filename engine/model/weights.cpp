@@ -1,6 +1,7 @@
 #include "engine/model/weights.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "engine/kernels/convert.h"
 #include "engine/kernels/layout.h"
@@ -66,7 +67,7 @@ std::vector<Piece> pieces_of(const ModelConfig& config, const Slice& slice) {
 size_t Weights::bytes_needed(const ModelConfig& config, const Slice& slice) {
   size_t bytes = 0;
   for (const TensorSpec& tensor : distinct_tensors_of(config.spec)) {
-    if (tensor.is_held_matrix()) {
+    if (tensor.is_held_matrix() && !slice.is_on_gpu(config.spec, tensor)) {
       bytes += std::max(tensor.experts, 1U) * bytes_of(describe(config, slice, tensor));
     }
   }
@@ -81,8 +82,9 @@ size_t Weights::vector_bytes(const ModelSpec& spec) {
   return values * sizeof(float);
 }
 
-Weights::Weights(const ModelConfig& config, const Slice& slice)
-    : memory_(bytes_needed(config, slice), Pages::Size::huge) {
+Weights::Weights(const ModelConfig& config, const Slice& slice, gpu::Device* device)
+    : memory_(bytes_needed(config, slice), Pages::Size::huge),
+      on_gpu_(slice.uses_gpu() ? std::make_unique<GpuWeights>(*device, config, slice) : nullptr) {
   std::byte* next = memory_.data();
   for (const TensorSpec& tensor : tensors_of(config.spec)) {
     if (tensor.is_vector && slice.rows_of(tensor).size() > 0) {
@@ -90,16 +92,17 @@ Weights::Weights(const ModelConfig& config, const Slice& slice)
     }
     if (!tensor.is_held_matrix()) continue;
     Matrix& matrix = matrices_[tensor.id] = describe(config, slice, tensor);
-    matrix.data = next;
-    next += bytes_of(matrix);
-    place(tensor, matrix);
+    if (tensor.counts_per_token()) bytes_per_token_ += bytes_of(matrix);
+    if (!slice.is_on_gpu(config.spec, tensor)) {
+      matrix.data = std::exchange(next, next + bytes_of(matrix));
+      place(tensor, matrix);
+    }
+    if (!tensor.has_own_input) readers_[{tensor.id.layer, tensor.input}].add(matrix);
   }
 }
 
-// Enters a matrix in the lists.
+// Enters a matrix in the lists of what the CPU reads.
 void Weights::place(const TensorSpec& tensor, const Matrix& matrix) {
-  if (!tensor.has_own_input) readers_[{tensor.id.layer, tensor.input}].add(matrix);
-  if (tensor.counts_per_token()) bytes_per_token_ += bytes_of(matrix);
   if (is_typical(tensor) && matrix.strips() > 0) typical_.push_back(&matrix);
   if (tensor.experts > 0) return;
   if (always_read_.empty() || std::to_address(always_read_.back().end()) != matrix.data) {
@@ -116,7 +119,9 @@ std::span<const float> Weights::vector(TensorId id) const {
 void Weights::store(const Piece& piece, const std::byte* file_rows) {
   if (const auto found = vectors_.find(piece.tensor); found != vectors_.end()) {
     auto& [type, values] = found->second;
-    return dequantize(type, file_rows, values);
+    dequantize(type, file_rows, values);
+    if (on_gpu_) on_gpu_->store(piece.tensor, 0, std::as_bytes(std::span(values)));
+    return;
   }
   const Matrix& target = matrix(piece.tensor);
   std::vector<std::byte> converted;
@@ -127,8 +132,13 @@ void Weights::store(const Piece& piece, const std::byte* file_rows) {
     quantize(target.type, values, converted.data());
     file_rows = converted.data();
   }
-  repack(target.type, file_rows, piece.rows.size(), target.columns,
-         target.strip((piece.rows.begin - target.rows.begin) / strip_rows));
+  const size_t first = (piece.rows.begin - target.rows.begin) / strip_rows;
+  if (target.data != nullptr) {
+    return repack(target.type, file_rows, piece.rows.size(), target.columns, target.strip(first));
+  }
+  std::vector<std::byte> strips(piece.strips() * target.strip_bytes);
+  repack(target.type, file_rows, piece.rows.size(), target.columns, strips.data());
+  on_gpu_->store(piece.tensor, first * target.strip_bytes, strips);
 }
 
 }  // namespace bramble

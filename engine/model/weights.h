@@ -2,11 +2,13 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <span>
 #include <vector>
 
 #include "engine/cpu/pages.h"
 #include "engine/model/config.h"
+#include "engine/model/gpu/gpu_weights.h"
 #include "engine/model/plan.h"
 
 namespace bramble {
@@ -16,7 +18,7 @@ struct Matrix {
   Range rows;  // of the whole matrix
   size_t columns = 0;
   size_t strip_bytes = 0;
-  std::byte* data = nullptr;
+  std::byte* data = nullptr;  // null if it lies on a GPU
   WeightType file_type = WeightType::f32;
 
   size_t strips() const;
@@ -52,9 +54,10 @@ std::vector<Piece> pieces_of(const ModelConfig& config, const Slice& slice);
 class Weights {
  public:
   // Reserves the memory; store fills it. What the functions below return stays in place meanwhile.
-  Weights(const ModelConfig& config, const Slice& slice);
+  // Only a slice that uses a GPU needs the device.
+  Weights(const ModelConfig& config, const Slice& slice, gpu::Device* device = nullptr);
 
-  // By the matrices, and at most by the vectors, which are never divided.
+  // Of the host's memory: by the matrices, and at most by the vectors, which are never divided.
   static size_t bytes_needed(const ModelConfig& config, const Slice& slice);
   static size_t vector_bytes(const ModelSpec& spec);
 
@@ -66,11 +69,14 @@ class Weights {
   std::span<const float> vector(TensorId id) const;
   const Readers& readers(uint32_t layer, Exchange exchange) const { return readers_.at({layer, exchange}); }
 
-  // All the matrices, in the order of their use.
+  // Null unless the slice uses one.
+  const GpuWeights* on_gpu() const { return on_gpu_.get(); }
+
+  // All the other matrices, in the order of their use.
   std::span<const std::byte> memory() const { return {memory_.data(), memory_.size()}; }
   // The parts of that which every token reads, so all but the experts.
   const std::vector<std::span<const std::byte>>& always_read() const { return always_read_; }
-  // Those, and the experts that one token uses.
+  // Those, the experts that one token uses, and the same on the GPU.
   size_t bytes_per_token() const { return bytes_per_token_; }
   // Those that have rows here. See is_typical.
   const std::vector<const Matrix*>& typical_matrices() const { return typical_; }
@@ -79,6 +85,7 @@ class Weights {
   void place(const TensorSpec& tensor, const Matrix& matrix);
 
   Pages memory_;
+  std::unique_ptr<GpuWeights> on_gpu_;
   std::map<TensorId, Matrix> matrices_;
   std::map<TensorId, std::pair<WeightType, std::vector<float>>>
       vectors_;  // with the type that they arrive in

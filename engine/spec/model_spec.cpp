@@ -5,6 +5,7 @@
 
 #include "engine/io/parsing.h"
 #include "engine/kernels/kernel_set.h"
+#include "engine/kernels/portable_math.h"
 
 namespace bramble {
 namespace {
@@ -138,6 +139,14 @@ void validate(const ModelSpec& spec) {
   require_range("number of RoPE settings", spec.ropes.size(), max_ropes);
   for (const RopeSpec& rope : spec.ropes) validate(rope);
   validate_pooling(spec);
+}
+
+float query_scale(const AttentionSpec& spec, size_t position) {
+  const float scale =
+      spec.score_scale > 0 ? spec.score_scale : 1 / std::sqrt(static_cast<float>(spec.head_size));
+  if (spec.query_growth == 0) return scale;
+  const size_t periods = position / spec.growth_period;
+  return scale * static_cast<float>(1 + spec.query_growth * portable_log(static_cast<double>(1 + periods)));
 }
 
 void drop_draft_head(ModelSpec& spec) {

@@ -166,6 +166,9 @@ constexpr size_t max_layers = 512;
 // Throws std::invalid_argument, naming the value, unless the engine can run this model.
 void validate(const ModelSpec& spec);
 
+// What a query at this position is multiplied by.
+float query_scale(const AttentionSpec& spec, size_t position);
+
 void drop_draft_head(ModelSpec& spec);
 
 // The later layers remember nothing, so a token that needs no output skips them.

@@ -161,6 +161,10 @@ std::vector<TensorSpec> tensors_of(const ModelSpec& spec);
 // The same with only the first expert of each layer, which is much quicker for sums over a mixture.
 std::vector<TensorSpec> distinct_tensors_of(const ModelSpec& spec);
 
+inline TensorId of_draft_head(const ModelSpec& spec, Role role) {
+  return {role, static_cast<uint32_t>(spec.main_layers())};
+}
+
 // Whether it is of the kind that has most of a model's weights: a feed-forward block's first, wide matrices.
 bool is_typical(const TensorSpec& tensor);
 // The first of those, or the first expert. Its type stands for the model's.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "server/api/gpu_object.h"
 #include "server/api/json_text.h"
 
 namespace bramble {
@@ -39,6 +40,7 @@ Json node_object(const NodeReport& node, const char* state, const std::string& p
           {"prefill_threads", node.threads.prefill},
           {"decode_threads", node.threads.decode},
           {"kernels", node.kernels.empty() ? Json() : Json(node.kernels)},
+          {"gpu", gpu_object(node.gpu, node.gpu_layers, node.gpu_weight_bytes)},
           {"weight_bytes", node.weight_bytes},
           {"memory_bytes", node.resident_memory},
           {"temperature_celsius", node.temperature > 0 ? Json(node.temperature) : Json()},

@@ -28,6 +28,8 @@ void run_command(Command command, const Settings& settings) {
       return run_bench(settings);
     case Command::plan:
       return run_plan(settings);
+    case Command::gpu:
+      return run_gpu(settings);
     case Command::perplexity:
       return run_perplexity(settings);
     case Command::tokenize:

@@ -17,6 +17,7 @@ void run_chat(const Settings& settings);
 void run_inference(const Settings& settings);
 void run_bench(const Settings& settings);
 void run_plan(const Settings& settings);
+void run_gpu(const Settings& settings);
 void run_perplexity(const Settings& settings);
 void run_tokenize(const Settings& settings);
 void run_pull(const Settings& settings);

@@ -89,11 +89,11 @@ Json phase_json(const Phase& phase) {
           {"bytes_received", phase.totals.bytes_received}};
 }
 
-void print_json(const Completion& completion, const Finish& finish, const Ranks& ranks) {
+void print_json(const Completion& completion, const Finish& finish, const NodeReport& root) {
   const Json result = {{"text", completion.text},
                        {"tokens", completion.tokens},
                        {"prompt_tokens", finish.prompt_tokens},
-                       {"kernels", std::string(ranks.kernel_name())},
+                       {"kernels", root.kernels},
                        {"drafted_tokens", finish.drafted_tokens},
                        {"accepted_tokens", finish.accepted_tokens},
                        {"prefill", phase_json(finish.prefill)},
@@ -144,7 +144,7 @@ void run_inference(const Settings& settings) {
       throw std::runtime_error(failure->message);
     }
     const auto& finish = std::get<Finish>(completion.end);
-    if (settings.json) return print_json(completion, finish, ranks);
+    if (settings.json) return print_json(completion, finish, engine->cluster().nodes.at(0));
     print_timings(finish);
   });
 }

@@ -5,9 +5,10 @@
 
 #include "engine/cluster/membership/worker_group.h"
 #include "engine/cluster/planning/forecast.h"
-#include "engine/cluster/planning/memory_budget.h"
+#include "engine/cluster/planning/gpu_plans.h"
 #include "engine/draft_deployment.h"
 #include "engine/io/json_line.h"
+#include "server/api/gpu_object.h"
 #include "server/commands/commands.h"
 #include "server/commands/process/console.h"
 #include "server/commands/process/stop_signal.h"
@@ -42,34 +43,22 @@ uint64_t draft_bytes_for(const Settings& settings, const ModelDescription& model
   return memory.loaded + memory.later;
 }
 
-bool uses_draft_head(const Settings& settings) {
-  return settings.speculate && settings.draft_model.empty();
-}
-
 std::optional<Placement> place_on_real_nodes(const Settings& settings, const ModelDescription& model,
-                                             uint64_t draft_bytes, const std::stop_token& stop) {
+                                             const DeploymentOptions& options, const std::stop_token& stop) {
   const Ranks ranks(settings);
   WorkerGroup group(ranks.options().group);
-  DeploymentOptions options = ranks.options().deployment;
-  options.draft_bytes = draft_bytes;
-  options.uses_draft_head = uses_draft_head(settings);
   return Deployment(group, model, options).plan(stop);
 }
 
 Placement place_on_described_nodes(const Settings& settings, const ModelDescription& model,
-                                   uint64_t draft_bytes) {
+                                   DeploymentOptions options) {
   std::vector<NodeFacts> nodes = settings.described_nodes;
-  const net::LinkSpeed link =
-      settings.link == net::LinkSpeed{} ? net::parse_link_speed(usual_link) : settings.link;
   for (NodeFacts& node : nodes) {
-    if (node.link == net::LinkSpeed{}) node.link = link;
+    if (node.link == net::LinkSpeed{}) node.link = assumed_link(settings);
   }
-  const DeploymentOptions options{.context = settings.max_seq_len,
-                                  .batch_size = settings.batch_size,
-                                  .split = settings.split,
-                                  .draft_bytes = draft_bytes,
-                                  .uses_draft_head = uses_draft_head(settings),
-                                  .kv_type = settings.kv_type};
+  // Each may have a link of its own, and no plan of theirs is to be remembered.
+  options.emulation = {};
+  options.cache_dir.clear();
   return place(configure(model, options), std::move(nodes), options, {settings.shares}, 0);
 }
 
@@ -86,6 +75,24 @@ const char* kind_of_nodes(const Settings& settings) {
 
 std::string name_of(const NodeFacts& node) {
   return node.name == "the root" ? "root" : node.name;
+}
+
+std::string gpu_lines(const Placement& placement) {
+  std::string text;
+  const Partition partition = placement.partition();
+  for (size_t rank = 0; rank < placement.nodes.size(); ++rank) {
+    const Slice& slice = partition.slices[rank];
+    if (!slice.uses_gpu()) continue;
+    const NodeFacts& node = placement.nodes[rank];
+    const MemoryNeed need = gpu_memory_need(placement.config, slice);
+    text += fmt::format(
+        "{}: {} kernels; {}, which needs {} MB, has {} MB, and does {:.1f} GB/s and {:.0f} GMAC/s\n",
+        name_of(node), kernels_for(placement.config.spec, slice, node.info.kernels),
+        gpu_text(node.info.gpu.name, slice.gpu_layers(), need.weights),
+        need.with_context(placement.config.context) / 1'000'000, node.info.gpu.memory / 1'000'000,
+        node.speed.gpu_decode / 1e9, node.speed.gpu_prefill / 1e9);
+  }
+  return text.empty() ? text : "\nThe table is of the CPUs. Beside those:\n" + text;
 }
 
 std::string plan_as_table(const std::string& model, const Placement& placement, const Settings& settings) {
@@ -107,6 +114,7 @@ std::string plan_as_table(const std::string& model, const Placement& placement, 
                     (node.info.available_memory + node.info.held_memory) / 1'000'000, node.speed.decode / 1e9,
                     node.speed.prefill / 1e9, placement.nodes.size() > 1 ? net::to_string(node.link) : "");
   }
+  text += gpu_lines(placement);
   const Forecast speed = forecast(placement.config, placement.nodes, placement.plan);
   text += fmt::format("\nPredicted: prefill {:.1f} tokens/s, decode {:.1f} tokens/s\n", speed.prefill,
                       speed.decode);
@@ -125,12 +133,17 @@ std::string plan_as_json(const std::string& model, const Placement& placement, c
     const size_t rank = nodes.size();
     const MemoryNeed need = need_of(placement, rank);
     const std::optional<size_t> stage = partition.stage_of(rank);
+    const Slice& slice = partition.slices[rank];
+    const uint64_t on_gpu = gpu_memory_need(placement.config, slice).weights;
+    const std::string kernels = kernels_for(placement.config.spec, slice, node.info.kernels);
     nodes.push_back({{"name", name_of(node)},
+                     {"kernels", settings.described_nodes.empty() ? Json(kernels) : Json()},
+                     {"gpu", gpu_object(node.info.gpu.name, slice.gpu_layers(), on_gpu)},
                      {"share", partition.share_of(rank)},
                      {"stage", stage ? Json(*stage) : Json()},
                      {"first_layer", partition.layers_of(rank).begin},
                      {"layers", partition.layers_of(rank).size()},
-                     {"weight_bytes", need.weights},
+                     {"weight_bytes", need.weights + on_gpu},
                      {"needed_memory_bytes", need.with_context(placement.config.context)},
                      {"available_memory_bytes", node.info.available_memory + node.info.held_memory},
                      {"read_bytes_per_second", node.speed.decode},
@@ -160,10 +173,12 @@ void run_plan(const Settings& settings) {
   run_interruptible([&](const std::stop_token& stop) {
     const ModelDescription model = open_model_or_shape(settings, stop);
     if (!is_described) log_info("measuring the nodes");
-    const uint64_t draft_bytes = draft_bytes_for(settings, model, stop);
+    DeploymentOptions options = deployment_options(settings);
+    options.draft_bytes = draft_bytes_for(settings, model, stop);
+    options.uses_draft_head = settings.speculate && settings.draft_model.empty();
     const std::optional<Placement> placement = is_described
-                                                   ? place_on_described_nodes(settings, model, draft_bytes)
-                                                   : place_on_real_nodes(settings, model, draft_bytes, stop);
+                                                   ? place_on_described_nodes(settings, model, options)
+                                                   : place_on_real_nodes(settings, model, options, stop);
     if (placement) {
       print_result((settings.json ? plan_as_json : plan_as_table)(model.name, *placement, settings));
     }

@@ -18,7 +18,8 @@ void run_worker(const Settings& settings) {
                                 .kernels = &default_kernel_set(),
                                 .key = settings.cluster_key,
                                 .shard_cache = {settings.cache_dir, settings.shard_cache_bytes},
-                                .drain_time = settings.drain_time};
+                                .drain_time = settings.drain_time,
+                                .gpu = choose_gpu(settings.gpu, settings.nthreads)};
     Worker worker(options);
     log_info(fmt::format("{} kernels", kernel_set_name(*options.kernels)));
     // LocalWorker reads the address from this line.

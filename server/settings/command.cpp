@@ -21,6 +21,8 @@ constexpr auto commands = std::to_array<CommandInfo>({
      "bramble bench --shape llama-8b --depth 0 2048 --workers pi2:9999 pi3:9999"},
     {Command::plan, "plan", "Show each node's share and the speed to expect, without loading weights",
      "bramble plan --shape llama-8b --nodes 4xpi5:8gb"},
+    {Command::gpu, "gpu", "List the GPUs, and compare each one's bits and speed with the CPU's",
+     "bramble gpu --shape llama-8b"},
     {Command::perplexity, "perplexity", "Score how well a model predicts a text",
      "bramble perplexity --model model.gguf --file wiki.test.raw --chunks 20"},
     {Command::tokenize, "tokenize", "Print the token ids of the text on stdin, without BOS",

@@ -14,6 +14,7 @@ enum class Command {
   inference,
   bench,
   plan,
+  gpu,
   perplexity,
   tokenize,
   pull,

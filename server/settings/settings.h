@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/cluster/gpu_choice.h"
 #include "engine/engine.h"
 #include "engine/generate/request.h"
 #include "engine/kernels/weight_type.h"
@@ -46,6 +47,7 @@ struct Settings {
   size_t max_seq_len = 0;  // 0, here and in the next two: chosen for the machine and the model
   size_t batch_size = 0;
   size_t nthreads = 0;
+  GpuChoice gpu;
   bool speculate = true;
   std::string draft_model;
 

@@ -15,9 +15,11 @@ namespace {
 using enum Command;
 using Text = const std::string&;
 
-constexpr CommandSet all{chat,     serve, worker, inference, bench,   plan,  perplexity,
-                         tokenize, pull,  list,   rm,        convert, health};
+constexpr CommandSet all{chat,     serve, worker, inference, bench,   plan,   perplexity,
+                         tokenize, pull,  list,   rm,        convert, health, gpu};
 constexpr CommandSet nodes{chat, serve, worker, inference, bench, plan, perplexity};
+constexpr CommandSet computers{chat, serve, worker, inference, bench, plan, perplexity, gpu};
+constexpr CommandSet model_runners{chat, serve, inference, bench, plan, perplexity, gpu};
 constexpr CommandSet roots{chat, serve, inference, bench, plan, perplexity};
 
 constexpr uint64_t max_count = std::numeric_limits<int32_t>::max();
@@ -49,16 +51,17 @@ SplitMode parse_split(Text text) {
 }
 
 constexpr auto table = std::to_array<Setting>({
-    {"model", "MODEL", CommandSet{serve, inference, bench, plan, perplexity, tokenize, pull, convert, chat},
-     Origin::both, "A file, a folder, OWNER/NAME[:QUANT] or a link on Hugging Face, or ollama:NAME[:TAG]",
+    {"model", "MODEL",
+     CommandSet{serve, inference, bench, plan, perplexity, tokenize, pull, convert, chat, gpu}, Origin::both,
+     "A file, a folder, OWNER/NAME[:QUANT] or a link on Hugging Face, or ollama:NAME[:TAG]",
      [](Settings& s, Text text) { s.model = parse_path(text).string(); }},
     {"models", "MODEL...", CommandSet{serve}, Origin::bramble,
      "More models or folders of them, separated by commas; each loads when a request names it",
      [](Settings& s, Text text) { s.other_models = parse_paths(text); }},
-    {"tokenizer", "FILE", CommandSet{serve, inference, bench, plan, perplexity, tokenize, convert, chat},
+    {"tokenizer", "FILE", CommandSet{serve, inference, bench, plan, perplexity, tokenize, convert, chat, gpu},
      Origin::both, "A tokenizer in place of the model's own; a .m model needs its .t",
      [](Settings& s, Text text) { s.tokenizer = parse_path(text); }},
-    {"quantize", "TYPE", CommandSet{serve, inference, bench, plan, perplexity, convert, chat},
+    {"quantize", "TYPE", CommandSet{serve, inference, bench, plan, perplexity, convert, chat, gpu},
      Origin::bramble, "Turn float weights into q8_0, q4_0 or f16 (default: none)",
      [](Settings& s, Text text) { s.quantize = parse_quantization(text); }},
     {"output", "FILE", CommandSet{convert, keygen}, Origin::bramble, "The file to write",
@@ -69,9 +72,10 @@ constexpr auto table = std::to_array<Setting>({
     {"max-seq-len", "N", CommandSet{serve, inference, plan, perplexity, chat}, Origin::both,
      "The context in tokens (default: chosen to fit in memory; 512 for perplexity)",
      [](Settings& s, Text text) { s.max_seq_len = parse_integer(text, 0, max_count); }},
-    {"batch-size", "N", roots, Origin::bramble, "Prompt tokens evaluated at once (default: suits the model)",
+    {"batch-size", "N", model_runners, Origin::bramble,
+     "Prompt tokens evaluated at once (default: suits the model)",
      [](Settings& s, Text text) { s.batch_size = parse_integer(text, 1, max_batch_size); }},
-    {"kv-type", "TYPE", roots, Origin::bramble,
+    {"kv-type", "TYPE", model_runners, Origin::bramble,
      "The KV cache: f16, or q8, which takes half the memory and is faster in long chats (default: f16)",
      [](Settings& s, Text text) {
        s.kv_type = parse_choice(text, {"f16", "q8"}) == "q8" ? KvType::q8 : KvType::f16;
@@ -82,9 +86,15 @@ constexpr auto table = std::to_array<Setting>({
     {"draft-model", "MODEL", CommandSet{serve, inference, chat, plan}, Origin::bramble,
      "A small model of the same vocabulary, run on the root, to guess with (default: none)",
      [](Settings& s, Text text) { s.draft_model = parse_path(text).string(); }},
-    {"nthreads", "N", nodes, Origin::both,
+    {"nthreads", "N", computers, Origin::both,
      "Compute threads per process (default: measured, up to one per physical core)",
      [](Settings& s, Text text) { s.nthreads = parse_integer(text, 1, max_threads); }},
+    {"gpu", "WHICH", computers, Origin::bramble,
+     "A GPU's number, as 'bramble gpu' lists them; auto takes one that is faster than the CPU (default: off)",
+     [](Settings& s, Text text) { s.gpu = parse_gpu(text, s.gpu.memory_limit); }},
+    {"gpu-memory", "SIZE", computers, Origin::bramble,
+     "The most of its memory to use, such as 6gb (default: what is free)",
+     [](Settings& s, Text text) { s.gpu.memory_limit = parse_size(text); }},
 
     {"workers", "HOST:PORT...", roots, Origin::both,
      "The workers, separated by spaces or commas; a name stands for all its addresses",
@@ -203,20 +213,21 @@ constexpr auto table = std::to_array<Setting>({
      [](Settings& s, Text text) { s.seed = parse_integer(text, 0, std::numeric_limits<uint64_t>::max()); }},
     {"ignore-eos", "", CommandSet{inference}, Origin::bramble, "Never sample a token that ends the reply",
      [](Settings& s, Text text) { s.ignore_eos = parse_switch(text); }},
-    {"shape", "NAME", CommandSet{bench, plan}, Origin::bramble,
+    {"shape", "NAME", CommandSet{bench, plan, gpu}, Origin::bramble,
      "In place of --model: made-up weights, q4_0 unless --quantize, such as llama-1b or llama-8b",
      [](Settings& s, Text text) { s.shape = text; }},
-    {"prompt-tokens", "N...", CommandSet{bench}, Origin::bramble,
+    {"prompt-tokens", "N...", CommandSet{bench, gpu}, Origin::bramble,
      "Prompt lengths to time; 0 for none (default: 512)",
      [](Settings& s, Text text) { s.bench.prompt_tokens = parse_integers(text, 0, max_context); }},
-    {"decode-tokens", "N", CommandSet{bench}, Origin::bramble, "Tokens to decode; 0 for none (default: 64)",
+    {"decode-tokens", "N", CommandSet{bench, gpu}, Origin::bramble,
+     "Tokens to decode; 0 for none (default: 64)",
      [](Settings& s, Text text) { s.bench.decode_tokens = parse_integer(text, 0, max_context); }},
     {"step-tokens", "N...", CommandSet{bench}, Origin::bramble,
      "Tokens in each step of decoding (default: 1)",
      [](Settings& s, Text text) { s.bench.step_tokens = parse_integers(text, 1, max_batch_size); }},
     {"depth", "N...", CommandSet{bench}, Origin::bramble, "Tokens already in the context (default: 0)",
      [](Settings& s, Text text) { s.bench.depths = parse_integers(text, 0, max_context); }},
-    {"repetitions", "N", CommandSet{bench}, Origin::bramble, "Runs of each test (default: 3)",
+    {"repetitions", "N", CommandSet{bench, gpu}, Origin::bramble, "Runs of each test (default: 3)",
      [](Settings& s, Text text) { s.bench.repetitions = parse_integer(text, 1, 1000); }},
     {"json", "", CommandSet{inference, bench, plan, perplexity, list}, Origin::bramble,
      "Print the result as one JSON object", [](Settings& s, Text text) { s.json = parse_switch(text); }},

@@ -88,6 +88,15 @@ std::string parse_choice(std::string_view text, std::initializer_list<std::strin
   return word;
 }
 
+GpuChoice parse_gpu(std::string_view text, uint64_t memory_limit) {
+  const std::string word = lower_case(trim(text));
+  if (word == "auto" || word == "off" || word == "false") return {word == "auto", std::nullopt, memory_limit};
+  if (word.empty() || word.size() > 3 || word.find_first_not_of("0123456789") != std::string::npos) {
+    reject(text, "off, auto or a GPU's number");
+  }
+  return {false, std::stoul(word), memory_limit};
+}
+
 std::optional<WeightType> parse_quantization(std::string_view text) {
   const std::string name = parse_choice(text, {"q8_0", "q4_0", "f16", "none"});
   for (const WeightTypeInfo& info : weight_types()) {

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "engine/cluster/gpu_choice.h"
 #include "engine/kernels/weight_type.h"
 #include "net/address.h"
 #include "net/cluster_key.h"
@@ -23,6 +24,7 @@ float parse_number(std::string_view text, float min, float max);
 bool parse_switch(std::string_view text);
 std::string parse_choice(std::string_view text, std::initializer_list<std::string_view> choices);
 std::optional<WeightType> parse_quantization(std::string_view text);
+GpuChoice parse_gpu(std::string_view text, uint64_t memory_limit);
 std::string parse_host(std::string_view text);
 // With a scheme, http:// unless given, and with no slash at the end. An empty text stays empty.
 std::string parse_url(std::string_view text);

@@ -1,10 +1,11 @@
 """Logits from the cluster_logits tool, and their comparison."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
 
-from support.programs import DEADLINE, Programs
+from support.programs import DEADLINE, Environment, Programs
 
 
 def random_tokens(count: int, vocab: int) -> np.ndarray:
@@ -23,16 +24,22 @@ def compute_logits(
     isa: str | None = None,
     timeout: float = DEADLINE,
     prompt: int = 0,
+    env: Environment | None = None,
     **settings: object,
 ) -> np.ndarray:
-    """Returns [tokens after the prompt][vocab]. tests/tools/cluster_logits.cpp lists the settings."""
+    """Returns [tokens after the prompt][vocab]. tests/tools/cluster_logits.cpp lists the settings.
+
+    `isa` must run on some node. Unless it is "vulkan", it is also chosen.
+    """
     source, target = programs.folder / "tokens.txt", programs.folder / "logits.f32"
     source.write_text(" ".join(map(str, tokens)))
     options = [f"{key}={value}" for key, value in ({"threads": 1, "prompt": prompt} | settings).items()]
-    process = programs.tool(
-        "cluster_logits", model, source, target, *options, env={"BRAMBLE_ISA": isa}, timeout=timeout
+    env = {"BRAMBLE_ISA": None if isa == "vulkan" else isa, **(env or {})}
+    process = programs.tool("cluster_logits", model, source, target, *options, env=env, timeout=timeout)
+    assert isa is None or isa in re.split(r"[+\s]", process.stdout), (
+        f"{isa} did not run:\n{process.describe()}"
     )
-    assert isa is None or isa in process.stdout.split(), f"{isa} did not run:\n{process.describe()}"
+    assert "Validation" not in process.stdout, process.describe()
     logits = np.fromfile(target, dtype=np.float32).reshape(len(tokens) - prompt, -1)
     target.unlink()
     # Otherwise two broken runs could agree.

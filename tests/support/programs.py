@@ -222,17 +222,19 @@ class Programs:
         """Runs a program from tests/tools to its end."""
         return self.run(*args, program=name, **options)
 
-    def worker(self, *args: object, port: int = 0, **options) -> Process:
+    def worker(self, *args: object, port: int = 0, timeout: float = DEADLINE, **options) -> Process:
         """Starts a worker on one thread, unless the arguments say otherwise, and waits for its address."""
         threads = () if "--nthreads" in args else ("--nthreads", 1)
         process = self.start("worker", "--port", port or free_port(), *threads, *args, **options)
-        process.wait_listening()
+        process.wait_listening(timeout)
         return process
 
-    def serve(self, *args: object, port: int = 0, ready: bool = True, **options) -> Process:
+    def serve(
+        self, *args: object, port: int = 0, ready: bool = True, timeout: float = DEADLINE, **options
+    ) -> Process:
         """Starts a server and waits for its address, then, unless ready=False, for its model."""
         process = self.start("serve", "--port", port or free_port(), *args, **options)
-        process.wait_listening()
+        process.wait_listening(timeout)
         if ready:
             process.wait_ready()
         return process

@@ -1,8 +1,10 @@
-// cluster_logits MODEL TOKENS_FILE OUT_FILE [key=value...] writes f32 [tokens][vocab] and prints the kernel
-// set. Keys: threads, batch, ranks (workers as threads), workers (HOST:PORT,...), shares and stages (X,...),
-// quantize, tokenizer, kv (f16 or q8), prompt (so many first tokens get no output), and output: hidden gives
-// [tokens][width] after the last norm, and guesses gives the draft head's logits after each token that
-// follows the prompt. cluster_logits --sets lists the kernel sets that this CPU runs.
+// cluster_logits MODEL TOKENS_FILE OUT_FILE [key=value...] writes f32 [tokens][vocab] and prints the nodes'
+// kernels. Keys: threads, batch, ranks (workers as threads), workers (HOST:PORT,...), shares and stages
+// (X,...), quantize, tokenizer, kv (f16 or q8), gpu_layers (the root's first GPU has memory for just so
+// many), prompt (so many first tokens get no output), and output: hidden gives [tokens][width] after the last
+// norm, and guesses gives the draft head's logits after each token that follows the prompt.
+//
+// cluster_logits --sets lists the kernel sets that this CPU runs.
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
 
@@ -14,6 +16,8 @@
 
 #include "engine/cluster/deployment.h"
 #include "engine/cluster/membership/worker_group.h"
+#include "engine/cluster/planning/gpu_plans.h"
+#include "engine/gpu/probe.h"
 #include "engine/kernels/dispatch.h"
 #include "engine/sources/open_model.h"
 #include "tests/cluster/worker_threads.h"
@@ -22,11 +26,21 @@ using namespace bramble;
 
 namespace {
 
+// Without the check at its start, which takes seconds on a software device.
+std::shared_ptr<gpu::Device> gpu_for(const ModelConfig& config, size_t layers) {
+  if (layers == 0) return nullptr;
+  const size_t end = config.spec.main_layers();
+  const MemoryNeed need = gpu_memory_need(config, Slice({0, 1}, 1, {0, end}, true, {end - layers, end}));
+  auto device = std::make_shared<gpu::Device>(0, need.with_context(round_up(config.context, strip_rows)));
+  gpu::probe_arithmetic(*device);
+  return device;
+}
+
 void write_logits(const std::vector<std::string>& arguments) {
   std::map<std::string, std::string> settings{{"threads", "0"},  {"batch", "0"},       {"ranks", "1"},
                                               {"workers", ""},   {"shares", ""},       {"quantize", ""},
                                               {"tokenizer", ""}, {"output", "logits"}, {"stages", ""},
-                                              {"prompt", "0"},   {"kv", "f16"}};
+                                              {"prompt", "0"},   {"kv", "f16"},        {"gpu_layers", "0"}};
   for (size_t i = 3; i < arguments.size(); ++i) {
     const size_t equals = arguments[i].find('=');
     settings.at(arguments[i].substr(0, equals)) = arguments[i].substr(equals + 1);
@@ -52,9 +66,13 @@ void write_logits(const std::vector<std::string>& arguments) {
   for (std::string stage; std::getline(stages, stage, ',');) options.stages.push_back(std::stoul(stage));
   options.uses_draft_head = settings["output"] == "guesses";
   options.kv_type = settings["kv"] == "q8" ? KvType::q8 : KvType::f16;
+  const size_t gpu_layers = std::stoul(settings["gpu_layers"]);
+  nodes.gpu = gpu_for(configure(model, options), gpu_layers);
   WorkerGroup group(nodes);
   Deployment deployment(group, model, options);
   deployment.bring_up();
+  if (deployment.nodes()[0].gpu_layers.size() != gpu_layers)
+    throw std::runtime_error("the GPU has other layers");
 
   std::ofstream out(arguments.at(2), std::ios::binary);
   const size_t prompt = std::stoul(settings["prompt"]);
@@ -72,7 +90,7 @@ void write_logits(const std::vector<std::string>& arguments) {
               static_cast<std::streamsize>(logits.size_bytes()));
     position += batch.size();
   }
-  std::cout << kernel_set_name(default_kernel_set()) << '\n';
+  for (const NodeReport& node : deployment.nodes()) std::cout << node.kernels << '\n';
 }
 
 }  // namespace

@@ -59,6 +59,7 @@ class NodeCard {
     this.#showFacts({
       Share: isMember && percent(node.share),
       Layers: isMember && hasStages && layersOf(node),
+      GPU: isMember && node.gpu !== null && `${node.gpu.name}, ${node.gpu.layers} of ${node.layers} layers`,
       Memory: isMember && node.memory_bytes > 0 && bytes(node.memory_bytes),
       Sends: work !== null && work.bytesPerSecond > 0 && `${bytes(work.bytesPerSecond)}/s`,
       CPU: isMember && celsius !== null && `${Math.round(celsius)} °C${celsius >= hotCelsius ? ", hot" : ""}`,

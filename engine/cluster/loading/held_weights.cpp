@@ -16,6 +16,10 @@ std::vector<size_t> layout_of(const ModelConfig& config, const Slice& slice) {
                   {static_cast<size_t>(role), layer, expert, static_cast<size_t>(config.type_of(tensor.id)),
                    rows.begin, rows.end, tensor.shape.columns, tensor.experts_used});
   }
+  layout.insert(layout.end(), {slice.gpu_layers().size(), slice.is_last()});
+  for (size_t layer = 0; layer < config.spec.layers.size(); ++layer) {
+    layout.push_back(slice.has_mixer_on_gpu(config.spec, layer));
+  }
   return layout;
 }
 
@@ -32,11 +36,13 @@ Weights& HeldWeights::prepare(size_t slot, const ModelId& model, const ModelConf
     current_ = std::move(*held);
     idle_.erase(held);
   }
+  if (slice.uses_gpu()) idle_.remove_if([](const Entry& entry) { return entry.gpu_bytes > 0; });
   release_idle(slot);
   trim(idle_room);
   if (!current_) {
-    current_ = {
-        .model = model, .layout = std::move(layout), .weights = std::make_unique<Weights>(config, slice)};
+    current_ = {.model = model,
+                .layout = std::move(layout),
+                .weights = std::make_unique<Weights>(config, slice, device_)};
   }
   current_->slot = slot;
   return *current_->weights;
@@ -46,6 +52,7 @@ Weights& HeldWeights::prepare(size_t slot, const ModelId& model, const ModelConf
 void HeldWeights::mark_complete() {
   Entry& entry = current_.value();
   entry.bytes = std::max<uint64_t>(entry.weights->memory().size(), 1);
+  if (const GpuWeights* on_gpu = entry.weights->on_gpu()) entry.gpu_bytes = on_gpu->bytes();
   count_bytes();
 }
 
@@ -93,10 +100,14 @@ void HeldWeights::release() {
   trim(0);
 }
 
-uint64_t HeldWeights::idle_bytes() const {
-  uint64_t bytes = 0;
-  for (const Entry& entry : idle_) bytes += entry.bytes;
-  return bytes;
+void HeldWeights::count_bytes() {
+  const auto sum_of = [&](uint64_t Entry::* figure) {
+    uint64_t sum = current_ ? (*current_).*figure : 0;
+    for (const Entry& entry : idle_) sum += entry.*figure;
+    return sum;
+  };
+  bytes_ = sum_of(&Entry::bytes);
+  gpu_bytes_ = sum_of(&Entry::gpu_bytes);
 }
 
 }  // namespace bramble

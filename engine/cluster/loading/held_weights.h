@@ -15,8 +15,11 @@ namespace bramble {
 
 class HeldWeights {
  public:
+  // The device is for slices that use a GPU, and must outlive it.
+  explicit HeldWeights(gpu::Device* device = nullptr) : device_(device) {}
+
   // Makes these the current weights. Unless it has them, it frees what the slot had and reserves memory for
-  // them. Other models keep at most `idle_room` bytes.
+  // them. Other models keep at most `idle_room` bytes, and a GPU holds one model at a time.
   Weights& prepare(size_t slot, const ModelId& model, const ModelConfig& config, const Slice& slice,
                    uint64_t idle_room);
   // These two are about the current ones.
@@ -43,6 +46,7 @@ class HeldWeights {
 
   // Resident bytes of all that are complete. Any thread may ask.
   uint64_t bytes() const { return bytes_; }
+  uint64_t gpu_bytes() const { return gpu_bytes_; }
 
  private:
   struct Entry {
@@ -53,14 +57,16 @@ class HeldWeights {
     std::shared_ptr<void> guest;  // in place of the last three
     uint64_t bytes = 0;           // once complete
     uint64_t unused = 0;
+    uint64_t gpu_bytes = 0;  // once complete
   };
 
-  uint64_t idle_bytes() const;
-  void count_bytes() { bytes_ = idle_bytes() + (current_ ? current_->bytes : 0); }
+  void count_bytes();
 
+  gpu::Device* device_;
   std::optional<Entry> current_;
   std::list<Entry> idle_;  // the latest used first
   std::atomic<uint64_t> bytes_ = 0;
+  std::atomic<uint64_t> gpu_bytes_ = 0;
 };
 
 }  // namespace bramble

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,9 @@
 namespace bramble {
 
 struct KernelSet;
+namespace gpu {
+class Device;
+}
 
 constexpr std::chrono::milliseconds default_worker_wait{5000};
 
@@ -22,6 +26,7 @@ struct GroupOptions {
   // Whether it may start without some of `workers`, and looks for more while it runs.
   bool is_elastic = false;
   std::chrono::milliseconds worker_wait = default_worker_wait;  // before going on without one
+  std::shared_ptr<gpu::Device> gpu;                             // of the root; may be null
 };
 
 struct AbsentWorker {

@@ -40,16 +40,23 @@ net::LinkSpeed measure_link(net::Channel& channel) {
 
 constexpr std::array speed_figures{&NodeSpeed::decode, &NodeSpeed::cached_decode, &NodeSpeed::prefill,
                                    &NodeSpeed::attention, &NodeSpeed::cache_bytes};
+constexpr std::array gpu_figures{&NodeSpeed::gpu_decode, &NodeSpeed::gpu_prefill, &NodeSpeed::gpu_attention};
 
 void keep_best(NodeSpeed& best, const NodeSpeed& trial) {
-  for (const auto figure : speed_figures) best.*figure = std::max(best.*figure, trial.*figure);
+  const auto keep = [&](double NodeSpeed::* figure) { best.*figure = std::max(best.*figure, trial.*figure); };
+  std::ranges::for_each(speed_figures, keep);
+  std::ranges::for_each(gpu_figures, keep);
 }
 
 NodeSpeed receive_speed(net::Channel& channel) {
   const auto speed = wire::decode<NodeSpeed>(receive_reply(channel, reply_timeout));
-  for (const auto figure : speed_figures) {
-    const double value = speed.*figure;
-    if (!(value >= 1 && value < 1e18)) throw net::LinkError(channel.peer() + " reported an impossible speed");
+  const auto is_possible = [&](double NodeSpeed::* figure) {
+    return speed.*figure >= 1 && speed.*figure < 1e18;
+  };
+  const auto is_zero = [&](double NodeSpeed::* figure) { return speed.*figure == 0; };
+  if (!std::ranges::all_of(speed_figures, is_possible) ||
+      !(std::ranges::all_of(gpu_figures, is_possible) || std::ranges::all_of(gpu_figures, is_zero))) {
+    throw net::LinkError(channel.peer() + " reported an impossible speed");
   }
   return speed;
 }

@@ -41,7 +41,7 @@ std::string problems_of(const std::vector<AbsentWorker>& workers) {
 
 WorkerGroup::WorkerGroup(GroupOptions options)
     : options_(std::move(options)),
-      compute_(options_.threads, options_.kernels),
+      compute_(options_.threads, options_.kernels, options_.gpu),
       finder_(options_, compute_.id) {}
 
 WorkerGroup::WorkerGroup(const WorkerGroup* host)

@@ -21,6 +21,9 @@ constexpr double socket_call_seconds = 5e-6;
 constexpr double straggle_seconds = 15e-6;
 // A stage's threads have gone to sleep by the time that its turn comes.
 constexpr double wake_seconds = 100e-6;
+// Estimates: a layer is about 15 commands that each wait for the last, and the CPU wakes after a submission.
+constexpr double gpu_layer_seconds = 60e-6;
+constexpr double gpu_submission_seconds = 100e-6;
 // Plans suit a mix of both phases: this many tokens of prompt for each one of reply.
 constexpr double prompt_tokens_per_reply_token = 4;
 // Too much work costs more time on a slow node than on a fast one, so the error is kept on the safe side.
@@ -63,13 +66,14 @@ double bytes_sent(const ModelConfig& config, const Slice& slice, const TensorSpe
   return 4 * columns * (has_branches ? 2 : 1);
 }
 
-std::array<Work, phases> work_of(const ModelConfig& config, const Slice& slice) {
+std::array<Work, phases> work_of(const ModelConfig& config, const Slice& slice, bool on_gpu = false) {
   std::array<Work, phases> work{};
   std::optional<Exchange> latest;
   const size_t prefill_layers = layers_up_to_last_state(config.spec);
   for (const TensorSpec& tensor : distinct_tensors_of(config.spec)) {
     const bool is_elsewhere = tensor.holders == Holders::stage_of_layer && !slice.has_layer(tensor.id.layer);
     if (!tensor.is_held_matrix() || is_elsewhere || tensor.id.layer >= config.spec.main_layers()) continue;
+    if (slice.is_on_gpu(config.spec, tensor) != on_gpu) continue;
     const WeightType type = config.held_type_of(tensor);
     const size_t weights = slice.rows_of(tensor).size() * tensor.shape.columns;
     const auto bytes =
@@ -88,7 +92,7 @@ std::array<Work, phases> work_of(const ModelConfig& config, const Slice& slice) 
     work[(phase + head_phase - 1) % head_phase].output_bytes += bytes_sent(config, slice, tensor, type);
   }
   for (size_t layer = 0; layer < config.spec.main_layers(); ++layer) {
-    if (!slice.has_layer(layer)) continue;
+    if (!slice.has_layer(layer) || slice.has_mixer_on_gpu(config.spec, layer) != on_gpu) continue;
     const BlockCost cost = cost_of(config.spec.layers[layer].mixer, slice, config.batch_size);
     work[static_cast<size_t>(Exchange::mixer_input)].attention_products +=
         static_cast<double>(cost.products_per_position) * mean_prompt_position +
@@ -103,6 +107,21 @@ double hidden_seconds(double wait, const NodeSpeed& speed) {
          std::max(0.0, 1 - speed.decode / speed.cached_decode);
 }
 
+// For each token, beside what the rank's CPU does.
+OwnTime time_on_gpu(const ModelConfig& config, const Slice& slice, const NodeSpeed& speed, size_t batch) {
+  double waits = gpu_submission_seconds;
+  for (size_t layer = slice.gpu_layers().begin; layer < slice.gpu_layers().end; ++layer) {
+    waits += gpu_layer_seconds + (slice.has_mixer_on_gpu(config.spec, layer) ? 0 : gpu_submission_seconds);
+  }
+  OwnTime time{waits / static_cast<double>(batch), waits};
+  const std::array<Work, phases> work = work_of(config, slice, true);
+  for (size_t phase = 0; phase < phases; ++phase) {
+    if (phase != head_phase) time.prefill += work[phase].prefill_seconds(speed.of_gpu(), batch);
+    time.decode += work[phase].decode_seconds(speed.of_gpu());
+  }
+  return time;
+}
+
 // For each token. Adds what each rank computes to `ranks`.
 OwnTime time_of_stage(const ModelConfig& config, std::span<const NodeFacts> nodes, const Partition& partition,
                       const Stage& stage, std::vector<OwnTime>& ranks) {
@@ -112,6 +131,9 @@ OwnTime time_of_stage(const ModelConfig& config, std::span<const NodeFacts> node
   const auto peers = static_cast<double>(stage.ranks.size() - 1);
   const size_t batch = prefill_step_tokens(config, partition);
   OwnTime time;
+  if (const size_t rank = stage.ranks[0]; partition.slices[rank].uses_gpu()) {
+    time = ranks[rank] = time_on_gpu(config, partition.slices[rank], nodes[rank].speed, batch);
+  }
   for (size_t phase = 0; phase < (&stage == &partition.stages.back() ? phases : head_phase); ++phase) {
     double all_bytes = 0;
     for (const auto& parts : work) all_bytes += parts[phase].output_bytes;
@@ -222,6 +244,16 @@ std::vector<double> rates_alone(const ModelConfig& config, std::span<const NodeF
     speeds.push_back(1 / seconds);
   }
   return speeds;
+}
+
+double gain_of_gpu(const NodeSpeed& speed, WeightType type) {
+  constexpr size_t columns = 256;
+  const Work strip{.bytes = static_cast<double>(strip_bytes(type, columns)),
+                   .products = strip_rows * columns};
+  const auto seconds_at = [&](const NodeSpeed& rates) {
+    return strip.decode_seconds(rates) + prompt_tokens_per_reply_token * strip.products / rates.prefill;
+  };
+  return seconds_at(speed) / seconds_at(speed.of_gpu());
 }
 
 Shares shares_by_speed(const ModelConfig& config, std::span<const NodeFacts> nodes) {

@@ -37,6 +37,9 @@ size_t prefill_step_tokens(const ModelConfig& config, const Partition& partition
 // For each node, how many reply tokens with their prompt it could do in a second, if it had all the work.
 std::vector<double> rates_alone(const ModelConfig& config, std::span<const NodeFacts> nodes);
 
+// How many times as fast as its CPU a node's GPU does the same with weights of this type.
+double gain_of_gpu(const NodeSpeed& speed, WeightType type);
+
 // Those at which all nodes take about the same time. Nodes of nearly one speed get exactly one share.
 Shares shares_by_speed(const ModelConfig& config, std::span<const NodeFacts> nodes);
 

@@ -6,14 +6,13 @@
 #include <map>
 #include <optional>
 
+#include "engine/cluster/planning/gpu_plans.h"
 #include "engine/model/cost.h"
 #include "engine/model/weights.h"
 
 namespace bramble {
 namespace {
 
-// Beyond this a CPU takes too long over a prompt for a default to be worth the memory.
-constexpr size_t largest_default_context = 32768;
 constexpr size_t smallest_default_context = 512;
 constexpr size_t context_unit = 256;
 constexpr size_t least_default_idle_positions = 8192;
@@ -50,13 +49,11 @@ std::map<std::string, Machine> machines_of(const ModelConfig& config, std::span<
     const NodeInfo& info = nodes[rank].info;
     Machine& machine =
         machines.try_emplace(info.machine, Machine{nodes[rank].name, info.available_memory}).first->second;
-    const MemoryNeed need = memory_need(config, partition.slices[rank]);
     machine.free = std::min(machine.free, info.available_memory);
     machine.held += info.held_memory;
     machine.draft += nodes[rank].draft_bytes;
-    machine.need.weights += need.weights;
-    machine.need.working += need.working;
-    machine.need.per_position += need.per_position;
+    machine.need += memory_need(config, partition.slices[rank]);
+    if (info.gpu.shares_host_memory) machine.need += gpu_memory_need(config, partition.slices[rank]);
   }
   return machines;
 }
@@ -76,9 +73,10 @@ std::map<std::string, Machine> machines_of(const ModelConfig& config, std::span<
 
 // In fixed steps, so that a little more or less free memory seldom changes the result.
 std::optional<Plan> squeeze(const ModelConfig& config, std::span<const NodeFacts> nodes, Plan plan,
-                            size_t context) {
+                            size_t context, size_t preferred_context) {
   Shares& shares = plan.shares;
   for (size_t step = 0; step < 200; ++step) {
+    plan = with_gpu_layers(config, nodes, plan, preferred_context);
     const auto machines = machines_of(config, nodes, plan);
     bool shrank = false;
     bool has_room = false;
@@ -108,14 +106,13 @@ MemoryNeed memory_need(const ModelConfig& config, const Slice& slice) {
 
 Plan within_memory(const ModelConfig& config, std::span<const NodeFacts> nodes, const Plan& wanted,
                    size_t preferred_context) {
-  if (config.context > 0) return squeeze(config, nodes, wanted, config.context).value_or(wanted);
   for (const size_t context :
        {std::max(preferred_context, useful_context), useful_context, smallest_default_context}) {
-    if (auto plan = squeeze(config, nodes, wanted, std::min(context, config.spec.trained_context))) {
-      return *plan;
-    }
+    const size_t tried = config.context > 0 ? config.context : std::min(context, config.spec.trained_context);
+    if (auto plan = squeeze(config, nodes, wanted, tried, preferred_context)) return *plan;
+    if (config.context > 0) break;
   }
-  return wanted;
+  return with_gpu_layers(config, nodes, wanted, preferred_context);
 }
 
 bool could_hold(const ModelConfig& config, std::span<const NodeFacts> nodes, const Plan& plan) {
@@ -125,7 +122,7 @@ bool could_hold(const ModelConfig& config, std::span<const NodeFacts> nodes, con
       left += static_cast<double>(machine.available()) - static_cast<double>(machine.need.weights);
     }
   }
-  return left > 0;
+  return left >= 0;
 }
 
 size_t fit_context(const ModelConfig& config, std::span<const NodeFacts> nodes, const Plan& plan,
@@ -136,7 +133,10 @@ size_t fit_context(const ModelConfig& config, std::span<const NodeFacts> nodes, 
     size_t most = 2 * largest_default_context;
     for (const auto& [id, machine] : machines) most = std::min(most, machine.positions_that_fit());
     // A quarter of what is left stays free for the rest of the system.
-    context = std::max(most / 4 * 3, std::min(most, preferred)) / context_unit * context_unit;
+    context = std::max(most / 4 * 3, std::min(most, preferred));
+    const size_t on_gpus = gpu_context(config, nodes, plan);
+    if (on_gpus < config.spec.trained_context) context = std::min(context, on_gpus);
+    context = context / context_unit * context_unit;
     context = std::min(std::clamp(context, smallest_default_context, largest_default_context),
                        config.spec.trained_context);
   }

@@ -28,13 +28,17 @@ struct MemoryNeed {
   uint64_t per_position = 0;
 
   uint64_t with_context(size_t context) const { return weights + working + per_position * context; }
+  void operator+=(const MemoryNeed& other) {
+    *this = {weights + other.weights, working + other.working, per_position + other.per_position};
+  }
 };
 
 MemoryNeed memory_need(const ModelConfig& config, const Slice& slice);
 
 // Here and below, `nodes` is in rank order, and a context of 0 in `config` is still to be chosen.
 
-// Moves work off machines that lack the memory for it. Where that cannot help, the result does not fit.
+// Moves work off machines that lack the memory for it, and says how much of it runs on GPUs. Where that
+// cannot help, the result does not fit.
 Plan within_memory(const ModelConfig& config, std::span<const NodeFacts> nodes, const Plan& wanted,
                    size_t preferred_context = 0);
 

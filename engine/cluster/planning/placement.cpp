@@ -7,6 +7,7 @@
 #include <set>
 
 #include "engine/cluster/planning/forecast.h"
+#include "engine/cluster/planning/gpu_plans.h"
 #include "engine/cluster/planning/memory_budget.h"
 #include "engine/cluster/planning/plan_memory.h"
 #include "engine/cluster/planning/split.h"
@@ -63,6 +64,21 @@ void add_health_warnings(const NodeFacts& node, bool has_peers, std::vector<std:
   if (health.throttled) add("is or has been throttled; check its cooling and its power supply");
 }
 
+void add_gpu_warnings(const Placement& placement, std::vector<std::string>& warnings) {
+  const Partition partition = placement.partition();
+  for (size_t rank = 0; rank < placement.nodes.size(); ++rank) {
+    const NodeFacts& node = placement.nodes[rank];
+    if (!node.info.has_gpu() || partition.slices[rank].uses_gpu()) continue;
+    const size_t group = partition.group_of(rank).size();
+    warnings.push_back(fmt::format(
+        "the GPU of {} is not used: {}", node.name,
+        group == 0  ? "that node has no share"
+        : group > 1 ? "it needs a stage of its own, so leave out --split rows"
+                    : fmt::format("its {} MB are too few for a layer; try a shorter --max-seq-len",
+                                  node.info.gpu.memory / 1'000'000)));
+  }
+}
+
 bool has_slow_link(const NodeFacts& node) {
   return node.link.delay_seconds > slow_link_delay_seconds ||
          (node.link.bytes_per_second > 0 && node.link.bytes_per_second < slow_link_bytes_per_second);
@@ -101,8 +117,14 @@ Plan choose_plan(const ModelConfig& config, const std::vector<NodeFacts>& nodes,
   }
   if (nodes[0].only_leads && nodes.size() > 1) shares[0] = 0;
   Plan plan = options.split == SplitMode::layers ? split_by_layers(shares) : Plan{shares, options.stages};
+  if (options.split == SplitMode::layers && is_by_speed) {
+    plan = with_gpus_filled(config, nodes, plan, preferred_context);
+  } else if (options.split != SplitMode::rows && options.stages.empty()) {
+    plan = with_gpus_apart(nodes, plan);
+  }
   // Shares that a user gave are kept to the letter, as long as all their nodes are there.
-  if (!given.shares.empty() && given.is_complete) return plan;
+  if (!given.shares.empty() && given.is_complete)
+    return with_gpu_layers(config, nodes, plan, preferred_context);
   plan = within_memory(config, nodes, plan, preferred_context);
   if (!is_by_speed || options.split != SplitMode::automatic || !options.stages.empty()) return plan;
   plan = best_split(config, nodes, plan, for_stages(), memory.read(grouping), preferred_context);
@@ -183,6 +205,7 @@ std::vector<std::string> warnings_for(const Placement& placement) {
       add_health_warnings(node, placement.nodes.size() > 1, warnings);
     }
   }
+  add_gpu_warnings(placement, warnings);
   if (placement.nodes.size() == 1 || placement.nodes[0].speed.decode == 0) return warnings;
   if (placement.context_by_rows >= 2 * placement.config.context) {
     warnings.push_back(fmt::format(

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "engine/cluster/planning/forecast.h"
+#include "engine/cluster/planning/gpu_plans.h"
 #include "engine/cluster/planning/memory_budget.h"
 
 namespace bramble {
@@ -48,7 +49,10 @@ class SplitSearch {
         if (tried.emplace(some.begin(), some.end()).second) try_stages_of(sorted_by_link(some));
       }
     }
-    for (const size_t rank : by_speed) consider_alone(plan_of({{rank}}));
+    for (const size_t rank : by_speed) {
+      if (has_gpus()) consider(plan_of({{rank}}));
+      consider_alone(with_layers(plan_of({{rank}})));
+    }
   }
 
   Plan best;
@@ -109,13 +113,28 @@ class SplitSearch {
     return plan;
   }
 
+  bool has_gpus() const {
+    return std::ranges::any_of(nodes_, [](const NodeFacts& node) { return node.info.has_gpu(); });
+  }
+
+  size_t wanted_context() const { return std::max(preferred_context_, least_context_); }
+  Plan with_layers(const Plan& plan) const {
+    return with_gpu_layers(config_, nodes_, plan, wanted_context());
+  }
+
+  // With the GPUs full, and with no more than their CPUs' shares.
+  void consider(const Plan& for_cpus) {
+    if (has_gpus()) try_plan(with_layers(with_gpus_filled(config_, nodes_, for_cpus, wanted_context())));
+    try_plan(with_layers(with_gpus_apart(nodes_, for_cpus)));
+  }
+
   // Fitting a plan into memory is slow, so only one that promises a gain gets that far.
-  void consider(const Plan& wanted) {
+  void try_plan(const Plan& wanted) {
     const auto gains = [&](const Plan& plan) {
       return gain_worth_another_split * cost_of_plan(plan) < best_cost_;
     };
     if (!gains(wanted) || !could_hold(config_, nodes_, wanted)) return;
-    const Plan plan = within_memory(config_, nodes_, wanted, std::max(preferred_context_, least_context_));
+    const Plan plan = within_memory(config_, nodes_, wanted, wanted_context());
     if (context_of(plan) >= least_context_ && gains(plan)) take(plan);
   }
 
@@ -141,7 +160,7 @@ class SplitSearch {
 
   // 0 if it does not fit.
   size_t context_of(const Plan& plan) const try {
-    return fit_context(config_, nodes_, plan, std::max(preferred_context_, least_context_));
+    return fit_context(config_, nodes_, plan, wanted_context());
   } catch (const DoesNotFit&) {
     return 0;
   }

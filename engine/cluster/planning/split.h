@@ -24,7 +24,7 @@ Shares shares_for_stages(const ModelConfig& config, std::span<const NodeFacts> n
 
 // The plan with the best forecast among those that fit in memory. The `last` grouping, and then `by_rows`,
 // stays unless another is clearly faster, or one node alone is any faster. Only that one is taken at the
-// price of a useful context.
+// price of a useful context. A node with a GPU shares no stage, here or in `by_rows`.
 Plan best_split(const ModelConfig& config, std::span<const NodeFacts> nodes, const Plan& by_rows,
                 const Shares& for_stages, const Grouping& last, size_t preferred_context);
 

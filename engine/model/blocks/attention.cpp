@@ -1,8 +1,6 @@
 // Causal self-attention. A rank computes whole query heads, and keeps the KV heads that they use.
 #include <algorithm>
-#include <cmath>
 
-#include "engine/kernels/portable_math.h"
 #include "engine/model/blocks/list.h"
 #include "engine/model/blocks/projection.h"
 #include "engine/model/norm.h"
@@ -48,7 +46,6 @@ class Attention final : public Block {
   void prepare_head(const HeadSource& source, const float* raw, size_t head, float* out) const;
   void cache_key_and_value(const Batch& batch, size_t token, size_t own_kv_head);
   void plan_tasks(size_t tokens, Range own_kv_heads);
-  float query_scale(size_t position) const;
   void attend(const Batch& batch, const Task& task, Activation& inner) const;
 
   const AttentionSpec spec_;
@@ -146,14 +143,6 @@ void Attention::plan_tasks(size_t tokens, Range own_kv_heads) {
   }
 }
 
-float Attention::query_scale(size_t position) const {
-  const float scale =
-      spec_.score_scale > 0 ? spec_.score_scale : 1 / std::sqrt(static_cast<float>(spec_.head_size));
-  if (spec_.query_growth == 0) return scale;
-  const size_t periods = position / spec_.growth_period;
-  return scale * static_cast<float>(1 + spec_.query_growth * portable_log(static_cast<double>(1 + periods)));
-}
-
 void Attention::attend(const Batch& batch, const Task& task, Activation& inner) const {
   const size_t size = spec_.head_size;
   const size_t count = task.queries.size();
@@ -173,7 +162,7 @@ void Attention::attend(const Batch& batch, const Task& task, Activation& inner) 
     const size_t token = batch.tokens - inner.rows() + row_of(i);
     float query[max_head_size];
     prepare_head(query_, raw_query(i), head_of(i), query);
-    const float scale = query_scale(batch.position + token);
+    const float scale = query_scale(spec_, batch.position + token);
     for (size_t j = 0; j < size; ++j) query[j] *= scale;
     rope_.rotate(token, {query, size}, rotated + i * size);
     const size_t end = batch.position + token + 1;

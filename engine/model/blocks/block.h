@@ -31,6 +31,7 @@ struct Workspace {
   // For a block with norms of its own: the whole residual, [tokens][width], and its normed forms.
   const float* residual = nullptr;
   std::unique_ptr<Activation> router_input, experts_input;
+  const Activation* layer_embeddings = nullptr;  // of the stage's layers, in a model that has them
 };
 
 // What a block is made from. All of it outlives the block.

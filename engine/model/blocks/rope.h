@@ -20,6 +20,12 @@ class Rope {
   // free, and this way a model gives the same bits from GGUF, which permutes them, as from safetensors.
   void rotate(size_t token, std::span<const float> head, float* out) const;
 
+  // [tokens][pairs]
+  std::span<const float> cosines(size_t tokens) const {
+    return {cosines_.data(), tokens * frequencies_.size()};
+  }
+  std::span<const float> sines(size_t tokens) const { return {sines_.data(), tokens * frequencies_.size()}; }
+
  private:
   RopePairs order_;
   std::vector<float> frequencies_;  // [pairs]

@@ -6,20 +6,13 @@
 #include "engine/model/norm.h"
 
 namespace bramble {
-namespace {
-
-TensorId of_draft_head(const Node& node, Role role) {
-  return {role, static_cast<uint32_t>(node.spec().main_layers())};
-}
-
-}  // namespace
 
 DraftInput::DraftInput(const Node& node, const Weights& weights)
     : node_(node),
       width_(node.spec().width),
-      embedding_norm_(weights.vector(of_draft_head(node, Role::draft_embedding_norm))),
-      state_norm_(weights.vector(of_draft_head(node, Role::draft_state_norm))),
-      projection_(weights.matrix(of_draft_head(node, Role::draft_projection))),
+      embedding_norm_(weights.vector(of_draft_head(node.spec(), Role::draft_embedding_norm))),
+      state_norm_(weights.vector(of_draft_head(node.spec(), Role::draft_state_norm))),
+      projection_(weights.matrix(of_draft_head(node.spec(), Role::draft_projection))),
       last_states_(1, width_, Slice(),
                    [this](size_t sequence, size_t length) {
                      if (tentative_position_) {

@@ -51,6 +51,11 @@ void Logits::compute(const Activation& input, const Step& step) {
   node_.profile.lap(Activity::logits);
 }
 
+void Logits::compute_on(GpuLayers& gpu, TensorId norm, const Step& step) {
+  limit_vocabulary(step);
+  gpu.compute_logits(norm, step.output_rows, tokens_[node_.mesh.rank()].size(), values_.data<float>());
+}
+
 std::span<const float> Logits::gather(const Step& step) {
   limit_vocabulary(step);
   const size_t rows = step.output_rows;

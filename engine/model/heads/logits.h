@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/model/evaluator.h"
+#include "engine/model/gpu/gpu_layers.h"
 #include "engine/model/heads/head.h"
 #include "engine/model/ranking.h"
 
@@ -16,6 +17,8 @@ class Logits final : public Head {
 
   Readers readers() const override { return readers_; }
   void compute(const Activation& input, const Step& step) override;
+  // In its place, from the residual through that norm. They are complete at the end of the GPU's step.
+  void compute_on(GpuLayers& gpu, TensorId norm, const Step& step);
   // [rows][vocab]
   std::span<const float> gather(const Step& step) override;
 

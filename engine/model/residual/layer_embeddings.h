@@ -19,6 +19,7 @@ class LayerEmbeddings {
   void start(std::span<const float> residual, const EmbeddingRows& embeddings, ReadAhead& upcoming);
   // For the last tokens of those. Nothing travels.
   void add(uint32_t layer, std::span<float> residual);
+  const Activation& prepared() const { return embeddings_; }
 
  private:
   void take_input(std::span<const float> residual, const Matrix& reader);

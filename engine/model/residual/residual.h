@@ -41,6 +41,7 @@ class Residual {
   // Drops the others. `normed` keeps them until the next change.
   void keep_last_tokens(size_t count);
   size_t tokens() const { return token_count; }
+  std::span<float> rows() { return {row(0), row(token_count)}; }
   float* at(size_t token, size_t column) { return row(token) + (column - columns.begin); }
 
   // Has this rank's columns after each change, and awaits its exchange.

@@ -46,7 +46,7 @@ WholeResidual::WholeResidual(const Node& own_node, const Weights& weights, Works
   outputs_.reserve({.columns = width_, .rows_per_token = max_branches});
   workspace.residual = values.data();
   if (node.spec().layer_embedding_width > 0 && !node.group().empty()) {
-    layer_embeddings_.emplace(node, weights);
+    workspace.layer_embeddings = &layer_embeddings_.emplace(node, weights).prepared();
   }
 }
 
@@ -65,7 +65,7 @@ void WholeResidual::change_and_norm(const ResidualNorm& norm, const Change& chan
 
 void WholeResidual::start(size_t tokens, const EmbeddingRows& embeddings) {
   Residual::start(tokens, embeddings);
-  if (layer_embeddings_) layer_embeddings_->start({row(0), row(tokens)}, embeddings, upcoming_);
+  if (layer_embeddings_) layer_embeddings_->start(rows(), embeddings, upcoming_);
 }
 
 void WholeResidual::apply(const ResidualNorm& norm) {
@@ -117,7 +117,7 @@ void WholeResidual::add_and_norm(const Block& block, const Activation& inner, co
   const bool has_embedding = layer && layer_embeddings_;
   if (has_embedding) {
     node.pool.for_each(token_count, [&](size_t token) { add_output(token, block, addition); });
-    layer_embeddings_->add(*layer, {row(0), row(token_count)});
+    layer_embeddings_->add(*layer, rows());
   }
   const std::span<const float> scalar =
       layer ? weights_.vector({Role::layer_scalar, *layer}) : std::span<const float>();

@@ -16,10 +16,37 @@ size_t KvCache::ring_positions(size_t window, size_t batch_size) {
   return round_up(window + batch_size - 1, attention_segment);
 }
 
-void KvCache::open(size_t sequence, size_t end) {
+// A sequence's memory is runs that each grow with the positions: a head's keys, each strip of its values, and
+// their scales. Calls visit(where one starts, its bytes for each position).
+template <class Visit>
+void KvCache::for_each_run(const Visit& visit) const {
+  size_t start = 0;
+  const auto next = [&](size_t per_position) {
+    if (per_position > 0) visit(start, per_position);
+    start += capacity_ * per_position;
+  };
+  for (size_t head = 0; head < own_.size(); ++head) {
+    next(format_.key_bytes());
+    for (size_t i = 0; i < format_.value_strips(); ++i) next(format_.value_strip_bytes());
+    next(format_.scale_bytes());
+  }
+}
+
+std::vector<Range> KvCache::bytes_of(Range positions) const {
+  const size_t first = positions.begin / strip_rows * strip_rows;
+  const Range slots = Range{0, round_up(positions.end, strip_rows) - first}.plus(first % capacity_);
+  if (slots.end > capacity_) return {{0, sequence_bytes()}};
+  std::vector<Range> parts;
+  for_each_run(
+      [&](size_t start, size_t per_position) { parts.push_back(slots.times(per_position).plus(start)); });
+  return parts;
+}
+
+std::byte* KvCache::open(size_t sequence, size_t end) {
   touched_[sequence] = std::max(touched_[sequence], end);
   Pages& memory = sequences_[sequence];
-  if (memory.size() == 0) memory = Pages(own_.size() * capacity_ * format_.position_bytes());
+  if (memory.size() == 0) memory = Pages(sequence_bytes());
+  return memory.data();
 }
 
 KvHead KvCache::head_in(const Pages& memory, size_t head) const {
@@ -47,24 +74,13 @@ void KvCache::resume(size_t sequence, size_t source, size_t positions, const Pag
 void KvCache::cut(size_t sequence, size_t source, size_t positions) {
   // A draft model goes back a few positions at every step, which is not worth the system calls.
   if (sequence == source && touched_[sequence] <= round_up(positions, page_positions)) return;
-  open(sequence, positions);
+  std::byte* target = open(sequence, positions);
   touched_[sequence] = positions;
-  // A sequence's memory is runs that each grow with the positions: a head's keys, each strip of its values,
-  // and their scales.
-  std::byte* target = sequences_[sequence].data();
-  const std::byte* kept = sequences_[source].data();
-  const auto keep_run = [&](size_t per_position) {
+  for_each_run([&](size_t start, size_t per_position) {
     const size_t used = round_up(positions, strip_rows) * per_position;
-    if (sequence != source) std::copy_n(kept, used, target);
-    Pages::release(target + used, target + capacity_ * per_position);
-    kept += capacity_ * per_position;
-    target += capacity_ * per_position;
-  };
-  for (size_t head = 0; head < own_.size(); ++head) {
-    keep_run(format_.key_bytes());
-    for (size_t i = 0; i < format_.value_strips(); ++i) keep_run(format_.value_strip_bytes());
-    keep_run(format_.scale_bytes());
-  }
+    if (sequence != source) std::copy_n(sequences_[source].data() + start, used, target + start);
+    Pages::release(target + start + used, target + start + capacity_ * per_position);
+  });
 }
 
 void KvCache::save(size_t sequence, const Pages* checkpoint, size_t head, Range positions,

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <vector>
 
 #include "engine/cpu/pages.h"
 #include "engine/model/evaluator.h"
@@ -18,8 +19,13 @@ class KvCache final : public LayerState {
 
   static size_t ring_positions(size_t window, size_t batch_size);
 
-  // Prepares a sequence for positions below `end`. The next two need that done.
-  void open(size_t sequence, size_t end);
+  size_t capacity() const { return capacity_; }
+  size_t sequence_bytes() const { return own_.size() * capacity_ * format_.position_bytes(); }
+  // The parts of a sequence's memory that hold these positions, and perhaps some beside them.
+  std::vector<Range> bytes_of(Range positions) const;
+
+  // Prepares a sequence for positions below `end`, and returns its memory. The next two need that done.
+  std::byte* open(size_t sequence, size_t end);
   KvHead head(size_t sequence, size_t head) const { return head_in(sequences_[sequence], head); }
   void store(size_t sequence, size_t head, size_t position, const float* key, const float* value);
 
@@ -36,6 +42,8 @@ class KvCache final : public LayerState {
 
  private:
   KvHead head_in(const Pages& memory, size_t head) const;
+  template <class Visit>
+  void for_each_run(const Visit& visit) const;
   void cut(size_t sequence, size_t source, size_t positions);
 
   Range own_;

@@ -89,12 +89,17 @@ void tags(Call& call, Service& service) {
 }
 
 void running_models(Call& call, Service& service) {
+  const ClusterStatus cluster = service.engine()->cluster();
+  uint64_t on_gpus = 0;
+  for (const NodeReport& node : cluster.nodes) on_gpus += node.gpu_weight_bytes;
   Json all = Json::array();
-  for (const CatalogEntry& entry : service.engine()->catalog().entries()) {
+  const std::vector<CatalogEntry> entries = service.engine()->catalog().entries();
+  for (size_t slot = 0; slot < entries.size(); ++slot) {
+    const CatalogEntry& entry = entries[slot];
     if (entry.state != ModelState::loaded) continue;
     all.push_back(model_entry(entry.summary));
     all.back().update({{"expires_at", utc_time(service.start_time() + three_centuries)},
-                       {"size_vram", 0},
+                       {"size_vram", slot == cluster.slot ? on_gpus : 0},
                        {"context_length", entry.context}});
   }
   call.answer(print_json({{"models", all}}));

@@ -1,5 +1,7 @@
 #include "server/commands/bench/measurement.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <chrono>
 #include <cmath>
@@ -10,14 +12,9 @@
 namespace bramble {
 namespace {
 
-// Scattered over the vocabulary, so that a mixture's tokens go to different experts. Workers send as
-// many logits as a request with the default settings needs.
+// Workers send as many logits as a request with the default settings needs.
 void evaluate(Deployment& model, size_t position, size_t count, size_t logit_rows) {
-  std::vector<Token> tokens(count);
-  for (size_t i = 0; i < count; ++i) {
-    tokens[i] = static_cast<Token>((position + i) * 7919 % model.vocab_size());
-  }
-  model.evaluate(tokens, logit_rows, SamplingSettings().top_k);
+  model.evaluate(made_up_tokens(model, position, count), logit_rows, SamplingSettings().top_k);
 }
 
 void decode(Deployment& model, size_t first, size_t end, size_t step_tokens, ProgressMeter& meter,
@@ -37,6 +34,19 @@ double seconds_now(const Deployment& model, const net::Emulation& emulation) {
 }
 
 }  // namespace
+
+std::string title_of(const BenchCase& what) {
+  std::string text = fmt::format("{} {}", what.kind_name(), what.tokens);
+  if (what.step_tokens > 1) text += fmt::format(" by {}", what.step_tokens);
+  return what.depth > 0 ? fmt::format("{} at {}", text, what.depth) : text;
+}
+
+std::vector<Token> made_up_tokens(const Deployment& model, size_t position, size_t count) {
+  std::vector<Token> tokens(count);
+  for (size_t i = 0; i < count; ++i)
+    tokens[i] = static_cast<Token>((position + i) * 7919 % model.vocab_size());
+  return tokens;
+}
 
 double Measurement::median() const {
   std::vector<double> sorted = tokens_per_second;

@@ -16,6 +16,8 @@ struct BenchCase {
   size_t depth;        // positions already in the KV cache
   size_t tokens;       // in one repetition
   size_t step_tokens;  // decoded together, each with logits, as drafted tokens are
+
+  std::string_view kind_name() const { return kind == Kind::prefill ? "prefill" : "decode"; }
 };
 
 struct Measurement {
@@ -27,6 +29,12 @@ struct Measurement {
   double median() const;
   double standard_deviation() const;
 };
+
+// Such as "decode 64 at 4096".
+std::string title_of(const BenchCase& what);
+
+// Scattered over the vocabulary, so that a mixture's tokens go to different experts.
+std::vector<Token> made_up_tokens(const Deployment& model, size_t position, size_t count);
 
 // Evaluates made-up tokens at positions `first` to `end`, as a prompt: only the last one gets logits.
 void prefill(Deployment& model, size_t first, size_t end, ProgressMeter& meter, const std::stop_token& stop);

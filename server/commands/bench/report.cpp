@@ -8,20 +8,11 @@
 #include <optional>
 
 #include "engine/io/json_line.h"
+#include "server/api/gpu_object.h"
 #include "server/api/json_text.h"
 
 namespace bramble {
 namespace {
-
-std::string_view kind_name(const BenchCase& what) {
-  return what.kind == BenchCase::Kind::prefill ? "prefill" : "decode";
-}
-
-std::string title(const BenchCase& what) {
-  std::string text = fmt::format("{} {}", kind_name(what), what.tokens);
-  if (what.step_tokens > 1) text += fmt::format(" by {}", what.step_tokens);
-  return what.depth > 0 ? fmt::format("{} at {}", text, what.depth) : text;
-}
 
 // Weights and KV cache read per second by all nodes. Known only when tokens are decoded one at a time.
 std::optional<double> read_rate(const BenchReport& report, const Measurement& measurement) {
@@ -34,7 +25,9 @@ std::optional<double> read_rate(const BenchReport& report, const Measurement& me
   return static_cast<double>(bytes) * measurement.median();
 }
 
+// 0 unless it is known for all the memory that is read.
 double total_bandwidth(const BenchReport& report) {
+  if (std::ranges::any_of(report.nodes, &NodeReport::gpu_weight_bytes)) return 0;
   double total = 0;
   for (const NodeReport& node : report.nodes) total += node.read_bandwidth;
   return total;
@@ -68,16 +61,24 @@ std::string emulation_note(const BenchReport& report) {
 
 std::string node_table(const BenchReport& report) {
   size_t width = 4;
-  for (const NodeReport& node : report.nodes) width = std::max(width, node.name.size());
-  std::string text = fmt::format(
-      "{:<{}}  {:<11}  share   layers  threads (prefill, decode)  weights MB  peak MB  read GB/s\n", "node",
-      width, "kernels");
+  size_t kernels_width = 11;
   for (const NodeReport& node : report.nodes) {
-    text += fmt::format("{:<{}}  {:<11}  {:>4.0f}%  {:>7}  {:>25}  {:>10}  {:>7}  {:>9}\n", node.name, width,
-                        node.kernels, 100 * node.share, layers_text(node.layers),
+    width = std::max(width, node.name.size());
+    kernels_width = std::max(kernels_width, node.kernels.size());
+  }
+  std::string text = fmt::format(
+      "{:<{}}  {:<{}}  share   layers  threads (prefill, decode)  weights MB  peak MB  read GB/s\n", "node",
+      width, "kernels", kernels_width);
+  for (const NodeReport& node : report.nodes) {
+    text += fmt::format("{:<{}}  {:<{}}  {:>4.0f}%  {:>7}  {:>25}  {:>10}  {:>7}  {:>9}\n", node.name, width,
+                        node.kernels, kernels_width, 100 * node.share, layers_text(node.layers),
                         fmt::format("{}, {}", node.threads.prefill, node.threads.decode),
                         node.weight_bytes / 1'000'000, node.peak_memory / 1'000'000,
                         node.read_bandwidth > 0 ? fmt::format("{:.1f}", node.read_bandwidth / 1e9) : "");
+  }
+  for (const NodeReport& node : report.nodes) {
+    if (node.gpu.empty()) continue;
+    text += fmt::format("{}: {}\n", node.name, gpu_text(node.gpu, node.gpu_layers, node.gpu_weight_bytes));
   }
   return text;
 }
@@ -88,7 +89,7 @@ std::string speed_table(const BenchReport& report) {
   for (const Measurement& measurement : report.measurements) {
     const auto rate = read_rate(report, measurement);
     text += fmt::format("{:<24}  {:>8.2f}  {:>7.2f}  {:>6}  {:>7}  {:>12}  {:>11.0f}\n",
-                        title(measurement.what), measurement.median(), measurement.standard_deviation(),
+                        title_of(measurement.what), measurement.median(), measurement.standard_deviation(),
                         rate ? fmt::format("{:.1f}", *rate / 1e9) : "",
                         rate && total_bandwidth(report) > 0
                             ? fmt::format("{:.0f}%", 100 * *rate / total_bandwidth(report))
@@ -103,7 +104,7 @@ std::string activity_table(const BenchReport& report) {
   for (const std::string_view name : activity_names) text += fmt::format("  {:>4}", name);
   for (const Measurement& measurement : report.measurements) {
     const double total = std::accumulate(measurement.activities.begin(), measurement.activities.end(), 0.0);
-    text += fmt::format("\n{:<24}", title(measurement.what));
+    text += fmt::format("\n{:<24}", title_of(measurement.what));
     for (size_t i = 0; i < activity_names.size(); ++i) {
       text += fmt::format("  {:>{}.1f}", 100 * measurement.activities[i] / total,
                           std::max<size_t>(4, activity_names[i].size()));
@@ -118,7 +119,7 @@ Json test_json(const BenchReport& report, const Measurement& measurement) {
     activities[std::string(activity_names[i])] = measurement.activities[i];
   }
   const auto rate = read_rate(report, measurement);
-  return {{"kind", kind_name(measurement.what)},
+  return {{"kind", measurement.what.kind_name()},
           {"tokens", measurement.what.tokens},
           {"depth", measurement.what.depth},
           {"step_tokens", measurement.what.step_tokens},
@@ -147,6 +148,7 @@ std::string as_json(const BenchReport& report) {
     nodes.push_back(
         {{"name", node.name},
          {"kernels", node.kernels},
+         {"gpu", gpu_object(node.gpu, node.gpu_layers, node.gpu_weight_bytes)},
          {"share", node.share},
          {"stage", node.stage ? Json(*node.stage) : Json()},
          {"first_layer", node.layers.begin},

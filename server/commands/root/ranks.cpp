@@ -16,7 +16,7 @@ size_t local_worker_count(const Settings& settings) {
 
 net::Emulation emulation_of(const Settings& settings) {
   if (settings.emulated_nodes == 0) return {settings.link};
-  return {settings.link == net::LinkSpeed{} ? net::parse_link_speed(usual_link) : settings.link, true};
+  return {assumed_link(settings), true};
 }
 
 void check(const Settings& settings) {
@@ -25,6 +25,8 @@ void check(const Settings& settings) {
       throw UsageError("--emulate-nodes starts all the nodes itself, so leave out the workers");
     }
     if (settings.nthreads > 1) throw UsageError("an emulated node has one thread, so leave out --nthreads");
+    if (settings.gpu.index || settings.gpu.is_automatic)
+      throw UsageError("an emulated node has no GPU, so leave out --gpu");
   }
   if (settings.discover && !settings.cluster_key) {
     throw UsageError(
@@ -49,6 +51,20 @@ size_t threads_per_rank(const Settings& settings, size_t cores) {
   return std::max<size_t>(1, cores / (settings.local_workers + 1));
 }
 
+DeploymentOptions deployment_options(const Settings& settings) {
+  return {.context = settings.max_seq_len,
+          .batch_size = settings.batch_size,
+          .shares = settings.shares,
+          .split = settings.split,
+          .emulation = emulation_of(settings),
+          .cache_dir = settings.cache_dir,
+          .kv_type = settings.kv_type};
+}
+
+net::LinkSpeed assumed_link(const Settings& settings) {
+  return settings.link == net::LinkSpeed{} ? net::parse_link_speed(usual_link) : settings.link;
+}
+
 Ranks::Ranks(const Settings& settings)
     : options_{.group = {.workers = settings.workers,
                          .threads = threads_per_rank(settings, default_thread_count()),
@@ -56,16 +72,11 @@ Ranks::Ranks(const Settings& settings)
                          .key = settings.cluster_key,
                          .discover = settings.discover,
                          .worker_wait = settings.worker_wait},
-               .deployment = {.context = settings.max_seq_len,
-                              .batch_size = settings.batch_size,
-                              .shares = settings.shares,
-                              .split = settings.split,
-                              .emulation = emulation_of(settings),
-                              .cache_dir = settings.cache_dir,
-                              .kv_type = settings.kv_type}} {
+               .deployment = deployment_options(settings)} {
   check(settings);
   // Side by side they would share the memory's bandwidth, which separate machines do not.
   if (settings.emulated_nodes > 0) keep_to_one_cpu();
+  options_.group.gpu = choose_gpu(settings.gpu, options_.group.threads);
   // The workers share the root's stderr, where their routine messages would only repeat its own.
   const std::string log_level = settings.log_level == "info" ? "warn" : settings.log_level;
   // The model file is on their own disk already, so they keep no second copy.
@@ -75,10 +86,6 @@ Ranks::Ranks(const Settings& settings)
   for (size_t i = 0; i < local_worker_count(settings); ++i) {
     options_.group.workers.push_back(local_workers_.emplace_back(flags, settings.cluster_key).address());
   }
-}
-
-std::string_view Ranks::kernel_name() const {
-  return kernel_set_name(*options_.group.kernels);
 }
 
 }  // namespace bramble

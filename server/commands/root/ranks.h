@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstddef>
-#include <string_view>
 #include <vector>
 
 #include "engine/cluster/deployment.h"
@@ -14,14 +13,19 @@ namespace bramble {
 // --nthreads if given, else an equal part of the cores for each local rank. A lone rank gets 0: it measures.
 size_t threads_per_rank(const Settings& settings, size_t cores);
 
+// Without what only a server needs.
+DeploymentOptions deployment_options(const Settings& settings);
+// --link, or a usual one.
+net::LinkSpeed assumed_link(const Settings& settings);
+
 // Must outlive the WorkerGroup or Engine that uses its options.
 class Ranks {
  public:
-  // Chooses the kernels and starts the local workers. Throws for a bad BRAMBLE_ISA.
+  // Chooses the kernels and the GPU, and starts the local workers, which use none. Throws for a bad
+  // BRAMBLE_ISA or --gpu.
   explicit Ranks(const Settings& settings);
 
   const RootOptions& options() const { return options_; }
-  std::string_view kernel_name() const;
 
  private:
   std::vector<LocalWorker> local_workers_;

@@ -14,6 +14,7 @@ ENGINE_FOLDERS = (
     "io",
     "cpu",
     "kernels",
+    "gpu",
     "spec",
     "formats",
     "sources",

@@ -32,6 +32,7 @@ RUN package=$(scripts/package "${TARGETARCH:-}"); install -D -m 644 -t /package 
 
 FROM package AS files
 COPY docker/make_root.sh docker/entrypoint.sh docker/
+ARG WITH_GPU
 RUN bash docker/make_root.sh /package/*.deb /files/root; mkdir -p /files/var/{cache,lib}/bramble
 
 FROM scratch
@@ -41,7 +42,7 @@ COPY --from=files --chown=10001:10001 /files/var /var
 USER 10001:10001
 LABEL org.opencontainers.image.title=Bramble \
       org.opencontainers.image.description="Language models across the machines of a LAN, behind the APIs of OpenAI, Anthropic and Ollama"
-ENV PATH=/usr/bin XDG_CACHE_HOME=/var/cache
+ENV PATH=/usr/bin XDG_CACHE_HOME=/var/cache MESA_SHADER_CACHE_DIR=/var/cache/bramble __GL_SHADER_DISK_CACHE_PATH=/var/cache/bramble
 VOLUME /var/cache/bramble
 EXPOSE 8080 9999 9999/udp
 # The first start downloads the model.

@@ -1,11 +1,14 @@
 #!/usr/bin/env bash
 # make_root.sh PACKAGE FOLDER: lays out the image's files, which are the program, its libraries and a small shell.
+# With WITH_GPU=1 it adds Vulkan.
 set -euo pipefail
 # shellcheck source=scripts/setup_packages.sh
 source "$(dirname "$0")/../scripts/setup_packages.sh"
 
 package=$1 image=$2
 mapfile -t needed < <(dpkg-deb --field "$package" Depends | grep -oE '\blib[^ ,]+')
+# NVIDIA's driver comes from the host, and needs the last two.
+[[ -z ${WITH_GPU:-} ]] || needed+=(libvulkan1 mesa-vulkan-drivers libegl1 libxext6)
 # libedit reads the terminal descriptions of ncurses-base.
 unpack_packages "$(dpkg-deb --field "$package" Architecture)" "$image" "${needed[@]}" busybox ncurses-base
 dpkg-deb --fsys-tarfile "$package" | tar -x -C "$image" ./usr/bin/bramble ./usr/share/doc

@@ -38,6 +38,13 @@ def test_stages_show_their_layers(visit, programs, tiny_model):
     expect(tab.cluster.get_by_role("listitem")).to_contain_text(["Share50%Layers2", "Share50%Layers1"])
 
 
+def test_a_gpu_is_named_as_text(tab, server):
+    report = cluster(server)
+    report["nodes"][1] |= {"gpu": {"name": "<b>A card</b>", "first_layer": 1, "layers": 1}, "layers": 2}
+    tab.page.route("**/cluster", lambda route: route.fulfill(json=report))
+    expect(tab.cluster.get_by_role("listitem").last).to_contain_text("GPU<b>A card</b>, 1 of 2 layers")
+
+
 def test_a_nodes_loss_and_return_are_seen(visit, programs, tiny_model):
     port = free_port()
     worker = programs.worker(port=port)

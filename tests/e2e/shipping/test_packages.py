@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 
-from support.containers import Server, container, docker, inspect, run
+from support.containers import BUILD_DEADLINE, Server, container, docker, inspect, run
+from support.paths import BUILD_DIR, ROOT
 
 from .hosts import reply
 
@@ -23,6 +24,26 @@ def test_the_package_installs_in_a_clean_debian_and_serves(base, package, models
         assert debian.shell("bramble --version").endswith(" kernels)")
         docker("exec", "--detach", "--user", "bramble", debian.name, "bramble", *SERVE)
         assert reply(Server(debian.ip).wait_ready()) == expected
+
+
+def test_the_image_with_vulkan_computes_on_its_software_device(models):
+    image = "localhost/bramble-test-gpu"
+    run(ROOT / "scripts/image", "--gpu", "--built", BUILD_DIR, image, timeout=BUILD_DEADLINE)
+    check = (
+        "gpu",
+        "--gpu",
+        "0",
+        "--model",
+        "/models/tiny.gguf",
+        "--prompt-tokens",
+        "8",
+        "--decode-tokens",
+        "2",
+    )
+    report = run(
+        "docker", "run", "--rm", f"--volume={models}:/models:ro", image, *check, timeout=BUILD_DEADLINE
+    )
+    assert "logits have the CPU's bits" in report.stdout
 
 
 @pytest.mark.parametrize(

@@ -34,8 +34,9 @@ void log_nodes(const std::vector<NodeReport>& nodes) {
                  100 * node.share, has_stages ? fmt::format(" (layers: {})", layers_text(node.layers)) : "",
                  node.weight_bytes / 1'000'000, node.kernels, prefill, prefill == 1 ? "" : "s",
                  decode == prefill ? "" : fmt::format(" ({} for decoding)", decode));
-    if (!node.gpu.empty())
+    if (!node.gpu.empty()) {
       spdlog::info("{}: {}", node.name, gpu_text(node.gpu, node.gpu_layers, node.gpu_weight_bytes));
+    }
   }
 }
 

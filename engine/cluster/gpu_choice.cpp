@@ -53,8 +53,9 @@ std::shared_ptr<gpu::Device> open_gpu(size_t index, uint64_t memory_limit) {
 
 std::shared_ptr<gpu::Device> choose_gpu(const GpuChoice& choice, size_t threads) {
   if (!choice.index && !choice.is_automatic) {
-    if (gpu::has_discrete_card())
+    if (gpu::has_discrete_card()) {
       spdlog::info("this machine has a graphics card, which --gpu auto would try");
+    }
     return nullptr;
   }
   std::shared_ptr<gpu::Device> device;

@@ -14,8 +14,9 @@ constexpr uint32_t most_argument_bytes = 128;
 DeviceFacts facts_if_fit(const Vulkan& vulkan, size_t index) {
   if (index >= vulkan.devices.size()) {
     std::string found;
-    for (size_t i = 0; i < vulkan.devices.size(); ++i)
+    for (size_t i = 0; i < vulkan.devices.size(); ++i) {
       found += (i > 0 ? ", " : "") + vulkan.describe(i).title();
+    }
     throw DeviceError(
         fmt::format("there is no GPU {}; Vulkan finds {}", index, found.empty() ? "none" : found));
   }

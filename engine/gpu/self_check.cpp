@@ -58,8 +58,9 @@ SelfCheck::SelfCheck(Device& device)
 }
 
 void SelfCheck::expect(std::string_view what, Address found, std::span<const float> expected) {
-  if (!std::ranges::equal(memory_.get(found, expected.size()), expected, have_same_bits))
+  if (!std::ranges::equal(memory_.get(found, expected.size()), expected, have_same_bits)) {
     refuse(device_, what);
+  }
 }
 
 void SelfCheck::check_inputs() {

@@ -115,8 +115,9 @@ void Transformer::run_gpu_layer(size_t index, const Layer& layer, const Batch& b
 void Transformer::end_gpu_step(const Step& step) {
   const bool is_last = node_.slice().is_last();
   const bool wants_states = step.output == Step::Output::hidden_states;
-  if (is_last && step.output_rows > 0 && !wants_states)
+  if (is_last && step.output_rows > 0 && !wants_states) {
     logits_.compute_on(*gpu_, norm_id_before_head(step), step);
+  }
   if (is_last && !wants_states && !draft_input_) return gpu_->end_step();
   gpu_->return_residual();
   if (is_last && residual_->tokens() > 0) residual_->apply(norm_before_head(step));
@@ -207,8 +208,9 @@ std::vector<LayerState*> Transformer::layer_states() {
   std::vector<LayerState*> states;
   size_t index = node_.slice().layers_of(node_.spec()).begin;
   for (const Layer& layer : layers_) {
-    if (LayerState* state = layer.mixer ? layer.mixer->state() : gpu_->state_of(index))
+    if (LayerState* state = layer.mixer ? layer.mixer->state() : gpu_->state_of(index)) {
       states.push_back(state);
+    }
     ++index;
   }
   if (draft_input_) states.push_back(draft_input_->state());

@@ -63,8 +63,9 @@ void check_device(size_t index, const DeviceRun& on_cpu, const ModelDescription&
   const std::string title = device->facts().title();
   const DeviceRun run = run_on(device, model, settings, stop);
   if (stop.stop_requested()) return;
-  if (run.node.gpu.empty())
+  if (run.node.gpu.empty()) {
     throw std::runtime_error(title + " has too little memory for a layer of this model");
+  }
   if (!std::ranges::equal(std::as_bytes(std::span(run.logits)), std::as_bytes(std::span(on_cpu.logits)))) {
     throw std::runtime_error(title +
                              " gives other logits than the CPU; do not use it, and please report this");
@@ -88,20 +89,21 @@ std::vector<size_t> list_gpus(const GpuChoice& choice) {
     if (device.lack.empty() && device.kind != gpu::DeviceKind::software) chosen.push_back(device.index);
   }
   if (choice.index) return {*choice.index};
-  if (chosen.empty())
+  if (chosen.empty()) {
     throw std::runtime_error("Vulkan finds no GPU that Bramble can use; --gpu N checks a software one");
+  }
   return chosen;
 }
 
 }  // namespace
 
-void run_gpu(const Settings& given) {
-  Settings settings = given;
-  if (settings.model.empty() && settings.shape.empty()) settings.shape = "llama-1b";
-  require_model_or_shape(settings);
+void run_gpu(const Settings& settings) {
+  Settings with_model = settings;
+  if (settings.model.empty() && settings.shape.empty()) with_model.shape = "llama-1b";
+  require_model_or_shape(with_model);
   run_interruptible([&](const std::stop_token& stop) {
     const std::vector<size_t> chosen = list_gpus(settings.gpu);
-    const ModelDescription model = open_model_or_shape(settings, stop);
+    const ModelDescription model = open_model_or_shape(with_model, stop);
     require_chat_model(model);
     log_info(fmt::format("running {} on the CPU", model.name));
     const DeviceRun on_cpu = run_on(nullptr, model, settings, stop);

@@ -1,5 +1,6 @@
 """Mesa's lavapipe, a GPU made of software, as the only device that a program sees."""
 
+import os
 import platform
 from pathlib import Path
 
@@ -12,13 +13,13 @@ DEADLINE = 600.0  # seconds; the first start compiles every shader with LLVM
 
 
 def lavapipe() -> dict[str, object]:
-    """An environment. The validation layers report on stdout."""
+    """An environment. The validation layers report on stdout. $VK_DRIVER_FILES may name another driver."""
     drivers = Path("/usr/share/vulkan/icd.d")
     found = [*drivers.glob(f"lvp_icd.{platform.machine()}.json"), *drivers.glob("lvp_icd.json")]
     if not found:
         pytest.skip("lavapipe is not installed; it is in Debian's mesa-vulkan-drivers")
     return {
-        "VK_DRIVER_FILES": found[0],
+        "VK_DRIVER_FILES": os.environ.get("VK_DRIVER_FILES", found[0]),
         "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation",
         "VK_LAYER_ENABLES": "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT",
         "MESA_SHADER_CACHE_DIR": BUILD_DIR / "shader-cache",

@@ -71,8 +71,9 @@ void write_logits(const std::vector<std::string>& arguments) {
   WorkerGroup group(nodes);
   Deployment deployment(group, model, options);
   deployment.bring_up();
-  if (deployment.nodes()[0].gpu_layers.size() != gpu_layers)
+  if (deployment.nodes()[0].gpu_layers.size() != gpu_layers) {
     throw std::runtime_error("the GPU has other layers");
+  }
 
   std::ofstream out(arguments.at(2), std::ios::binary);
   const size_t prompt = std::stoul(settings["prompt"]);

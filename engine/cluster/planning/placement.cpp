@@ -123,8 +123,9 @@ Plan choose_plan(const ModelConfig& config, const std::vector<NodeFacts>& nodes,
     plan = with_gpus_apart(nodes, plan);
   }
   // Shares that a user gave are kept to the letter, as long as all their nodes are there.
-  if (!given.shares.empty() && given.is_complete)
+  if (!given.shares.empty() && given.is_complete) {
     return with_gpu_layers(config, nodes, plan, preferred_context);
+  }
   plan = within_memory(config, nodes, plan, preferred_context);
   if (!is_by_speed || options.split != SplitMode::automatic || !options.stages.empty()) return plan;
   plan = best_split(config, nodes, plan, for_stages(), memory.read(grouping), preferred_context);

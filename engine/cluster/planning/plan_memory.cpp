@@ -21,8 +21,9 @@ std::string key_of(const ModelConfig& config, std::span<const NodeFacts> nodes) 
   const TensorSpec matrix = typical_matrix(config.spec);
   std::string text = fmt::format("{} {} {} {}", config.spec.width, matrix.shape.rows,
                                  config.spec.main_layers(), static_cast<uint32_t>(config.type_of(matrix.id)));
-  for (const NodeFacts& node : nodes)
+  for (const NodeFacts& node : nodes) {
     text += fmt::format(" {}{} {}", node.info.kernels, node.info.gpu.name, node.info.threads);
+  }
   return fmt::format("{:016x}", XXH3_64bits(text.data(), text.size()));
 }
 

@@ -6,7 +6,7 @@ layout(local_size_x = strip_rows) in;
 layout(push_constant) uniform Arguments {
   Floats source;       // [tokens][width]
   Floats inverse_rms;  // [tokens], or none
-  Floats weights;      // [width], given with the above
+  Floats weights;      // [width], or none
   Floats base;         // or none
   Floats scalar;       // or none
   Floats results;
@@ -17,8 +17,8 @@ void main() {
   const uint column = gl_GlobalInvocationID.x;
   const uint token = gl_WorkGroupID.y;
   const uint index = token * gl_NumWorkGroups.x * strip_rows + column;
-  float value = source.at[index];
-  if (is_given(inverse_rms)) value = times(times(value, inverse_rms.at[token]), weights.at[column]);
+  float value = times(source.at[index], float_or(inverse_rms, token, 1, source));
+  if (is_given(weights)) value = times(value, weights.at[column]);
   if (is_given(base)) value = plus(base.at[index], times(scale, value));
-  results.at[index] = is_given(scalar) ? times(value, scalar.at[0]) : value;
+  results.at[index] = times(value, float_or(scalar, 0, 1, source));
 }

@@ -67,8 +67,7 @@ float fused(float a, float b, float c) {
 }
 
 vec4 fused(float a, vec4 b, vec4 c) {
-  [[dont_unroll]] for (uint i = 0; i < 4; ++i)
-    c[i] = fused(a, b[i], c[i]);
+  [[dont_unroll]] for (uint i = 0; i < 4; ++i) { c[i] = fused(a, b[i], c[i]); }
   return c;
 }
 

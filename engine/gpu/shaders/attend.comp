@@ -35,8 +35,9 @@ void prepare_inputs(uint blocks) {
     const Rounding rounding = rounding_for(largest);
     for (uint i = first; i < first + block_size; i += 4) {
       uint word = 0;
-      [[unroll]] for (uint j = 0; j < 4; ++j)
+      [[unroll]] for (uint j = 0; j < 4; ++j) {
         word |= code_of(inputs[i + j][q], rounding.inverse) << 8 * j;
+      }
       input_codes[i / 4][q] = word;
     }
     input_scales[thread / 4][q] = rounding.scale;
@@ -48,17 +49,18 @@ void prepare_inputs(uint blocks) {
 vec4 multiply_halves(uint place, uint stride, uint first, uint end) {
   vec4 sums = vec4(0);
   if (is_wild) {
-    for (uint i = first; i < end; ++i)
+    for (uint i = first; i < end; ++i) {
       sums = fused(from_f16(load_half(head, place + i * stride)), inputs[i], sums);
+    }
     return sums;
   }
   // Eight loads are in flight together. Outside the range, the inputs are zero.
   for (uint i = first / 8 * 8; i < end; i += 8) {
     float weights[8];
-    [[unroll]] for (uint j = 0; j < 8; ++j)
+    [[unroll]] for (uint j = 0; j < 8; ++j) {
       weights[j] = from_f16(load_half(head, place + clamp(i + j, first, end - 1) * stride));
-    [[unroll]] for (uint j = 0; j < 8; ++j)
-      sums = tame_fma(weights[j], inputs[i + j], sums);
+    }
+    [[unroll]] for (uint j = 0; j < 8; ++j) { sums = tame_fma(weights[j], inputs[i + j], sums); }
   }
   return sums;
 }
@@ -68,15 +70,18 @@ vec4 add_block(uint block, uint place, uint stride, float scale, vec4 sums) {
   ivec4 dots = ivec4(0);
   [[unroll]] for (uint quad = 0; quad < 8; ++quad) {
     const uint word = words_at(head, place).at[quad * stride / 4];
-    [[unroll]] for (uint q = 0; q < 4; ++q)
+    [[unroll]] for (uint q = 0; q < 4; ++q) {
       dots[q] += packed_dot(word, input_codes[8 * block + quad][q], 0);
+    }
   }
   if (is_wild) {
-    [[dont_unroll]] for (uint q = 0; q < 4; ++q)
+    [[dont_unroll]] for (uint q = 0; q < 4; ++q) {
       sums[q] = fused(dots[q], times(scale, input_scales[block][q]), sums[q]);
+    }
   } else {
-    [[unroll]] for (uint q = 0; q < 4; ++q)
+    [[unroll]] for (uint q = 0; q < 4; ++q) {
       sums[q] = tame_fma(dots[q], scale * input_scales[block][q], sums[q]);
+    }
   }
   return sums;
 }
@@ -125,8 +130,9 @@ vec4 sum_of(vec4 terms) {
   }
   barrier();
   vec4 fours[4];
-  [[unroll]] for (uint i = 0; i < 4; ++i)
+  [[unroll]] for (uint i = 0; i < 4; ++i) {
     fours[i] = (by_lane[i] + by_lane[i + 8]) + (by_lane[i + 4] + by_lane[i + 12]);
+  }
   return (fours[0] + fours[2]) + (fours[1] + fours[3]);
 }
 
@@ -146,8 +152,7 @@ void main() {
 
   if (thread == 0) is_wild = false;
   for (uint i = thread; i < head_blocks() * block_size; i += segment_positions) {
-    [[unroll]] for (uint q = 0; q < 4; ++q)
-      inputs[i][q] = i < size ? queries.at[own[q] * size + i] : 0;
+    [[unroll]] for (uint q = 0; q < 4; ++q) { inputs[i][q] = i < size ? queries.at[own[q] * size + i] : 0; }
   }
   barrier();
   prepare_inputs(head_blocks());
@@ -168,8 +173,7 @@ void main() {
   const vec4 sums = sum_of(terms);
   if (is_q8 && any(sees)) {
     const float scale = uintBitsToFloat(head.at[value_scale_place(slot + thread) / 4]);
-    [[dont_unroll]] for (uint q = 0; q < 4; ++q)
-      inputs[thread][q] = times(terms[q], scale);
+    [[dont_unroll]] for (uint q = 0; q < 4; ++q) { inputs[thread][q] = times(terms[q], scale); }
   }
   barrier();
   prepare_inputs(segment_positions / block_size);

@@ -16,8 +16,7 @@ float exp_of_negative(float x) {
   const float r = tame_fma(n, -1.42860677e-06, tame_fma(n, -0.693145752, x));
   const float taylor[] = {1.0 / 720, 1.0 / 120, 1.0 / 24, 1.0 / 6, 0.5, 1, 1};
   float series = 1.0 / 5040;
-  [[unroll]] for (uint i = 0; i < 7; ++i)
-    series = tame_fma(series, r, taylor[i]);
+  [[unroll]] for (uint i = 0; i < 7; ++i) { series = tame_fma(series, r, taylor[i]); }
   return series * uintBitsToFloat((floatBitsToUint(shifted) + 127) << 23);
 }
 

@@ -18,8 +18,7 @@ shared uint codes[block_size];
 
 uvec4 packed_codes(uint first) {
   uvec4 words = uvec4(0);
-  [[unroll]] for (uint i = 0; i < 16; ++i)
-    words[i / 4] |= codes[first + i] << (i % 4 * 8);
+  [[unroll]] for (uint i = 0; i < 16; ++i) { words[i / 4] |= codes[first + i] << (i % 4 * 8); }
   return words;
 }
 

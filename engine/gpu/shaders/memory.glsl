@@ -33,6 +33,17 @@ layout(buffer_reference, std430, buffer_reference_align = 16) buffer Blocks {
 
 #define is_given(address) (uint64_t(address) != 0)
 
+// For memory that may be none. Mesa 26's lavapipe does a load that is the same for all threads even in a
+// branch that none takes. So this has no branch, and then reads `any`, which must be some memory.
+uint word_or(uint64_t memory, uint index, uint otherwise, uint64_t any) {
+  const uint word = Words(memory != 0 ? memory + 4 * index : any).at[0];
+  return memory != 0 ? word : otherwise;
+}
+
+float float_or(Floats memory, uint index, float otherwise, Floats any) {
+  return uintBitsToFloat(word_or(uint64_t(memory), index, floatBitsToUint(otherwise), uint64_t(any)));
+}
+
 // Not every device can load fewer than 32 bits. `offset` is in bytes.
 uint load_half(Words memory, uint offset) {
   return memory.at[offset / 4] >> (offset % 4 * 8) & 0xFFFF;
@@ -56,7 +67,6 @@ spirv_instruction(capabilities = [ 6018, 6019 ], id = 4450) int packed_dot(uint 
                                                                            spirv_literal int format);
 
 int dot_bytes(uvec4 a, uvec4 b, int sum) {
-  [[unroll]] for (uint i = 0; i < 4; ++i)
-    sum += packed_dot(a[i], b[i], 0);
+  [[unroll]] for (uint i = 0; i < 4; ++i) { sum += packed_dot(a[i], b[i], 0); }
   return sum;
 }

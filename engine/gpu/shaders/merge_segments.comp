@@ -8,7 +8,7 @@ void main() {
   const uint query = gl_WorkGroupID.y * heads + gl_WorkGroupID.x;
   const uvec2 seen = seen_by(gl_WorkGroupID.y);
   for (uint channel = gl_LocalInvocationIndex; channel < size; channel += gl_WorkGroupSize.x) {
-    float largest = is_given(sinks) ? sinks.at[gl_WorkGroupID.x] : minus_infinity;
+    float largest = float_or(sinks, gl_WorkGroupID.x, minus_infinity, queries);
     float sum = 1;
     float result = 0;
     for (uint segment = seen.x / segment_positions; segment * segment_positions < seen.y; ++segment) {

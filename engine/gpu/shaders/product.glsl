@@ -24,13 +24,12 @@ layout(push_constant) uniform Arguments {
 
 // Of this group's tile.
 uint item_at(uint index) {
-  if (is_given(tiles)) return tiles.at[gl_WorkGroupID.x * tile_items + index];
-  const uint item = gl_WorkGroupID.x * items_per_tile + index;
-  return index < items_per_tile && item < items ? item : no_item;
+  const uint next = gl_WorkGroupID.x * items_per_tile + index;
+  return word_or(uint64_t(tiles), next, index < items_per_tile && next < items ? next : no_item, weights);
 }
 
 uint expert_of(uint item) {
-  return is_given(choices) ? choices.at[item] : 0;
+  return word_or(uint64_t(choices), min(item, items - 1), 0, weights);
 }
 
 uint64_t strip_of(uint item, uint row) {
@@ -39,7 +38,7 @@ uint64_t strip_of(uint item, uint row) {
 
 void finish(uint item, uint row, float sum) {
   if (unit != 1) sum = times(sum, unit);
-  if (is_given(inverse_rms)) sum = times(sum, inverse_rms.at[item / items_per_input]);
+  sum = times(sum, float_or(inverse_rms, min(item, items - 1) / items_per_input, 1, Floats(weights)));
   if (is_given(biases)) sum = plus(sum, biases.at[expert_of(item) * rows + row]);
   outputs.at[item * rows + row] = sum;
 }

@@ -22,9 +22,9 @@ layout(push_constant) uniform Arguments {
 float prepared(uint token, uint head, uint i) {
   if (are_pairs_adjacent != 0) i = i % (size / 2) * 2 + i / (size / 2);
   float value = source.at[head * stride + i];
-  if (is_given(inverse_rms)) value = times(value, inverse_rms.at[head]);
+  value = times(value, float_or(inverse_rms, head, 1, source));
   if (is_given(weights)) value = times(value, weights.at[i]);
-  return times(value, is_given(scales) ? scales.at[token] : scale);
+  return times(value, float_or(scales, token, scale, source));
 }
 
 void main() {

@@ -53,8 +53,9 @@ void rank() {
   for (uint i = gl_LocalInvocationIndex; i < count; i += threads) {
     const int own = order_of(merits[i]);
     uint better = 0;
-    for (uint other = 0; other < count; ++other)
+    for (uint other = 0; other < count; ++other) {
       better += order_of(merits[other]) + int(other < i) > own ? 1 : 0;
+    }
     if (is_broken) better = i;
     if (better < used) best[better] = i;
   }

@@ -67,8 +67,9 @@ void GpuAttention::prepare(const Batch& batch, std::span<const Heads> all) const
     }
     if (spec_.query_growth == 0) return;
     std::array<float, max_batch_size> scales{};
-    for (size_t token = 0; token < batch.tokens; ++token)
+    for (size_t token = 0; token < batch.tokens; ++token) {
       scales[token] = query_scale(spec_, batch.position + token);
+    }
     device.upload(parts_.scratch.query_scales, std::as_bytes(std::span(scales).first(batch.tokens)));
   });
   device.side_by_side([&] {

@@ -31,8 +31,9 @@ std::vector<TensorSpec> tensors_on_gpu(const ModelSpec& spec, const Slice& slice
 
 size_t GpuWeights::bytes_needed(const ModelConfig& config, const Slice& slice) {
   size_t bytes = 0;
-  for (const TensorSpec& tensor : tensors_on_gpu(config.spec, slice))
+  for (const TensorSpec& tensor : tensors_on_gpu(config.spec, slice)) {
     bytes += held_bytes_of_all(config, tensor);
+  }
   return bytes;
 }
 

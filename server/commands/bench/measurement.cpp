@@ -43,8 +43,9 @@ std::string title_of(const BenchCase& what) {
 
 std::vector<Token> made_up_tokens(const Deployment& model, size_t position, size_t count) {
   std::vector<Token> tokens(count);
-  for (size_t i = 0; i < count; ++i)
+  for (size_t i = 0; i < count; ++i) {
     tokens[i] = static_cast<Token>((position + i) * 7919 % model.vocab_size());
+  }
   return tokens;
 }
 

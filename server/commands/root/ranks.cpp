@@ -25,8 +25,9 @@ void check(const Settings& settings) {
       throw UsageError("--emulate-nodes starts all the nodes itself, so leave out the workers");
     }
     if (settings.nthreads > 1) throw UsageError("an emulated node has one thread, so leave out --nthreads");
-    if (settings.gpu.index || settings.gpu.is_automatic)
+    if (settings.gpu.index || settings.gpu.is_automatic) {
       throw UsageError("an emulated node has no GPU, so leave out --gpu");
+    }
   }
   if (settings.discover && !settings.cluster_key) {
     throw UsageError(

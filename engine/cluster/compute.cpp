@@ -53,6 +53,12 @@ NodeInfo Compute::describe() const {
   return info;
 }
 
+std::string Compute::explain(const gpu::DeviceError& error) const {
+  if (!has_gpu()) return fmt::format("{}; this node uses only its CPU until it is restarted", error.what());
+  return fmt::format("{}; this node will use at most {} MB of it", error.what(),
+                     gpu->usable_memory() / 1'000'000);
+}
+
 NodeSpeed Compute::measure_speed(WeightType type) {
   NodeSpeed speed = measure_node_speed(type, kernels, pool, measures_threads);
   if (!has_gpu()) return speed;

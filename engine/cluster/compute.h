@@ -22,6 +22,8 @@ struct Compute {
   // Any thread may ask.
   NodeInfo describe() const;
   NodeSpeed measure_speed(WeightType type);
+  // With what the node does about it.
+  std::string explain(const gpu::DeviceError& error) const;
   // Once its GPU is lost, a node goes on without it.
   bool has_gpu() const { return gpu && !gpu->is_lost(); }
 

@@ -25,10 +25,6 @@ void require_one_machine(const Placement& placement) {
   }
 }
 
-std::string without_gpu(const gpu::DeviceError& error) {
-  return fmt::format("{}; the root uses only its CPU until it is restarted", error.what());
-}
-
 CacheRoom cache_room_of(const Placement& placement) {
   const ModelConfig& config = placement.config;
   const Partition partition = placement.partition();
@@ -82,7 +78,7 @@ struct Deployment::Impl {
       if (!group.options().is_elastic) throw ModelUnavailable(error.what());
       give_up_session(error.what());
     } catch (const gpu::DeviceError& error) {
-      give_up_session(without_gpu(error));
+      give_up_session(group.compute().explain(error));
     } catch (const OutOfMemory& error) {
       give_up_session(fmt::format("the root is {}", error.what()));
     } catch (const std::bad_alloc&) {
@@ -287,9 +283,6 @@ bool Deployment::bring_up(const std::stop_token& stop, const ProgressListener& o
       Placement placement = self.place_on(search, false);
       self.report({"loading the model"});
       self.start(std::move(placement));
-    } catch (const gpu::DeviceError& error) {
-      if (self.largest_context == 0) throw;
-      throw DoesNotFit(without_gpu(error));
     } catch (const OutOfMemory& error) {
       wait_out(error);
       throw;

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "engine/cluster/compute.h"
+#include "engine/cluster/gpu_check.h"
 #include "engine/cluster/planning/forecast.h"
 #include "engine/gpu/probe.h"
 #include "engine/gpu/self_check.h"
@@ -44,10 +45,12 @@ std::shared_ptr<gpu::Device> best_gpu(uint64_t memory_limit, size_t threads) {
 }  // namespace
 
 std::shared_ptr<gpu::Device> open_gpu(size_t index, uint64_t memory_limit) {
-  auto device = std::make_shared<gpu::Device>(index, memory_limit);
+  auto device = std::make_shared<gpu::Device>(index);
   spdlog::info("checking {}, which takes longer the first time", device->facts().title());
   gpu::probe_arithmetic(*device);
   gpu::check_against_scalar(*device);
+  check_tiny_model(device);
+  device->limit_memory(memory_limit);
   return device;
 }
 

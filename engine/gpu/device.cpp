@@ -1,5 +1,7 @@
 #include "engine/gpu/device.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <chrono>
 #include <cstring>
@@ -13,6 +15,11 @@ constexpr size_t staging_bytes = 32 << 20;
 // Most drivers reset a device far sooner, and report it as lost.
 constexpr std::chrono::seconds longest_submission{60};
 constexpr std::chrono::nanoseconds wait_between_beats = std::chrono::milliseconds(100);
+constexpr double usual_submission_seconds = 0.5;
+// Until the device's speed is known: that much on a slow integrated GPU. The least keeps a stall from
+// counting.
+constexpr double first_work_limit = 1e11;
+constexpr double least_work_limit = 1e9;
 // For the driver, and for a desktop that opens another window.
 constexpr uint64_t memory_left_free = 512 << 20;
 constexpr uint64_t memory_unit = 256 << 20;
@@ -24,12 +31,12 @@ constexpr VkAccessFlags any_access = VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMOR
 }  // namespace
 
 struct Device::Impl : LogicalDevice {
-  Impl(size_t index, uint64_t limit)
+  explicit Impl(size_t index)
       : LogicalDevice(index),
-        memory_limit(limit),
         arithmetic{true, controls.keeps_subnormals, true},
         staging(allocate(staging_bytes, Memory::shared_with_host)) {
     void* mapped = nullptr;
+    if (staging.bytes == 0) check(VK_ERROR_OUT_OF_HOST_MEMORY, "start");
     check(vk.vkMapMemory(device, staging.memory, 0, VK_WHOLE_SIZE, 0, &mapped), "start");
     staged = static_cast<std::byte*>(mapped);
   }
@@ -46,15 +53,18 @@ struct Device::Impl : LogicalDevice {
   void wait();
   void finish();
 
-  const uint64_t memory_limit;
+  std::atomic<uint64_t> memory_limit = UINT64_MAX;
   net::Pulse* pulse = nullptr;
   Arithmetic arithmetic;
   std::map<Address, Allocation> buffers;
   const Allocation staging;
   std::byte* staged = nullptr;
 
+  double work_limit = first_work_limit;
+
   // Of the commands since the last submission.
   bool is_recording = false;
+  double work = 0;
   size_t staging_used = 0;
   std::vector<std::pair<const std::byte*, std::span<std::byte>>> downloads;
   size_t open_groups = 0;  // calls of side_by_side
@@ -117,14 +127,20 @@ void Device::Impl::finish() {
   const VkSubmitInfo submission{
       .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &commands};
   check(vk.vkQueueSubmit(queue, 1, &submission, fence), "compute");
+  const auto start = std::chrono::steady_clock::now();
   wait();
+  const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  if (work >= work_limit || seconds > usual_submission_seconds) {
+    work_limit = std::max(least_work_limit, work * std::min(usual_submission_seconds / seconds, 4.0));
+  }
+  work = 0;
   check(vk.vkResetFences(device, 1, &fence), "compute");
   for (const auto& [source, target] : downloads) std::memcpy(target.data(), source, target.size());
   downloads.clear();
   staging_used = 0;
 }
 
-Device::Device(size_t index, uint64_t memory_limit) : impl_(std::make_unique<Impl>(index, memory_limit)) {}
+Device::Device(size_t index) : impl_(std::make_unique<Impl>(index)) {}
 
 Device::~Device() = default;
 
@@ -143,7 +159,11 @@ bool Device::is_lost() const {
 uint64_t Device::usable_memory() const {
   const uint64_t budget = std::max(impl_->memory_budget(), memory_left_free);
   const uint64_t usable = (budget - memory_left_free) / memory_unit * memory_unit;
-  return impl_->memory_limit > 0 ? std::min(usable, impl_->memory_limit) : usable;
+  return std::min(usable, impl_->memory_limit.load());
+}
+
+void Device::limit_memory(uint64_t bytes) {
+  if (bytes > 0) impl_->memory_limit = std::min(bytes, impl_->memory_limit.load());
 }
 
 Arithmetic& Device::arithmetic() {
@@ -187,11 +207,19 @@ void Device::download(Address source, std::span<std::byte> bytes) {
   });
 }
 
-// An exception leaves the group open, but then the device is lost.
 void Device::side_by_side(const std::function<void()>& add) {
+  // Also after an exception, since a group that stayed open would leave later commands in no order.
+  const auto close = [](Impl* self) {
+    if (--self->open_groups == 0) self->has_group_waited = false;
+  };
   ++impl_->open_groups;
+  const std::unique_ptr<Impl, decltype(close)> group(impl_.get());
   add();
-  if (--impl_->open_groups == 0) impl_->has_group_waited = false;
+}
+
+void Device::count_work(double work) {
+  impl_->work += work;
+  if (impl_->work >= impl_->work_limit) finish();
 }
 
 void Device::finish() {
@@ -202,6 +230,13 @@ Buffer::Buffer(Device& device, size_t bytes) : device_(device) {
   Device::Impl& owner = *device.impl_;
   if (owner.is_lost) owner.check(VK_ERROR_DEVICE_LOST, "reserve memory");
   const Allocation allocation = owner.allocate(bytes, LogicalDevice::Memory::on_device);
+  if (allocation.bytes == 0) {
+    uint64_t wanted = bytes;
+    for (const auto& [address, held] : owner.buffers) wanted += held.bytes;
+    device.limit_memory(std::min(wanted, device.usable_memory()) / 4 * 3);
+    if (owner.memory_limit < memory_unit) owner.check(VK_ERROR_OUT_OF_DEVICE_MEMORY, "reserve memory");
+    throw DeviceError(fmt::format("{} refused {} MB of memory", device.facts().title(), bytes / 1'000'000));
+  }
   const VkBufferDeviceAddressInfo buffer{VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO, nullptr,
                                          allocation.buffer};
   address_ = owner.vk.vkGetBufferDeviceAddress(owner.device, &buffer);

@@ -46,7 +46,7 @@ class Device;
 // Memory on a device, which must outlive it.
 class Buffer {
  public:
-  // Throws OutOfMemory.
+  // Throws DeviceError. If memory is refused, the device is not lost, and a smaller plan may fit.
   Buffer(Device& device, size_t bytes);
   Buffer(Buffer&& other) noexcept;
   ~Buffer();
@@ -62,8 +62,7 @@ class Buffer {
 // device is then lost for good.
 class Device {
  public:
-  // It plans with at most `memory_limit` bytes, unless that is 0.
-  Device(size_t index, uint64_t memory_limit);
+  explicit Device(size_t index);
   ~Device();
 
   // It beats while the device works, and must outlive that work.
@@ -74,6 +73,9 @@ class Device {
   bool is_lost() const;
   // What this process may use in all, given what others do. It is rounded, so that plans stay the same.
   uint64_t usable_memory() const;
+
+  // Lowers that, unless `bytes` is 0. So does each refusal of memory.
+  void limit_memory(uint64_t bytes);
 
   // At first, it is all that the driver does not rule out.
   Arithmetic& arithmetic();
@@ -91,6 +93,10 @@ class Device {
 
   // The commands that `add` adds do not wait for each other.
   void side_by_side(const std::function<void()>& add);
+
+  // Tells it how much the latest commands do, in multiply-adds or what takes as long. Some drivers reset a
+  // device that spends two seconds on a submission, so it finishes once they come to about half a second.
+  void count_work(double work);
 
   // Submits the commands, if there are any, and waits for them.
   void finish();

@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "engine/cpu/pages.h"
-
 namespace bramble::gpu {
 namespace {
 
@@ -43,8 +41,11 @@ std::string cause_of(VkResult result) {
 
 LogicalDevice::LogicalDevice(size_t index) : facts(facts_if_fit(vk, index)), physical_(vk.devices[index]) {
   VkPhysicalDeviceFloatControlsProperties floats{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES};
-  VkPhysicalDeviceProperties2 properties{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &floats};
+  VkPhysicalDeviceMaintenance3Properties limits{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES,
+                                                &floats};
+  VkPhysicalDeviceProperties2 properties{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &limits};
   vk.vkGetPhysicalDeviceProperties2(physical_, &properties);
+  largest_allocation_ = limits.maxMemoryAllocationSize;
   controls = {floats.shaderDenormPreserveFloat32 == VK_TRUE,
               floats.shaderSignedZeroInfNanPreserveFloat32 == VK_TRUE,
               floats.shaderRoundingModeRTEFloat32 == VK_TRUE};
@@ -157,7 +158,8 @@ Allocation LogicalDevice::allocate(size_t bytes, Memory where) {
       .usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT |
                VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT};
   Allocation allocation{.bytes = bytes};
-  if (vk.vkCreateBuffer(device, &buffer, nullptr, &allocation.buffer) == VK_SUCCESS) {
+  if (bytes <= largest_allocation_ &&
+      vk.vkCreateBuffer(device, &buffer, nullptr, &allocation.buffer) == VK_SUCCESS) {
     VkMemoryRequirements need;
     vk.vkGetBufferMemoryRequirements(device, allocation.buffer, &need);
     const VkMemoryAllocateFlagsInfo with_address{.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO,
@@ -170,8 +172,7 @@ Allocation LogicalDevice::allocate(size_t bytes, Memory where) {
     }
   }
   release(allocation);
-  throw OutOfMemory(fmt::format("out of memory on {}, which refused {} MB more; set a lower --gpu-memory",
-                                facts.title(), bytes / 1'000'000));
+  return {};
 }
 
 void LogicalDevice::release(const Allocation& allocation) {

@@ -26,7 +26,7 @@ class LogicalDevice {
   // Unless it is a success, this marks the device as lost and throws DeviceError.
   void check(VkResult result, std::string_view action);
 
-  // Throws OutOfMemory.
+  // It has no bytes if the driver refuses.
   Allocation allocate(size_t bytes, Memory where);
   void release(const Allocation& allocation);
   // Of the main heap: its size, less what other programs use.
@@ -54,6 +54,7 @@ class LogicalDevice {
   uint32_t memory_type(uint32_t allowed, Memory where) const;
 
   VkPhysicalDevice physical_;
+  uint64_t largest_allocation_ = 0;
   bool reports_budget_ = false;
   VkCommandPool pool_ = VK_NULL_HANDLE;
   std::map<std::pair<const Shader*, Constants>, VkPipeline> pipelines_;

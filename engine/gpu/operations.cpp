@@ -17,6 +17,10 @@ constexpr size_t logits_per_group = 256;
 // With fewer items for each matrix, a tile would be mostly gaps.
 constexpr size_t least_items_for_tiles = 5;
 
+// Rough costs beside a multiply-add of bytes, for Device::count_work.
+constexpr double work_of_float = 4;
+constexpr double work_of_read_byte = 8;
+
 constexpr size_t groups_for(size_t count, size_t per_group) {
   return (count + per_group - 1) / per_group;
 }
@@ -107,6 +111,10 @@ void multiply(Device& device, const Matrix& matrix, const Input& input, const It
   } else {
     run(quantized_program(multiply_one_shader, matrix.type), panel_rows);
   }
+  const auto products = static_cast<double>(items.count * matrix.rows * matrix.columns);
+  const auto bytes = static_cast<double>(groups_for(items.count, per_tile) *
+                                         file_bytes(matrix.type, matrix.rows * matrix.columns));
+  device.count_work(std::max(products * (is_float ? work_of_float : 1), bytes * work_of_read_byte));
 }
 
 void group_by_expert(Device& device, Items& items, size_t experts, Address tiles) {
@@ -173,6 +181,8 @@ void attend(Device& device, const KvHeads& cache, const Queries& queries, Addres
     device.run(cache_program(attend_shader, cache), arguments,
                {groups_for(tokens * sharing_heads, queries_per_group), segments, cache.heads});
     device.run({merge_segments_shader}, arguments, {queries.heads, tokens});
+    device.count_work(work_of_float *
+                      static_cast<double>(2 * tokens * queries.heads * cache.head_size * positions));
   }
 }
 

@@ -12,12 +12,6 @@
 namespace bramble::gpu {
 namespace {
 
-[[noreturn]] void refuse(const Device& device, std::string_view what) {
-  throw DeviceError(
-      fmt::format("{} is refused, since it differs from the CPU in {}; try a newer driver, and report it",
-                  device.facts().title(), what));
-}
-
 class SelfCheck {
  public:
   explicit SelfCheck(Device& device);
@@ -59,7 +53,7 @@ SelfCheck::SelfCheck(Device& device)
 
 void SelfCheck::expect(std::string_view what, Address found, std::span<const float> expected) {
   if (!std::ranges::equal(memory_.get(found, expected.size()), expected, have_same_bits)) {
-    refuse(device_, what);
+    refuse_device(device_, what);
   }
 }
 
@@ -132,8 +126,14 @@ void SelfCheck::check_attention(KvType type) {
 
 }  // namespace
 
+void refuse_device(const Device& device, std::string_view what_differs) {
+  throw DeviceError(
+      fmt::format("{} is refused, since it differs from the CPU in {}; try a newer driver, and report it",
+                  device.facts().title(), what_differs));
+}
+
 void check_against_scalar(Device& device) {
-  if (const std::string wrong = wrong_operation(device); !wrong.empty()) refuse(device, wrong);
+  if (const std::string wrong = wrong_operation(device); !wrong.empty()) refuse_device(device, wrong);
   SelfCheck check(device);
   check.check_inputs();
   for (const WeightTypeInfo& info : weight_types()) check.check_products(info);

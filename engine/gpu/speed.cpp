@@ -17,7 +17,7 @@ constexpr size_t most_trial_rows = 4096;
 // Well beyond any card's cache.
 constexpr size_t trial_weight_bytes = 256 << 20;
 constexpr size_t trial_scratch_bytes = 32 << 20;
-constexpr uint32_t small_numbers = 0x3C113C11;  // in every type
+constexpr uint32_t small_numbers = 0x24112411;  // in every type, and tame; see shaders/arithmetic.glsl
 
 // Each is one submission, of twice as much work as the last: add(amount). Returns the amount for each second.
 template <class Add>

@@ -1,8 +1,7 @@
 // Lists the GPUs, and runs one model on each and on the CPU, to compare their bits and their speeds.
 #include <fmt/format.h>
 
-#include <algorithm>
-
+#include "engine/cluster/gpu_check.h"
 #include "engine/cluster/membership/worker_group.h"
 #include "engine/embed/model_kind.h"
 #include "server/commands/bench/cases.h"
@@ -19,22 +18,9 @@ constexpr size_t compared_steps = 16;
 
 struct DeviceRun {
   NodeReport node;
-  std::vector<float> logits;
+  std::vector<std::byte> logits;
   std::string speeds;
 };
-
-// Of each batch of the longest test, and then of some tokens one by one.
-std::vector<float> all_logits(Deployment& model, const std::stop_token& stop) {
-  std::vector<float> logits;
-  const size_t prompt = model.context() - std::min(model.context() / 2, compared_steps);
-  for (size_t position = 0; position < model.context() && !stop.stop_requested();) {
-    const size_t count = position < prompt ? std::min(model.batch_size(), prompt - position) : 1;
-    const std::span<const float> row = model.evaluate(made_up_tokens(model, position, count), 1, 0);
-    logits.insert(logits.end(), row.begin(), row.end());
-    position += count;
-  }
-  return logits;
-}
 
 // Incomplete if stopped.
 DeviceRun run_on(std::shared_ptr<gpu::Device> device, const ModelDescription& model, const Settings& settings,
@@ -45,7 +31,7 @@ DeviceRun run_on(std::shared_ptr<gpu::Device> device, const ModelDescription& mo
   WorkerGroup group({.threads = settings.nthreads, .gpu = std::move(device)});
   Deployment deployment(group, model, options);
   if (!deployment.bring_up(stop)) return {};
-  DeviceRun run{deployment.nodes()[0], all_logits(deployment, stop)};
+  DeviceRun run{deployment.nodes()[0], logits_of_made_up_text(deployment, compared_steps, 1, stop)};
   for (const BenchCase& what : cases) {
     ProgressMeter meter("measuring", settings.bench.repetitions * what.tokens);
     deployment.resume(0, 0, 0);
@@ -66,13 +52,14 @@ void check_device(size_t index, const DeviceRun& on_cpu, const ModelDescription&
   if (run.node.gpu.empty()) {
     throw std::runtime_error(title + " has too little memory for a layer of this model");
   }
-  if (!std::ranges::equal(std::as_bytes(std::span(run.logits)), std::as_bytes(std::span(on_cpu.logits)))) {
+  if (run.logits != on_cpu.logits) {
     throw std::runtime_error(title +
                              " gives other logits than the CPU; do not use it, and please report this");
   }
-  print_result(fmt::format(
-      "GPU {}: {} kernels{}\n  It runs {}.\n  All {} logits have the CPU's bits.\n", index, run.node.kernels,
-      run.speeds, gpu_text(run.node.gpu, run.node.gpu_layers, run.node.gpu_weight_bytes), run.logits.size()));
+  print_result(fmt::format("GPU {}: {} kernels{}\n  It runs {}.\n  All {} logits have the CPU's bits.\n",
+                           index, run.node.kernels, run.speeds,
+                           gpu_text(run.node.gpu, run.node.gpu_layers, run.node.gpu_weight_bytes),
+                           run.logits.size() / sizeof(float)));
   if (const std::string lacks = emulated_arithmetic(device->arithmetic()); !lacks.empty()) {
     print_result(fmt::format("  The shaders make up for its lack of: {}.\n", lacks));
   }

@@ -93,6 +93,12 @@ TEST_CASE("an integrated GPU's memory is its host's") {
   CHECK_NOTHROW(planned(one));
   one.nodes[0].info.gpu.shares_host_memory = true;
   CHECK_THROWS_AS(planned(one), DoesNotFit);
+
+  // 4.3 GB of weights and as much of cache fit, but not with a second copy of all that cache.
+  one.nodes[0].info.available_memory = 11'000'000'000;
+  one.config.context = 32768;
+  const size_t layers = layers_on_card(planned(one), 0);
+  CHECK((layers > 10 && layers < 20));
 }
 
 TEST_CASE("a card that is not used is warned of, with the reason") {
@@ -100,7 +106,7 @@ TEST_CASE("a card that is not used is warned of, with the reason") {
   CHECK(warning(planned(home_with_card(8), {.split = SplitMode::rows})).ends_with("leave out --split rows"));
   Placement one = placed({1});
   give_card(one.nodes[0], 0.2);
-  CHECK(warning(planned(one)).find("200 MB are too few for a layer") != std::string::npos);
+  CHECK(warning(planned(one)).find("too little for a layer") != std::string::npos);
 }
 
 TEST_CASE("a GPU's gain weighs a reply's token against four of a prompt") {

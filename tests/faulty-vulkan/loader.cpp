@@ -3,6 +3,8 @@
 //   lost       every submission reports a lost device
 //   flushes    it flushes subnormals to zero
 //   wrong      the products forget a type's offset
+//   misrouted  the router does not normalise its weights
+//   full       it refuses its next allocation of over 300 MB
 //   discrete   the device claims to be a card
 //   fast       it skips the work by which its speed is measured
 //
@@ -65,6 +67,23 @@ VkResult compile(VkDevice device, VkPipelineCache cache, uint32_t /*count*/,
                                                                         pipeline);
 }
 
+void push(VkCommandBuffer commands, VkPipelineLayout layout, VkShaderStageFlags stages, uint32_t offset,
+          uint32_t bytes, const void* values) {
+  constexpr size_t routing_bytes = 72;
+  constexpr size_t normalizes = 15;
+  const auto* words = static_cast<const uint32_t*>(values);
+  std::vector<uint32_t> arguments(words, words + bytes / 4);
+  if (bytes == routing_bytes && exists(file("misrouted"))) arguments[normalizes] = 0;
+  real<PFN_vkCmdPushConstants>("vkCmdPushConstants")(commands, layout, stages, offset, bytes,
+                                                     arguments.data());
+}
+
+VkResult allocate(VkDevice device, const VkMemoryAllocateInfo* wanted, const VkAllocationCallbacks* allocator,
+                  VkDeviceMemory* memory) {
+  if (wanted->allocationSize > 300'000'000 && remove(file("full"))) return VK_ERROR_OUT_OF_DEVICE_MEMORY;
+  return real<PFN_vkAllocateMemory>("vkAllocateMemory")(device, wanted, allocator, memory);
+}
+
 void describe(VkPhysicalDevice device, VkPhysicalDeviceProperties* properties) {
   real<PFN_vkGetPhysicalDeviceProperties>("vkGetPhysicalDeviceProperties")(device, properties);
   if (exists(file("discrete"))) properties->deviceType = VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
@@ -94,6 +113,8 @@ extern "C" PFN_vkVoidFunction vkGetInstanceProcAddr(VkInstance given, const char
                                                            {"vkQueueSubmit", any(submit)},
                                                            {"vkCreateComputePipelines", any(compile)},
                                                            {"vkGetPhysicalDeviceProperties", any(describe)},
+                                                           {"vkCmdPushConstants", any(push)},
+                                                           {"vkAllocateMemory", any(allocate)},
                                                            {"vkCmdFillBuffer", any(fill)},
                                                            {"vkFreeMemory", any(free_memory)},
                                                            {"vkCmdDispatch", any(dispatch)}};

@@ -46,7 +46,7 @@ void follow_orders(const Assignment& assignment, std::string_view stream) {
     far_ends.emplace_back(ends[1], "worker").send_all(std::as_bytes(std::span(bytes)));
     shutdown(ends[1], SHUT_WR);
   }
-  compute.weights.release_unless_complete();
+  compute.weights.release_unusable();
   Rank rank(assignment, std::move(links), compute, {});
   for (const Piece& piece : rank.pieces(assignment.rank)) {
     rank.weights().store(piece, std::vector(piece.bytes, std::byte{0x2c}).data());

@@ -256,7 +256,7 @@ def assignment(ranks: int, experts: int, weight_type: int) -> bytes:
     matrices = {0, 2, 4, 5, 6, 12, 15, 16, 17}
     types = sequence("I", [weight_type if role in matrices else 0 for role in range(71)])
     peers = struct.pack("<I", ranks) + ranks * (sequence("B", list(b"pi")) * 2 + struct.pack("<H", 9999))
-    plan = sequence("I", [1] * ranks) + sequence("I", [])
+    plan = sequence("I", [1] * ranks) + sequence("I", []) + sequence("I", [0] * ranks)
     message = spec + types + struct.pack("<4Q", 64, 4, 64, 1) + peers + plan + bytes(50)
     step = struct.pack("<13Q", 0, 1, 3, 2, 0, 4, *[0] * 7)
     resume = struct.pack("<13Q", 1, 2, *[0] * 6, 1, *[0] * 4)

@@ -15,7 +15,7 @@ namespace {
 gpu::Device software_device() {
   const FlushSubnormals like_a_card;
   for (const gpu::DeviceFacts& facts : gpu::list_devices()) {
-    if (facts.kind == gpu::DeviceKind::software) return {facts.index, 0};
+    if (facts.kind == gpu::DeviceKind::software) return gpu::Device(facts.index);
   }
   throw std::runtime_error("these tests need Debian's mesa-vulkan-drivers");
 }
@@ -37,6 +37,14 @@ TEST_CASE("the probe finds what lavapipe lacks, and without that it is refused b
   device.arithmetic().keeps_subnormals = true;
   CHECK(gpu::wrong_operation(device) == "multiplications");
   CHECK_THROWS_WITH(gpu::check_against_scalar(device), doctest::Contains("llvmpipe"));
+}
+
+TEST_CASE("a device that refuses memory offers less from then on") {
+  gpu::Device device = software_device();
+  const uint64_t before = device.usable_memory();
+  CHECK_THROWS_WITH(gpu::Buffer(device, size_t{1} << 40), doctest::Contains("refused 1099511 MB"));
+  CHECK(!device.is_lost());
+  CHECK(device.usable_memory() == before / 4 * 3);
 }
 
 TEST_CASE("a discrete card is told from integrated graphics without a driver") {

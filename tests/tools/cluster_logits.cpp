@@ -31,7 +31,8 @@ std::shared_ptr<gpu::Device> gpu_for(const ModelConfig& config, size_t layers) {
   if (layers == 0) return nullptr;
   const size_t end = config.spec.main_layers();
   const MemoryNeed need = gpu_memory_need(config, Slice({0, 1}, 1, {0, end}, true, {end - layers, end}));
-  auto device = std::make_shared<gpu::Device>(0, need.with_context(round_up(config.context, strip_rows)));
+  auto device = std::make_shared<gpu::Device>(0);
+  device->limit_memory(need.with_context(round_up(config.context, strip_rows)));
   gpu::probe_arithmetic(*device);
   return device;
 }

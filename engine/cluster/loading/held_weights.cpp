@@ -1,6 +1,7 @@
 #include "engine/cluster/loading/held_weights.h"
 
 #include <algorithm>
+#include <stdexcept>
 #include <utility>
 
 namespace bramble {
@@ -27,6 +28,7 @@ std::vector<size_t> layout_of(const ModelConfig& config, const Slice& slice) {
 
 Weights& HeldWeights::prepare(size_t slot, const ModelId& model, const ModelConfig& config,
                               const Slice& slice, uint64_t idle_room) {
+  if (slice.uses_gpu() && device_ == nullptr) throw std::invalid_argument("it has no GPU for its layers");
   if (is_complete()) idle_.push_front(std::move(current_.value()));
   current_.reset();
   std::vector<size_t> layout = layout_of(config, slice);
@@ -98,6 +100,13 @@ bool HeldWeights::release_oldest() {
 void HeldWeights::release() {
   current_.reset();
   trim(0);
+}
+
+void HeldWeights::release_unusable() {
+  const auto is_lost = [&](const Entry& entry) { return entry.gpu_bytes > 0 && device_->is_lost(); };
+  if (!is_complete() || is_lost(*current_)) current_.reset();
+  idle_.remove_if(is_lost);
+  count_bytes();
 }
 
 void HeldWeights::count_bytes() {

@@ -39,10 +39,8 @@ class HeldWeights {
   // Returns false if none is idle.
   bool release_oldest();
   void release();
-  // What a broken load leaves is of no use, and would look like memory that is not available.
-  void release_unless_complete() {
-    if (!is_complete()) current_.reset();
-  }
+  // What a broken load or a lost GPU leaves is of no use, and would look like memory that is not available.
+  void release_unusable();
 
   // Resident bytes of all that are complete. Any thread may ask.
   uint64_t bytes() const { return bytes_; }

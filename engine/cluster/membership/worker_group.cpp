@@ -220,6 +220,9 @@ bool WorkerGroup::take_over(const std::stop_token& stop, const Use& use) try {
   return false;
 } catch (const DoesNotFit&) {
   return false;
+} catch (const gpu::DeviceError& error) {
+  spdlog::warn("{}", compute_.explain(error));
+  return false;
 } catch (...) {
   close_channels();
   throw;
@@ -252,7 +255,7 @@ bool WorkerGroup::start_session(const std::stop_token& stop, const Use& use) {
   net::Clock::time_point& start =
       waiting_since_ ? *waiting_since_ : waiting_since_.emplace(net::Clock::now());
   for (; !stop.stop_requested(); sleep_unless_stopped(retry_interval, stop)) {
-    compute_.weights.release_unless_complete();
+    compute_.weights.release_unusable();
     const SearchResult search = [&] {
       const net::Pulse::Wait looking(compute_.pool.pulse());
       compute_.pool.pulse().stir();
@@ -278,6 +281,12 @@ bool WorkerGroup::start_session(const std::stop_token& stop, const Use& use) {
       if (stop.stop_requested()) break;
       start = net::Clock::now();
       wait({"waiting for the workers: " + close_after(error).message});
+    } catch (const gpu::DeviceError& error) {
+      close_channels();
+      // A GPU that fails at once is a mistake to report. Otherwise the next plan does with what is left of
+      // it.
+      if (!was_up_ && !compute_.has_gpu()) throw;
+      spdlog::warn("{}", compute_.explain(error));
     } catch (const DoesNotFit& error) {
       close_channels();
       if (!use.has_run && absent.empty() && !may_grow()) throw;

@@ -29,17 +29,24 @@ uint64_t gpu_memory_of(std::span<const NodeFacts> nodes, size_t rank) {
          });
 }
 
-// Of `layers`, counted from their end.
-size_t layers_that_fit(const ModelConfig& config, Range layers, bool is_last, uint64_t memory,
-                       size_t preferred_context) {
+// Of `layers`, counted from their end. An integrated GPU shares its memory with the CPU, which has `layers`
+// too if `has_the_rest`, and room for a second copy of the cache in any case.
+size_t layers_that_fit(const ModelConfig& config, std::span<const NodeFacts> nodes, size_t rank, Range layers,
+                       bool is_last, bool has_the_rest, size_t preferred_context) {
+  const NodeInfo& info = nodes[rank].info;
   const size_t context = config.context > 0 ? config.context
                                             : std::min(config.spec.trained_context,
                                                        std::max(preferred_context, 2 * useful_context));
   Range possible{0, layers.size()};
   while (possible.size() > 0) {
     const size_t count = possible.end - possible.size() / 2;
-    const Slice slice({0, 1}, 1, layers, is_last, {layers.end - count, layers.end});
-    const bool fits = gpu_memory_need(config, slice).with_context(round_up(context, strip_rows)) <= memory;
+    const Range on_gpu{layers.end - count, layers.end};
+    const Slice slice({0, 1}, 1, has_the_rest ? layers : on_gpu, is_last, on_gpu);
+    const uint64_t bytes = gpu_memory_need(config, slice).with_context(round_up(context, strip_rows));
+    const bool fits =
+        bytes <= gpu_memory_of(nodes, rank) &&
+        (!info.gpu.shares_host_memory || bytes + memory_need(config, slice).with_context(context) <=
+                                             info.available_memory + info.held_memory);
     possible = fits ? Range{count, possible.end} : Range{possible.begin, count - 1};
   }
   return possible.begin;
@@ -66,9 +73,9 @@ Plan with_gpu_layers(const ModelConfig& config, std::span<const NodeFacts> nodes
     const Partition partition(config.spec, plan);
     if (partition.group_of(rank).size() != 1) continue;
     plan.gpu_layers.resize(nodes.size());
-    plan.gpu_layers[rank] = static_cast<uint32_t>(
-        layers_that_fit(config, partition.layers_of(rank), partition.slices[rank].is_last(),
-                        gpu_memory_of(nodes, rank), preferred_context));
+    plan.gpu_layers[rank] =
+        static_cast<uint32_t>(layers_that_fit(config, nodes, rank, partition.layers_of(rank),
+                                              partition.slices[rank].is_last(), true, preferred_context));
   }
   return plan;
 }
@@ -92,7 +99,7 @@ Plan with_gpus_filled(const ModelConfig& config, std::span<const NodeFacts> node
   size_t end = config.spec.main_layers();
   size_t left = layers_up_to_last_state(config.spec);
   for (const size_t rank : ranks) {
-    end -= layers_that_fit(config, {0, end}, end == config.spec.main_layers(), gpu_memory_of(nodes, rank),
+    end -= layers_that_fit(config, nodes, rank, {0, end}, end == config.spec.main_layers(), false,
                            preferred_context);
     const size_t taken = left - std::min(left, end);
     on_gpus[rank] = static_cast<uint32_t>(taken * per_layer);

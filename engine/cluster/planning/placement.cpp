@@ -70,12 +70,11 @@ void add_gpu_warnings(const Placement& placement, std::vector<std::string>& warn
     const NodeFacts& node = placement.nodes[rank];
     if (!node.info.has_gpu() || partition.slices[rank].uses_gpu()) continue;
     const size_t group = partition.group_of(rank).size();
-    warnings.push_back(fmt::format(
-        "the GPU of {} is not used: {}", node.name,
-        group == 0  ? "that node has no share"
-        : group > 1 ? "it needs a stage of its own, so leave out --split rows"
-                    : fmt::format("its {} MB are too few for a layer; try a shorter --max-seq-len",
-                                  node.info.gpu.memory / 1'000'000)));
+    warnings.push_back(
+        fmt::format("the GPU of {} is not used: {}", node.name,
+                    group == 0  ? "that node has no share"
+                    : group > 1 ? "it needs a stage of its own, so leave out --split rows"
+                                : "the memory is too little for a layer; try a shorter --max-seq-len"));
   }
 }
 

@@ -78,14 +78,14 @@ void WorkerSession::run() {
                                                                : error.what();
     if (!stopped_here && link_error != nullptr) notify(notice_of(*link_error));
     channel_.announce_failure(cause);
-    if (dynamic_cast<const gpu::DeviceError*>(&error) != nullptr) {
-      spdlog::warn("{}; this worker uses only its CPU until it is restarted", error.what());
+    if (const auto* of_gpu = dynamic_cast<const gpu::DeviceError*>(&error)) {
+      spdlog::warn("{}", compute_.explain(*of_gpu));
     }
     // A root that cannot load yet comes and goes every second.
     spdlog::log(assigned_ && !stopped_here ? spdlog::level::info : spdlog::level::debug,
                 "{}; waiting for a root", cause);
   }
-  compute_.weights.release_unless_complete();
+  compute_.weights.release_unusable();
   finished_ = true;
 }
 
@@ -114,12 +114,11 @@ Assignment WorkerSession::await_assignment() {
 void WorkerSession::check(const Assignment& assignment) const {
   validate(assignment);
   const ModelConfig& config = assignment.config;
-  const Slice slice = Partition(config.spec, assignment.plan).slices[assignment.rank];
-  if (slice.uses_gpu() && !compute_.has_gpu()) throw std::invalid_argument("it has no GPU for its layers");
-  const MemoryNeed need = memory_need(config, slice);
+  const MemoryNeed need =
+      memory_need(config, Partition(config.spec, assignment.plan).slices[assignment.rank]);
   const uint64_t available = available_memory();
   const uint64_t bytes = need.with_context(config.context + config.spare_positions);
-  if (bytes > available + std::min(compute_.weights.bytes(), UINT64_MAX - available)) {
+  if (bytes > available + std::min(compute_.describe().held_memory, UINT64_MAX - available)) {
     throw std::invalid_argument(
         fmt::format("its share needs {} MB of memory, more than it has available", bytes / 1'000'000));
   }

@@ -1,6 +1,6 @@
 // The blocks of a stage that run on the node's GPU. The residual stays there from one to the next, and
 // nothing is submitted until the CPU needs a result. So a stage that is all on the GPU is one submission a
-// step.
+// step, unless that takes long.
 #pragma once
 
 #include <map>

@@ -13,7 +13,7 @@ namespace bramble {
 
 class GpuWeights {
  public:
-  // Throws OutOfMemory.
+  // Throws gpu::DeviceError.
   GpuWeights(gpu::Device& own_device, const ModelConfig& config, const Slice& slice);
 
   static size_t bytes_needed(const ModelConfig& config, const Slice& slice);

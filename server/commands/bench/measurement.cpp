@@ -7,6 +7,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "engine/cluster/gpu_check.h"
 #include "engine/generate/request.h"
 
 namespace bramble {
@@ -39,14 +40,6 @@ std::string title_of(const BenchCase& what) {
   std::string text = fmt::format("{} {}", what.kind_name(), what.tokens);
   if (what.step_tokens > 1) text += fmt::format(" by {}", what.step_tokens);
   return what.depth > 0 ? fmt::format("{} at {}", text, what.depth) : text;
-}
-
-std::vector<Token> made_up_tokens(const Deployment& model, size_t position, size_t count) {
-  std::vector<Token> tokens(count);
-  for (size_t i = 0; i < count; ++i) {
-    tokens[i] = static_cast<Token>((position + i) * 7919 % model.vocab_size());
-  }
-  return tokens;
 }
 
 double Measurement::median() const {

@@ -33,9 +33,6 @@ struct Measurement {
 // Such as "decode 64 at 4096".
 std::string title_of(const BenchCase& what);
 
-// Scattered over the vocabulary, so that a mixture's tokens go to different experts.
-std::vector<Token> made_up_tokens(const Deployment& model, size_t position, size_t count);
-
 // Evaluates made-up tokens at positions `first` to `end`, as a prompt: only the last one gets logits.
 void prefill(Deployment& model, size_t first, size_t end, ProgressMeter& meter, const std::stop_token& stop);
 

@@ -99,13 +99,18 @@ std::string speed_table(const BenchReport& report) {
   return text;
 }
 
+// The last is of a GPU.
+std::span<const std::string_view> activities_of(const BenchReport& report) {
+  return std::span(activity_names).first(activity_names.size() - (report.nodes[0].gpu.empty() ? 1 : 0));
+}
+
 std::string activity_table(const BenchReport& report) {
   std::string text = fmt::format("{:<24}", "% of the root's time");
-  for (const std::string_view name : activity_names) text += fmt::format("  {:>4}", name);
+  for (const std::string_view name : activities_of(report)) text += fmt::format("  {:>4}", name);
   for (const Measurement& measurement : report.measurements) {
     const double total = std::accumulate(measurement.activities.begin(), measurement.activities.end(), 0.0);
     text += fmt::format("\n{:<24}", title_of(measurement.what));
-    for (size_t i = 0; i < activity_names.size(); ++i) {
+    for (size_t i = 0; i < activities_of(report).size(); ++i) {
       text += fmt::format("  {:>{}.1f}", 100 * measurement.activities[i] / total,
                           std::max<size_t>(4, activity_names[i].size()));
     }
@@ -115,7 +120,7 @@ std::string activity_table(const BenchReport& report) {
 
 Json test_json(const BenchReport& report, const Measurement& measurement) {
   Json activities = Json::object();
-  for (size_t i = 0; i < activity_names.size(); ++i) {
+  for (size_t i = 0; i < activities_of(report).size(); ++i) {
     activities[std::string(activity_names[i])] = measurement.activities[i];
   }
   const auto rate = read_rate(report, measurement);

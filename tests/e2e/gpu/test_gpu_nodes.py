@@ -1,13 +1,16 @@
 """How a node chooses its GPU, what it says of it, and what happens when that fails."""
 
 import json
+import re
+from dataclasses import replace
 
 import pytest
 
 from support import vulkan
 from support.api_client import call
-from support.cluster_client import Stream, answer, cluster, replays
-from support.programs import wait_until
+from support.cluster_client import Stream, answer, cluster, replays, wait_for_workers
+from support.programs import free_port, wait_until
+from support.shapes import SHAPES
 
 pytestmark = pytest.mark.full
 
@@ -55,7 +58,7 @@ def test_a_root_submits_once_a_step_and_goes_on_without_a_lost_gpu(programs, tin
     stream = Stream(server, LONG).read(5)
     faulty.cause("lost")
     assert (stream.whole(), replays(server)) == (expected, 1)
-    assert "its driver has lost it; the root uses only its CPU" in server.stderr
+    assert "its driver has lost it; this node uses only its CPU" in server.stderr
     (root,) = cluster(server)["nodes"]
     assert root["gpu"] is None and "vulkan" not in root["kernels"]
 
@@ -77,17 +80,40 @@ def test_a_workers_gpu_is_reported_and_may_be_lost(programs, run, tiny_model, fa
     faulty.cause("lost")
     assert (stream.whole(), replays(server)) == (expected, 1)
     assert "its driver has lost it" in server.stderr
-    worker.wait_for_output("this worker uses only its CPU")
+    worker.wait_for_output("this node uses only its CPU")
     wait_until(lambda: cluster(server)["nodes"][1]["state"] == "active", "the worker to be back")
     assert "vulkan" not in cluster(server)["nodes"][1]["kernels"]
 
 
-def test_a_device_that_differs_is_refused_by_name(run, faulty):
-    faulty.cause("wrong")
+@pytest.mark.parametrize(
+    ("fault", "what"), [("wrong", "products with Q4_0 weights"), ("misrouted", "the logits of a small model")]
+)
+def test_a_device_that_differs_is_refused_by_name(run, faulty, fault, what):
+    faulty.cause(fault)
     process = run("bench", *SHORT_BENCH, "--gpu", 0, env=faulty.env, check=False)
     assert (process.returncode, process.stdout) == (1, "")
     assert "GPU 0 (llvmpipe" in process.stderr
-    assert "differs from the CPU in products with Q4_0 weights" in process.stderr
+    assert f"differs from the CPU in {what}" in process.stderr
+
+
+def test_refused_memory_changes_the_plan(programs, random_model, faulty):
+    faulty.cause("full")
+    model = random_model(replace(SHAPES["tiny"], context=2**20, layers=1))
+    flags = ("--gpu", 0, "--max-seq-len", 2**20)
+    server = programs.serve("--model", model, *flags, env=faulty.env, timeout=vulkan.DEADLINE)
+    assert re.search(r"refused \d+ MB of memory; this node will use at most", server.stderr)
+    assert "the GPU of the root is not used" in server.stderr
+
+
+def test_a_gpu_that_is_lost_while_idle_costs_a_joining_worker_nothing(programs, tiny_model, faulty, expected):
+    late = f"127.0.0.1:{(port := free_port())}"
+    flags = ("--gpu", 0, "--worker-wait", 0, "--workers", late)
+    server = programs.serve("--model", tiny_model, *flags, env=faulty.env, timeout=vulkan.DEADLINE)
+    faulty.cause("lost")
+    programs.worker(port=port)
+    wait_for_workers(server, late)
+    assert answer(server, LONG) == expected
+    assert "this node uses only its CPU" in server.stderr and "cannot hold" not in server.stderr
 
 
 def test_a_named_device_that_is_not_there_is_an_error(run):

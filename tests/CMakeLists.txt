@@ -19,7 +19,9 @@ foreach(name ${folders})
   endif()
 endforeach()
 
-set_tests_properties(gpu PROPERTIES ENVIRONMENT MESA_SHADER_CACHE_DIR=${PROJECT_BINARY_DIR}/shader-cache)
+# Mesa itself leaks a little.
+set_tests_properties(gpu PROPERTIES
+  ENVIRONMENT "MESA_SHADER_CACHE_DIR=${PROJECT_BINARY_DIR}/shader-cache;ASAN_OPTIONS=detect_leaks=0")
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set_source_files_properties(kernels/emulated_avx_vnni.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON

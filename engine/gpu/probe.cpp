@@ -33,7 +33,10 @@ Results results_on_cpu(const Operands& operands) {
 std::vector<Operands> random_operands(uint32_t seed, int reach) {
   std::mt19937 random(seed);
   const auto number = [&](int exponent) {
-    const auto kept = static_cast<uint32_t>(random() & random() & (random() % 2 == 0 ? random() : ~0U));
+    uint32_t kept = ~0U;
+    for (auto thinnings = 2 + random() % 2; thinnings > 0; --thinnings) {
+      kept &= static_cast<uint32_t>(random());
+    }
     const uint32_t mantissa = (random() % 4 == 0 ? ~kept : kept) & 0x807FFFFFU;
     return std::ldexp(std::bit_cast<float>(mantissa | 0x3F800000U), exponent);
   };

@@ -1,5 +1,5 @@
-// How one KV head's keys and values lie in memory. Both are strips, as in layout.h: the keys with positions
-// as rows, and the values with positions as columns.
+// How one KV head's keys and values lie in memory. Both are strips, much as in layout.h: the keys with
+// positions as rows, and the values with positions as columns.
 //
 //         keys, for each 32 positions          values, for each 32 channels and then each 32 positions
 //   f16   [head_size][32 positions]            [32 positions][32 channels]

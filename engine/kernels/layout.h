@@ -1,6 +1,7 @@
 // How weights lie in memory for the kernels: output rows side by side, one per vector lane.
 //
-// A matrix is a sequence of strips of 32 rows. A float strip is [column][32 rows].
+// A matrix is a sequence of strips of 32 rows. A float strip is [even columns][32 rows] and then the same for
+// the odd ones, since a Zen 3 reads two streams a sixth faster than one.
 // A quantised strip is two panels of 16 rows, and a panel is a sequence of groups of 1 or 8 blocks:
 //
 //   group: f16 or int8 scale[16 rows], f16 minimum[16 rows] if any, then its blocks

@@ -88,7 +88,8 @@ void repack_floats(const std::byte* file_rows, size_t rows, size_t columns, std:
       for (size_t row = 0; row < count; ++row) {
         const std::byte* source = file_rows + (first + row) * columns * Bytes;
         for (size_t column = start; column < end; ++column) {
-          std::memcpy(strips + (column * strip_rows + row) * Bytes, source + column * Bytes, Bytes);
+          const size_t place = column % 2 * ((columns + 1) / 2) + column / 2;
+          std::memcpy(strips + (place * strip_rows + row) * Bytes, source + column * Bytes, Bytes);
         }
       }
     }

@@ -22,7 +22,9 @@ void stage_weight(uint index, float weight) {
 void stage_weights(WideWords strip, uint first, uint count) {
   const uint per_load = type == f32 ? 4 : 8;
   for (uint i = gl_LocalInvocationIndex * per_load; i < count * strip_rows; i += stretch * per_load) {
-    const uvec4 words = strip.at[(first * strip_rows + i) / per_load];
+    const uint column = first + i / strip_rows;
+    const uint place = column % 2 * (columns / 2) + column / 2;
+    const uvec4 words = strip.at[(place * strip_rows + i % strip_rows) / per_load];
     [[unroll]] for (uint j = 0; j < 4; ++j) {
       if (type == f32) {
         stage_weight(i + j, uintBitsToFloat(words[j]));

@@ -7,8 +7,11 @@
 namespace bramble {
 namespace {
 
+// Weights lie in two halves, as layout.h says, and a KV cache simply as [columns][32].
+enum class Columns { in_halves, in_order };
+
 struct FloatStrip {
-  const void* weights;  // [columns][32]
+  const void* weights;
   size_t columns;
 };
 
@@ -20,7 +23,7 @@ inline const std::byte* in_next_window(const std::byte* address) {
   return address - offset + window + line % 4 * (window / 4) + line / 4 * line_bytes;
 }
 
-template <class Isa, WeightType Type, size_t Vectors, size_t Tokens>
+template <class Isa, WeightType Type, Columns Order, size_t Vectors, size_t Tokens>
 [[gnu::flatten, gnu::noinline]] void float_tile(const FloatStrip& strip, size_t first_row,
                                                 const float* const* inputs, float* out, size_t out_stride) {
   using Floats = typename Isa::Floats;
@@ -28,10 +31,14 @@ template <class Isa, WeightType Type, size_t Vectors, size_t Tokens>
   constexpr size_t stride = strip_rows * weight_bytes;
   const std::byte* weights = static_cast<const std::byte*>(strip.weights) + first_row * weight_bytes;
   Floats sums[Tokens][Vectors] = {};
-  for (size_t column = 0; column < strip.columns; ++column, weights += stride) {
+  constexpr bool has_halves = Order == Columns::in_halves;
+  // With halves, the steps lead into the second and back by turns.
+  auto step = static_cast<ptrdiff_t>(has_halves ? (strip.columns + 1) / 2 * stride : stride);
+  for (size_t column = 0; column < strip.columns; ++column) {
     for (size_t line = 0; line < stride; line += line_bytes) {
-      constexpr bool by_streams = Isa::prefers_streams && Tokens <= 4;
-      __builtin_prefetch(by_streams ? in_next_window(weights + line) : weights + line + prefetch_distance);
+      constexpr bool by_streams = Isa::prefers_streams && Tokens <= 4 && !has_halves;
+      constexpr size_t distance = prefetch_distance / (has_halves ? 2 : 1);
+      __builtin_prefetch(by_streams ? in_next_window(weights + line) : weights + line + distance);
     }
     Floats rows[Vectors];
     unrolled<Vectors>([&](auto v) {
@@ -42,6 +49,8 @@ template <class Isa, WeightType Type, size_t Vectors, size_t Tokens>
     });
     unrolled_grid<Vectors, Tokens>(
         [&](size_t v, size_t t) { sums[t][v] = fma_by<Isa>(rows[v], inputs[t][column], sums[t][v]); });
+    weights += step;
+    if constexpr (has_halves) step = ptrdiff_t{stride} - step;
   }
   unrolled_grid<Vectors, Tokens>(
       [&](size_t v, size_t t) { store(out + t * out_stride + first_row + v * Isa::lanes, sums[t][v]); });
@@ -56,14 +65,14 @@ consteval size_t float_tile_vectors(size_t tokens) {
 }
 
 // out[token * out_stride + row] for 32 rows.
-template <class Isa, WeightType Type>
+template <class Isa, WeightType Type, Columns Order = Columns::in_halves>
 void multiply_strip(const FloatStrip& strip, const float* const* inputs, size_t tokens, float* out,
                     size_t out_stride) {
   for_each_tile<Isa::float_tile_tokens>(tokens, [&](size_t first, auto size) {
     constexpr size_t vectors = float_tile_vectors<Isa>(size.value);
     for (size_t row = 0; row < strip_rows; row += vectors * Isa::lanes) {
-      float_tile<Isa, Type, vectors, size.value>(strip, row, inputs + first, out + first * out_stride,
-                                                 out_stride);
+      float_tile<Isa, Type, Order, vectors, size.value>(strip, row, inputs + first, out + first * out_stride,
+                                                        out_stride);
     }
   });
 }

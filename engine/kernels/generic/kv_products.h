@@ -27,7 +27,8 @@ class F16Products {
   void score(size_t slot, size_t positions, float* scores) const {
     for (size_t i = 0; i < positions; i += strip_rows) {
       const FloatStrip keys{cache_.keys + (slot + i) * cache_.head_size * 2, cache_.head_size};
-      multiply_strip<Isa, WeightType::f16>(keys, queries_, count_, scores + i, score_stride);
+      multiply_strip<Isa, WeightType::f16, Columns::in_order>(keys, queries_, count_, scores + i,
+                                                              score_stride);
     }
   }
 
@@ -37,7 +38,7 @@ class F16Products {
     for (size_t q = 0; q < count_; ++q) rows[q] = terms + q * score_stride;
     for (size_t i = 0; i < cache_.head_size; i += strip_rows) {
       const FloatStrip values{cache_.values + (i * cache_.capacity + slot * strip_rows) * 2, positions};
-      multiply_strip<Isa, WeightType::f16>(values, rows, count_, out + i, out_stride);
+      multiply_strip<Isa, WeightType::f16, Columns::in_order>(values, rows, count_, out + i, out_stride);
     }
   }
 

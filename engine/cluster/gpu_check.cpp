@@ -2,6 +2,7 @@
 
 #include "engine/cluster/deployment.h"
 #include "engine/cluster/membership/worker_group.h"
+#include "engine/formats/shapes.h"
 #include "engine/formats/synthetic.h"
 #include "engine/gpu/self_check.h"
 
@@ -10,26 +11,20 @@ namespace {
 
 // Its rows are longer than any shader takes in at once, and its batch has enough tokens to be grouped by
 // expert.
-ModelDescription tiny_mixture(WeightType type) {
-  ModelKeys keys;
-  keys.architecture = "qwen3moe";
-  keys.set_count("embedding_length", 2080);
-  keys.set_count("feed_forward_length", 32);
-  keys.set_count("block_count", 1);
-  keys.set_count("attention.head_count", 2);
-  keys.set_count("attention.head_count_kv", 1);
-  keys.set_count("attention.key_length", 32);
-  keys.set_count("vocab_size", 61);
-  keys.set_count("expert_count", 4);
-  keys.set_count("expert_used_count", 2);
-  keys.set_count("context_length", 64);
-  keys.set_number("attention.layer_norm_rms_epsilon", 1e-5);
-  return synthetic_model(std::move(keys), type);
-}
+constexpr KnownShape tiny_mixture{.architecture = "qwen3moe",
+                                  .width = 2080,
+                                  .ffn_width = 32,
+                                  .layers = 1,
+                                  .heads = 2,
+                                  .kv_heads = 1,
+                                  .head_size = 32,
+                                  .vocab_size = 61,
+                                  .experts = 4,
+                                  .experts_used = 2};
 
 std::vector<std::byte> tiny_logits(WeightType type, KvType kv_type, std::shared_ptr<gpu::Device> device) {
   constexpr size_t batch = 12;
-  const ModelDescription model = tiny_mixture(type);
+  const ModelDescription model = synthetic_model(keys_of_shape(tiny_mixture), type);
   WorkerGroup group({.threads = 1, .kernels = &scalar_kernels, .gpu = std::move(device)});
   Deployment deployment(group, model,
                         {.context = batch + 1, .batch_size = batch, .kv_type = kv_type, .is_quiet = true});

@@ -9,15 +9,6 @@
 namespace bramble {
 namespace {
 
-struct KnownShape {
-  std::string_view name;
-  std::string_view architecture;
-  size_t width, ffn_width, layers, heads, kv_heads, head_size, vocab_size;
-  size_t experts = 0;
-  size_t experts_used = 0;
-  void (*add_keys)(ModelKeys& keys) = nullptr;
-};
-
 template <size_t ValueHeads>
 void add_qwen35_keys(ModelKeys& keys) {
   keys.set_count("rope.dimension_count", 64);
@@ -88,20 +79,24 @@ ModelKeys keys_of_shape(std::string_view name) {
     throw ModelError(fmt::format("there is no shape {}; choose from {}", quote(name),
                                  list_names(known_shapes, &KnownShape::name)));
   }
+  return keys_of_shape(*known);
+}
+
+ModelKeys keys_of_shape(const KnownShape& shape) {
   ModelKeys keys;
-  keys.architecture = known->architecture;
-  keys.set_count("embedding_length", known->width);
-  keys.set_count("feed_forward_length", known->ffn_width);
-  keys.set_count("block_count", known->layers);
-  keys.set_count("attention.head_count", known->heads);
-  keys.set_count("attention.head_count_kv", known->kv_heads);
-  keys.set_count("attention.key_length", known->head_size);
-  keys.set_count("vocab_size", known->vocab_size);
-  keys.set_count("expert_count", known->experts);
-  keys.set_count("expert_used_count", known->experts_used);
+  keys.architecture = shape.architecture;
+  keys.set_count("embedding_length", shape.width);
+  keys.set_count("feed_forward_length", shape.ffn_width);
+  keys.set_count("block_count", shape.layers);
+  keys.set_count("attention.head_count", shape.heads);
+  keys.set_count("attention.head_count_kv", shape.kv_heads);
+  keys.set_count("attention.key_length", shape.head_size);
+  keys.set_count("vocab_size", shape.vocab_size);
+  keys.set_count("expert_count", shape.experts);
+  keys.set_count("expert_used_count", shape.experts_used);
   keys.set_count("context_length", 131072);
   keys.set_number("attention.layer_norm_rms_epsilon", 1e-5);
-  if (known->add_keys != nullptr) known->add_keys(keys);
+  if (shape.add_keys != nullptr) shape.add_keys(keys);
   return keys;
 }
 

@@ -106,11 +106,13 @@ MemoryNeed memory_need(const ModelConfig& config, const Slice& slice) {
 
 Plan within_memory(const ModelConfig& config, std::span<const NodeFacts> nodes, const Plan& wanted,
                    size_t preferred_context) {
-  for (const size_t context :
-       {std::max(preferred_context, useful_context), useful_context, smallest_default_context}) {
-    const size_t tried = config.context > 0 ? config.context : std::min(context, config.spec.trained_context);
-    if (auto plan = squeeze(config, nodes, wanted, tried, preferred_context)) return *plan;
-    if (config.context > 0) break;
+  std::vector<size_t> contexts{config.context};
+  if (config.context == 0) {
+    contexts = {std::max(preferred_context, useful_context), useful_context, smallest_default_context};
+    for (size_t& context : contexts) context = std::min(context, config.spec.trained_context);
+  }
+  for (const size_t context : contexts) {
+    if (auto plan = squeeze(config, nodes, wanted, context, preferred_context)) return *plan;
   }
   return with_gpu_layers(config, nodes, wanted, preferred_context);
 }

@@ -34,7 +34,7 @@ struct Arithmetic {
 // A shader with its own constants, which are numbered from 3, after those of Arithmetic.
 struct Program {
   const Shader& shader;
-  std::array<uint32_t, 14> constants{};
+  std::array<uint32_t, 15> constants{};
 };
 
 struct Groups {

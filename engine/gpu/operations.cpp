@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "engine/kernels/multiples.h"
 #include "engine/kernels/repack.h"
 
 namespace bramble::gpu {
@@ -10,7 +11,9 @@ namespace {
 
 // As in the shaders.
 constexpr size_t tile_items = 16;
-constexpr size_t tile_rows = 64;
+constexpr size_t tile_rows = 128;
+constexpr size_t items_per_thread = 8;
+constexpr size_t input_columns_per_group = 128;
 constexpr size_t queries_per_group = 4;
 constexpr size_t logits_per_group = 256;
 
@@ -20,10 +23,6 @@ constexpr size_t least_items_for_tiles = 5;
 // Rough costs beside a multiply-add of bytes, for Device::count_work.
 constexpr double work_of_float = 4;
 constexpr double work_of_read_byte = 8;
-
-constexpr size_t groups_for(size_t count, size_t per_group) {
-  return (count + per_group - 1) / per_group;
-}
 
 Program quantized_program(const Shader& shader, WeightType type) {
   const Layout layout = layout_of(type);
@@ -40,6 +39,12 @@ Program quantized_program(const Shader& shader, WeightType type) {
 
 Program cache_program(const Shader& shader, const KvHeads& cache) {
   return {shader, {cache.type == KvType::q8}};
+}
+
+size_t items_per_tile(const Matrix& matrix, const Items& items) {
+  if (items.choices != 0) return items.tiles != 0 ? tile_items : 1;
+  if (items.count < least_items_for_tiles) return 1;
+  return is_quantized(matrix.type) && items.count > tile_items ? 2 * tile_items : tile_items;
 }
 
 size_t most_tiles(size_t items, size_t experts) {
@@ -61,10 +66,10 @@ void make_input(Device& device, Address source, size_t rows, size_t columns, Add
                 const Gate& gate, const Input& input) {
   const struct {
     Address source, weights, gated, values, blocks;
-    Count gated_stride;
+    Count columns, gated_stride;
     Gating gating;
-  } arguments{source, weights, gate.values, input.values, input.blocks, gate.stride, gate.gating};
-  device.run({make_input_shader}, arguments, {columns / block_size, rows});
+  } arguments{source, weights, gate.values, input.values, input.blocks, columns, gate.stride, gate.gating};
+  device.run({make_input_shader}, arguments, {divide_up(columns, input_columns_per_group), rows});
 }
 
 void inverse_rms(Device& device, Address source, size_t rows, const RmsParts& parts, float epsilon,
@@ -79,9 +84,7 @@ void inverse_rms(Device& device, Address source, size_t rows, const RmsParts& pa
 
 void multiply(Device& device, const Matrix& matrix, const Input& input, const Items& items, Address outputs) {
   const bool is_float = !is_quantized(matrix.type);
-  const bool has_tiles =
-      items.choices != 0 ? items.tiles != 0 : is_float || items.count >= least_items_for_tiles;
-  const size_t per_tile = has_tiles ? tile_items : 1;
+  const size_t per_tile = items_per_tile(matrix, items);
   const struct {
     Address weights, biases, inputs, inverse_rms, outputs, choices, tiles;
     Count rows, columns, strip_bytes, items, items_per_input, items_per_tile;
@@ -101,18 +104,21 @@ void multiply(Device& device, const Matrix& matrix, const Input& input, const It
               per_tile,
               code_table_of(matrix.type).unit};
   const auto run = [&](const Program& program, size_t rows_per_group) {
-    const size_t tiles = items.tiles != 0 ? items.tile_count : groups_for(items.count, per_tile);
-    device.run(program, arguments, {tiles, groups_for(matrix.rows, rows_per_group)});
+    const size_t tiles = items.tiles != 0 ? items.tile_count : divide_up(items.count, per_tile);
+    device.run(program, arguments, {tiles, divide_up(matrix.rows, rows_per_group)});
   };
   if (is_float) {
-    run({multiply_floats_shader, {static_cast<uint32_t>(matrix.type)}}, strip_rows);
-  } else if (has_tiles) {
-    run(quantized_program(multiply_tile_shader, matrix.type), tile_rows);
+    const Shader& shader = per_tile > 1 ? multiply_floats_tile_shader : multiply_floats_one_shader;
+    run({shader, {static_cast<uint32_t>(matrix.type)}}, strip_rows);
+  } else if (per_tile > 1) {
+    Program program = quantized_program(multiply_tile_shader, matrix.type);
+    program.constants.back() = Count(per_tile / items_per_thread).value;
+    run(program, tile_rows);
   } else {
     run(quantized_program(multiply_one_shader, matrix.type), panel_rows);
   }
   const auto products = static_cast<double>(items.count * matrix.rows * matrix.columns);
-  const auto bytes = static_cast<double>(groups_for(items.count, per_tile) *
+  const auto bytes = static_cast<double>(divide_up(items.count, per_tile) *
                                          file_bytes(matrix.type, matrix.rows * matrix.columns));
   device.count_work(std::max(products * (is_float ? work_of_float : 1), bytes * work_of_read_byte));
 }
@@ -132,34 +138,37 @@ size_t tile_bytes(size_t items, size_t experts) {
   return most_tiles(items, experts) * tile_items * sizeof(uint32_t);
 }
 
-void store_kv(Device& device, const KvHeads& cache, size_t position, size_t tokens, Address keys,
-              Address values) {
+void store_kv(Device& device, const KvHeads& cache, size_t position, size_t tokens, const Rotation& keys,
+              Address values, Address value_inverse_rms) {
   const struct {
-    Address keys, values, cache;
+    Rotation keys;
+    Address values, value_inverse_rms, cache;
     Count size, capacity, position;
-  } arguments{keys, values, cache.memory, cache.head_size, cache.capacity, position};
+  } arguments{keys, values, value_inverse_rms, cache.memory, cache.head_size, cache.capacity, position};
   device.run(cache_program(store_kv_shader, cache), arguments, {cache.heads, tokens});
 }
 
 size_t attention_bytes_per_token(size_t heads, size_t head_size, size_t positions) {
-  return heads * groups_for(positions, attention_segment) * (head_size + 2) * sizeof(float);
+  return heads * divide_up(positions, attention_segment) * (head_size + 2) * sizeof(float);
 }
 
 void attend(Device& device, const KvHeads& cache, const Queries& queries, Address scratch,
-            size_t scratch_bytes, Address results) {
+            size_t scratch_bytes, const Input& results) {
   const size_t unseen =
       queries.window > 0 ? std::max(queries.position + 1, queries.window) - queries.window : 0;
   const size_t first_segment = unseen / attention_segment;
   const size_t positions = queries.position + queries.tokens - first_segment * attention_segment;
-  const size_t segments = groups_for(positions, attention_segment);
+  const size_t segments = divide_up(positions, attention_segment);
   const size_t most_tokens =
       scratch_bytes / attention_bytes_per_token(queries.heads, cache.head_size, positions);
+  const size_t columns = queries.heads * cache.head_size;
   const size_t sharing_heads = queries.heads / cache.heads;
   for (size_t first = 0; first < queries.tokens; first += most_tokens) {
     const size_t tokens = std::min(most_tokens, queries.tokens - first);
-    const size_t done = first * queries.heads * cache.head_size * sizeof(float);
+    const size_t done = first * columns * sizeof(float);
+    const Input own = results.from_row(first, columns);
     const struct {
-      Address cache, queries, parts, sinks, gates, results;
+      Address cache, queries, parts, sinks, gates, results, result_blocks;
       Count size, capacity, heads, heads_per_kv_head, tokens, position, window, skips_first, first_segment,
           segments;
     } arguments{cache.memory,
@@ -167,7 +176,8 @@ void attend(Device& device, const KvHeads& cache, const Queries& queries, Addres
                 scratch,
                 queries.sinks,
                 queries.gates != 0 ? queries.gates + 2 * done : 0,
-                results + done,
+                own.values,
+                own.blocks,
                 cache.head_size,
                 cache.capacity,
                 queries.heads,
@@ -179,15 +189,18 @@ void attend(Device& device, const KvHeads& cache, const Queries& queries, Addres
                 first_segment,
                 segments};
     device.run(cache_program(attend_shader, cache), arguments,
-               {groups_for(tokens * sharing_heads, queries_per_group), segments, cache.heads});
-    device.run({merge_segments_shader}, arguments, {queries.heads, tokens});
-    device.count_work(work_of_float *
-                      static_cast<double>(2 * tokens * queries.heads * cache.head_size * positions));
+               {divide_up(tokens * sharing_heads, queries_per_group), segments, cache.heads});
+    device.run({merge_segments_shader}, arguments, {divide_up(columns, input_columns_per_group), tokens});
+    device.count_work(work_of_float * static_cast<double>(2 * tokens * columns * positions));
   }
 }
 
-void rotate(Device& device, const Rotation& rotation, size_t tokens, size_t heads) {
-  device.run({rotate_shader}, rotation, {heads, tokens});
+void rotate(Device& device, const Rotation& rotation, size_t tokens, size_t heads, Address results) {
+  const struct {
+    Rotation rotation;
+    Address results;
+  } arguments{rotation, results};
+  device.run({rotate_shader}, arguments, {heads, tokens});
 }
 
 void route(Device& device, const Routing& routing, size_t tokens) {
@@ -203,7 +216,7 @@ void add(Device& device, const Addition& addition, size_t tokens, size_t width) 
 }
 
 void scale_logits(Device& device, const LogitScaling& scaling, size_t rows) {
-  device.run({scale_logits_shader}, scaling, {groups_for(scaling.count.value, logits_per_group), rows});
+  device.run({scale_logits_shader}, scaling, {divide_up(scaling.count.value, logits_per_group), rows});
 }
 
 }  // namespace bramble::gpu

@@ -71,9 +71,17 @@ struct KvHeads {
   KvType type;
 };
 
-// Both are [tokens][heads][head_size].
-void store_kv(Device& device, const KvHeads& cache, size_t position, size_t tokens, Address keys,
-              Address values);
+// A head's norm, scale and RoPE, as shaders/rotation.glsl takes them.
+struct Rotation {
+  Address source, inverse_rms, weights, scales, cosines, sines;
+  Count size, stride, pairs, are_pairs_adjacent;
+  float scale = 1;
+};
+void rotate(Device& device, const Rotation& rotation, size_t tokens, size_t heads, Address results);
+
+// The values are [tokens][heads][head_size], and each head may have a factor.
+void store_kv(Device& device, const KvHeads& cache, size_t position, size_t tokens, const Rotation& keys,
+              Address values, Address value_inverse_rms);
 
 struct Queries {
   Address values;   // [tokens][heads][head_size]
@@ -88,17 +96,10 @@ struct Queries {
 
 // The scratch has room for at least one token. With more, more tokens run at once.
 void attend(Device& device, const KvHeads& cache, const Queries& queries, Address scratch,
-            size_t scratch_bytes, Address results);
+            size_t scratch_bytes, const Input& results);
 size_t attention_bytes_per_token(size_t heads, size_t head_size, size_t positions);
 
 // The rest are the arguments of one shader each, as it takes them.
-
-struct Rotation {
-  Address source, inverse_rms, weights, scales, cosines, sines, results;
-  Count size, stride, pairs, are_pairs_adjacent;
-  float scale = 1;
-};
-void rotate(Device& device, const Rotation& rotation, size_t tokens, size_t heads);
 
 struct Routing {
   Address logits, biases, choice_biases, expert_scales, choices, weights;

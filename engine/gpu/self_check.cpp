@@ -120,8 +120,8 @@ void SelfCheck::check_attention(KvType type) {
   const size_t scratch_bytes = 2 * attention_bytes_per_token(heads, size, capacity);
   attend(device_, {memory_.put(cache), 1, size, capacity, type},
          {source_, position, query_tokens, heads, window, false, source_}, memory_.take(scratch_bytes),
-         scratch_bytes, results_);
-  expect(type == KvType::q8 ? "attention over a q8 cache" : "attention", results_, expected);
+         scratch_bytes, input_);
+  expect(type == KvType::q8 ? "attention over a q8 cache" : "attention", input_.values, expected);
 }
 
 }  // namespace

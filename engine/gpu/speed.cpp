@@ -55,13 +55,14 @@ Speed measure_speed(Device& device, WeightType type) {
       }
     });
   };
+  const Input attended{outputs, weights + trial_weight_bytes / 2};
   constexpr size_t heads = 32, head_size = 128, positions = 2 * attention_segment;
   const double attended_tokens_per_second = rate_of(device, [&](size_t tokens) {
     constexpr size_t most = 32;
     for (size_t done = 0; done < tokens; done += most) {
       const size_t count = std::min(tokens, most);
       attend(device, {weights, heads / 4, head_size, positions, KvType::f16},
-             {input.values, positions - count, count, heads}, scratch, trial_scratch_bytes, outputs);
+             {input.values, positions - count, count, heads}, scratch, trial_scratch_bytes, attended);
     }
   });
   return {strips_per_second(1) * static_cast<double>(bytes),

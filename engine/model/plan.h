@@ -8,17 +8,10 @@
 #include <span>
 #include <vector>
 
+#include "engine/kernels/multiples.h"
 #include "engine/spec/tensor_table.h"
 
 namespace bramble {
-
-constexpr size_t divide_up(size_t value, size_t unit) {
-  return (value + unit - 1) / unit;
-}
-
-constexpr size_t round_up(size_t value, size_t unit) {
-  return divide_up(value, unit) * unit;
-}
 
 struct Range {
   size_t begin = 0;

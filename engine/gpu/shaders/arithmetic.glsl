@@ -77,6 +77,10 @@ float times(float a, float b) {
   return result;
 }
 
+vec2 times(vec2 a, vec2 b) {
+  return vec2(times(a.x, b.x), times(a.y, b.y));
+}
+
 float plus(float a, float b) {
   float result = a + b;
   if (!keeps_subnormals && !(is_tame(a) && is_tame(b))) result = soft_fma(a, 1, b);

@@ -6,7 +6,6 @@
 
 layout(local_size_x = segment_positions) in;
 
-const uint max_head_size = 512;
 const uint lanes = 16;
 
 // A product's inputs: the queries, and then the softmax terms.
@@ -45,23 +44,29 @@ void prepare_inputs(uint blocks) {
   }
 }
 
-// One after the other, with the f16s that lie `stride` bytes apart from `place` on.
-vec4 multiply_halves(uint place, uint stride, uint first, uint end) {
+// One after the other, with the f16s of one lane of a strip, which starts at `place`.
+vec4 multiply_halves(uint place, uint first, uint end) {
+  const uint stride = 2 * strip_rows;
   vec4 sums = vec4(0);
-  if (is_wild) {
-    for (uint i = first; i < end; ++i) {
-      sums = fused(from_f16(load_half(head, place + i * stride)), inputs[i], sums);
+  // A block's loads are in flight together. The cache has room for a whole one, but past the range it may
+  // hold anything.
+  for (uint done = first / block_size * block_size; done < end; done += block_size) {
+    Words words = words_at(head, (place & ~3u) + done * stride);
+    uint halves[block_size];
+    [[unroll]] for (uint i = 0; i < block_size; ++i) { halves[i] = words.at[i * stride / 4]; }
+    if (done < first || done + block_size > end) {
+      [[unroll]] for (uint i = 0; i < block_size; ++i) {
+        if (done + i - first >= end - first) halves[i] = 0;
+      }
     }
-    return sums;
-  }
-  // Eight loads are in flight together. Outside the range, the inputs are zero.
-  for (uint i = first / 8 * 8; i < end; i += 8) {
-    float weights[8];
-    [[unroll]] for (uint j = 0; j < 8; ++j) {
-      weights[j] = from_f16(load_half(head, place + clamp(i + j, first, end - 1) * stride));
+    [[unroll]] for (uint i = 0; i < block_size; ++i) {
+      sums = tame_fma(from_f16(halves[i] >> place % 4 * 8 & 0xFFFF), inputs[done + i], sums);
     }
-    [[unroll]] for (uint j = 0; j < 8; ++j) { sums = tame_fma(weights[j], inputs[i + j], sums); }
   }
+  if (!is_wild) return sums;
+  sums = vec4(0);
+  for (uint i = first; i < end; ++i)
+    sums = fused(from_f16(load_half(head, place + i * stride)), inputs[i], sums);
   return sums;
 }
 
@@ -87,7 +92,7 @@ vec4 add_block(uint block, uint place, uint stride, float scale, vec4 sums) {
 }
 
 vec4 score(uint slot) {
-  if (!is_q8) return multiply_halves(key_place(slot, 0), 2 * strip_rows, 0, size);
+  if (!is_q8) return multiply_halves(key_place(slot, 0), 0, size);
   vec4 sums = vec4(0);
   for (uint block = 0; block < head_blocks(); ++block) {
     const float scale = from_f16(load_half(head, key_scale_place(slot, block)));
@@ -98,7 +103,7 @@ vec4 score(uint slot) {
 
 // `first` and `end` count from the segment's start, which lies at `slot`.
 vec4 weigh(uint slot, uint channel, uint first, uint end) {
-  if (!is_q8) return multiply_halves(value_place(slot, channel), 2 * strip_rows, first, end);
+  if (!is_q8) return multiply_halves(value_place(slot, channel), first, end);
   vec4 sums = vec4(0);
   for (uint block = first / block_size; block * block_size < end; ++block) {
     sums = add_block(block, value_place(slot + block * block_size, channel), 4 * strip_rows, 1, sums);

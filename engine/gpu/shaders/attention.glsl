@@ -11,6 +11,7 @@ layout(push_constant) uniform Arguments {
   Floats sinks;    // [heads], or none
   Floats gates;    // [tokens][heads][2 * size], of which the first halves are the gates; or none
   Floats results;  // [tokens][heads][size]
+  Blocks result_blocks;
   uint size;
   uint capacity;
   uint heads;

@@ -3,6 +3,7 @@
 
 layout(constant_id = 3) const bool is_q8 = false;
 
+const uint max_head_size = 512;
 const uint key_group_bytes = 2 * panel_rows + 8 * line_bytes;
 
 uint head_blocks() {

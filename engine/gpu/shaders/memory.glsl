@@ -24,6 +24,9 @@ layout(buffer_reference, std430, buffer_reference_align = 4) buffer Floats {
 layout(buffer_reference, std430, buffer_reference_align = 4) buffer Words {
   uint at[];
 };
+layout(buffer_reference, std430, buffer_reference_align = 8) buffer WordPairs {
+  uvec2 at[];
+};
 layout(buffer_reference, std430, buffer_reference_align = 16) buffer WideWords {
   uvec4 at[];
 };
@@ -52,10 +55,6 @@ uint load_half(Words memory, uint offset) {
 // Loads from it at constant indices need no more arithmetic.
 Words words_at(Words memory, uint offset) {
   return Words(uint64_t(memory) + offset);
-}
-
-int load_int8(Words memory, uint offset) {
-  return bitfieldExtract(int(memory.at[offset / 4]), int(offset % 4 * 8), 8);
 }
 
 uint divide_up(uint value, uint unit) {

@@ -3,43 +3,52 @@
 #version 460
 #include "quantized.glsl"
 
-const uint lanes = 16;
 const uint stretch = 64;  // blocks
-layout(local_size_x = panel_rows, local_size_y = lanes) in;
+layout(local_size_x = panel_rows / 4, local_size_y = stretch) in;
 
 shared vec2 terms[stretch][panel_rows];
 shared vec2 minimum_terms[has_minimum ? stretch : 1][panel_rows];
-shared bool is_wild[panel_rows];
+shared bool is_wild;
 
 void main() {
   const uint item = gl_WorkGroupID.x;
-  const uint own = gl_LocalInvocationID.x;
+  const uint thread = gl_LocalInvocationIndex;
+  const uint four = 4 * gl_LocalInvocationID.x;
   const uint lane = gl_LocalInvocationID.y;
-  const uint row = gl_WorkGroupID.y * panel_rows + own;
+  const uint first_row = gl_WorkGroupID.y * panel_rows;
   const uint blocks = columns / block_size;
-  Words panel = panel_of(item, row);
+  const uint64_t panel = panel_of(item, first_row);
+  PackedBlocks next = load_blocks(panel, four, min(lane, blocks - 1));
+  InputBlock next_value = load_input(item, min(lane, blocks - 1));
   fill_table();
-  if (lane == 0) is_wild[own] = false;
+  if (thread == 0) is_wild = false;
   float sum = 0;
   for (uint first = 0; first < blocks; first += stretch) {
-    barrier();
-    // With no branch between them, all the loads are in flight together.
-    bool all_tame = true;
-    [[unroll]] for (uint turn = 0; turn < stretch; turn += lanes) {
-      const uint index = min(first + turn + lane, blocks - 1);
-      const WeightBlock weight = load_block(panel, row, index);
-      const InputBlock value = load_input(item, index);
-      const vec4 both = block_terms(weight, value, false);
-      terms[turn + lane][own] = both.xy;
-      if (has_minimum) minimum_terms[turn + lane][own] = both.zw;
-      all_tame = all_tame && is_tame(weight) && is_tame(value);
+    const PackedBlocks own_blocks = next;
+    const InputBlock value = next_value;
+    if (first + stretch + lane < blocks) {
+      next = load_blocks(panel, four, first + stretch + lane);
+      next_value = load_input(item, first + stretch + lane);
     }
-    if (!all_tame) is_wild[own] = true;
     barrier();
-    const uint count = lane == 0 ? min(stretch, blocks - first) : 0;
-    for (uint i = 0; i < count; ++i) {
-      sum = add_tame_terms(vec4(terms[i][own], minimum_terms[has_minimum ? i : 0][own]), sum);
+    bool all_tame = is_tame(value);
+    [[unroll]] for (uint own = 0; own < 4; ++own) {
+      const WeightBlock weight = unpack(own_blocks, own);
+      const vec4 both = first + lane < blocks ? block_terms(weight, value, false) : vec4(0);
+      terms[lane][four + own] = both.xy;
+      if (has_minimum) minimum_terms[lane][four + own] = both.zw;
+      all_tame = all_tame && is_tame(weight);
+    }
+    if (!all_tame) is_wild = true;
+    barrier();
+    const uint count = thread < panel_rows ? min(stretch, blocks - first) : 0;
+    for (uint done = 0; done < count; done += 16) {
+      [[unroll]] for (uint i = 0; i < 16; ++i) {
+        sum = add_tame_terms(vec4(terms[done + i][thread], minimum_terms[has_minimum ? done + i : 0][thread]),
+                             sum);
+      }
     }
   }
-  if (lane == 0 && row < rows) finish(item, row, is_wild[own] ? careful_product(item, row) : sum);
+  const uint row = first_row + thread;
+  if (thread < panel_rows && row < rows) finish(item, row, is_wild ? careful_product(item, row) : sum);
 }

@@ -1,4 +1,4 @@
-// What the three products share. An item is one row of the output: a token, or a token's use of one expert.
+// What the products share. An item is one row of the output: a token, or a token's use of one expert.
 // The groups are [tiles of items][runs of the matrix's rows], so that neighbours read the same weights.
 #include "arithmetic.glsl"
 

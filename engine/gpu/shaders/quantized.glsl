@@ -27,6 +27,15 @@ void fill_table() {
   if (has_table && i < 16) table[i] = uvec4(table_0, table_1, table_2, table_3)[i / 4] >> (i % 4 * 8) & 0xFF;
 }
 
+// One block of four neighbouring rows, as it lies in memory. Unpacking is apart from loading, so that a
+// thread can work on one block while the next is on its way.
+struct PackedBlocks {
+  uvec4 lines[8];
+  uvec2 scales;
+  uvec2 minimums;
+  uvec2 sub_scales;
+};
+
 struct WeightBlock {
   uvec4 codes[2];
   float scale;
@@ -35,48 +44,63 @@ struct WeightBlock {
   ivec2 half_minimums;
 };
 
-Words panel_of(uint item, uint row) {
-  return Words(strip_of(item, row) + row % strip_rows / panel_rows * (strip_bytes / 2));
+uint64_t panel_of(uint item, uint row) {
+  return strip_of(item, row) + row % strip_rows / panel_rows * (strip_bytes / 2);
 }
 
-uint plane_bits(Words lines, uint width, uint at, uint quad) {
-  const uint word = lines.at[(at + quad * width / 8) * panel_rows];
+PackedBlocks load_blocks(uint64_t panel, uint row, uint index) {
+  const uint four = row % panel_rows / 4;
+  const uint64_t group = panel + index / group_blocks * (header_bytes + group_blocks * block_bytes);
+  const uint64_t start = group + (header_bytes + index % group_blocks * block_bytes);
+  PackedBlocks blocks;
+  [[unroll]] for (uint i = 0; i < 8; ++i) {
+    blocks.lines[i] = i < bits ? WideWords(start + sub_scale_bytes + 16 * four).at[4 * i] : uvec4(0);
+  }
+  blocks.scales = has_exponent ? uvec2(Words(group).at[four]) : WordPairs(group).at[four];
+  blocks.minimums = has_minimum ? WordPairs(group).at[4 + four] : uvec2(0);
+  blocks.sub_scales = uvec2(sub_scale_bytes > 0 ? Words(start).at[four] : 0,
+                            sub_scale_bytes > panel_rows ? Words(start).at[4 + four] : 0);
+  return blocks;
+}
+
+uint plane_bits(PackedBlocks blocks, uint own, uint width, uint at, uint quad) {
+  const uint word = blocks.lines[(at + quad * width / 8) % 8][own];
   return (word >> (quad * width % 8) & 0x01010101 * ((1 << width) - 1)) << at;
 }
 
-uint quad_codes(Words lines, uint quad) {
-  uint word = plane_bits(lines, low_bits, 0, quad);
-  if (bits > low_bits) word |= plane_bits(lines, bits - low_bits, low_bits, quad);
+uint quad_codes(PackedBlocks blocks, uint own, uint quad) {
+  uint word = plane_bits(blocks, own, low_bits, 0, quad);
+  if (bits > low_bits) word |= plane_bits(blocks, own, bits - low_bits, low_bits, quad);
   if (!has_table) return word;
   return table[word & 15] | table[word >> 8 & 15] << 8 | table[word >> 16 & 15] << 16 |
          table[word >> 24] << 24;
 }
 
-WeightBlock load_block(Words panel, uint row, uint index) {
-  const uint lane = row % panel_rows;
-  const uint group = index / group_blocks * (header_bytes + group_blocks * block_bytes);
-  const uint start = group + header_bytes + index % group_blocks * block_bytes;
+float half_of(uvec2 halves, uint own) {
+  return from_f16(halves[own / 2] >> own % 2 * 16 & 0xFFFF);
+}
+
+// `own` is one of the four rows.
+WeightBlock unpack(PackedBlocks blocks, uint own) {
   WeightBlock block = WeightBlock(uvec4[](uvec4(0), uvec4(0)), 0, 0, ivec2(1), ivec2(0));
   [[unroll]] for (uint quad = 0; quad < 8; ++quad) {
-    block.codes[quad / 4][quad % 4] = quad_codes(words_at(panel, start + sub_scale_bytes + 4 * lane), quad);
+    block.codes[quad / 4][quad % 4] = quad_codes(blocks, own, quad);
   }
   if (has_exponent) {
-    const int exponent = load_int8(panel, group + lane);
+    const int exponent = bitfieldExtract(int(blocks.scales.x), int(8 * own), 8);
     block.scale = intBitsToFloat(max((exponent + 127) << 23, (exponent + 129) << 21));
     return block;
   }
-  block.scale = from_f16(load_half(panel, group + 2 * lane));
-  if (has_minimum) block.minimum = from_f16(load_half(panel, group + 2 * (panel_rows + lane)));
+  block.scale = half_of(blocks.scales, own);
+  if (has_minimum) block.minimum = half_of(blocks.minimums, own);
   if (group_blocks == 1) return block;
 
-  const int first = load_int8(panel, start + lane);
-  const ivec2 fields =
-      ivec2(first, sub_scale_bytes > panel_rows ? load_int8(panel, start + panel_rows + lane) : 0);
+  const ivec2 fields = bitfieldExtract(ivec2(blocks.sub_scales), int(8 * own), 8);
   if (!half_blocks) {
     block.scale *= fields.x;
     block.minimum *= fields.y;
   } else {
-    block.half_scales = odd_sub_scales ? ivec2(first << 1, first >> 3) & 30 | 1
+    block.half_scales = odd_sub_scales ? ivec2(fields.x << 1, fields.x >> 3) & 30 | 1
                         : has_minimum  ? fields & 15
                                        : fields;
     block.half_minimums = fields >> 4 & 15;
@@ -119,10 +143,11 @@ InputBlock load_input(uint item, uint index) {
 
 // For the rare row or input that is not tame.
 float careful_product(uint item, uint row) {
-  Words panel = panel_of(item, row);
+  const uint64_t panel = panel_of(item, row);
   float sum = 0;
   [[dont_unroll]] for (uint index = 0; index < columns / block_size; ++index) {
-    const vec4 terms = block_terms(load_block(panel, row, index), load_input(item, index), true);
+    const WeightBlock weight = unpack(load_blocks(panel, row, index), row % 4);
+    const vec4 terms = block_terms(weight, load_input(item, index), true);
     sum = fused(terms.x, terms.y, sum);
     if (has_minimum) sum = fused(terms.z, terms.w, sum);
   }

@@ -37,17 +37,16 @@ Parts parts_of(float x) {
   return Parts(mantissa << shift, max(field, 1) - 150 - shift);
 }
 
-// The mantissa is from 1 to 2^63, and its lowest bit is set if any lower one would be.
-float round_to_float(uint sign, uint64_t mantissa, int exponent) {
-  const uint high = uint(mantissa >> 32);
-  const int top = high > 0 ? 32 + findMSB(high) : findMSB(uint(mantissa));
-  mantissa <<= 62 - top;
+// The mantissa is from 1 to 2^31, and its lowest bit is set if any lower one would be.
+float round_to_float(uint sign, uint mantissa, int exponent) {
+  const int top = findMSB(mantissa);
+  mantissa <<= 30 - top;
   const int field = exponent + top + 127;
-  const int shift = 39 + max(0, 1 - field);
+  const int shift = 7 + max(0, 1 - field);
   if (field >= 255) return uintBitsToFloat(sign | infinity_bits);
-  if (shift > 63) return uintBitsToFloat(sign);
-  const uint64_t below_half = (1ul << (shift - 1)) - 1;
-  const uint kept = uint((mantissa + below_half + (mantissa >> shift & 1)) >> shift);
+  if (shift > 31) return uintBitsToFloat(sign);
+  const uint below_half = (1u << (shift - 1)) - 1;
+  const uint kept = (mantissa + below_half + (mantissa >> shift & 1)) >> shift;
   return uintBitsToFloat(sign | (kept + (uint(max(field, 1) - 1) << 23)));
 }
 
@@ -69,30 +68,37 @@ float soft_fma(float a, float b, float c) {
   const int exponent = max(product_exponent, addend_exponent);
   const int64_t sum = aligned(sign, uint64_t(x.mantissa) * y.mantissa << 13, exponent - product_exponent) +
                       aligned(sign_of(c), uint64_t(z.mantissa) << 37, exponent - addend_exponent);
-  return sum == 0 ? 0 : round_to_float(sum < 0 ? sign_bit : 0, uint64_t(abs(sum)), exponent);
+  if (sum == 0) return 0;
+  const uint64_t size = uint64_t(abs(sum));
+  const int excess = findMSB(uint(size >> 31)) + 1;
+  return round_to_float(sum < 0 ? sign_bit : 0, uint(aligned(0, size, excess)), exponent + excess);
 }
 
-// Vulkan lets this and the next be off by a few units, and no probe could show that they never are.
+// Vulkan lets the device's division and square root be off by a few units, and no probe could show that they
+// never are. So they only give estimates here. What is left of one fits 32 bits, and corrects it.
+
+// `rest` is what `estimate` leaves, and is less than one unit of it in size.
+uint with_sticky_bit(uint estimate, int rest) {
+  return 2 * estimate + sign(rest);
+}
+
 float divide(float a, float b) {
   if (!is_finite(a) || !is_finite(b) || is_zero(a) || is_zero(b)) return stand_in(a) / stand_in(b);
   const Parts x = parts_of(a), y = parts_of(b);
-  uint quotient = 0;
-  uint rest = x.mantissa;
-  for (uint digit = 0; digit < 4; ++digit) {
-    quotient = (quotient << 7) + (rest << 7) / y.mantissa;
-    rest = (rest << 7) % y.mantissa;
-  }
-  return round_to_float(sign_of(a) ^ sign_of(b), 2 * quotient + min(rest, 1), x.exponent - y.exponent - 29);
+  const float inverse = 1 / float(y.mantissa);
+  uint quotient = uint(float(x.mantissa) * inverse * (1 << 25));
+  quotient += int(round(int((x.mantissa << 25) - quotient * y.mantissa) * inverse));
+  const int rest = int((x.mantissa << 25) - quotient * y.mantissa);
+  return round_to_float(sign_of(a) ^ sign_of(b), with_sticky_bit(quotient, rest),
+                        x.exponent - y.exponent - 26);
 }
 
 float square_root(float a) {
   if (!is_finite(a) || is_zero(a) || sign_of(a) != 0) return sqrt(stand_in(a));
   const Parts x = parts_of(a);
-  const int shift = 28 + (x.exponent & 1);
-  const uint64_t square = uint64_t(x.mantissa) << shift;
-  uint root = 0;
-  for (uint bit = 1 << 26; bit > 0; bit >>= 1) {
-    if (uint64_t(root | bit) * (root | bit) <= square) root |= bit;
-  }
-  return round_to_float(0, 2 * root + (uint64_t(root) * root < square ? 1 : 0), (x.exponent - shift) / 2 - 1);
+  const int shift = 26 - (x.exponent & 1);
+  uint root = uint(sqrt(float(x.mantissa) * (1 << shift)));
+  root += int(round(int((x.mantissa << shift) - root * root) / float(2 * root)));
+  const int rest = int((x.mantissa << shift) - root * root);
+  return round_to_float(0, with_sticky_bit(root, rest), (x.exponent - shift) / 2 - 1);
 }

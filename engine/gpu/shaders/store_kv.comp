@@ -1,12 +1,14 @@
-// Rounds a key and a value as model/state/kv_format.cpp does, into the cache. The groups are [heads][tokens].
+// Prepares a key and a value, and rounds them into the cache as model/state/kv_format.cpp does.
 #version 460
 #include "elementwise.glsl"
+#include "rotation.glsl"
 
-const uint threads = 64;
+const uint threads = 128;
 layout(local_size_x = threads) in;
 layout(push_constant) uniform Arguments {
-  Floats keys;  // [tokens][heads][size]
-  Floats values;
+  Rotation keys;
+  Floats values;             // [tokens][heads][size]
+  Floats value_inverse_rms;  // [tokens][heads], or none
   uint64_t cache;
   uint size;
   uint capacity;
@@ -17,7 +19,8 @@ layout(push_constant) uniform Arguments {
 
 const uint half_nan = 0x7E00;
 const uint of_value = 16;
-shared uint largest[of_value + 1];  // magnitudes: of each block of the key, and of the whole value
+shared vec2 channels[max_head_size];  // of the key and of the value
+shared uint largest[of_value + 1];    // magnitudes: of each block of the key, and of the whole value
 
 uint to_f16(float value) {
   const uint magnitude = magnitude_of(value);
@@ -55,19 +58,21 @@ void store_q8(Words head, uint slot, uint i, float key, float value) {
 
 void main() {
   const uint thread = gl_LocalInvocationIndex;
-  const uint first = (gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x) * size;
+  const float inverse_rms = float_or(value_inverse_rms, own_head(), 1, values);
   if (thread <= of_value) largest[thread] = 0;
   barrier();
   for (uint i = thread; i < size; i += threads) {
-    if (is_q8) atomicMax(largest[i / block_size], magnitude_of(keys.at[first + i]));
-    atomicMax(largest[of_value], magnitude_of(values.at[first + i]));
+    const float value = values.at[own_head() * size + i];
+    channels[i] = vec2(rotated(keys, i), times(value, inverse_rms));
+    if (is_q8) atomicMax(largest[i / block_size], magnitude_of(channels[i].x));
+    atomicMax(largest[of_value], magnitude_of(channels[i].y));
   }
   barrier();
   Words head = head_in(cache, gl_WorkGroupID.x);
   const uint slot = (position + gl_WorkGroupID.y) % capacity;
   for (uint i = thread; i < (is_q8 ? head_blocks() * block_size : size); i += threads) {
-    const float key = i < size ? keys.at[first + i] : 0;
-    const float value = i < size ? values.at[first + i] : 0;
+    const float key = i < size ? channels[i].x : 0;
+    const float value = i < size ? channels[i].y : 0;
     if (is_q8) {
       store_q8(head, slot, i, key, value);
     } else {

@@ -22,16 +22,20 @@ void GpuAttention::run(const Batch& batch, GpuRows residual, size_t outputs) {
       {keys, stored, spec_.kv_heads, scratch.products[keys], size, parts_.vector(Role::key_norm)},
       {values, stored, spec_.kv_heads, scratch.products[spec_.value_is_key ? keys : values], size, 0,
        spec_.value_norm}};
-  prepare(batch, all);
-  if (own_cache_) {
-    gpu::store_kv(device, cache_.heads(), batch.position, stored, scratch.rotated[keys],
-                  scratch.rotated[values]);
-  }
+  find_factors(batch, all);
+  device.side_by_side([&] {
+    if (outputs > 0) {
+      gpu::rotate(device, rotation_of(batch, all[queries]), outputs, spec_.heads, scratch.rotated_queries);
+    }
+    if (own_cache_) {
+      gpu::store_kv(device, cache_.heads(), batch.position, stored, rotation_of(batch, all[keys]),
+                    all[values].source, inverse_rms_of(all[values]));
+    }
+  });
   if (outputs == 0) return;
 
-  const gpu::Address attended = scratch.products[keys];  // free by now
   gpu::attend(device, cache_.heads(),
-              {.values = scratch.rotated[queries],
+              {.values = scratch.rotated_queries,
                .position = batch.position + batch.tokens - outputs,
                .tokens = outputs,
                .heads = spec_.heads,
@@ -39,8 +43,7 @@ void GpuAttention::run(const Batch& batch, GpuRows residual, size_t outputs) {
                .skips_first = spec_.skips_first,
                .sinks = parts_.vector(Role::attention_sinks),
                .gates = spec_.output_gate ? scratch.products[queries] + size * sizeof(float) : 0},
-              scratch.segments, scratch.segment_bytes, attended);
-  gpu::make_input(device, attended, outputs, spec_.heads * size, 0, {}, scratch.inner);
+              scratch.segments, scratch.segment_bytes, scratch.inner);
   gpu::multiply(device, parts_.matrix(Role::attention_output, Role::attention_output_bias), scratch.inner,
                 {outputs}, scratch.output);
 }
@@ -57,7 +60,7 @@ void GpuAttention::project(const gpu::Input& input, size_t tokens, size_t output
   });
 }
 
-void GpuAttention::prepare(const Batch& batch, std::span<const Heads> all) const {
+void GpuAttention::find_factors(const Batch& batch, std::span<const Heads> all) const {
   gpu::Device& device = parts_.device();
   device.side_by_side([&] {
     for (const Heads& heads : all) {
@@ -72,29 +75,27 @@ void GpuAttention::prepare(const Batch& batch, std::span<const Heads> all) const
     }
     device.upload(parts_.scratch.query_scales, std::as_bytes(std::span(scales).first(batch.tokens)));
   });
-  device.side_by_side([&] {
-    for (const Heads& heads : all) {
-      if (heads.tokens > 0) gpu::rotate(device, rotation_of(batch, heads), heads.tokens, heads.count);
-    }
-  });
+}
+
+gpu::Address GpuAttention::inverse_rms_of(const Heads& heads) const {
+  return heads.has_norm ? parts_.scratch.head_rms[heads.kind] : 0;
 }
 
 gpu::Rotation GpuAttention::rotation_of(const Batch& batch, const Heads& heads) const {
   const GpuScratch& scratch = parts_.scratch;
   const RopeSpec& rope = parts_.spec.ropes[spec_.rope];
-  const size_t pairs = heads.kind == values ? 0 : rope.dimensions / 2;
+  const size_t pairs = rope.dimensions / 2;
   const size_t skipped = (batch.tokens - heads.tokens) * sizeof(float);
   return {.source = heads.source,
-          .inverse_rms = heads.has_norm ? scratch.head_rms[heads.kind] : 0,
+          .inverse_rms = inverse_rms_of(heads),
           .weights = heads.norm,
           .scales = heads.kind == queries && spec_.query_growth != 0 ? scratch.query_scales + skipped : 0,
           .cosines = scratch.cosines[spec_.rope] + skipped * pairs,
           .sines = scratch.sines[spec_.rope] + skipped * pairs,
-          .results = scratch.rotated[heads.kind],
           .size = spec_.head_size,
           .stride = heads.stride,
           .pairs = pairs,
-          .are_pairs_adjacent = heads.kind != values && rope.pairs == RopePairs::adjacent,
+          .are_pairs_adjacent = rope.pairs == RopePairs::adjacent,
           .scale = heads.kind == queries ? query_scale(spec_, 0) : 1};
 }
 

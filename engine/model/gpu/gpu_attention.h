@@ -29,7 +29,8 @@ class GpuAttention {
   };
 
   void project(const gpu::Input& input, size_t tokens, size_t outputs) const;
-  void prepare(const Batch& batch, std::span<const Heads> all) const;
+  void find_factors(const Batch& batch, std::span<const Heads> all) const;
+  gpu::Address inverse_rms_of(const Heads& heads) const;
   gpu::Rotation rotation_of(const Batch& batch, const Heads& heads) const;
 
   const GpuParts parts_;

@@ -60,8 +60,8 @@ GpuScratch::GpuScratch(const ModelConfig& config, gpu::Carver& memory) {
   for (size_t i = 0; i < products.size(); ++i) {
     products[i] = per_token(most.columns);
     head_rms[i] = per_token(most.heads);
-    rotated[i] = per_token(most.head_columns);
   }
+  rotated_queries = per_token(most.head_columns);
   for (const RopeSpec& rope : spec.ropes) {
     cosines.push_back(per_token(rope.dimensions / 2));
     sines.push_back(per_token(rope.dimensions / 2));

@@ -26,7 +26,8 @@ struct GpuScratch {
   gpu::Address output_rms;
 
   // Of the queries, the keys and the values.
-  std::array<gpu::Address, 3> head_rms, rotated;
+  std::array<gpu::Address, 3> head_rms;
+  gpu::Address rotated_queries;
   gpu::Address query_scales;
   std::vector<gpu::Address> cosines, sines;  // for each of the model's RoPEs
   gpu::Address segments;

@@ -64,7 +64,7 @@ class ValueRows {
 #pragma GCC unroll 16
       for (size_t line = 0; line < strip_rows * block_size; line += line_bytes) {
         if (line % (4 * strip_rows) < 4 * Vectors * Isa::lanes) {
-          __builtin_prefetch(block_ + line + prefetch_distance);
+          __builtin_prefetch(block_ + line + Isa::prefetch_distance);
         }
       }
       body(i);

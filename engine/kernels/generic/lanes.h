@@ -134,6 +134,8 @@ struct Lanes {
   using Ints = Vector<int32_t, Count>;
   using Words = Vector<uint32_t, Count>;
 
+  // Bytes ahead of the weights being read. Measured on a Zen 3.
+  static constexpr size_t prefetch_distance = 2048;
   // Whether its CPUs read several streams faster than one.
   static constexpr bool prefers_streams = false;
   // Whether the set has join_nibbles.
@@ -177,8 +179,13 @@ Floats fma_by(Floats a, Factor b, Floats c) {
   }
 }
 
-// Bytes ahead of the weights being read. Measured on a Zen 3 and a Zen 4.
-constexpr size_t prefetch_distance = 2048;
+// What to prefetch for `place`, which is `done` bytes into the first of a strip's two halves. Each half runs
+// on into the same one of the next strip.
+template <class Isa>
+const std::byte* ahead_in_two_streams(const std::byte* place, size_t done, size_t half_bytes) {
+  constexpr size_t distance = Isa::prefetch_distance / 2;
+  return place + distance + (done + distance < half_bytes ? 0 : half_bytes);
+}
 
 // How many products of a code and an input, taken in pairs, fit in 16 bits.
 template <int Bits, size_t Quads>

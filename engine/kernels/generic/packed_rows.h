@@ -131,12 +131,10 @@ class PackedRows {
     constexpr size_t bytes = group_bytes / L.group_blocks;
     if constexpr (Vectors * lanes <= panel_rows) {
 #pragma GCC unroll 16
-      for (size_t i = 0; i < bytes; i += line_bytes) __builtin_prefetch(block_ + i + prefetch_distance);
+      for (size_t i = 0; i < bytes; i += line_bytes) __builtin_prefetch(block_ + i + Isa::prefetch_distance);
     } else if constexpr (OneToken) {
-      // Two streams read a tenth faster than one on a Zen 3. Each runs on into its panel of the next strip.
-      constexpr size_t distance = prefetch_distance / 2;
-      const std::byte* ahead =
-          block_ + distance + (block * bytes + distance < panel_bytes_ ? 0 : panel_bytes_);
+      // Two streams read a tenth faster than one on a Zen 3.
+      const std::byte* ahead = ahead_in_two_streams<Isa>(block_, block * bytes, panel_bytes_);
 #pragma GCC unroll 16
       for (size_t i = 0; i < bytes; i += line_bytes) {
         __builtin_prefetch(ahead + i);

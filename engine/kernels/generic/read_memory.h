@@ -16,7 +16,7 @@ uint32_t read_memory(const std::byte* memory, size_t bytes, size_t streams) {
   for (const std::byte* first = memory; first != memory + stream_bytes; first += line_bytes) {
     for (size_t stream = 0; stream < streams; ++stream) {
       const std::byte* line = first + stream * stream_bytes;
-      __builtin_prefetch(line + prefetch_distance);
+      __builtin_prefetch(line + Isa::prefetch_distance);
       sum += load_as<Words>(line);
     }
   }

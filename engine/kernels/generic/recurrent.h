@@ -31,7 +31,7 @@ template <class Isa>
   Floats recalled[vectors] = {};
   for (size_t row = 0; row < key_size; ++row) {
     const float* cells = state + row * strip_rows;
-    __builtin_prefetch(cells + prefetch_distance / sizeof(float));
+    __builtin_prefetch(cells + Isa::prefetch_distance / sizeof(float));
     each_vector([&](size_t v, size_t column) {
       recalled[v] = fma_by<Isa>(Isa::load(cells + column), tokens[0].key[row], recalled[v]);
     });

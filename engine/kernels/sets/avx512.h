@@ -13,6 +13,7 @@ constexpr __mmask16 all_lanes = 0xFFFF;
 
 struct Avx512Base : Lanes<16> {
   static constexpr size_t registers = 32;
+  static constexpr size_t prefetch_distance = 4096;  // measured on a Zen 5
   static constexpr bool needs_unsigned_codes = true;
   static constexpr size_t float_tile_tokens = 8;
 

@@ -29,6 +29,11 @@ struct Avx512Base : Lanes<16> {
   static Ints load_int8(const void* memory) {
     return bits_as<Ints>(_mm512_maskz_cvtepi8_epi32(all_lanes, load_as<__m128i>(memory)));
   }
+  // GCC 12 would move them one by one.
+  static void store_low_bytes(int8_t* bytes, const Ints (&vectors)[2]) {
+    store(bytes, _mm512_maskz_cvtepi32_epi8(all_lanes, bits_as<__m512i>(vectors[0])));
+    store(bytes + lanes, _mm512_maskz_cvtepi32_epi8(all_lanes, bits_as<__m512i>(vectors[1])));
+  }
   static Words look_up(const int8_t* values, Words codes) {
     const __m512i table = _mm512_maskz_broadcast_i32x4(all_lanes, load_as<__m128i>(values));
     return bits_as<Words>(_mm512_shuffle_epi8(table, raw(codes)));

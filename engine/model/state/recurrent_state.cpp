@@ -9,7 +9,10 @@ RecurrentState::RecurrentState(size_t heads, size_t head_floats, const Slice& sl
 
 const Pages& RecurrentState::open(size_t sequence) {
   Pages& memory = sequences_[sequence];
-  if (memory.size() == 0) memory = Pages(own_.size() * head_bytes_);
+  if (memory.size() > 0) return memory;
+  memory = Pages(own_.size() * head_bytes_);
+  // A page that is read first is the kernel's shared one of zeros, and replacing that interrupts every core.
+  std::fill_n(memory.data(), memory.size(), std::byte{});
   return memory;
 }
 

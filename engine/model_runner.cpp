@@ -243,7 +243,7 @@ void ModelRunner::bring_up(Shared& shared, EngineState meanwhile) try {
     return;
   }
   if (!shared.generator) shared.embedder = make_decoder_embedder(model.description, shared.deployment);
-  model.takes_checkpoints = shared.deployment.takes_checkpoints();
+  model.takes_checkpoints = shared.deployment.cache_room().has_fixed_state();
   note_context(shared);
   catalog_.set_state(model.slot, ModelState::loaded);
   status_.announce({EngineState::ready, ""});

@@ -43,7 +43,6 @@ struct Deployment::Impl {
       : group(nodes),
         options(std::move(own_options)),
         config(configure(description, options)),
-        checkpoint_room(checkpoint_positions(config)),
         shapes(state_shapes(config.spec)),
         typical_type(config.type_of(typical_matrix(config.spec).id)),
         reader(description, options.cache_dir) {}
@@ -95,7 +94,6 @@ struct Deployment::Impl {
   WorkerGroup& group;
   const DeploymentOptions options;
   const ModelConfig config;
-  const size_t checkpoint_room;
   const std::vector<StateShape> shapes;
   const WeightType typical_type;
   ModelReader reader;
@@ -344,10 +342,6 @@ uint64_t Deployment::idle_room() const {
 
 ModelId Deployment::model_id() const {
   return impl_->reader.id();
-}
-
-bool Deployment::takes_checkpoints() const {
-  return impl_->checkpoint_room > 0;
 }
 
 bool Deployment::has_draft_head() const {

@@ -53,8 +53,6 @@ class Deployment final : public Evaluator {
   uint64_t idle_room() const;
   // Changes if bring_up finds other weights in the model's files.
   ModelId model_id() const;
-  // Any thread may ask.
-  bool takes_checkpoints() const;
   bool has_draft_head() const;
 
   size_t vocab_size() const override;

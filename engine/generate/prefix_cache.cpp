@@ -56,7 +56,7 @@ void PrefixCache::restore(std::span<const Token> tokens, const GoOn& go_on) {
   while (go_on()) {
     const size_t found = store_.find({tokens, sequence.salt});
     const size_t chunk = PrefixStore::chunk_positions;
-    const size_t kept = evaluator_.cache_room().checkpoint > 0 ? 0 : size() / chunk * chunk;
+    const size_t kept = evaluator_.cache_room().has_fixed_state() ? 0 : size() / chunk * chunk;
     if (found <= size() + (size() - kept) / load_speedup) return;
     resume(selected_, selected_, kept);
     make_room(found, 0, selected_);
@@ -123,7 +123,7 @@ void PrefixCache::save(SaveReason reason, const GoOn& go_on) {
 }
 
 PrefixCache::Match PrefixCache::best_match(std::span<const Token> prompt, const std::string& salt) const {
-  const bool can_cut = evaluator_.cache_room().checkpoint == 0;
+  const bool can_cut = !evaluator_.cache_room().has_fixed_state();
   Match best{selected_};
   for (size_t index = 0; index < max_sequences; ++index) {
     if (sequences_[index].salt != salt) continue;
@@ -145,7 +145,7 @@ PrefixCache::Match PrefixCache::best_match(std::span<const Token> prompt, const 
 // Another conversation may share the preamble, or whatever this one shared with an earlier one.
 void PrefixCache::plan_checkpoints(size_t longest_shared, Landmarks landmarks) {
   planned_.clear();
-  if (evaluator_.cache_room().checkpoint == 0) return;
+  if (!evaluator_.cache_room().has_fixed_state()) return;
   const size_t prompt_size = sequences_[selected_].prompt_size;
   const auto [preamble, lasting] = landmarks;
   const size_t last =

@@ -55,7 +55,7 @@ class PrefixStore {
   };
   class Chain;
 
-  bool has_fixed_state() const { return evaluator_.cache_room().checkpoint > 0; }
+  bool has_fixed_state() const { return evaluator_.cache_room().has_fixed_state(); }
   bool has(const StoreKey& key) const;
   bool put(Store& store, size_t sequence, const Piece& piece);
   StoredBytes get(const Piece& piece) const;

@@ -40,6 +40,8 @@ struct CacheRoom {
   uint64_t copy_bytes = 0;
   uint64_t copy_bytes_per_position = 0;
   bool is_on_workers = false;  // in part, so that the loss of one takes it away
+
+  bool has_fixed_state() const { return checkpoint > 0; }
 };
 
 // What is saved of a sequence at once: the keys and values of some positions, in the layers that keep them

@@ -64,7 +64,7 @@ std::span<const float> DraftModel::read(std::span<const Token> text, size_t sett
 
 // So that a state which cannot be cut can go back after a wrong guess.
 void DraftModel::move_checkpoint() {
-  if (evaluator_.cache_room().checkpoint == 0 || read_.empty()) return;
+  if (!evaluator_.cache_room().has_fixed_state() || read_.empty()) return;
   evaluator_.drop_checkpoint(0, std::exchange(checkpoint_, read_.size()));
   evaluator_.checkpoint(0);
 }

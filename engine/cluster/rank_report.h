@@ -17,6 +17,7 @@ struct StepTotals {
   uint64_t decode_steps = 0;
   uint64_t prefill_tokens = 0;
 
+  double seconds() const { return compute_seconds + wait_seconds; }
   StepTotals operator+(const StepTotals& other) const {
     return {compute_seconds + other.compute_seconds,
             wait_seconds + other.wait_seconds,

@@ -183,8 +183,7 @@ Generator::Rows Generator::step(const Job& job, const Request& request, Picker& 
       const StepTotals before = totals_();
       const Rows rows{
           draft, cache_.evaluate(std::span(batch).first(count), count, picker.best_logits(draft.size()))};
-      const StepTotals taken = totals_() - before;
-      drafter_->record_step(count, taken.compute_seconds + taken.wait_seconds);
+      drafter_->record_step(count, (totals_() - before).seconds());
       return rows;
     } catch (const ModelUnavailable& loss) {
       recover(job, loss);

@@ -31,7 +31,7 @@ constexpr double most_rest_seconds = 3600;
 constexpr double most_patience = 64;
 
 double seconds_in(const std::vector<StepTotals>& period) {
-  return period[0].compute_seconds + period[0].wait_seconds;
+  return period[0].seconds();
 }
 
 // The time that no rank's computing accounts for.

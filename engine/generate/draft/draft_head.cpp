@@ -54,8 +54,7 @@ std::span<const float> DraftHead::read(std::span<const Token> text, size_t settl
   const StepTotals before = totals_();
   const std::span<const float> logits =
       guess_(text.back(), ++read_ - settled, vocabulary, best_logits_of_guess);
-  const StepTotals taken = totals_() - before;
-  costs_.record(1, taken.compute_seconds + taken.wait_seconds);
+  costs_.record(1, (totals_() - before).seconds());
   // A damaged head then merely guesses badly.
   const auto rest = std::ranges::transform(logits.first(vocabulary), logits_.begin(),
                                            [](float logit) { return std::isfinite(logit) ? logit : 0; });

@@ -29,8 +29,7 @@ void decode(Deployment& model, size_t first, size_t end, size_t step_tokens, Pro
 
 // Since some fixed time, by the root's clock.
 double seconds_now(const Deployment& model, const net::Emulation& emulation) {
-  const StepTotals totals = model.totals();
-  if (emulation.has_own_clocks) return totals.compute_seconds + totals.wait_seconds;
+  if (emulation.has_own_clocks) return model.totals().seconds();
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 

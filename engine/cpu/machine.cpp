@@ -90,6 +90,17 @@ uint64_t resident_memory() {
   return number_after("/proc/self/status", "VmRSS:").value_or(0) * 1024;
 }
 
+uint64_t total_memory() {
+  const auto kibibytes = number_after("/proc/meminfo", "MemTotal:");
+  uint64_t bytes = kibibytes ? *kibibytes * 1024 : UINT64_MAX;
+  for (const fs::path& cgroup : cgroup_folders("/")) {
+    for (const char* limit : {"memory.max", "memory.limit_in_bytes"}) {
+      bytes = std::min(bytes, number_in(cgroup / limit).value_or(bytes));
+    }
+  }
+  return bytes;
+}
+
 uint64_t available_memory(const fs::path& root) {
   const auto kibibytes = number_after(root / "proc/meminfo", "MemAvailable:");
   uint64_t bytes = kibibytes ? *kibibytes * 1024 : std::numeric_limits<uint64_t>::max();

@@ -30,6 +30,9 @@ size_t largest_cache_bytes(const std::filesystem::path& root = "/");
 uint64_t resident_memory();
 uint64_t peak_memory();
 
+// Bytes that the machine has, whatever is using them now, and no more than the cgroup's limit.
+uint64_t total_memory();
+
 // Bytes that can be allocated without swapping or passing the cgroup's limit.
 uint64_t available_memory(const std::filesystem::path& root = "/");
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "engine/cpu/total_memory.h"
+#include "engine/cpu/machine.h"
 #include "engine/embed/encoder_embedder.h"
 #include "engine/embed/model_kind.h"
 #include "engine/formats/hugging_face/folder.h"

@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <future>
+#include <set>
 
 #include "engine/cluster/membership/call.h"
 #include "engine/cluster/membership/speed_probe.h"
+#include "engine/cpu/sleep.h"
 #include "net/connect.h"
 #include "net/discovery.h"
 
@@ -201,8 +203,10 @@ SearchResult WorkerFinder::news() const {
 }
 
 void WorkerFinder::keep_watch(const std::stop_token& stop) {
-  std::unique_lock lock(mutex_);
-  while (!wakeup_.wait_for(lock, stop, watch_interval, [&] { return stop.stop_requested(); })) {
+  while (true) {
+    sleep_unless_stopped(watch_interval, stop);
+    if (stop.stop_requested()) return;
+    std::unique_lock lock(mutex_);
     if (!members_) continue;
     const std::vector<FoundWorker> members = *members_;
     const size_t number = watch_number_;

@@ -1,9 +1,8 @@
 // Finds the workers that a root could use, and watches for more while it serves.
 #pragma once
 
-#include <condition_variable>
+#include <mutex>
 #include <optional>
-#include <set>
 #include <thread>
 #include <vector>
 
@@ -65,7 +64,6 @@ class WorkerFinder {
   Steadiness steadiness_;
   Spares spares_;
   mutable std::mutex mutex_;
-  std::condition_variable_any wakeup_;
   std::vector<std::vector<net::Address>> last_addresses_;  // per entry, for when its name fails to resolve
   std::optional<std::vector<FoundWorker>> members_;        // none while at rest
   size_t watch_number_ = 0;

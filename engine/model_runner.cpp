@@ -68,7 +68,7 @@ void ModelRunner::run(const std::stop_token& stop) {
 
 // Of the model that is on the nodes. If one of them is lost meanwhile, what was saved so far stays.
 void ModelRunner::save_cache(SaveReason reason, const std::function<bool()>& go_on) try {
-  if (latest_ == nullptr || !latest_->generator || !latest_->deployment.is_up()) return;
+  if (!has_model_on_nodes() || !latest_->generator) return;
   latest_->generator->save_cache(reason, [&] {
     group_.compute().pool.pulse().stir();
     return go_on();
@@ -93,7 +93,7 @@ void ModelRunner::start() {
 
 // Between jobs. Nodes without a model go back to the default.
 void ModelRunner::tend_cluster() {
-  while (latest_ != nullptr && latest_->deployment.is_up() && !stop_.stop_requested()) {
+  while (has_model_on_nodes() && !stop_.stop_requested()) {
     const std::optional<std::string> reason = reason_to_regroup(latest_->deployment);
     if (!reason) return;
     regroup(*latest_, *reason);
@@ -156,12 +156,12 @@ void ModelRunner::embed_on_nodes(Shared& shared, Job& job) {
 bool ModelRunner::belongs_on_root(const HostedModel& model) const {
   if (model.kind == ModelKind::chat) return false;
   if (is_encoder(model.description)) return true;
-  const bool has_chat = latest_ != nullptr && latest_->deployment.is_up() && latest_->generator;
+  const bool has_chat = has_model_on_nodes() && latest_->generator;
   return has_chat && root_embedders_.memory_of(model) <= idle_room();
 }
 
 uint64_t ModelRunner::idle_room() const {
-  return latest_ != nullptr && latest_->deployment.is_up() ? latest_->deployment.idle_room() : UINT64_MAX;
+  return has_model_on_nodes() ? latest_->deployment.idle_room() : UINT64_MAX;
 }
 
 ModelRunner::Shared& ModelRunner::shared_for(HostedModel& model) {

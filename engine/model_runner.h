@@ -55,6 +55,7 @@ class ModelRunner {
   void run_on_root(HostedModel& model, Job& job);
   void run_on_nodes(Shared& shared, Job& job);
   void embed_on_nodes(Shared& shared, Job& job);
+  bool has_model_on_nodes() const { return latest_ != nullptr && latest_->deployment.is_up(); }
   bool belongs_on_root(const HostedModel& model) const;
   uint64_t idle_room() const;
   Shared& shared_for(HostedModel& model);

@@ -35,9 +35,8 @@ class PassageMaker {
   // Special tokens included. A decoder's Deployment may have a smaller context; see Embedder::max_tokens.
   size_t max_tokens() const { return max_tokens_; }
   // Drops the end of the text and keeps the special tokens, as sentence-transformers does; a pair loses from
-  // its longer text first. A passage that fits stays as it is.
-  void cut(Passage& passage) const { cut(passage, max_tokens_); }
-  // Throws std::invalid_argument if `most` leaves no room beside the special tokens.
+  // its longer text first. A passage that fits stays as it is. Throws std::invalid_argument if `most` leaves
+  // no room beside the special tokens.
   void cut(Passage& passage, size_t most) const;
 
   const Tokenizer& tokenizer() const { return tokenizer_; }

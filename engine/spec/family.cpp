@@ -17,6 +17,16 @@ const std::vector<Family>& families() {
   return all;
 }
 
+const Family& family_of_model_type(std::string_view model_type) {
+  std::vector<std::string_view> supported;
+  for (const Family& family : families()) {
+    if (std::ranges::count(family.model_types, model_type) > 0) return family;
+    supported.insert(supported.end(), family.model_types.begin(), family.model_types.end());
+  }
+  refuse("the architecture {} is not supported; supported: {}", quote(model_type),
+         fmt::join(supported, ", "));
+}
+
 }  // namespace
 
 const Family& family_named(std::string_view name) {
@@ -26,16 +36,6 @@ const Family& family_named(std::string_view name) {
   if (found != families().end()) return *found;
   refuse("the architecture {} is not supported; supported: {}", quote(name),
          list_names(families(), &Family::name));
-}
-
-const Family& family_of_model_type(std::string_view model_type) {
-  std::vector<std::string_view> supported;
-  for (const Family& family : families()) {
-    if (std::ranges::count(family.model_types, model_type) > 0) return family;
-    supported.insert(supported.end(), family.model_types.begin(), family.model_types.end());
-  }
-  refuse("the architecture {} is not supported; supported: {}", quote(model_type),
-         fmt::join(supported, ", "));
 }
 
 ModelKeys keys_from_config(const CheckedJson& config) {

@@ -39,9 +39,8 @@ struct Family {
   bool is_encoder = false;  // then convert_config sets all the keys
 };
 
-// These refuse an unknown one with the supported names.
+// Refuses an unknown one with the supported names.
 const Family& family_named(std::string_view name);
-const Family& family_of_model_type(std::string_view model_type);
 
 // For a transformers config.json.
 ModelKeys keys_from_config(const CheckedJson& config);

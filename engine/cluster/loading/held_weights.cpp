@@ -72,8 +72,7 @@ std::shared_ptr<void> HeldWeights::guest(size_t slot) {
 }
 
 bool HeldWeights::holds(size_t slot) const {
-  return (current_ && is_complete() && current_->slot == slot) ||
-         std::ranges::count(idle_, slot, &Entry::slot) > 0;
+  return (is_complete() && current_->slot == slot) || std::ranges::count(idle_, slot, &Entry::slot) > 0;
 }
 
 void HeldWeights::trim(uint64_t idle_room) {

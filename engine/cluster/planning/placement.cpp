@@ -98,6 +98,17 @@ bool adds_nothing(const Placement& placement, size_t rank, const Forecast& with_
          with_it.prefill < notable_prefill_gain * without.prefill;
 }
 
+// `given` may be in any unit. If all are zero, they count as equal.
+Shares to_shares(const std::vector<double>& given) {
+  constexpr uint32_t whole = 720720;  // every number up to 16 divides it, so simple ratios stay exact
+  const double largest = std::ranges::max(given);
+  Shares shares;
+  for (const double share : given) {
+    shares.push_back(largest > 0 ? static_cast<uint32_t>(std::lround(whole * share / largest)) : whole);
+  }
+  return shares;
+}
+
 Plan choose_plan(const ModelConfig& config, const std::vector<NodeFacts>& nodes,
                  const DeploymentOptions& options, const GivenShares& given, size_t preferred_context) {
   const bool is_by_speed = given.shares.empty() && nodes.size() > 1 && nodes[0].speed.decode > 0;
@@ -185,16 +196,6 @@ Placement place(const ModelConfig& config, std::vector<NodeFacts> nodes, const D
                           !plan.stages.empty() && nodes[0].speed.decode > 0;
   const size_t by_rows = has_chosen ? context_by_rows(config, nodes) : 0;
   return {std::move(placed), std::move(nodes), std::move(plan), idle, std::move(rooms), copy_bytes, by_rows};
-}
-
-Shares to_shares(const std::vector<double>& given) {
-  constexpr uint32_t whole = 720720;  // every number up to 16 divides it, so simple ratios stay exact
-  const double largest = std::ranges::max(given);
-  Shares shares;
-  for (const double share : given) {
-    shares.push_back(largest > 0 ? static_cast<uint32_t>(std::lround(whole * share / largest)) : whole);
-  }
-  return shares;
 }
 
 std::vector<std::string> warnings_for(const Placement& placement) {

@@ -62,9 +62,6 @@ bool is_shared_by_speed(const ModelConfig& config, const DeploymentOptions& opti
 Placement place(const ModelConfig& config, std::vector<NodeFacts> nodes, const DeploymentOptions& options,
                 const GivenShares& given, size_t preferred_context);
 
-// `given` may be in any unit. If all are zero, they count as equal.
-Shares to_shares(const std::vector<double>& given);
-
 // What will make it slower than it could be, each with its remedy.
 std::vector<std::string> warnings_for(const Placement& placement);
 

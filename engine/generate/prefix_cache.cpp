@@ -4,7 +4,7 @@
 #include <tuple>
 #include <utility>
 
-#include "engine/model/plan.h"
+#include "engine/kernels/multiples.h"
 
 namespace bramble {
 namespace {

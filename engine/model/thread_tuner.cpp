@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "engine/model/plan.h"
+#include "engine/kernels/multiples.h"
 
 namespace bramble {
 namespace {

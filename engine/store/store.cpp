@@ -1,6 +1,5 @@
 #include "engine/store/store.h"
 
-#include <algorithm>
 #include <utility>
 
 namespace bramble {

@@ -1,6 +1,5 @@
 #include "engine/cluster/membership/worker_group.h"
 
-#include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
 
 #include <algorithm>

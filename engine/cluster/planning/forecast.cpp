@@ -9,7 +9,6 @@
 
 #include "engine/kernels/repack.h"
 #include "engine/model/blocks/list.h"
-#include "engine/model/cost.h"
 
 namespace bramble {
 namespace {

@@ -1,7 +1,6 @@
 // From the states of a passage's tokens to one vector.
 #pragma once
 
-#include <algorithm>
 #include <span>
 
 #include "engine/model/plan.h"

@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "engine/kernels/half.h"
-#include "engine/model/plan.h"
+#include "engine/kernels/multiples.h"
 
 namespace bramble {
 namespace {

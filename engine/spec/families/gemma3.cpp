@@ -1,5 +1,4 @@
 // Gemma 3: a norm on both sides of each block, and five layers with a sliding window to each full one.
-#include <algorithm>
 #include <cmath>
 
 #include "engine/io/parsing.h"

@@ -1,5 +1,4 @@
 // LFM2 and its mixtures: most layers have a short convolution in place of attention.
-#include <algorithm>
 #include <cmath>
 
 #include "engine/io/parsing.h"

@@ -17,7 +17,7 @@ constexpr std::chrono::seconds busy_try_interval{2};
 // For saving the prefix cache while requests wait for a change of the nodes, and while the server stops.
 constexpr std::chrono::seconds handover_limit{15};
 constexpr std::chrono::seconds last_save_limit{5};
-// Of the nodes during one request for embeddings, which starts again each time.
+// A request for embeddings starts again after each loss of a node, and fails after this many.
 constexpr size_t most_embedding_losses = 5;
 
 // The draft model is loaded first, so the root's free memory already lacks its weights.

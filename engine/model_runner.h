@@ -81,7 +81,7 @@ class ModelRunner {
 
   mutable std::mutex mutex_;  // for changing the next two, and for other threads to read them
   std::map<size_t, Shared> shared_;
-  Shared* latest_ = nullptr;  // to have been brought up, or tried
+  Shared* latest_ = nullptr;  // the last that bring_up was tried for
 };
 
 }  // namespace bramble

@@ -37,7 +37,8 @@ std::span<const float> Pipeline::lead(const Order& order, std::span<const float>
   return later_stages_ > 0 && step.output_rows > 0 ? transformer_.receive_output(step) : output;
 }
 
-// The others hear of a step only when the root begins it, since the root's own bytes follow on those links.
+// Sends a step to the stages before the root's, or else to the other ranks. Those are told only when the
+// root begins the step, since its exchanges and its residual follow on the same links.
 void Pipeline::post(const Order& order, std::span<const float> embeddings, bool to_earlier_stages) {
   for (size_t rank = 1; rank < node_.mesh.size(); ++rank) {
     if ((node_.partition.stage_of(rank).value_or(SIZE_MAX) < earlier_stages_) != to_earlier_stages) continue;

@@ -67,7 +67,7 @@ void PrefixCache::restore(std::span<const Token> tokens, const GoOn& go_on) {
   }
 }
 
-// The root's memory for positions that no sequence has is free meanwhile.
+// The limit of the store in memory. It may borrow what the root has set aside for unused positions.
 uint64_t PrefixCache::free_copy_bytes(size_t selected_positions) const {
   const CacheRoom room = evaluator_.cache_room();
   const size_t taken = std::min(room.in_all, idle_positions() + selected_positions +
@@ -92,8 +92,8 @@ bool PrefixCache::save_to(Store& store, size_t sequence, const GoOn& go_on) {
   return true;
 }
 
-// The latest used comes first, in case the time or the room runs out. Then they are marked as used in their
-// true order.
+// Saves the latest used first, in case the time or the room runs out. A second pass, which is stopped before
+// it writes anything, marks their pieces as used in the true order. Returns false if it was interrupted.
 bool PrefixCache::save_all_to(Store& store, SaveReason reason, const GoOn& go_on) {
   std::vector<size_t> due;
   for (size_t sequence = 0; sequence < max_sequences; ++sequence) {
@@ -280,8 +280,8 @@ size_t PrefixCache::least_recent(size_t spared) const {
   return found;
 }
 
-// For this much in the selected one. A sequence loses its earlier checkpoints first, and then only its end,
-// as its start is still of use.
+// Shrinks idle sequences until the selected one can have so many positions and checkpoints. Each loses its
+// earlier checkpoints first, and then only its end, as its start is still of use.
 void PrefixCache::make_room(size_t positions, size_t checkpoints, size_t spared) {
   const CacheRoom room = evaluator_.cache_room();
   const size_t unreserved = (std::max<size_t>(checkpoints, 1) - 1) * room.checkpoint;

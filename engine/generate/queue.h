@@ -1,4 +1,4 @@
-// Requests wait here for the one slot, first in, first out, and their events travel back.
+// Requests wait here for the engine, first in, first out, and their events travel back.
 #pragma once
 
 #include <atomic>

@@ -41,8 +41,8 @@ struct SamplingSettings {
 
 // How many of a prompt's first tokens later prompts are likely to share; 0 where that is unknown.
 struct Landmarks {
-  size_t preamble = 0;  // those of other conversations
-  size_t lasting = 0;   // the next turn's, if the rest is only for this one
+  size_t preamble = 0;  // shared by other conversations
+  size_t lasting = 0;   // shared by the next turn, if the template writes the rest only for this one
 };
 
 struct Request {

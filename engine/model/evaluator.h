@@ -51,7 +51,7 @@ struct StateRun {
   bool has_fixed_state = false;  // as it is after those positions
 };
 
-// These need no room: that of the selected sequence, and one checkpoint.
+// Fixed states that do not count against CacheRoom: the selected sequence's, and one checkpoint.
 constexpr size_t reserved_fixed_states = 2;
 
 class Evaluator {

@@ -31,16 +31,16 @@ class Store {
   bool is_empty() const { return entries_.empty(); }
   void limit(uint64_t bytes);
 
-  // Like limit, for when this piece is of less use than the others of the present work.
+  // Like the other, but it spares the pieces of the present use, and drops only `used` among those.
   void limit(uint64_t bytes, const StoreKey& used);
 
   // Begins the work on one text, or several. Its pieces do not give way to each other, and later their ends
   // go first, as a piece is useless without those before it.
   void begin_use() { ++latest_use_; }
   bool has(const StoreKey& key) const { return entries_.contains(key) && is_there(key); }
-  // Returns whether it is there.
+  // Counts the piece as part of the present use. Returns whether there is one.
   bool touch(const StoreKey& key);
-  // Returns false if there is none to be had.
+  // Drops the pieces of earlier uses until one of this size fits. Returns false if it does not.
   bool make_room(uint64_t bytes);
   // After make_room.
   void put(const StoreKey& key, StoredBytes bytes);
@@ -51,7 +51,7 @@ class Store {
   virtual bool is_ready() { return true; }
 
  protected:
-  // For a piece that is there already.
+  // Counts a piece that has been written, or was found on the disk.
   void enter(const StoreKey& key, uint64_t bytes);
 
  private:

@@ -52,7 +52,7 @@ class HeldWeights {
     ModelId model;
     std::vector<size_t> layout;
     std::unique_ptr<Weights> weights;
-    std::shared_ptr<void> guest;  // in place of the last three
+    std::shared_ptr<void> guest;  // in place of model, layout and weights
     uint64_t bytes = 0;           // once complete
     uint64_t unused = 0;
     uint64_t gpu_bytes = 0;  // once complete

@@ -90,7 +90,8 @@ class WorkerGroup {
   bool was_up_ = false;
   std::optional<net::Clock::time_point> waiting_since_;  // until a session comes up, over any number of tries
   std::vector<FoundWorker> members_;                     // of the latest session that came up
-  // Those that asked to leave are not missed, once the rest can do without them and no name leads to them.
+  // Workers that asked to leave. A new session does not report them absent, unless their address is still
+  // listed or discovered.
   std::set<uint64_t> departed_;
   std::map<net::Address, size_t> faults_;
   bool was_quarantine_lifted_ = false;  // since the faults were cleared

@@ -25,7 +25,7 @@ class Balancer {
  public:
   explicit Balancer(DeploymentOptions options);
 
-  // A session begins. A new plan is taken to load as slowly as the slowest so far.
+  // Call it as a session begins. The longest load so far is its estimate of what a new plan would cost.
   void start(Placement placement, double load_seconds);
   // Takes every rank's totals for the session so far, about once in a second of work.
   void observe(std::span<const StepTotals> totals);

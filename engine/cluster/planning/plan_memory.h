@@ -13,8 +13,8 @@ namespace bramble {
 // Whether the difference may be noise.
 bool are_near(const Shares& some, const Shares& others);
 
-// What was last used for such a model on such nodes. A folder that is empty, damaged or read-only only loses
-// that.
+// What was last used for such a model on such nodes. Without a usable `cache_dir` it remembers nothing, and
+// never fails.
 class PlanMemory {
  public:
   enum class Record { shares_of_rows, shares_of_stages, grouping };

@@ -77,8 +77,8 @@ class Block {
     contract(inner, strip, out);
   }
 
-  // While the other ranks' columns of `input` are on their way, and it has those of the block before in their
-  // place: the matrices that expand is likely to read, if they depend on the tokens.
+  // The matrices that expand is likely to read, if they depend on the tokens. It is called during the
+  // exchange, when `input` still has the previous block's values in the other ranks' columns.
   virtual void list_likely_matrices(const Activation& /*input*/, ReadAhead& /*upcoming*/) {}
   // After expand: the matrices that contract will read, if they depend on the tokens.
   virtual void list_chosen_matrices(ReadAhead& /*upcoming*/) const {}

@@ -22,7 +22,7 @@ class RecurrentBlock : public Block {
   }
   LayerState* state() final { return &state_; }
 
-  // Fills in what follows from the scratch columns and the state.
+  // For a block whose heads each write `head_columns` of the inner vector and keep `head_floats` of state.
   static BlockCost cost(size_t heads, size_t head_columns, size_t head_floats, size_t scratch_columns,
                         const Slice& slice);
 

@@ -32,8 +32,7 @@ void complete_gpt_oss_keys(const TensorDimensions& dimensions_of, ModelKeys& key
   if (!dimensions_of("blk.0.ffn_gate_up_exps.weight").empty()) {
     refuse(
         "Ollama's first form of gpt-oss, with the tensor 'blk.0.ffn_gate_up_exps.weight', is not supported; "
-        "pull it "
-        "again");
+        "pull it again");
   }
   keys.set_text("rope.scaling.type", keys.text("rope.scaling.type", "yarn"));
   keys.set_flag("rope.scaling.yarn_truncate", keys.flag("rope.scaling.yarn_truncate", false));

@@ -15,23 +15,17 @@ class TemplateError : public std::runtime_error {
     limit,       // too deep, too many steps or too much memory
   };
 
+  // The line and the column count from 1.
   TemplateError(Kind kind, const std::string& message, int line, int column)
       : std::runtime_error(kind == Kind::raised ? message
                                                 : "line " + std::to_string(line) + ", column " +
                                                       std::to_string(column) + ": " + message),
-        kind_(kind),
-        line_(line),
-        column_(column) {}
+        kind_(kind) {}
 
   Kind kind() const { return kind_; }
-  // Both count from 1.
-  int line() const { return line_; }
-  int column() const { return column_; }
 
  private:
   Kind kind_;
-  int line_;
-  int column_;
 };
 
 }  // namespace bramble

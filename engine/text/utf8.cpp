@@ -87,7 +87,7 @@ std::string Utf8Decoder::push(std::string_view bytes) {
 
 std::string Utf8Decoder::finish() {
   std::string text;
-  if (has_pending()) append_utf8(text, replacement_character);
+  if (!pending_.empty()) append_utf8(text, replacement_character);
   pending_.clear();
   return text;
 }

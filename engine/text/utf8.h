@@ -41,7 +41,6 @@ class Utf8Decoder {
   std::string push(std::string_view bytes);
   // Returns U+FFFD if bytes are held back, and starts afresh.
   std::string finish();
-  bool has_pending() const { return !pending_.empty(); }
 
  private:
   std::string pending_;

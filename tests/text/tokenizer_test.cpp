@@ -72,7 +72,6 @@ TEST_CASE("pieces are raw bytes, and any id is safe") {
   const Tokenizer tokenizer(small_vocabulary());
   const Tokens tokens{space_a, think, padding, end, -1, 11, INT32_MAX};
   CHECK(tokenizer.decode(tokens) == " a<é>bab");
-  CHECK(tokenizer.decode(tokens, false) == " a<é>");
   CHECK(tokenizer.is_end(end));
   CHECK_FALSE(tokenizer.is_end(bos));
   CHECK(tokenizer.size() == 11);
@@ -91,7 +90,7 @@ TEST_CASE("SentencePiece falls back on bytes, then on one unknown token for a ru
                              .space_prefix = SpacePrefix::every_fragment});
   CHECK(tokenizer.encode("aa aéxy", SpecialTokens::parse) == Tokens{4, 7, 6, 2, 3, 0});
   CHECK(tokenizer.encode("", SpecialTokens::parse).empty());
-  CHECK(tokenizer.decode(Tokens{1, 6, 6, 2, 3}, false) == "a aé");
+  CHECK(tokenizer.decode(Tokens{6, 6, 2, 3}) == "a aé");
 }
 
 TEST_CASE("scored bytes without a pattern merge across words, best score first") {

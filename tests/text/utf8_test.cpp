@@ -39,7 +39,6 @@ TEST_CASE("a code that is no character is written as a replacement") {
 TEST_CASE("the decoder holds back only what may still become a character") {
   Utf8Decoder decoder;
   CHECK(decoder.push("a\xF0\x9F") == "a");
-  CHECK(decoder.has_pending());
   CHECK(decoder.push("\xA6\x99\xFF") == "🦙\uFFFD");
   CHECK(decoder.finish().empty());
 }

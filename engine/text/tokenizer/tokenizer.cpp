@@ -54,7 +54,6 @@ struct Tokenizer::Parts {
         end_tokens(vocabulary.end_tokens),
         suppressed_tokens(vocabulary.suppressed_tokens),
         bos(vocabulary.bos),
-        eos(vocabulary.eos),
         add_bos(vocabulary.add_bos),
         space_prefix(pre_tokenizer ? SpacePrefix::none : vocabulary.space_prefix) {
     if (is_of_encoders(algorithm)) space_prefix = SpacePrefix::every_fragment;
@@ -133,7 +132,6 @@ struct Tokenizer::Parts {
   std::vector<Token> end_tokens;
   std::vector<Token> suppressed_tokens;
   std::optional<Token> bos;
-  std::optional<Token> eos;
   bool add_bos;
   SpacePrefix space_prefix;
 };
@@ -161,11 +159,9 @@ std::string_view Tokenizer::piece(Token token) const {
   return parts_->pieces.piece(token);
 }
 
-std::string Tokenizer::decode(std::span<const Token> tokens, bool show_control) const {
+std::string Tokenizer::decode(std::span<const Token> tokens) const {
   std::string text;
-  for (const Token token : tokens) {
-    if (show_control || !is_control(token)) text += piece(token);
-  }
+  for (const Token token : tokens) text += piece(token);
   if (adds_space_prefix() && text.starts_with(' ')) text.erase(0, 1);
   return text;
 }
@@ -189,10 +185,6 @@ bool Tokenizer::adds_space_prefix() const {
 
 std::optional<Token> Tokenizer::bos() const {
   return parts_->bos;
-}
-
-std::optional<Token> Tokenizer::eos() const {
-  return parts_->eos;
 }
 
 size_t Tokenizer::size() const {

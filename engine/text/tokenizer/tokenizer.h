@@ -34,8 +34,8 @@ class Tokenizer {
   // token, or an id outside the vocabulary, nothing.
   std::string_view piece(Token token) const;
   // The pieces joined, less the space that SentencePiece puts before a text. The result may be invalid
-  // UTF-8. Control tokens are left out unless `show_control`.
-  std::string decode(std::span<const Token> tokens, bool show_control = true) const;
+  // UTF-8.
+  std::string decode(std::span<const Token> tokens) const;
 
   bool is_control(Token token) const;
   bool is_end(Token token) const;
@@ -44,7 +44,6 @@ class Tokenizer {
   // Whether a text's first piece starts with a space that is not part of the text.
   bool adds_space_prefix() const;
   std::optional<Token> bos() const;
-  std::optional<Token> eos() const;
   size_t size() const;
 
  private:

@@ -89,7 +89,7 @@ class Relay {
       service_.metrics().record_first_token(call_.elapsed_seconds());
     }
     ++reply_tokens_;
-    service_.metrics().record_tokens(1);
+    service_.metrics().record_token();
   }
 
   void count_reply(const Finish& finish) {

@@ -35,7 +35,7 @@ class Metrics {
   // `route` must be one of a few names, never a client's text.
   void record_request(std::string_view route, int status, double seconds);
   void record_first_token(double seconds);
-  void record_tokens(uint64_t count) { generated_tokens_ += count; }
+  void record_token() { ++generated_tokens_; }
   void record_embedded(uint64_t tokens) { embedded_tokens_ += tokens; }
   void record_reply(const Finish& finish);
 

@@ -116,8 +116,8 @@ uint64_t GgufMetadata::count(std::string_view key, std::optional<uint64_t> fallb
   return fallback && !has(key) ? *fallback : single_count(key, numbers(key));
 }
 
-float GgufMetadata::number(std::string_view key, std::optional<float> fallback) const {
-  return fallback && !has(key) ? *fallback : static_cast<float>(single_number(key, numbers(key)));
+float GgufMetadata::number(std::string_view key) const {
+  return static_cast<float>(single_number(key, numbers(key)));
 }
 
 std::string GgufMetadata::string(std::string_view key, std::optional<std::string_view> fallback) const {

@@ -33,7 +33,7 @@ class GgufMetadata {
 
   // Without a fallback, the key must be there. Booleans count as 0 or 1.
   uint64_t count(std::string_view key, std::optional<uint64_t> fallback = {}) const;
-  float number(std::string_view key, std::optional<float> fallback = {}) const;
+  float number(std::string_view key) const;
   std::string string(std::string_view key, std::optional<std::string_view> fallback = {}) const;
 
   // Empty if the key is absent.

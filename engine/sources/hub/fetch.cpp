@@ -5,13 +5,13 @@
 #include <algorithm>
 
 #include "engine/formats/gguf/container.h"
-#include "engine/formats/hugging_face/config.h"
 #include "engine/formats/hugging_face/folder.h"
 #include "engine/formats/hugging_face/sentence_modules.h"
 #include "engine/io/parsing.h"
 #include "engine/io/url.h"
 #include "engine/sources/hub/checksum.h"
 #include "engine/sources/hub/model_cache.h"
+#include "engine/spec/family.h"
 
 namespace bramble::hub {
 namespace {
@@ -107,8 +107,10 @@ class Download {
 
     // A model that cannot run is refused before its gigabytes are fetched.
     add("config.json");
-    naming_file(name_.repository(),
-                [&] { describe_hf_config(CheckedJson::load(snapshot() / "config.json")); });
+    naming_file(name_.repository(), [&] {
+      ModelKeys keys = keys_from_config(CheckedJson::load(snapshot() / "config.json"));
+      describe_model(keys, RopePairs::halves);
+    });
     add_sentence_modules();
     if (source_.tokenizer.empty()) {
       add("tokenizer.json");

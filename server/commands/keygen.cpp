@@ -1,5 +1,4 @@
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include "engine/io/file.h"
 #include "server/commands/commands.h"
@@ -11,9 +10,8 @@ namespace bramble {
 void run_keygen(const Settings& settings) {
   const std::string line = net::ClusterKey::generate() + "\n";
   if (settings.output.empty()) return print_result(line);
-  umask(S_IRWXG | S_IRWXO);
   // Never in place of a key that other nodes may hold.
-  Descriptor(settings.output, O_WRONLY | O_CREAT | O_EXCL).write(line);
+  Descriptor(settings.output, O_WRONLY | O_CREAT | O_EXCL, /*is_private=*/true).write(line);
 }
 
 }  // namespace bramble

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <sys/stat.h>
 
 #include <nlohmann/json.hpp>
 #include <sstream>
@@ -18,17 +17,6 @@ namespace {
 
 constexpr int history_version = 1;
 
-// Files made while it lives are their owner's alone from the first moment.
-class PrivateFiles {
- public:
-  PrivateFiles() = default;
-  PrivateFiles(const PrivateFiles&) = delete;
-  ~PrivateFiles() { umask(earlier_); }
-
- private:
-  mode_t earlier_ = umask(S_IRWXG | S_IRWXO);
-};
-
 }  // namespace
 
 std::vector<std::string> InputHistory::load() try {
@@ -41,8 +29,7 @@ std::vector<std::string> InputHistory::load() try {
   // Seldom, since a line that another chat adds meanwhile is lost.
   if (lines.size() > 2 * max_history_entries) {
     lines.erase(lines.begin(), lines.end() - max_history_entries);
-    const PrivateFiles private_files;
-    const NewFile file(path_);
+    const NewFile file(path_, /*is_private=*/true);
     file.write(fmt::format("{}\n", fmt::join(lines, "\n")));
     file.commit();
     ends_within_line_ = false;
@@ -64,9 +51,8 @@ void InputHistory::append(const std::string& text) try {
   if (path_.empty()) return;
   std::filesystem::create_directories(path_.parent_path());
   const nlohmann::ordered_json entry{{"version", history_version}, {"text", text}};
-  const PrivateFiles private_files;
   const std::string lead = std::exchange(ends_within_line_, false) ? "\n" : "";
-  Descriptor(path_, O_WRONLY | O_CREAT | O_APPEND).write(lead + entry.dump() + "\n");
+  Descriptor(path_, O_WRONLY | O_CREAT | O_APPEND, /*is_private=*/true).write(lead + entry.dump() + "\n");
 } catch (const std::runtime_error& error) {
   give_up(error);
 }

@@ -6,10 +6,10 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <stdexcept>
 #include <string_view>
 
+#include "engine/io/letter_case.h"
 #include "net/address.h"
 #include "server/http/http_error.h"
 #include "server/http/quote.h"
@@ -20,11 +20,6 @@ namespace {
 // Nobody can register a name under these, so no stranger can point one at this server.
 constexpr auto private_domains = std::to_array<std::string_view>(
     {".localhost", ".local", ".localdomain", ".internal", ".lan", ".home", ".home.arpa"});
-
-std::string in_lower_case(std::string text) {
-  for (char& letter : text) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return text;
-}
 
 // Comparing digests hides the key's length too.
 bool equal_in_constant_time(std::string_view given, std::string_view key) {
@@ -41,7 +36,7 @@ bool equal_in_constant_time(std::string_view given, std::string_view key) {
 // From HOST or HOST:PORT. The port is 0 if absent, and the host empty if the text is neither.
 net::Address parse_authority(const std::string& text) {
   try {
-    net::Address address = net::parse_address(in_lower_case(text), 0);
+    net::Address address = net::parse_address(lower_case(text), 0);
     if (address.host.ends_with('.')) address.host.pop_back();
     return address;
   } catch (const std::invalid_argument&) {
@@ -74,7 +69,7 @@ bool allows_any_origin(const AccessRules& rules) {
 
 bool is_listed_origin(const AccessRules& rules, const std::string& origin) {
   return !origin.empty() &&
-         (allows_any_origin(rules) || std::ranges::count(rules.cors_origins, in_lower_case(origin)) > 0);
+         (allows_any_origin(rules) || std::ranges::count(rules.cors_origins, lower_case(origin)) > 0);
 }
 
 // A browser's POST always has an Origin. Its GET over plain HTTP has only the User-Agent to show for it.
@@ -129,7 +124,7 @@ void require_api_key(const AccessRules& rules, const HeaderLookup& header) {
   if (rules.api_key.empty()) return;
   constexpr std::string_view scheme = "bearer ";
   std::string bearer = header("Authorization");
-  const bool has_bearer = in_lower_case(bearer.substr(0, scheme.size())) == scheme;
+  const bool has_bearer = lower_case(bearer.substr(0, scheme.size())) == scheme;
   bearer.erase(0, has_bearer ? bearer.find_first_not_of(' ', scheme.size()) : bearer.size());
   // Anthropic's clients send this one, or both.
   const std::string own_header = header("x-api-key");

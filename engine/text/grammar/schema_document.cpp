@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <set>
 #include "engine/io/json_line.h"
+#include "engine/io/url.h"
 
 namespace bramble {
 namespace {
@@ -45,19 +45,6 @@ JsonTypes types_named(const Json& name) {
       {"object", json_type::object}};
   const auto found = name.is_string() ? types.find(name.get<std::string>()) : types.end();
   return found == types.end() ? 0 : found->second;
-}
-
-std::string percent_decoded(std::string_view text) {
-  std::string decoded;
-  for (size_t at = 0; at < text.size(); ++at) {
-    uint8_t byte = 0;
-    const char* digits = text.data() + at + 1;
-    const bool is_escape = text[at] == '%' && at + 2 < text.size() &&
-                           std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2;
-    decoded += is_escape ? static_cast<char>(byte) : text[at];
-    if (is_escape) at += 2;
-  }
-  return decoded;
 }
 
 bool is_in_outline(std::string_view keyword) {
@@ -200,7 +187,7 @@ const Json* SchemaDocument::referent(const Json& schema) {
   if (is_new && text.starts_with('#')) {
     effort_.spend(max_entries / 20);  // objects are searched from their start
     try {
-      entry->second = &root_.at(Json::json_pointer(percent_decoded(std::string_view(text).substr(1))));
+      entry->second = &root_.at(Json::json_pointer(percent_decode(std::string_view(text).substr(1))));
     } catch (const Json::exception&) {
       entry->second = nullptr;
     }

@@ -10,6 +10,7 @@
 #include <string>
 
 #include "engine/formats/model_description.h"
+#include "engine/io/parsing.h"
 #include "engine/text/tokenizer/normalize.h"
 #include "engine/text/utf8.h"
 
@@ -68,13 +69,11 @@ constexpr Family families[] = {
 };
 
 const Family& family_named(std::string_view name) {
-  std::string supported;
   for (const Family& family : families) {
     if (family.name == name) return family;
-    supported += fmt::format("{}{}", supported.empty() ? "" : ", ", family.name);
   }
-  throw ModelError(
-      fmt::format("the pre-tokenizer \"{}\" is not supported; the supported ones are {}", name, supported));
+  throw ModelError(fmt::format("the pre-tokenizer \"{}\" is not supported; the supported ones are {}", name,
+                               list_names(families, &Family::name)));
 }
 
 template <class T>

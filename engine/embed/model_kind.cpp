@@ -10,6 +10,10 @@ ModelKind kind_of(const ModelDescription& model) {
   return method == Pooling::rank ? ModelKind::reranker : ModelKind::embedding;
 }
 
+const char* to_string(ModelKind kind) {
+  return kind == ModelKind::chat ? "chat" : kind == ModelKind::embedding ? "embedding" : "reranker";
+}
+
 bool is_encoder(const ModelDescription& model) {
   return model.spec.encoder.has_value();
 }

@@ -10,6 +10,7 @@ namespace bramble {
 enum class ModelKind { chat, embedding, reranker };
 
 ModelKind kind_of(const ModelDescription& model);
+const char* to_string(ModelKind kind);
 
 // Whether it runs whole on the root (encoder_embedder.h), rather than on a Deployment (decoder_embedder.h).
 bool is_encoder(const ModelDescription& model);

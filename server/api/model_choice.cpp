@@ -102,8 +102,4 @@ std::vector<float> await_values(Reply reply, const Call& call, const Service& se
   }
 }
 
-const char* to_string(ModelKind kind) {
-  return kind == ModelKind::chat ? "chat" : kind == ModelKind::embedding ? "embedding" : "reranker";
-}
-
 }  // namespace bramble

@@ -33,6 +33,4 @@ std::optional<Event> next_event(Reply& reply, const Call& call, const Service& s
 // For a job that asks for no text.
 std::vector<float> await_values(Reply reply, const Call& call, const Service& service);
 
-const char* to_string(ModelKind kind);
-
 }  // namespace bramble

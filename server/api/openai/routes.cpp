@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "server/api/model_choice.h"
+#include "engine/embed/model_kind.h"
 
 namespace bramble::openai {
 namespace {

@@ -41,16 +41,12 @@ ModelVerdict verdict_on_error(const std::string& error) {
   return {"damaged", fmt::format("no: damaged ({})", cause_in(error)), error};
 }
 
-const char* kind_word(const ModelDescription& model) {
-  if (kind_of(model) == ModelKind::chat) return "chat";
-  return kind_of(model) == ModelKind::embedding ? "embedding" : "reranker";
-}
-
 ModelVerdict verdict_on_size(const ModelDescription& model) {
   const uint64_t needed =
       is_encoder(model) ? encoder_memory(model) : Weights::bytes_needed(config_of(model), Slice());
   const uint64_t memory = total_memory();
-  ModelVerdict verdict{.status = "ready", .answer = "yes", .kind = kind_word(model), .weight_bytes = needed};
+  ModelVerdict verdict{
+      .status = "ready", .answer = "yes", .kind = to_string(kind_of(model)), .weight_bytes = needed};
   if (needed <= memory) return verdict;
 
   const bool can_shrink = !is_quantized(model.tensors.at(typical_matrix(model.spec).id).type);
@@ -67,7 +63,7 @@ ModelVerdict verdict_on_unfinished(const hub::CachedModel& model) {
   ModelVerdict unfinished{"unfinished", "no: unfinished download; `bramble pull` resumes it"};
   try {
     if (model.path.empty()) return unfinished;
-    unfinished.kind = kind_word(read_hf_settings(model.path));
+    unfinished.kind = to_string(kind_of(read_hf_settings(model.path)));
     if (const auto file = model.path / "tokenizer.json"; is_file(file)) read_hf_vocabulary(file);
   } catch (const std::exception& error) {
     ModelVerdict refusal = verdict_on_error(error.what());

@@ -6,6 +6,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 #include "engine/io/json_line.h"
+#include "engine/text/chat/conversation.h"
 
 namespace bramble {
 namespace {
@@ -20,21 +21,8 @@ constexpr std::string_view tool_instructions =
 // Without this, they repeat the call or its result.
 constexpr std::string_view after_results = "If that is all you need, answer me now in plain words.";
 
-bool has_role(const Json& message, std::string_view role) {
-  return message["role"].get_ref<const std::string&>() == role;
-}
-
 std::string& content_of(Json& message) {
   return message["content"].get_ref<std::string&>();
-}
-
-void add_paragraph(std::string& text, std::string_view more, std::string_view separator = "\n\n") {
-  if (!text.empty() && !more.empty()) text += separator;
-  text += more;
-}
-
-Json new_message(std::string_view role, std::string content = "") {
-  return {{"role", role}, {"content", std::move(content)}};
 }
 
 // Those at the start always become one: templates treat only the very first as special.
@@ -48,14 +36,14 @@ Json merge_systems(Json messages, bool keep_later_ones) {
       merged.push_back(std::move(message));
     }
   }
-  if (first) merged.insert(merged.begin(), new_message("system", std::move(*first)));
+  if (first) merged.insert(merged.begin(), text_message("system", std::move(*first)));
   return merged;
 }
 
 void describe_tools(Json& messages, const Json& tools) {
   std::string lines;
   for (const Json& tool : tools) lines += json_line(tool["function"]) + "\n";
-  if (!has_role(messages[0], "system")) messages.insert(messages.begin(), new_message("system"));
+  if (!has_role(messages[0], "system")) messages.insert(messages.begin(), text_message("system"));
   add_paragraph(content_of(messages[0]), fmt::format(tool_instructions, lines));
 }
 
@@ -101,7 +89,7 @@ Json spell_out_results(Json messages) {
       results += fmt::format("Result of your call: {}\n", content_of(*next));
     }
     spelled.push_back(results.empty() ? std::move(*next++)
-                                      : new_message("user", results.append(after_results)));
+                                      : text_message("user", results.append(after_results)));
   }
   return spelled;
 }
@@ -123,7 +111,7 @@ Json separate_calls(Json messages) {
     for (Json& call : Json(std::move(message["tool_calls"]))) {
       auto result = results.extract(call.value("id", Json()));
       message["tool_calls"] = Json::array({std::move(call)});
-      separated.push_back(std::exchange(message, new_message("assistant")));
+      separated.push_back(std::exchange(message, text_message("assistant")));
       if (result) separated.push_back(std::move(result.mapped()));
     }
     for (auto& [id, result] : results) separated.push_back(std::move(result));
@@ -172,7 +160,7 @@ Json alternate(Json messages) {
       add_paragraph(content_of(alternating.back()), content_of(message));
       continue;
     }
-    if (is_turn && !has_role(message, due)) alternating.push_back(new_message(due));
+    if (is_turn && !has_role(message, due)) alternating.push_back(text_message(due));
     if (is_turn) due = is_user ? "assistant" : "user";
     follows_turn = is_turn;
     alternating.push_back(std::move(message));

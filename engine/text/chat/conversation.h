@@ -1,6 +1,9 @@
 #pragma once
 
 #include <nlohmann/json.hpp>
+#include <string>
+#include <string_view>
+#include <utility>
 
 namespace bramble {
 
@@ -19,5 +22,18 @@ struct Conversation {
   nlohmann::ordered_json variables = nlohmann::ordered_json::object();  // for the template
   Ending ending = Ending::new_turn;
 };
+
+inline nlohmann::ordered_json text_message(std::string_view role, std::string content = "") {
+  return {{"role", role}, {"content", std::move(content)}};
+}
+
+inline bool has_role(const nlohmann::ordered_json& message, std::string_view role) {
+  return message["role"].get_ref<const std::string&>() == role;
+}
+
+inline void add_paragraph(std::string& text, std::string_view more) {
+  if (!text.empty() && !more.empty()) text += "\n\n";
+  text += more;
+}
 
 }  // namespace bramble

@@ -4,19 +4,17 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include "engine/text/chat/conversation.h"
+
 namespace bramble {
 namespace {
 
 using Json = nlohmann::ordered_json;
 
-Json probe_message(const char* role, const char* content) {
-  return {{"role", role}, {"content", content}};
-}
-
 // An assistant's message with this many calls, and their results, after `messages`.
 Json with_probe_calls(Json messages, size_t count) {
   const size_t asking = messages.size();
-  messages.push_back(probe_message("assistant", ""));
+  messages.push_back(text_message("assistant", ""));
   for (size_t i = 0; i < count; ++i) {
     const std::string id = "probe000" + std::to_string(i);
     const Json function{{"name", "probe_tool"},
@@ -100,9 +98,9 @@ Json empty_chunk() {
 }
 
 TemplateTraits traits_of(const ChatTemplate& chat_template) {
-  const Json system = probe_message("system", "probe_rules");
-  const Json user = probe_message("user", "probe_question");
-  const Json assistant = probe_message("assistant", "probe_answer");
+  const Json system = text_message("system", "probe_rules");
+  const Json user = text_message("user", "probe_question");
+  const Json assistant = text_message("assistant", "probe_answer");
   const Json tools = Json::parse(R"([{"type": "function", "function": {
       "name": "probe_tool", "description": "probe_purpose", "parameters": {"type": "object",
       "properties": {"probe_key": {"type": "string", "description": "A key"}}, "required": ["probe_key"]}}}])");
@@ -132,7 +130,7 @@ TemplateTraits traits_of(const ChatTemplate& chat_template) {
   traits.keeps_system = Probe(chat_template, Json::array({system, user}), given).shows("probe_rules");
   traits.keeps_system_after_tools =
       Probe(chat_template, with_probe_calls(Json::array({system, user}), 1), tools).shows("probe_rules");
-  const Probe later(chat_template, {system, user, assistant, probe_message("system", "probe_news"), user},
+  const Probe later(chat_template, {system, user, assistant, text_message("system", "probe_news"), user},
                     given);
   traits.keeps_later_systems = later.shows("probe_rules") && later.shows("probe_news");
   traits.needs_alternation = !Probe(chat_template, Json::array({user, user}), given).shows("probe_question");

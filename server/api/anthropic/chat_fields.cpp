@@ -9,11 +9,6 @@
 namespace bramble::anthropic {
 namespace {
 
-void add_paragraph(std::string& text, std::string_view more) {
-  if (!text.empty() && !more.empty()) text += "\n\n";
-  text += more;
-}
-
 std::string read_text(const Field& content, bool is_result = false);
 
 std::string titled(const Field& block, const std::string& text) {

@@ -6,10 +6,6 @@
 
 namespace bramble {
 
-Json text_message(std::string_view role, std::string content) {
-  return {{"role", role}, {"content", std::move(content)}};
-}
-
 Json tool_result(const std::string& call_id, std::string content) {
   return {{"role", "tool"}, {"content", std::move(content)}, {"tool_call_id", call_id}};
 }
@@ -31,10 +27,6 @@ Json read_arguments(const Field& arguments, JsonParser& parser) {
 
 std::string left_out(std::string_view what) {
   return fmt::format("[{} was left out here, because you can read only text.]", what);
-}
-
-bool has_role(const Json& message, std::string_view role) {
-  return message["role"].get_ref<const std::string&>() == role;
 }
 
 bool has_content(const Json& message) {

@@ -21,6 +21,13 @@ constexpr bool starts_character(char byte) {
   return (byte & 0xC0) != 0x80;
 }
 
+// Where the character before `end` starts. `end` is above 0.
+constexpr size_t previous_character(std::string_view text, size_t end) {
+  size_t start = end - 1;
+  while (start > 0 && !starts_character(text[start])) --start;
+  return start;
+}
+
 // Of valid text.
 size_t count_characters(std::string_view text);
 

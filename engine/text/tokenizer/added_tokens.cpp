@@ -1,40 +1,10 @@
 #include "engine/text/tokenizer/added_tokens.h"
 
 #include <algorithm>
-#include <array>
 #include <set>
 #include <tuple>
 
 namespace bramble {
-namespace {
-
-// Unicode's White_Space.
-constexpr auto space_characters = std::to_array<std::string_view>(
-    {" ",      "\t",     "\n",     "\v",     "\f",     "\r",     "\u0085", "\u00A0", "\u1680",
-     "\u2000", "\u2001", "\u2002", "\u2003", "\u2004", "\u2005", "\u2006", "\u2007", "\u2008",
-     "\u2009", "\u200A", "\u2028", "\u2029", "\u202F", "\u205F", "\u3000"});
-
-}  // namespace
-
-std::string_view AddedTokens::Entry::kept_before(std::string_view before) const {
-  while (strips_before) {
-    const auto* last =
-        std::ranges::find_if(space_characters, [&](auto space) { return before.ends_with(space); });
-    if (last == space_characters.end()) break;
-    before.remove_suffix(last->size());
-  }
-  return before;
-}
-
-std::string_view AddedTokens::Entry::kept_after(std::string_view after) const {
-  while (strips_after) {
-    const auto* first =
-        std::ranges::find_if(space_characters, [&](auto space) { return after.starts_with(space); });
-    if (first == space_characters.end()) break;
-    after.remove_prefix(first->size());
-  }
-  return after;
-}
 
 AddedTokens::AddedTokens(const Vocabulary& vocabulary, const PieceTable& pieces) {
   const std::set<Token> before(vocabulary.strip_before.begin(), vocabulary.strip_before.end());

@@ -19,10 +19,6 @@ class AddedTokens {
     bool control = false;
     bool strips_before = false;
     bool strips_after = false;
-
-    // What the token leaves of the text before it, and of the text after it.
-    std::string_view kept_before(std::string_view before) const;
-    std::string_view kept_after(std::string_view after) const;
   };
 
   AddedTokens(const Vocabulary& vocabulary, const PieceTable& pieces);

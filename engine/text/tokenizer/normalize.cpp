@@ -68,6 +68,25 @@ std::string to_nfc(std::string_view text) {
   return composed;
 }
 
+std::string_view trim_start(std::string_view text) {
+  while (!text.empty()) {
+    const Utf8Character first = read_utf8(text, 0);
+    if (!is_white_space(first.code)) break;
+    text.remove_prefix(first.size);
+  }
+  return text;
+}
+
+std::string_view trim_end(std::string_view text) {
+  while (!text.empty()) {
+    const size_t start = previous_character(text, text.size());
+    const Utf8Character last = read_utf8(text, start);
+    if (!is_white_space(last.code) || start + last.size < text.size()) break;
+    text.remove_suffix(last.size);
+  }
+  return text;
+}
+
 void append_lower_case(std::string& text, char32_t code) {
   if (code == 0x130) {
     text += "i\u0307";  // the only one that becomes two

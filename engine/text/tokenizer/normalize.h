@@ -15,6 +15,10 @@ constexpr bool is_white_space(char32_t code) {
          code == 0x205F || code == 0x3000;
 }
 
+// These drop such white space, and stop at bytes that are not UTF-8.
+std::string_view trim_start(std::string_view text);
+std::string_view trim_end(std::string_view text);
+
 // Appends the character in lower case, with no regard to its neighbours, as Hugging Face's tokenizers do.
 void append_lower_case(std::string& text, char32_t code);
 

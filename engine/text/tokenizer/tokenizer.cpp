@@ -7,6 +7,7 @@
 
 #include "engine/formats/model_description.h"
 #include "engine/text/tokenizer/added_tokens.h"
+#include "engine/text/tokenizer/normalize.h"
 #include "engine/text/tokenizer/piece_table.h"
 #include "engine/text/tokenizer/pre_tokenizer.h"
 #include "engine/text/tokenizer/unigram.h"
@@ -80,10 +81,11 @@ struct Tokenizer::Parts {
         ++at;
         continue;
       }
-      const std::string_view plain = entry->kept_before(text.substr(plain_begin, at - plain_begin));
-      encode_plain(plain, plain_begin == 0, scratch, tokens);
+      const std::string_view before = text.substr(plain_begin, at - plain_begin);
+      const std::string_view after = text.substr(at + entry->text.size());
+      encode_plain(entry->strips_before ? trim_end(before) : before, plain_begin == 0, scratch, tokens);
       tokens.push_back(entry->token);
-      plain_begin = at = text.size() - entry->kept_after(text.substr(at + entry->text.size())).size();
+      plain_begin = at = text.size() - (entry->strips_after ? trim_start(after) : after).size();
     }
     encode_plain(text.substr(plain_begin), plain_begin == 0, scratch, tokens);
     return tokens;

@@ -14,20 +14,6 @@ namespace {
 // Bounds the work for each byte of text. SentencePiece's own pieces have at most 16 characters.
 constexpr size_t max_unigram_piece_bytes = 127;
 
-size_t previous_character(std::string_view text, size_t end) {
-  size_t start = end - 1;
-  while (start > 0 && !starts_character(text[start])) --start;
-  return start;
-}
-
-void trim_end(std::string& text) {
-  while (!text.empty()) {
-    const size_t last = previous_character(text, text.size());
-    if (!is_white_space(read_utf8(text, last).code)) return;
-    text.resize(last);
-  }
-}
-
 }  // namespace
 
 Unigram::Unigram(const Vocabulary& vocabulary, const PieceTable& pieces)
@@ -87,7 +73,7 @@ void Unigram::encode_word(std::string_view word, std::vector<Token>& last_pieces
 
 void Unigram::encode(std::string_view text, std::vector<Token>& tokens) const {
   std::string mapped = character_map_.apply(repair_utf8(text));
-  if (spaces_ == SpaceRule::trimmed) trim_end(mapped);
+  if (spaces_ == SpaceRule::trimmed) mapped.resize(trim_end(mapped).size());
   std::string word;  // starts with a space, which is how pieces have U+2581
   std::vector<Token> last_pieces;
   const auto start_word = [&](std::string_view start) {

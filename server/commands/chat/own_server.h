@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "server/api/api_server.h"
-#include "server/commands/client/chat_api.h"
+#include "server/commands/chat/chat_api.h"
 #include "server/commands/root/ranks.h"
 
 namespace bramble {

@@ -4,21 +4,20 @@
 #include <string>
 
 #include "server/commands/chat/word_wrapper.h"
-#include "server/commands/client/chat_api.h"
 
 namespace bramble {
 
-class ReplyView : public ReplyListener {
+class ReplyView {
  public:
   ReplyView() = default;
   ReplyView(const ReplyView&) = delete;
-  ~ReplyView() override { close(); }
+  ~ReplyView() { close(); }
 
-  void on_unavailable(const std::string& reason) override;
-  void on_queued(size_t requests_ahead) override;
-  void on_prefill(size_t done, size_t total) override;
-  void on_reasoning(const std::string& text) override;
-  void on_content(const std::string& text) override;
+  void on_unavailable(const std::string& reason);  // the request will be sent again
+  void on_queued(size_t requests_ahead);
+  void on_prefill(size_t done, size_t total);  // tokens that were not cached
+  void on_reasoning(const std::string& text);
+  void on_content(const std::string& text);
 
   // As the model wrote it.
   const std::string& content() const { return content_; }

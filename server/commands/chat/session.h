@@ -3,7 +3,7 @@
 
 #include <stop_token>
 
-#include "server/commands/client/chat_api.h"
+#include "server/commands/chat/chat_api.h"
 
 namespace bramble {
 

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "server/commands/client/chat_api.h"
+#include "server/commands/chat/chat_api.h"
 
 namespace bramble {
 

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "server/api/json_text.h"
+#include "server/commands/chat/reply_view.h"
 
 namespace bramble {
 
@@ -23,29 +24,18 @@ struct ReplySummary {
   double tokens_per_second = 0;
 };
 
-class ReplyListener {
- public:
-  virtual ~ReplyListener() = default;
-
-  virtual void on_unavailable(const std::string& reason) = 0;  // the request will be sent again
-  virtual void on_queued(size_t requests_ahead) = 0;
-  virtual void on_prefill(size_t done, size_t total) = 0;  // tokens that were not cached
-  virtual void on_reasoning(const std::string& text) = 0;
-  virtual void on_content(const std::string& text) = 0;
-};
-
 // Waits while a server is loading its model. Throws ApiError or ConnectionError, the latter also if stopped.
 class ChatApi {
  public:
   // Finds the API and the model.
-  ChatApi(Endpoint endpoint, ReplyListener& listener, const std::stop_token& stop);
+  ChatApi(Endpoint endpoint, ReplyView& view, const std::stop_token& stop);
 
   const std::string& model() const { return endpoint_.model; }
   // In tokens, as of the latest reply; 0 if unknown.
   size_t context() const { return context_; }
 
   // `body` holds the messages and any sampling fields.
-  ReplySummary complete(Json body, ReplyListener& listener, const std::stop_token& stop);
+  ReplySummary complete(Json body, ReplyView& view, const std::stop_token& stop);
 
  private:
   Json find_models(const std::stop_token& stop);

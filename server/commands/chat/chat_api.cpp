@@ -1,4 +1,4 @@
-#include "server/commands/client/chat_api.h"
+#include "server/commands/chat/chat_api.h"
 
 #include <fmt/format.h>
 
@@ -39,13 +39,13 @@ Json json_or_null(std::string_view text) try { return parse_json(text); } catch 
 }
 
 template <class Attempt>
-auto once_available(const Attempt& attempt, ReplyListener& listener, const std::stop_token& stop) {
+auto once_available(const Attempt& attempt, ReplyView& view, const std::stop_token& stop) {
   while (true) {
     try {
       return attempt();
     } catch (const ApiError& error) {
       if (error.status() != 503 || error.code() != "model_unavailable") throw;
-      listener.on_unavailable(error.what());
+      view.on_unavailable(error.what());
     }
     sleep_unless_stopped(retry_interval, stop);
   }
@@ -54,7 +54,7 @@ auto once_available(const Attempt& attempt, ReplyListener& listener, const std::
 // Passes a stream's chunks on, and sums them up.
 class ChunkReader {
  public:
-  explicit ChunkReader(ReplyListener& listener) : listener_(listener) {}
+  explicit ChunkReader(ReplyView& view) : view_(view) {}
 
   void read(const std::string& data) {
     if (data == "[DONE]") {
@@ -64,12 +64,12 @@ class ChunkReader {
     const Json chunk = json_or_null(data);
     if (!chunk.is_object()) throw ConnectionError("the server sent an event that is not a JSON object");
     if (!member_of(chunk, "error").is_null()) throw read_api_error(500, data);
-    if (const size_t ahead = count_of(chunk, "queue_position")) listener_.on_queued(ahead);
+    if (const size_t ahead = count_of(chunk, "queue_position")) view_.on_queued(ahead);
     if (const Json& progress = member_of(chunk, "prompt_progress"); progress.is_object()) {
       const auto fresh = [&](const char* key) {
         return count_of(progress, key) - std::min(count_of(progress, key), count_of(progress, "cache"));
       };
-      listener_.on_prefill(fresh("processed"), fresh("total"));
+      view_.on_prefill(fresh("processed"), fresh("total"));
     }
     if (const Json& choices = member_of(chunk, "choices"); choices.is_array() && !choices.empty()) {
       read_choice(choices[0]);
@@ -105,12 +105,12 @@ class ChunkReader {
       last_ = std::chrono::steady_clock::now();
       if (!first_) first_ = last_;
     }
-    if (!reasoning.empty()) listener_.on_reasoning(reasoning);
-    if (!content.empty()) listener_.on_content(content);
+    if (!reasoning.empty()) view_.on_reasoning(reasoning);
+    if (!content.empty()) view_.on_content(content);
     if (summary_.finish_reason.empty()) summary_.finish_reason = text_of(choice, "finish_reason");
   }
 
-  ReplyListener& listener_;
+  ReplyView& view_;
   ReplySummary summary_;
   bool is_done_ = false;
   std::optional<std::chrono::steady_clock::time_point> first_;  // of the chunks with text
@@ -119,9 +119,9 @@ class ChunkReader {
 
 }  // namespace
 
-ChatApi::ChatApi(Endpoint endpoint, ReplyListener& listener, const std::stop_token& stop)
+ChatApi::ChatApi(Endpoint endpoint, ReplyView& view, const std::stop_token& stop)
     : endpoint_(std::move(endpoint)) {
-  choose_model(once_available([&] { return find_models(stop); }, listener, stop), stop);
+  choose_model(once_available([&] { return find_models(stop); }, view, stop), stop);
 }
 
 // The list is empty if the server has none.
@@ -164,7 +164,7 @@ void ChatApi::choose_model(const Json& models, const std::stop_token& stop) {
   endpoint_.model = text_of(chat == models.end() ? models[0] : *chat, "id");
 }
 
-ReplySummary ChatApi::complete(Json body, ReplyListener& listener, const std::stop_token& stop) {
+ReplySummary ChatApi::complete(Json body, ReplyView& view, const std::stop_token& stop) {
   body["model"] = endpoint_.model;
   body["stream"] = true;
   body["stream_options"] = {{"include_usage", true}};
@@ -172,14 +172,14 @@ ReplySummary ChatApi::complete(Json body, ReplyListener& listener, const std::st
   if (owner_ == "bramble" || owner_ == "llamacpp") body["return_progress"] = true;
 
   EventReader events;
-  ChunkReader chunks(listener);
+  ChunkReader chunks(view);
   const HttpRequest request{.url = endpoint_.url + "/chat/completions",
                             .token = endpoint_.api_key,
                             .json = print_json(body),
                             .on_bytes = [&](int /*status*/, std::string_view bytes) {
                               for (const std::string& data : events.push(bytes)) chunks.read(data);
                             }};
-  once_available([&] { return fetch(request, stop); }, listener, stop);
+  once_available([&] { return fetch(request, stop); }, view, stop);
   ReplySummary summary = chunks.finish();
   refresh_context(stop);
   return summary;

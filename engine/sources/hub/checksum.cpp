@@ -6,7 +6,7 @@
 #include <array>
 #include <utility>
 
-#include "engine/formats/model_description.h"
+#include "engine/io/model_error.h"
 
 namespace bramble::hub {
 

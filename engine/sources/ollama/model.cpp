@@ -2,7 +2,6 @@
 
 #include <spdlog/spdlog.h>
 
-#include "engine/formats/model_description.h"
 #include "engine/io/checked_json.h"
 #include "engine/io/file.h"
 #include "engine/io/letter_case.h"

@@ -9,7 +9,7 @@
 #include <new>
 #include <string>
 
-#include "engine/formats/model_description.h"
+#include "engine/io/model_error.h"
 #include "engine/io/parsing.h"
 #include "engine/text/tokenizer/normalize.h"
 #include "engine/text/utf8.h"

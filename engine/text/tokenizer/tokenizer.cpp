@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "engine/formats/model_description.h"
+#include "engine/io/model_error.h"
 #include "engine/text/tokenizer/added_tokens.h"
 #include "engine/text/tokenizer/normalize.h"
 #include "engine/text/tokenizer/piece_table.h"

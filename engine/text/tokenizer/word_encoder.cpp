@@ -8,7 +8,7 @@
 #include <tuple>
 
 #include "engine/formats/byte_spelling.h"
-#include "engine/formats/model_description.h"
+#include "engine/io/model_error.h"
 #include "engine/text/utf8.h"
 
 namespace bramble {

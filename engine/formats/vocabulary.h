@@ -91,8 +91,8 @@ struct Vocabulary {
   std::string chat_template;  // Jinja source; empty if the model has none
   TextRules text_rules;
   std::optional<Token> closing;  // what ends a passage to embed, such as [SEP]
-  bool doubles_separator =
-      false;  // RoBERTa's pairs have `closing` twice between their texts, and one token type
+  // RoBERTa's pairs have `closing` twice between their texts, and one token type.
+  bool doubles_separator = false;
 
   bool operator==(const Vocabulary&) const = default;
 };

@@ -14,8 +14,8 @@ namespace {
 // One tensor of the table.
 struct EntryPart {
   Tensor tensor;
-  size_t interleaved_head =
-      0;  // if set, the rows i and i + d/2 of each head of this size become 2i and 2i + 1
+  // If set, the rows i and i + d/2 of each head of this size become 2i and 2i + 1.
+  size_t interleaved_head = 0;
 };
 
 // One tensor of the file.

@@ -12,7 +12,7 @@ namespace {
 struct BlockKind {
   const char* type;
   const char* delta_type;
-  const char* text_key;  // in a delta, and but for a call in the block too
+  const char* text_key;  // in a delta; also in the block, unless that is a call
 };
 
 constexpr BlockKind thinking_block{"thinking", "thinking_delta", "thinking"};

@@ -23,8 +23,8 @@ struct JsonFormat {
 
 struct Chat {
   Json messages = Json::array();  // as Conversation::messages; at least one
-  // What becomes of a last message of the assistant's: as the latter two say, or else it is continued if it
-  // is unfinished.
+  // A last message of the assistant's is continued if it is unfinished, unless one of the two optional fields
+  // says otherwise.
   bool is_unfinished = true;
   std::optional<bool> add_generation_prompt;
   std::optional<bool> continue_final_message;

@@ -31,7 +31,7 @@ class ToolSet {
   // `source` is where the request names it.
   void add(Tool tool, const Field& source);
 
-  // From the first call on, only the tools given to this can be called, though the model is shown all.
+  // Once this is used, the model may call only the tools that were allowed, though it is shown all.
   void allow(const std::string& name, const Field& source);
   void allow_none() { allowed_.emplace(); }
   // The reply is one call of this tool.

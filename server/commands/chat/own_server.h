@@ -20,7 +20,7 @@ class OwnServer {
   Endpoint endpoint() const;
   // Requested with the constructor's, and when the engine fails for good.
   std::stop_token stop_token() const { return ended_.get_token(); }
-  // Throws the cause, if it has.
+  // Throws the cause if the engine has failed.
   void rethrow_failure() const;
 
  private:

@@ -52,7 +52,7 @@ class ChatSession {
     const std::string word = line.substr(0, line.find_first_of(" \t\n"));
     if (is_slash_command(word)) {
       argument_ = line.substr(std::min(line.find_first_not_of(" \t\n", word.size()), line.size()));
-      follow_order(word);
+      run_slash_command(word);
     } else {
       if (dialogue_.is_unanswered()) {
         remark("This replaces your last message, which got no reply; the Up key still has it.");
@@ -86,7 +86,7 @@ class ChatSession {
     });
   }
 
-  void follow_order(const std::string& name) {
+  void run_slash_command(const std::string& name) {
     std::vector<std::string> known;
     for (const SlashCommand& command : commands()) {
       known.emplace_back(command.name);

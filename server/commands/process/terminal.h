@@ -14,8 +14,8 @@ bool can_style(int descriptor);
 
 size_t terminal_columns(int descriptor);
 
-// Valid UTF-8 that a terminal shows and does not follow_order. Newlines and tabs stay, carriage returns go,
-// and other control characters become visible signs.
+// Valid UTF-8 that a terminal shows and cannot take for commands. Newlines and tabs stay, carriage returns
+// go, and other control characters become visible signs.
 std::string without_controls(std::string_view text);
 
 }  // namespace bramble

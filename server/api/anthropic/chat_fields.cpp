@@ -132,7 +132,8 @@ Chat read_chat(const ParsedRequest& parsed) {
   if (format) {
     format["type"].one_of({"json_schema"});
     format["schema"].json();
-    chat.format = {.field = format, .schema = format["schema"]};
+    // This API has no switch for it: a reply always fits its schema.
+    chat.format = {.field = format, .schema = format["schema"], .is_strict = true};
   }
   // In this API a model thinks only if it is asked to.
   const std::string& effort = parsed.defaults.reasoning_effort;

@@ -23,6 +23,7 @@ void read_chat_fields(const Field& body, Chat& chat, CallForms& forms) {
   if (const Field variables = body["chat_template_kwargs"]) chat.variables = variables.object();
   chat.add_generation_prompt = body["add_generation_prompt"].optional_boolean();
   chat.continue_final_message = body["continue_final_message"].optional_boolean();
+  // Any other value means "disabled", since clients may count on its being accepted.
   if (const Field truncation = body["truncation"]) chat.may_truncate = truncation.json() == "auto";
 }
 

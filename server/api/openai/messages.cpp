@@ -51,9 +51,14 @@ void read_assistant_fields(const Field& message, JsonParser& parser, Json& resul
   for (const char* key : {"function_call", "audio"}) {
     if (const Field field = message[key]) throw unsupported(field.name(), field.name());
   }
-  if (message["refusal"] && !message["content"]) result["content"] = message["refusal"].string();
+  if (const Field refusal = message["refusal"]; refusal && !has_content(result)) {
+    if (!message["content"] || refusal.json().is_string()) result["content"] = refusal.string();
+  }
   for (const char* key : {"reasoning", "reasoning_content"}) {
-    if (message[key]) result["reasoning_content"] = message[key].string();
+    // An empty field does not replace the other one's text.
+    if (message[key] && (!message[key].string().empty() || !result.contains("reasoning_content"))) {
+      result["reasoning_content"] = message[key].string();
+    }
   }
   for (const Field& call : message["tool_calls"].items_or_none()) {
     const std::string type = call["type"].string_or("function");
@@ -75,6 +80,17 @@ Json read_message(const Field& message, JsonParser& parser) {
   return result;
 }
 
+// The summary stands in for content that is absent or empty. Beside content, a malformed one is no error.
+std::string read_reasoning_item(const Field& item) {
+  if (std::string text = read_content(item["content"]); !text.empty()) return text;
+  try {
+    return read_content(item["summary"]);
+  } catch (const ApiError&) {
+    if (!item["content"]) throw;
+    return "";
+  }
+}
+
 // The Responses API lists a turn's reasoning, text and calls as items of their own, in that order.
 void add_input_item(const Field& item, JsonParser& parser, Json& messages) {
   const auto in_turn = [&] { return !messages.empty() && has_role(messages.back(), "assistant"); };
@@ -89,7 +105,7 @@ void add_input_item(const Field& item, JsonParser& parser, Json& messages) {
     }
   } else if (type == "reasoning") {
     new_turn();
-    messages.back()["reasoning_content"] = read_content(item[item["content"] ? "content" : "summary"]);
+    messages.back()["reasoning_content"] = read_reasoning_item(item);
   } else if (type == "function_call" || type == "custom_tool_call") {
     if (!in_turn()) new_turn();
     messages.back()["tool_calls"].push_back(

@@ -35,11 +35,11 @@ Json describe_request(const Field& body, const Request& request) {
               {"text", {{"format", {{"type", "text"}}}}},
               {"tool_choice", "auto"},
               {"tools", Json::array()},
-              {"top_p", request.sampling.top_p},
-              {"truncation", "disabled"}};
+              {"top_p", request.sampling.top_p}};
   for (auto& [key, value] : fields.get_ref<Json::object_t&>()) {
     if (body[key]) value = body[key].json();
   }
+  fields["truncation"] = body["truncation"] && body["truncation"].json() == "auto" ? "auto" : "disabled";
   return fields;
 }
 

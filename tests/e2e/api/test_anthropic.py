@@ -158,6 +158,9 @@ def test_tool_choice_and_a_format_bind_a_random_model(programs, tiny_model):
     ]
     output = {"format": {"type": "json_schema", "schema": tools[0]["input_schema"]}}
     assert list(json.loads(messages.create(**fields, output_config=output).content[0].text)) == ["on"]
+    output["format"]["schema"] = {"type": "array", "uniqueItems": True}
+    with pytest.raises(anthropic.BadRequestError, match="uniqueItems"):
+        messages.create(**fields, output_config=output)
 
 
 @pytest.mark.parametrize(

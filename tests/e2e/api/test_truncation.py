@@ -98,6 +98,8 @@ def test_responses_and_streams_say_so_too(server):
     assert call(server, "POST", "/v1/responses", body).error["code"] == "context_length_exceeded"
     response = call(server, "POST", "/v1/responses", body | {"truncation": "auto"}).json
     assert (response["truncation"], response["dropped_messages"]) == ("auto", expected)
+    short = call(server, "POST", "/v1/responses", body | {"input": "Hi", "truncation": "other"}).json
+    assert short["truncation"] == "disabled"
     stream = call(
         server,
         "POST",

@@ -250,6 +250,25 @@ TEST_CASE("a response continues only a message that is unfinished") {
         "u;a;>");
 }
 
+TEST_CASE("an empty field does not hide the text of its alternative") {
+  const std::string source = "{{ messages[0].content }}|{{ messages[0].reasoning_content }}";
+  const auto prompt_for = [&](const std::string& content) {
+    const std::string body = R"({"model": "m", "input": [{"type": "reasoning", "content": )" + content +
+                             R"(, "summary": [{"type": "summary_text", "text": "brief"}]},
+        {"role": "assistant", "content": "a"}, {"role": "user", "content": "u"}]})";
+    const ByteServer server(source);
+    return server.model.tokenizer.decode(
+        server.read(openai::read_response, body).requests.value().at(0).prompt);
+  };
+  CHECK(prompt_for("null") == "a|brief");
+  CHECK(prompt_for("[]") == "a|brief");
+  CHECK_NOTHROW(ByteServer(source).read(openai::read_response, R"({"model": "m", "input": [
+      {"type": "reasoning", "content": [], "summary": 7}, {"role": "user", "content": "u"}]})"));
+  CHECK(prompt_for(R"([{"type": "reasoning_text", "text": "whole"}])") == "a|whole");
+  CHECK(render(source, R"("messages": [{"role": "assistant", "content": "", "refusal": "no",
+      "reasoning": "hm", "reasoning_content": ""}, {"role": "user", "content": "u"}])") == "no|hm");
+}
+
 TEST_CASE("a continued message is within its reasoning if a reply of that text would be") {
   const auto reasoning_after = [](const std::string& content) {
     const std::string body =

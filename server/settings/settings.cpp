@@ -99,6 +99,17 @@ void warn_of_wordy_key(const Settings& settings, std::vector<std::string>& warni
   warnings.emplace_back("the cluster key file holds several words; make sure that they are your secret key");
 }
 
+// Not an error, since it allows nothing and stored settings may hold it. "file://" is a real origin.
+void warn_of_hostless_origins(const Settings& settings, std::vector<std::string>& warnings) {
+  for (const std::string& origin : settings.cors_origins) {
+    if (!origin.starts_with("http://") && !origin.starts_with("https://")) continue;
+    const std::string_view authority = std::string_view(origin).substr(origin.find("//") + 2);
+    if (!authority.empty() && !authority.starts_with(':')) continue;
+    warnings.push_back(
+        fmt::format("the origin {} in --cors-origins has no host, so it allows no page", quote(origin)));
+  }
+}
+
 void assign(const GivenValues& values, Command command, Settings& settings) {
   for (const auto& [setting, value] : values) {
     if (!setting->commands.contains(command)) continue;
@@ -158,6 +169,7 @@ Invocation read_invocation(const std::vector<std::string>& arguments, const Envi
   if (line.command == Command::worker) choose_worker_host(settings, values.contains(find_setting("host")));
   if (line.command == Command::chat && !settings.url.empty()) warn_of_server_flags(line, invocation.warnings);
   if (values.contains(find_setting("cluster-key-file"))) warn_of_wordy_key(settings, invocation.warnings);
+  warn_of_hostless_origins(settings, invocation.warnings);
   if (settings.cache_dir.empty()) settings.cache_dir = default_cache_dir(environment);
   return invocation;
 }

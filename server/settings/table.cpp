@@ -183,7 +183,7 @@ constexpr auto table = std::to_array<Setting>({
     {"system", "TEXT", CommandSet{serve, chat}, Origin::bramble,
      "The system prompt (default: the template's, if any)", [](Settings& s, Text text) { s.system = text; }},
     {"reasoning-effort", "LEVEL", CommandSet{serve, chat}, Origin::bramble,
-     "How long a model may reason: none, minimal, low, medium or high (default: no limit)",
+     "How long a model may reason: none, minimal, low, medium, high, xhigh or max (default: no limit)",
      [](Settings& s, Text text) {
        s.reasoning_effort = parse_choice(text, {"none", "minimal", "low", "medium", "high", "xhigh", "max"});
      }},

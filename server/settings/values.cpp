@@ -179,7 +179,11 @@ uint64_t parse_size(std::string_view text) {
   const std::string word = lower_case(trim(text));
   if (word == "off" || word == "0" || word == "false") return 0;
   double number = 0;
-  const char* end = std::from_chars(word.data(), word.data() + word.size(), number).ptr;
+  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), number);
+  // A number beyond a double's range counts as the nearest one that is allowed.
+  if (error == std::errc::result_out_of_range) {
+    number = std::clamp(std::strtod(word.c_str(), nullptr), 0.0, 1e6);
+  }
   const std::string_view unit = trim(end);
   if (end == word.data() || !(number >= 0 && number <= 1e6) || (unit != "mb" && unit != "gb")) {
     reject(text, "a size such as 500mb or 8gb");

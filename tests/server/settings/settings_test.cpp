@@ -4,7 +4,9 @@
 #include <unistd.h>
 
 #include <fstream>
+#include <regex>
 #include <set>
+#include <sstream>
 
 #include "server/settings/table.h"
 #include "server/settings/text_file.h"
@@ -43,6 +45,22 @@ void check_refusal(const Arguments& arguments, const std::string& expected,
   CAPTURE(message);
   CAPTURE(expected);
   CHECK(message.find(expected) != std::string::npos);
+}
+
+using Words = std::set<std::string>;
+
+// The first group of each match.
+Words matches(const std::string& text, const char* pattern) {
+  const std::regex expression(pattern);
+  return {std::sregex_token_iterator(text.begin(), text.end(), expression, 1), std::sregex_token_iterator()};
+}
+
+std::string missing(const Words& wanted, const Words& present) {
+  std::string text;
+  for (const std::string& word : wanted) {
+    if (!present.contains(word)) text += word + " ";
+  }
+  return text;
 }
 
 TEST_CASE("defaults depend on the command") {
@@ -157,6 +175,27 @@ TEST_CASE("no mistake shows the API key") {
   }
 }
 
+TEST_CASE("a web origin with no host is accepted with a warning") {
+  CHECK(read_invocation({"serve", "--cors-origins", "http://", "https://:3000"}, {}).warnings.size() == 2);
+  CHECK(read_invocation({"serve", "--cors-origins", "file://", "http://[::1]", "*"}, {}).warnings.empty());
+}
+
+TEST_CASE("the help names every choice that a setting takes") {
+  constexpr std::string_view lead = "expected one of ";
+  size_t checked = 0;
+  for (const Setting& setting : setting_table()) {
+    if (!setting.commands.contains(Command::serve)) continue;
+    const std::string message = refusal({"serve", setting.flag() + "=?"});
+    const size_t start = message.find(lead);
+    if (start == std::string::npos) continue;
+    const Words choices = matches(message.substr(start + lead.size()), R"((\w+),)");
+    CAPTURE(setting.flag());
+    CHECK(missing(choices, matches(std::string(setting.help), R"((\w+))")) == "");
+    ++checked;
+  }
+  CHECK(checked > 0);
+}
+
 TEST_CASE("origins and hosts are read as browsers send them") {
   CHECK(read_words({"serve", "--cors-origins", "HTTPS://A.example:443/", "http://[::1]:3000", "*"})
             .cors_origins == Arguments{"https://a.example", "http://[::1]:3000", "*"});
@@ -179,6 +218,9 @@ TEST_CASE("the prefix cache is sized, off, or left to fit") {
 TEST_CASE("sizes, shares and described nodes are read with their units") {
   CHECK(read_words({"worker", "--shard-cache-size", "1.5 GB"}).shard_cache_bytes == 1'500'000'000);
   CHECK(read_words({"worker", "--shard-cache-size", "off"}).shard_cache_bytes == 0);
+  CHECK(read_words({"worker", "--shard-cache-size", "1e999gb"}).shard_cache_bytes == 1'000'000'000'000'000);
+  CHECK(read_words({"worker", "--shard-cache-size", "1e-999gb"}).shard_cache_bytes == 0);
+  CHECK(read_words({"worker", "--shard-cache-size=-1e999gb"}).shard_cache_bytes == 0);
   check_refusal({"worker", "--shard-cache-size", "8"}, "such as 500mb or 8gb");
   CHECK(read_words({"serve", "--shares", "2,0.5", "1"}).shares == std::vector<double>{2, 0.5, 1});
   check_refusal({"serve", "--shares", "0,0"}, "above 0");
@@ -333,13 +375,53 @@ TEST_CASE("pull takes its model without a flag") {
   check_refusal({"pull", "a/b", "--model", "c/d"}, "name the model once");
 }
 
-TEST_CASE("every setting has one name, and is in the manual") {
-  const std::string manual = read_text_file(BRAMBLE_SOURCE_DIR "/docs/commands.md", "the manual");
-  std::set<std::string_view> names;
+std::string manual() {
+  return read_text_file(BRAMBLE_SOURCE_DIR "/docs/commands.md", "the manual");
+}
+
+// The text under the heading that has this word.
+std::string manual_section(std::string_view word) {
+  std::istringstream lines(manual());
+  std::string text;
+  bool is_inside = false;
+  for (std::string line; std::getline(lines, line);) {
+    if (line.starts_with("## ")) is_inside = matches(line, R"((\w+))").contains(std::string(word));
+    if (is_inside) text += line + "\n";
+  }
+  return text;
+}
+
+Words flags_in(const std::string& text) {
+  return matches(text, "[` ](--[a-z][a-z0-9-]*)");
+}
+
+TEST_CASE("the manual has every command and flag, and no others") {
+  Words flags{"--help", "--version"};
   for (const Setting& setting : setting_table()) {
     CAPTURE(setting.flag());
-    CHECK(names.insert(setting.name).second);
-    CHECK(manual.find("`" + setting.flag()) != std::string::npos);
+    CHECK(flags.insert(setting.flag()).second);
+  }
+  CHECK(missing(flags, flags_in(manual())) == "");
+  CHECK(missing(flags_in(manual()), flags) == "");
+
+  Words commands;
+  for (const CommandInfo& info : command_table()) commands.emplace(info.name);
+  CHECK(matches(manual(), R"(\n\| \[`(\w+)`\])") == commands);
+}
+
+TEST_CASE("a command's section has its flags, apart from the shared ones, and its table has no others") {
+  const std::string shared = manual_section("Settings");
+  for (const CommandInfo& info : command_table()) {
+    Words flags;
+    for (const Setting& setting : setting_table()) {
+      if (setting.commands.contains(info.command) && setting.has_help()) flags.insert(setting.flag());
+    }
+    const std::string section = manual_section(info.name);
+    CAPTURE(std::string(info.name));
+    CHECK(missing(flags, flags_in(shared + section)) == "");
+    for (const std::string& cell : matches(section, R"(\n\| (`--[^|]*))")) {
+      CHECK(missing(flags_in(cell), flags) == "");
+    }
   }
 }
 

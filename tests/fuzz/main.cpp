@@ -21,7 +21,8 @@ Target start_target() {
                                               {"dllama", dllama},       {"llamafile", llamafile},
                                               {"tokenizer", tokenizer}, {"jinja", jinja},
                                               {"schema", schema},       {"reply", reply},
-                                              {"request", request},     {"protocol", protocol}};
+                                              {"request", request},     {"protocol", protocol},
+                                              {"manifest", manifest},   {"caches", caches}};
   const auto found = targets.find(bramble::environment("FUZZ_TARGET"));
   expect(found != targets.end(), "FUZZ_TARGET names a target");
   return found->second;

@@ -1,43 +1,19 @@
 // Files go through open_model, as a user's would. Inputs hold only headers: zeros stand in for the weights.
 #include <array>
-#include <filesystem>
-#include <fstream>
 #include <vector>
 
 #include "engine/formats/llamafile.h"
 #include "engine/model/config.h"
+#include "engine/sources/ollama/model.h"
 #include "engine/sources/open_model.h"
 #include "engine/text/tokenizer/tokenizer.h"
+#include "tests/fuzz/scratch_folder.h"
 #include "tests/fuzz/targets.h"
 
 namespace bramble::fuzz {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr uint64_t room_for_weights = 1 << 20;
-
-class ScratchFolder {
- public:
-  ScratchFolder() {
-    std::string pattern = fs::temp_directory_path() / "bramble-fuzz-XXXXXX";
-    expect(mkdtemp(pattern.data()) != nullptr, "a temporary folder can be made");
-    path_ = pattern;
-  }
-  ~ScratchFolder() { fs::remove_all(path_); }
-
-  const fs::path& path() const { return path_; }
-
-  fs::path write(std::string_view name, std::string_view bytes, uint64_t zeros = 0) const {
-    const fs::path file = path_ / name;
-    std::ofstream(file, std::ios::binary) << bytes;
-    fs::resize_file(file, bytes.size() + zeros);
-    return file;
-  }
-
- private:
-  fs::path path_;
-};
 
 void use_vocabulary(const Vocabulary& vocabulary, std::string_view text) {
   const Tokenizer tokenizer(vocabulary);
@@ -82,12 +58,14 @@ bool gguf(std::string_view input) {
 // The parts are the files of a Hugging Face folder, in this order. An empty one is missing.
 bool safetensors(std::string_view input) {
   const ScratchFolder folder;
-  for (const std::string_view name : {"config.json", "model.safetensors", "model.safetensors.index.json",
-                                      "generation_config.json", "tokenizer_config.json", "tokenizer.json"}) {
+  for (const std::string_view name :
+       {"config.json", "model.safetensors", "model.safetensors.index.json", "generation_config.json",
+        "tokenizer_config.json", "tokenizer.json", "modules.json", "1_Pooling/config.json",
+        "sentence_bert_config.json", "config_sentence_transformers.json", "chat_template.jinja"}) {
     const std::string_view part = take_part(input);
     if (part.empty()) continue;
     const uint64_t size = part.size();
-    if (name.ends_with(".json")) {
+    if (!name.ends_with(".safetensors")) {
       folder.write(name, part);
     } else {
       folder.write(name, std::string(reinterpret_cast<const char*>(&size), sizeof size).append(part),
@@ -115,6 +93,21 @@ bool llamafile(std::string_view input) try {
   find_gguf_in_llamafile(input.size(), read);
   return true;
 } catch (const std::invalid_argument&) {
+  return false;
+}
+
+// The parts are a manifest in Ollama's store, and the blobs whose digests are all 0s, all 1s and all 2s.
+bool manifest(std::string_view input) try {
+  const ScratchFolder store;
+  setenv("OLLAMA_MODELS", store.path().c_str(), 1);
+  store.write("manifests/ollama.com/library/model/latest", take_part(input));
+  for (const char digit : {'0', '1', '2'})
+    store.write("blobs/sha256-" + std::string(64, digit), take_part(input));
+  for (const std::filesystem::path& part : ollama::find_model("model").parts) {
+    expect(part.parent_path() == store.path() / "blobs", "a model's files lie in the store");
+  }
+  return true;
+} catch (const ModelError&) {
   return false;
 }
 

@@ -80,6 +80,15 @@ std::string reply_summary(const ReplyText& sum) {
   return result;
 }
 
+// A byte below 128 picks one. After any other comes a chat template, which may also lead to a generic
+// dialect.
+const Dialect& take_dialect(std::string_view& input) {
+  static const Vocabulary vocabulary = byte_vocabulary();
+  const unsigned choice = take_byte(input);
+  if (choice < 128) return all_dialects()[choice % all_dialects().size()];
+  return *traits_of(ChatTemplate(take_part(input), vocabulary)).dialect;
+}
+
 }  // namespace
 
 bool jinja(std::string_view input) try {
@@ -109,10 +118,10 @@ bool schema(std::string_view input) {
   }
 }
 
-// A byte each for the dialect, the format and the size of the pieces, then the reply.
-bool reply(std::string_view input) {
+// The dialect, a byte each for the format and the size of the pieces, then the reply.
+bool reply(std::string_view input) try {
   static std::map<std::pair<const Dialect*, unsigned>, ReplyCase> cases;
-  const Dialect& dialect = all_dialects()[take_byte(input) % all_dialects().size()];
+  const Dialect& dialect = take_dialect(input);
   const unsigned choice = take_byte(input) % 12;
   const size_t piece_size = 1 + take_byte(input) % 8;
   const auto [entry, is_new] = cases.try_emplace({&dialect, choice});
@@ -133,6 +142,8 @@ bool reply(std::string_view input) {
     expect(Document::accept(whole.content) == whole.calls.empty(), "a reply is JSON or calls");
   }
   return true;
+} catch (const TemplateError&) {
+  return false;
 }
 
 }  // namespace bramble::fuzz

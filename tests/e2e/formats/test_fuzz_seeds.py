@@ -5,10 +5,12 @@ import pytest
 from fuzz.seeds import write_seeds
 
 TARGETS = [
+    "caches",
     "dllama",
     "gguf",
     "jinja",
     "llamafile",
+    "manifest",
     "protocol",
     "reply",
     "request",

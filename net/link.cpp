@@ -30,6 +30,10 @@ tcp_info info_of(int descriptor) {
   return info;
 }
 
+bool means_unreachable(int error) {
+  return error == ETIMEDOUT || error == EHOSTUNREACH;
+}
+
 }  // namespace
 
 Link::Link() = default;
@@ -70,7 +74,7 @@ size_t Link::moved(ptrdiff_t result) const {
   if (result >= 0) return static_cast<size_t>(result);
   if (errno == EAGAIN || errno == EINTR) return 0;
   const int error = errno;
-  fail(std::generic_category().message(error), error == ETIMEDOUT || error == EHOSTUNREACH);
+  fail(std::generic_category().message(error), means_unreachable(error));
 }
 
 void Link::encrypt(std::unique_ptr<TlsStream> tls) {
@@ -82,7 +86,7 @@ size_t Link::send_some(std::span<const std::byte> bytes, bool more_follows) cons
   const int flags = MSG_DONTWAIT | MSG_NOSIGNAL | (more_follows ? MSG_MORE : 0);
   return moved(send(descriptor_, bytes.data(), bytes.size(), flags));
 } catch (const TlsError& error) {
-  fail(error.what());
+  fail(error.what(), means_unreachable(error.socket_error));
 }
 
 size_t Link::receive_some(std::span<std::byte> bytes) const try {
@@ -91,7 +95,7 @@ size_t Link::receive_some(std::span<std::byte> bytes) const try {
   if (result == 0) fail("it closed the connection");
   return moved(result);
 } catch (const TlsError& error) {
-  fail(error.what());
+  fail(error.what(), means_unreachable(error.socket_error));
 }
 
 void Link::send_all(std::span<const std::byte> bytes) const {

@@ -166,7 +166,7 @@ size_t TlsStream::receive_some(std::span<std::byte> bytes) {
 void TlsStream::check_blocked(int result) const {
   const int error = SSL_get_error(ssl_.get(), result);
   if (error == SSL_ERROR_WANT_READ || error == SSL_ERROR_WANT_WRITE) return;
-  if (socket_.error != 0) throw TlsError(std::generic_category().message(socket_.error));
+  if (socket_.error != 0) throw TlsError(std::generic_category().message(socket_.error), socket_.error);
   if (socket_.closed || error == SSL_ERROR_ZERO_RETURN) throw TlsError("it closed the connection");
   const char* reason = ERR_reason_error_string(ERR_peek_error());
   throw TlsError(std::string("TLS failed: ") + (reason != nullptr ? reason : "unknown cause"));

@@ -9,6 +9,7 @@
 #include <mutex>
 #include <span>
 #include <stdexcept>
+#include <string>
 
 namespace bramble::net {
 
@@ -18,7 +19,10 @@ constexpr std::byte tls_handshake_record{22};
 // Its message says what happened in words that can follow a peer's name and a colon.
 class TlsError : public std::runtime_error {
  public:
-  using std::runtime_error::runtime_error;
+  explicit TlsError(const std::string& message, int error = 0)
+      : std::runtime_error(message), socket_error(error) {}
+
+  int socket_error;  // errno, or 0 if the socket did not fail
 };
 
 class TlsKeyMismatch : public TlsError {

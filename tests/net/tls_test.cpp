@@ -1,4 +1,6 @@
 #include <doctest/doctest.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/socket.h>
 
 #include <thread>
@@ -54,4 +56,19 @@ TEST_CASE("with a key the wire does not show the text, and forged bytes end the 
   send(to_far.descriptor(), wire.data(), wire.size(), 0);  // a replay
   Channel channel(std::move(to_near), {});
   CHECK_THROWS_WITH_AS(channel.receive(), doctest::Contains("lost near: TLS failed"), LinkError);
+}
+
+TEST_CASE("a link that times out blames the path, with or without a key") {
+  for (const ClusterKey& key : {ClusterKey(), ClusterKey(key_text)}) {
+    const auto [to_far, to_near] = link_pair("near", "far", key);
+    const unsigned milliseconds = 50;  // for which the far end, which never reads, may keep its window shut
+    setsockopt(to_far.descriptor(), IPPROTO_TCP, TCP_USER_TIMEOUT, &milliseconds, sizeof milliseconds);
+    try {
+      to_far.send_all(std::vector<std::byte>(64 << 20));
+      FAIL("everything was sent");
+    } catch (const LinkError& error) {
+      CAPTURE(std::string(error.what()));
+      CHECK(error.is_unreachable);
+    }
+  }
 }

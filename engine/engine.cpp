@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
 #include <mutex>
 #include <thread>
 #include <utility>
@@ -16,6 +17,7 @@ void require_token_to_pick(const Request& request, const Tokenizer& tokenizer, s
   const std::map<Token, float>& biases = request.sampling.logit_bias;
   for (Token token = 0; std::cmp_less(token, vocab_size); ++token) {
     if (request.ignore_eos && tokenizer.is_end(token)) continue;
+    if (std::ranges::count(tokenizer.suppressed_tokens(), token) != 0) continue;
     const auto bias = biases.find(token);
     if (bias == biases.end() || bias->second > banning_bias) return;
   }

@@ -74,6 +74,12 @@ TEST_CASE("shares stay as they were until a speed really changes") {
   std::filesystem::remove_all(folder);
 }
 
+TEST_CASE("nodes without a share do not decide whether shares are near") {
+  CHECK(are_near({0, 1000, 500}, {0, 1000, 560}));
+  CHECK_FALSE(are_near({0, 1000, 500}, {0, 1000, 900}));
+  CHECK_FALSE(are_near({0, 1000, 500}, {1, 1000, 500}));
+}
+
 TEST_CASE("of workers that cannot reach each other, as few as will do are left out, for longer each time") {
   using std::chrono::seconds;
   const net::Address a{"a"}, b{"b"}, c{"c"};

@@ -41,7 +41,8 @@ void remember_checksums(const std::filesystem::path& cache_dir, const ModelId& m
   if (cache_dir.empty() || !model.worth_caching) return;
   const std::filesystem::path path = checksums_path(cache_dir, model);
   std::filesystem::create_directories(path.parent_path());
-  const std::vector<std::filesystem::path> others = files_by_age(path.parent_path());
+  std::vector<std::filesystem::path> others = files_by_age(path.parent_path());
+  std::erase(others, path);
   for (size_t i = 0; i + most_remembered_models <= others.size(); ++i) std::filesystem::remove(others[i]);
   checksums.push_back(checksum_of_all(checksums, model));
   const NewFile file(path);

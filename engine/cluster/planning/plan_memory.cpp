@@ -36,9 +36,12 @@ const char* suffix_of(PlanMemory::Record record) {
 
 bool are_near(const Shares& some, const Shares& others) {
   if (some.size() != others.size()) return false;
-  std::vector<double> ratios(some.size());
-  std::ranges::transform(some, others, ratios.begin(), std::divides<double>());
-  return some == others || std::ranges::max(ratios) <= tolerance * std::ranges::min(ratios);
+  std::vector<double> ratios;
+  for (size_t i = 0; i < some.size(); ++i) {
+    if ((some[i] == 0) != (others[i] == 0)) return false;
+    if (some[i] != 0) ratios.push_back(static_cast<double>(some[i]) / others[i]);
+  }
+  return ratios.empty() || std::ranges::max(ratios) <= tolerance * std::ranges::min(ratios);
 }
 
 PlanMemory::PlanMemory(const std::filesystem::path& cache_dir, const ModelConfig& config,

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
+
+#include "engine/io/file.h"
 
 namespace bramble {
 namespace {
@@ -39,7 +40,7 @@ StepCosts::StepCosts(double fixed_seconds) : fixed_seconds_(fixed_seconds), mean
 }
 
 void StepCosts::record(size_t tokens, double seconds) {
-  static const bool is_fixed = std::getenv("BRAMBLE_FIXED_STEP_COSTS") != nullptr;
+  static const bool is_fixed = environment("BRAMBLE_FIXED_STEP_COSTS") == "1";
   if (is_fixed) seconds = fixed_seconds_ * std::exp(first_ratio(tokens - 1));
   if (tokens > max_step_tokens || seconds <= 0) return;
   is_measured_ = true;

@@ -13,7 +13,7 @@ namespace bramble {
 // size teach its neighbours. What goes unmeasured for long is doubted, so that it is tried again.
 class StepCosts {
  public:
-  // With BRAMBLE_FIXED_STEP_COSTS set, a step of one token counts as `fixed_seconds` whatever it took, and a
+  // With BRAMBLE_FIXED_STEP_COSTS=1, a step of one token counts as `fixed_seconds` whatever it took, and a
   // larger one by the first guess at its ratio. The same tokens are then drafted on every machine.
   explicit StepCosts(double fixed_seconds = 1);
 

@@ -25,8 +25,9 @@ void Projection::run(const Activation& input) {
 void add_bias(std::span<const float> bias, const Matrix& matrix, size_t strip, size_t tokens,
               StripOutput& out) {
   if (bias.empty()) return;
-  float own[strip_rows];
-  std::copy_n(&bias[matrix.rows.begin + strip * strip_rows], strip_rows, own);
+  const size_t first = matrix.rows.begin + strip * strip_rows;
+  float own[strip_rows] = {};  // the last strip may have fewer rows
+  std::copy_n(&bias[first], std::min(strip_rows, bias.size() - first), own);
   for (size_t token = 0; token < tokens; ++token) {
     for (size_t i = 0; i < strip_rows; ++i) out.rows[token][i] += own[i];
   }

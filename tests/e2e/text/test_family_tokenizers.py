@@ -205,6 +205,12 @@ def test_suppressed_tokens_are_never_sampled(programs, tmp_path, random_model):
     programs.run("convert", "--model", folder, "--output", converted)
     for model, workers in ((folder, 0), (converted, 2)):
         flags = ["--model", model, "--local-workers", workers, "--draft-model", plain, "--nthreads", 1]
-        found = replies(programs.serve(*flags, env={"BRAMBLE_FIXED_STEP_COSTS": 1}))
+        server = programs.serve(*flags, env={"BRAMBLE_FIXED_STEP_COSTS": 1})
+        found = replies(server)
         assert texts(found) == expected
         assert sum(reply["timings"]["draft_n"] for reply in found) > 0
+
+    # Banning all the others is refused before a stream begins.
+    others = dict.fromkeys(set(range(SHAPES["tiny"].vocab)) - set(suppressed), -100)
+    refusal = chat(server, "a", stream=True, logit_bias=others)
+    assert (refusal.status, refusal.json["error"]["param"]) == (400, "logit_bias")

@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(bramble VERSION 0.1.0 LANGUAGES CXX)
+project(bramble VERSION 0.2.0 LANGUAGES CXX)
 
 if(NOT CMAKE_SIZEOF_VOID_P EQUAL 8)
   message(FATAL_ERROR "Bramble needs a 64-bit system. On a Raspberry Pi, install the 64-bit Raspberry Pi OS.")

@@ -1,67 +1,23 @@
 """docker/compose.yaml on a real engine, and the image that it runs."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import openai
 import pytest
 
 from support import containers
 from support.api_client import call, sdk
-from support.cluster_client import cluster, states
-from support.containers import Server, docker, inspect, logs, run
+from support.cluster_client import cluster
+from support.compose import Project
+from support.containers import docker, inspect, logs, run
 from support.paths import BUILD_DIR, ROOT
-from support.programs import free_port, wait_until
+from support.programs import wait_until
 from support.shapes import SHAPES
 
 pytestmark = [pytest.mark.full, pytest.mark.slow]
 
 IMAGE = "localhost/bramble-test"
 LONG = 3000  # tokens: far more than are generated before a container can be killed
-
-
-class Project:
-    def __init__(self, folder: Path, **settings: object):
-        self.name, self._env_file, port = containers.unique_name(), folder / ".env", free_port()
-        self.server = Server("127.0.0.1", port)
-        self._settings = {"BRAMBLE_IMAGE": IMAGE, "BRAMBLE_PUBLISH": self.server.address}
-        self.set(**settings)
-
-    def set(self, **settings: object) -> None:
-        self._settings |= settings
-        self._env_file.write_text("".join(f"{name}={value}\n" for name, value in self._settings.items()))
-
-    def compose(self, *args: object, **options) -> str:
-        files = ("--file", ROOT / "docker/compose.yaml", "--env-file", self._env_file)
-        return run(
-            *containers.compose_program(), "--project-name", self.name, *files, *args, **options
-        ).stdout
-
-    def containers(self, service: str) -> list[str]:
-        labels = {"project": self.name, "service": service, "oneoff": False}
-        filters = (f"--filter=label=com.docker.compose.{name}={value}" for name, value in labels.items())
-        return docker("ps", "--all", "--quiet", *filters).split()
-
-    @property
-    def root(self) -> str:
-        (root,) = self.containers("root")
-        return root
-
-    def wait_for_workers(self, count: int) -> None:
-        def are_active() -> bool:
-            if self.server.health() != 200:
-                return False
-            present = [state for state in states(self.server).values() if state != "absent"]
-            return present == ["active"] * (count + 1)
-
-        wait_until(are_active, f"{count} workers")
-
-    def last_words(self) -> str:
-        """The root's one line of error, once it has stopped for good."""
-        assert docker("wait", self.root, timeout=120) == "1"
-        assert inspect(self.root, ".RestartCount") == "0"
-        (line,) = (line for line in logs(self.root).splitlines() if "error" in line)
-        return line
 
 
 @pytest.fixture(scope="module")
@@ -75,7 +31,9 @@ def image():
 @pytest.fixture
 def project(image, tmp_path, tiny_model):
     folder = containers.readable_copy(tiny_model, tmp_path / "models")
-    project = Project(tmp_path, BRAMBLE_MODEL_FOLDER=folder, BRAMBLE_MODEL="/models/tiny.gguf")
+    project = Project(
+        tmp_path, BRAMBLE_IMAGE=IMAGE, BRAMBLE_MODEL_FOLDER=folder, BRAMBLE_MODEL="/models/tiny.gguf"
+    )
     yield project
     print(project.compose("logs", "--no-color", check=False))  # shown if the test failed
     project.compose("down", "--volumes", "--timeout", 2)

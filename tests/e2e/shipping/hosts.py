@@ -50,8 +50,8 @@ class Hosts:
                 )
                 print(host.ip, host.shell("cat /etc/ssh/ssh_host_ed25519_key.pub"), file=known)
 
-    def deploy(self, *options: object, check: bool = True):
-        command = (ROOT / "scripts/deploy", "--ssh-config", self._config, "--keys", self.keys, *options)
+    def deploy(self, *options: object, check: bool = True, source: Path = ROOT):
+        command = (source / "scripts/deploy", "--ssh-config", self._config, "--keys", self.keys, *options)
         env = {"BRAMBLE_BASE": self._base}
         return run(*command, self.root.ip, self.worker.ip, env=env, check=check, timeout=BUILD_DEADLINE)
 

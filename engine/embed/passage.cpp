@@ -69,8 +69,8 @@ Passage PassageMaker::from_tokens(std::span<const Token> tokens) const {
   return passage;
 }
 
-Passage PassageMaker::from_pair(std::string_view query, std::string_view document) const {
-  Passage passage = from_text(query);
+Passage PassageMaker::from_pair(const Passage& query, std::string_view document) const {
+  Passage passage = query;
   append_tokens(passage.tokens, reopening_);
   passage.document_start = passage.tokens.size();
   append_text(document, passage.tokens);

@@ -29,8 +29,8 @@ class PassageMaker {
   Passage from_text(std::string_view text) const;
   // Adds the special tokens at either end unless they are there. Refuses an id outside the vocabulary.
   Passage from_tokens(std::span<const Token> tokens) const;
-  // For a reranker.
-  Passage from_pair(std::string_view query, std::string_view document) const;
+  // For a reranker. The query comes from from_text, so that it is tokenized once for all documents.
+  Passage from_pair(const Passage& query, std::string_view document) const;
 
   // Special tokens included. A decoder's Deployment may have a smaller context; see Embedder::max_tokens.
   size_t max_tokens() const { return max_tokens_; }

@@ -24,7 +24,7 @@ void PassageList::add_tokens(const Field& source) {
   add(source, [&] { return maker_.from_tokens(read_token_ids(source)); });
 }
 
-void PassageList::add_pair(const std::string& query, const Field& source) {
+void PassageList::add_pair(const Passage& query, const Field& source) {
   add(source, [&] { return maker_.from_pair(query, source.string()); });
 }
 

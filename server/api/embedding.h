@@ -24,7 +24,7 @@ class PassageList {
 
   void add_text(const Field& source);
   void add_tokens(const Field& source);
-  void add_pair(const std::string& query, const Field& source);
+  void add_pair(const Passage& query, const Field& source);
 
   size_t tokens() const { return tokens_; }
   std::vector<Passage> take() { return std::move(passages_); }

@@ -13,7 +13,24 @@ from collections.abc import Callable
 from pathlib import Path
 
 from support.api_client import chat, chat_body
-from support.large_requests import CONTEXT, COSTLY, LIMITS, SPECK, Case, record, tools, turns, with_schema
+from support.large_requests import (
+    CONTEXT,
+    COSTLY,
+    EMBEDDINGS,
+    LIMITS,
+    MESSAGES,
+    OLLAMA_CHAT,
+    RERANK,
+    SPECK,
+    Case,
+    ollama_body,
+    ranking,
+    record,
+    tools,
+    turns,
+    with_schema,
+    write_encoders,
+)
 from support.programs import Programs
 from support.random_model import write_model
 from support.usage import cap_memory, cpu_seconds, peak_mb
@@ -31,6 +48,12 @@ def growing(name: str, usual: int, body: Callable[[int], dict], **fields: object
 GROWING = [
     *growing("prompt of {} tokens", 2000, lambda n: chat_body(TEXT * (n // 10))),
     *growing("{} messages", 60, lambda n: chat_body(messages=turns(n))),
+    *growing("{} messages to Anthropic's API", 60, lambda n: chat_body(messages=turns(n + 1)), path=MESSAGES),
+    *growing(
+        "{} messages to Ollama's API", 60, lambda n: ollama_body(messages=turns(n + 1)), path=OLLAMA_CHAT
+    ),
+    *growing("{} passages", 200, lambda n: {"input": [TEXT] * n}, path=EMBEDDINGS),
+    *growing("{} documents", 200, lambda n: ranking([TEXT] * n), path=RERANK),
     *growing("{} tools", 12, lambda n: chat_body(tools=tools(n), tool_choice="required")),
     *growing("schema of {} properties", 60, lambda n: with_schema(record(n))),
     *growing("{} choices", 12, lambda n: chat_body(TEXT * 200, n=n)),
@@ -47,11 +70,11 @@ GROWING = [
 ]
 
 
-def measure(programs: Programs, model: Path, case: Case, memory_cap: int) -> bool:
+def measure(programs: Programs, models: tuple[object, ...], case: Case, memory_cap: int) -> bool:
     """Prints the case's row, and returns whether it was answered as it should be."""
     grows = case in GROWING
     flags = ("--max-seq-len", 32768 if grows else CONTEXT, "--max-queue", 160, "--speculate", "off")
-    server = programs.serve("--model", model, "--nthreads", 1, *flags)
+    server = programs.serve(*models, "--nthreads", 1, *flags)
     chat(server, response_format={"type": "json_object"})  # indexes the vocabulary
     cap_memory(server, memory_cap, threads=case.clients + 4)
     idle_mb = peak_mb(server)
@@ -81,7 +104,8 @@ def main() -> None:
     print(f"{'':40} {'CPU ms':>9} {'peak MB':>8}  refusal")
     with tempfile.TemporaryDirectory() as folder, Programs(Path(folder)) as programs:
         model = write_model(Path(folder) / "speck.gguf", SPECK, "q4_0")
-        results = [measure(programs, model, case, options.memory_cap) for case in cases]
+        models = ("--model", model, "--models", *write_encoders(Path(folder)))
+        results = [measure(programs, models, case, options.memory_cap) for case in cases]
     sys.exit(0 if all(results) else 1)
 
 

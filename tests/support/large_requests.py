@@ -3,9 +3,11 @@
 import json
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import NamedTuple
 
 from support.api_client import CHAT, Answer, call, chat_body
+from support.embedding_models import write_embedding_model, write_reranker
 from support.programs import Process
 from support.shapes import Shape
 
@@ -13,6 +15,12 @@ from support.shapes import Shape
 SPECK = Shape("qwen2", 32, 32, 1, 1, 1, 32, 8192)
 FULL_BODY = (8 << 20) - 1000
 TOO_LONG = "maximum context length"  # said last, so the request has passed every other check
+MESSAGES, OLLAMA_CHAT, EMBEDDINGS, RERANK = "/v1/messages", "/api/chat", "/v1/embeddings", "/v1/rerank"
+
+
+def write_encoders(folder: Path) -> tuple[Path, Path]:
+    """For the --models of a server that is sent these requests."""
+    return write_embedding_model(folder / "embedder"), write_reranker(folder / "reranker")
 
 
 def turns(count: int) -> list[dict]:
@@ -26,6 +34,25 @@ def record(properties: int) -> dict:
 def tools(count: int, name: str = "tool", **fields: object) -> list[dict]:
     fields = {"description": "Does one thing well.", "parameters": record(3)} | fields
     return [{"type": "function", "function": {"name": f"{name}{i}", **fields}} for i in range(count)]
+
+
+def anthropic_tools(count: int) -> list[dict]:
+    return [{"name": f"tool{i}", "input_schema": record(3)} for i in range(count)]
+
+
+def anthropic_results(count: int) -> list[dict]:
+    """Two messages, which become one for each call."""
+    calls = [{"type": "tool_use", "id": f"c{i}", "name": "tool0", "input": {}} for i in range(count)]
+    results = [{"type": "tool_result", "tool_use_id": f"c{i}", "content": "Done."} for i in range(count)]
+    return [*turns(1), {"role": "assistant", "content": calls}, {"role": "user", "content": results}]
+
+
+def ollama_body(**fields: object) -> dict:
+    return {"model": "any", "messages": turns(1), "stream": False, "options": {"num_predict": 4}} | fields
+
+
+def ranking(documents: list[str], query: str = "Which?") -> dict:
+    return {"query": query, "documents": documents, "truncate": True}
 
 
 def with_schema(schema: dict, **fields: object) -> dict:
@@ -85,13 +112,15 @@ class Case(NamedTuple):
     def is_right(self, answer: Answer) -> bool:
         if not self.refusal:
             return answer.status == 200
-        return answer.status in (400, 413) and self.refusal in answer.error["message"]
+        return answer.status in (400, 413) and self.refusal.encode() in answer.body
 
 
-def limit(name: str, most: int, body: Callable[[int], dict], refusal: str, at_most: str = "") -> list[Case]:
+def limit(
+    name: str, most: int, body: Callable[[int], dict], refusal: str, at_most: str = "", path: str = CHAT
+) -> list[Case]:
     return [
-        Case(f"{most} {name}", lambda: body(most), at_most),
-        Case(f"{most + 1} {name}", lambda: body(most + 1), refusal),
+        Case(f"{most} {name}", lambda: body(most), at_most, path),
+        Case(f"{most + 1} {name}", lambda: body(most + 1), refusal, path),
     ]
 
 
@@ -117,6 +146,48 @@ LIMITS = [
         "10000 bytes",
         TOO_LONG,
     ),
+    *limit(
+        "messages to Anthropic's API",
+        10_000,
+        lambda n: chat_body(messages=turns(n)),
+        "at most 10000",
+        "too long",
+        MESSAGES,
+    ),
+    *limit(
+        "tools to Anthropic's API",
+        512,
+        lambda n: chat_body(tools=anthropic_tools(n)),
+        "at most 512",
+        "too long",
+        MESSAGES,
+    ),
+    *limit("stop sequences", 64, lambda n: chat_body(stop_sequences=["x"] * n), "at most 64", path=MESSAGES),
+    *limit(
+        "messages to Ollama's API",
+        10_000,
+        lambda n: ollama_body(messages=turns(n)),
+        "at most 10000",
+        path=OLLAMA_CHAT,
+    ),
+    *limit(
+        "tools to Ollama's API",
+        512,
+        lambda n: ollama_body(tools=tools(n)),
+        "at most 512",
+        TOO_LONG,
+        OLLAMA_CHAT,
+    ),
+    *limit("passages", 2048, lambda n: {"input": ["a"] * n}, "2048", path=EMBEDDINGS),
+    *limit(
+        "passages to Ollama's API",
+        2048,
+        lambda n: {"model": "embedder", "input": ["a"] * n},
+        "2048",
+        path="/api/embed",
+    ),
+    *limit("documents", 2048, lambda n: ranking(["a"] * n), "2048", path=RERANK),
+    *limit("bytes of query", 16384, lambda n: ranking(["a"], "x" * n), "16384", path=RERANK),
     Case("130 choices", lambda: chat_body(prompt=["a", "b"], n=65), "at most 128", "/v1/completions"),
     Case("too large a body", lambda: chat_body("x" * (8 << 20)), "larger than 8 MiB"),
     Case("too many states", lambda: with_schema({"pattern": "^[ab]*a[ab]{20}$"}), "too complex"),
@@ -127,6 +198,21 @@ COSTLY = [
     Case("a body of accents", lambda: chat_body("\u0301\u0323" * (FULL_BODY // 4)), TOO_LONG),
     Case("a body to tokenize", lambda: {"content": "so then " * (FULL_BODY // 8)}, path="/tokenize"),
     Case("a body in pieces", lambda: {"content": "x " * 2**21, "with_pieces": True}, "pieces", "/tokenize"),
+    Case(
+        "a body to embed", lambda: {"input": "so then " * (FULL_BODY // 8), "truncate": True}, path=EMBEDDINGS
+    ),
+    Case("a long query to many documents", lambda: ranking(["a"] * 2048, "so then " * 2048), path=RERANK),
+    Case(
+        "many results in one message",
+        lambda: chat_body(messages=anthropic_results(30_000)),
+        "too long",
+        MESSAGES,
+    ),
+    Case(
+        "a long chat to shorten",
+        lambda: ollama_body(messages=[each | {"content": "so then " * 100} for each in turns(9999)]),
+        path=OLLAMA_CHAT,
+    ),
     Case("wide objects", lambda: chat_body(extra=[{f"{i:020}": 0 for i in range(4096)}] * 72)),
     Case("deep objects", lambda: chat_body(extra=nested(60, ["x"] * 290_000, later_keys=64))),
     Case("one tool allowed 512 times", one_tool_allowed_often, TOO_LONG),

@@ -42,10 +42,11 @@ int64_t resident_bytes() {
 std::vector<Passage> make_passages(const PassageMaker& maker, const json& inputs, size_t most) {
   std::vector<Passage> passages;
   for (const json& input : inputs) {
-    passages.push_back(input.is_string()  ? maker.from_text(input.get<std::string>())
-                       : input.is_array() ? maker.from_tokens(input.get<std::vector<Token>>())
-                                          : maker.from_pair(input.at("query").get<std::string>(),
-                                                            input.at("document").get<std::string>()));
+    passages.push_back(input.is_string() ? maker.from_text(input.get<std::string>())
+                       : input.is_array()
+                           ? maker.from_tokens(input.get<std::vector<Token>>())
+                           : maker.from_pair(maker.from_text(input.at("query").get<std::string>()),
+                                             input.at("document").get<std::string>()));
     if (most > 0) maker.cut(passages.back(), std::min(most, maker.max_tokens()));
   }
   return passages;

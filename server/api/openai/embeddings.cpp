@@ -11,7 +11,7 @@
 namespace bramble::openai {
 namespace {
 
-// It is tokenized again with each document.
+// Its tokens are copied for each document.
 constexpr size_t max_query_bytes = 16 << 10;
 
 // Of the floats as they lie in memory, which is little-endian on every machine that Bramble runs on.
@@ -75,10 +75,11 @@ Embedding read_rerank(const ParsedRequest& parsed) {
   const size_t most = body["top_n"] ? body["top_n"].integer(1) : SIZE_MAX;
   const bool returns_documents = body["return_documents"].boolean_or(false);
   PassageList passages(parsed.model, body["truncate"].boolean_or(false));
+  const Passage question = parsed.model.passages.value().from_text(query);
   std::vector<std::string> texts;
   for (const Field& document : body["documents"].items(max_passages)) {
     const Field text = document.json().is_object() ? document["text"] : document;
-    passages.add_pair(query, text);
+    passages.add_pair(question, text);
     if (returns_documents) texts.push_back(text.string());
   }
   const ScoreActivation activation = score_activation(parsed.model.description);

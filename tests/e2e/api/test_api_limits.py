@@ -2,14 +2,15 @@
 
 import pytest
 
-from support.large_requests import CONTEXT, COSTLY, LIMITS, SPECK
+from support.large_requests import CONTEXT, COSTLY, LIMITS, SPECK, write_encoders
 from support.usage import cap_memory, peak_mb
 
 MOST_MB = 150  # for the largest body; a dozen small ones at once get a third of it
 
 
 def start(programs, random_model):
-    return programs.serve("--model", random_model(SPECK), "--nthreads", 1, "--max-seq-len", CONTEXT)
+    models = ("--model", random_model(SPECK), "--models", *write_encoders(programs.folder))
+    return programs.serve(*models, "--nthreads", 1, "--max-seq-len", CONTEXT)
 
 
 def check(case, server):

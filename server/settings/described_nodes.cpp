@@ -14,7 +14,7 @@ namespace {
 constexpr uint64_t default_memory = 8'000'000'000;
 constexpr uint64_t system_memory = 250'000'000;  // what Raspberry Pi OS Lite leaves unavailable
 
-// Estimates for 4-bit weights on all four cores; docs/performance.md gives their sources.
+// Estimates for 4-bit weights on all four cores; docs/pi-estimates.md gives their sources.
 constexpr NodeSpeed pi5{
     .decode = 11.3e9, .cached_decode = 25e9, .prefill = 110e9, .attention = 30e9, .cache_bytes = 2 << 20};
 constexpr NodeSpeed pi4{

@@ -20,9 +20,11 @@ ModelKind kind_suggested_by(const std::string& name) {
   return std::ranges::any_of(signs, has) ? ModelKind::embedding : ModelKind::chat;
 }
 
-// Ollama's clients add this tag to a name that has none.
+// Ollama's clients add this tag to a name that has none, and llama-server's name a model by its file.
 std::string plain_name(std::string_view name) {
-  if (name.ends_with(":latest")) name.remove_suffix(std::string_view(":latest").size());
+  for (const std::string_view ending : {":latest", ".gguf"}) {
+    if (name.ends_with(ending)) name.remove_suffix(ending.size());
+  }
   return lower_case(std::string(name));
 }
 

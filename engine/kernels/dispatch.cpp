@@ -22,8 +22,8 @@ const KernelSet& requested_set() {
     if (name == set->name) return *set;
     choices += fmt::format(", {}", set->name);
   }
-  throw std::runtime_error(
-      fmt::format("BRAMBLE_ISA is {:?}, which this CPU cannot run; choose from {}", name, choices));
+  throw std::runtime_error(fmt::format(
+      "BRAMBLE_ISA is {:?}, which is no kernel set that this CPU can run; choose from {}", name, choices));
 }
 
 const KernelSet& checked_set() {

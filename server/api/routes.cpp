@@ -62,8 +62,9 @@ void list_models(Call& call, Service& service) {
 
 // Any name gets the default in a chat, so it does here too.
 void describe_model(Call& call, Service& service) {
-  const std::shared_ptr<Engine> engine = service.engine();
   const std::string id = call.path().substr(model_path.size());
+  if (id.empty()) return list_models(call, service);
+  const std::shared_ptr<Engine> engine = service.engine();
   const auto word = anthropic::is_addressed(call) ? anthropic::model_object : openai::model_object;
   call.answer(print_json(
       word(engine->catalog().entry(engine->catalog().find(id).value_or(0)), service.start_time())));

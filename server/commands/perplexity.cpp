@@ -95,7 +95,7 @@ size_t chunk_length(const Settings& settings, const ModelDescription& model, siz
     throw UsageError(fmt::format("--max-seq-len must be at least {} to score a text", min_chunk_tokens));
   }
   if (length < wanted) {
-    log_warning(fmt::format("chunks have {} tokens, not {}, as the {} is no longer", length, wanted,
+    log_warning(fmt::format("chunks have {} tokens, not {}, because the {} is that short", length, wanted,
                             length == text_tokens ? "text" : "model's context"));
   }
   return length;

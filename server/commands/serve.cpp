@@ -24,7 +24,7 @@ std::string ready_banner(const Engine& engine, const net::Address& address, bool
   }
   return fmt::format("Serving {} on {} node{} with a context of {} tokens.\n{}{}{}", model.description.name,
                      nodes, nodes == 1 ? "" : "s", model.context.load(), others, others.empty() ? "" : "\n",
-                     api_advice(address, has_key));
+                     api_advice(address, kind_of(model.description), has_key));
 }
 
 void warn_if_open(const Settings& settings) {

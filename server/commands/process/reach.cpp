@@ -12,22 +12,34 @@ net::Address local_address(const net::Address& listening) {
   return listening;
 }
 
+struct Example {
+  std::string_view route, body;
+};
+
+Example example_for(ModelKind kind) {
+  if (kind == ModelKind::embedding) return {"embeddings", R"({"input": "Hello!"})"};
+  if (kind == ModelKind::reranker) return {"rerank", R"({"query": "Hello?", "documents": ["Hello!"]})"};
+  return {"chat/completions", R"({"model": "any", "messages": [{"role": "user", "content": "Hello!"}]})"};
+}
+
 }  // namespace
 
-std::string api_advice(const net::Address& listening, bool has_key) {
-  constexpr std::string_view body =
-      R"({"model": "any", "messages": [{"role": "user", "content": "Hello!"}]})";
+std::string api_advice(const net::Address& listening, ModelKind kind, bool has_key) {
+  const std::string url = "http://" + net::to_string(local_address(listening));
+  std::string chat;
+  if (kind == ModelKind::chat) {
+    chat = fmt::format("Chat at {0}/ in a browser, or with: bramble chat --url {0}\n", url);
+  }
   std::string reach;
   if (has_key) reach = "Requests need the API key; for that line, put it in BRAMBLE_API_KEY.\n";
   if (net::is_loopback(listening.host)) {
     reach += "Only this machine can connect. To open the API to the LAN, add --host 0.0.0.0.\n";
   }
+  const auto [route, body] = example_for(kind);
   return fmt::format(
-      "Chat at http://{0}/ in a browser, or with: bramble chat --url http://{0}\n"
-      "The OpenAI API is at http://{0}/v1. Try it:\n\n"
-      "  curl http://{0}/v1/chat/completions{1} -H 'Content-Type: application/json' -d '{2}'\n\n{3}",
-      net::to_string(local_address(listening)),
-      has_key ? R"( -H "Authorization: Bearer $BRAMBLE_API_KEY")" : "", body, reach);
+      "{0}The OpenAI API is at {1}/v1. Try it:\n\n"
+      "  curl {1}/v1/{2}{3} -H 'Content-Type: application/json' -d '{4}'\n\n{5}",
+      chat, url, route, has_key ? R"( -H "Authorization: Bearer $BRAMBLE_API_KEY")" : "", body, reach);
 }
 
 std::string worker_advice(const net::Address& listening, bool has_key) {

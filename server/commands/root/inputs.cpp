@@ -18,6 +18,9 @@ namespace bramble {
 
 void require_model(const Settings& settings) {
   if (!settings.model.empty()) return;
+  if (!settings.other_models.empty()) {
+    throw UsageError("--models adds to a default model, but no model was given; name one with --model");
+  }
   throw UsageError(
       "no model was given; add --model with a file, a folder or a Hugging Face name such as "
       "HuggingFaceTB/SmolLM2-135M-Instruct");
@@ -42,7 +45,7 @@ ModelDescription open_chosen_model(const Settings& settings, const std::stop_tok
   const WeightType type = model.tensors.at(typical_matrix(model.spec).id).type;
   if (type != *settings.quantize) {
     // No warning, as the shipped settings ask for q8_0 whatever the model.
-    log_info(fmt::format("--quantize converts only float weights, so those stored as {} stay as they are",
+    log_info(fmt::format("--quantize converts only float weights, so those of {} stay {}", model.name,
                          type_info(type).name));
   }
   return model;

@@ -52,6 +52,7 @@ def test_any_id_retrieves_the_model(server):
     for name in (listed.id, "owner/name-GGUF:Q4_0"):
         assert sdk(server).models.retrieve(name) == listed
     assert call(server, "GET", "/v1/models/owner/name:Q4_0").json["id"] == listed.id
+    assert call(server, "GET", "/v1/models/").json == call(server, "GET", "/v1/models").json
     assert call(server, "DELETE", f"/v1/models/{listed.id}").status == 405
 
 

@@ -126,7 +126,7 @@ def test_a_name_picks_a_listed_model_and_never_a_path_or_a_download(programs, fo
     for name in (str(tiny_model), str(folder / "mixture.gguf"), "owner/renamed", "../mixture", ""):
         assert chat(server, model=name).json["model"] == "dense"
     assert not hub.tokens, "the hub has not been asked"
-    for name in (NAME, "TINY", "tiny:latest"):
+    for name in (NAME, "TINY", "tiny:latest", "tiny.gguf"):
         assert chat(server, model=name).json["model"] == NAME
     assert (
         chat(server, model="dense-2").json["model"]

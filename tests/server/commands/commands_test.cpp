@@ -22,8 +22,15 @@ TEST_CASE("local ranks share the cores unless told a thread count") {
 TEST_CASE("a node on loopback says how to open it, and an open worker warns") {
   CHECK(has(worker_advice({"127.0.0.1", 1}, false), "bramble keygen"));
   CHECK(has(worker_advice({"0.0.0.0", 1}, false), "no authentication"));
-  CHECK(has(api_advice({"127.0.0.1", 1}), "--host 0.0.0.0"));
-  CHECK(has(api_advice({"0.0.0.0", 1}), "curl http://127.0.0.1:1/v1/chat/completions"));
+  CHECK(has(api_advice({"127.0.0.1", 1}, ModelKind::chat, false), "--host 0.0.0.0"));
+  CHECK(
+      has(api_advice({"0.0.0.0", 1}, ModelKind::chat, false), "curl http://127.0.0.1:1/v1/chat/completions"));
+}
+
+TEST_CASE("a server's example suits its model") {
+  const std::string advice = api_advice({"127.0.0.1", 1}, ModelKind::reranker, false);
+  CHECK(has(advice, "/v1/rerank"));
+  CHECK_FALSE(has(advice, "chat"));
 }
 
 TEST_CASE("server-sent events are the same however the bytes are cut") {

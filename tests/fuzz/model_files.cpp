@@ -101,8 +101,9 @@ bool manifest(std::string_view input) try {
   const ScratchFolder store;
   setenv("OLLAMA_MODELS", store.path().c_str(), 1);
   store.write("manifests/ollama.com/library/model/latest", take_part(input));
-  for (const char digit : {'0', '1', '2'})
+  for (const char digit : {'0', '1', '2'}) {
     store.write("blobs/sha256-" + std::string(64, digit), take_part(input));
+  }
   for (const std::filesystem::path& part : ollama::find_model("model").parts) {
     expect(part.parent_path() == store.path() / "blobs", "a model's files lie in the store");
   }

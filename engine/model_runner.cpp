@@ -214,6 +214,7 @@ void ModelRunner::bring_up(Shared& shared, EngineState meanwhile) try {
   lock.unlock();
   if (shared.generator) shared.generator->forget_cluster();
   catalog_.set_state(model.slot, ModelState::loading);
+  if (meanwhile == EngineState::switching) spdlog::info("changing to {}", model.description.name);
   std::stop_source give_up;
   const std::stop_callback on_stop(stop_, [&] { give_up.request_stop(); });
   const auto on_progress = [&](const Progress& progress) {

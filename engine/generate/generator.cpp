@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "engine/generate/logprobs.h"
+#include "engine/generate/prefill_log.h"
 #include "engine/generate/reply_writer.h"
 
 namespace bramble {
@@ -110,10 +111,13 @@ void Generator::generate(Job& job, const Request& request) {
   if (drafter_) drafter_->begin(request.prompt);
 
   Finish finish{.prompt_tokens = request.prompt.size(), .cached_tokens = cache_.size()};
+  PrefillLog prefill_log;
   const auto report_progress = [&] {
     finish.cached_tokens = std::min(finish.cached_tokens, cache_.size());  // a loss empties the cache
-    if (!request.reports_progress) return;
-    job.send(PrefillProgress{finish.prompt_tokens, finish.cached_tokens, cache_.size(), timer.seconds()});
+    const PrefillProgress progress{finish.prompt_tokens, finish.cached_tokens, cache_.size(),
+                                   timer.seconds()};
+    if (const auto line = prefill_log.line_for(progress)) spdlog::info("{}", *line);
+    if (request.reports_progress) job.send(progress);
   };
   const auto score = [&](std::span<const float> logits) { score_prompt(job, request, logits); };
   Rows rows{.logits = request.scores_prompt ? catch_up(job, 0, report_progress, score)

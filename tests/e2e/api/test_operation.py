@@ -20,7 +20,7 @@ from support.api_client import (
     send,
     wait_for_load,
 )
-from support.programs import DEADLINE, wait_until
+from support.programs import DEADLINE, free_port, wait_until
 
 KEY = "sk-0pen+sesame/42"
 WITH_KEY = {"Authorization": f"Bearer {KEY}"}
@@ -189,3 +189,11 @@ def test_the_log_has_no_routine_requests_queries_or_stray_text(programs, tiny_mo
     requests = re.findall(r'127\.0\.0\.1 "(.*)" (\d+) ', server.stderr)
     assert requests == [("GET /v1/models", "200"), ("-", "400"), ("-", "400")]
     assert "secret" not in server.output
+
+
+def test_the_log_leaves_out_the_pages_polling_for_a_model_that_loads(programs, tiny_model):
+    server = programs.serve("--model", tiny_model, "--workers", f"127.0.0.1:{free_port()}", ready=False)
+    wait_until(lambda: call(server, "GET", "/v1/models").status == 200, "the list of models")
+    call(server, "GET", "/openapi.json")
+    server.stop()
+    assert re.findall(r'127\.0\.0\.1 "(.*)" \d+ ', server.stderr) == ["GET /openapi.json"]

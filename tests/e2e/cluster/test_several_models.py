@@ -71,6 +71,7 @@ def test_a_hundred_switches_with_a_worker_lost_change_no_text_and_leak_no_memory
     assert len(first_sockets & sockets_of(workers[0])) >= 2, "the listener and the control channel stay"
     assert set(statuses(server).values()) == {"loaded"}
     assert workers[0].stderr.count("are in the shard cache") == 3, "the weights stay in memory"
+    wait_until(lambda: server.stderr.count("changing to mixture") == 10, "a line for each change")
 
     undisturbed = answer(server, 400, model="mixture")
     running = Stream(server, 400, model="mixture").read(2)

@@ -72,10 +72,15 @@ const CommandInfo* chosen_command(const CLI::App& program) {
 std::string help_text(const CLI::App& program) {
   const CommandInfo* info = chosen_command(program);
   const std::string help = program.help();
-  return fmt::format("{}\n\n{}\n\nExample:\n  {}\n", help.substr(0, help.find_last_not_of('\n') + 1),
-                     info == nullptr ? "'bramble COMMAND --help' lists a command's flags."
-                                     : "A flag overrides its variable (BRAMBLE_LOG_LEVEL for --log-level), "
-                                       "which\noverrides the config file.",
+  std::string_view hint;
+  if (info == nullptr) {
+    hint = "'bramble COMMAND --help' lists a command's flags.\n\n";
+  } else if (info->command != Command::keygen) {
+    hint =
+        "A flag overrides its variable (BRAMBLE_LOG_LEVEL for --log-level), which\n"
+        "overrides the config file.\n\n";
+  }
+  return fmt::format("{}\n\n{}Example:\n  {}\n", help.substr(0, help.find_last_not_of('\n') + 1), hint,
                      (info == nullptr ? command_info(Command::serve) : *info).example);
 }
 

@@ -54,6 +54,7 @@ def test_every_command_has_help_with_an_example_of_its_own_flags(programs, comma
     flags, example = programs.run(command, "--help").stdout.split("Example:")
     assert re.search(rf"bramble {command}\s", example)
     assert set(re.findall(r"--[a-z-]+", example)) <= set(re.findall(r"--[a-z-]+", flags))
+    assert ("config file" in flags) == ("--config" in flags)
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -37,7 +37,7 @@ def completion(server, headers=None):
 
 def test_the_package(hosts, samples, old_tree):
     hosts.root.shell("mkdir /var/cache/bramble")
-    hosts.root.copy_in(samples / "cache/.", "/var/cache/bramble")
+    hosts.root.copy_in(samples / "cache/models", "/var/cache/bramble")
     hosts.deploy("--package", "--model", MODEL, "--on-root", f"HF_ENDPOINT={NO_HUB}", source=old_tree)
     hosts.wait_for_nodes(2)
     assert hosts.cluster()["weight_bytes_sent"] > 0
@@ -67,7 +67,7 @@ def project(base, old_tree, tmp_path):
 def test_the_compose_cluster(project, base, samples):
     project.compose("up", "--no-start", "--build", timeout=BUILD_DEADLINE)
     with container("--volumes-from", project.root, base, "sleep", "infinity") as helper:
-        helper.copy_in(samples / "cache/.", "/var/cache/bramble")
+        helper.copy_in(samples / "cache/models", "/var/cache/bramble")
         helper.shell("chown -R 10001:10001 /var/cache/bramble")
     project.compose("up", "--detach")
     project.wait_for_workers(2)

@@ -1,5 +1,6 @@
 #include "server/api/routes.h"
 
+#include <algorithm>
 #include <functional>
 #include <nlohmann/json.hpp>
 
@@ -55,10 +56,9 @@ void openapi(Call& call, Service& /*service*/) {
 }
 
 void list_models(Call& call, Service& service) {
-  // The page asks every second while a model loads.
-  const std::shared_ptr<Engine> engine = service.engine_if_any();
-  if (!engine || engine->status().state != EngineState::ready) call.log_only_when_debugging();
   const std::vector<CatalogEntry> all = service.engine()->catalog().entries();
+  // The page asks every second while a model loads.
+  if (std::ranges::count(all, ModelState::loading, &CatalogEntry::state) > 0) call.log_only_when_debugging();
   const auto word = anthropic::is_addressed(call) ? anthropic::model_list : openai::model_list;
   call.answer(print_json(word(all, service.start_time())));
 }

@@ -1,6 +1,8 @@
 """The API key, browsers, metrics and the log."""
 
 import contextlib
+import http.client
+import json
 import re
 import socket
 import subprocess
@@ -20,7 +22,7 @@ from support.api_client import (
     send,
     wait_for_load,
 )
-from support.programs import DEADLINE, free_port, wait_until
+from support.programs import DEADLINE, wait_until
 
 KEY = "sk-0pen+sesame/42"
 WITH_KEY = {"Authorization": f"Bearer {KEY}"}
@@ -192,8 +194,14 @@ def test_the_log_has_no_routine_requests_queries_or_stray_text(programs, tiny_mo
 
 
 def test_the_log_leaves_out_the_pages_polling_for_a_model_that_loads(programs, tiny_model):
-    server = programs.serve("--model", tiny_model, "--workers", f"127.0.0.1:{free_port()}", ready=False)
-    wait_until(lambda: call(server, "GET", "/v1/models").status == 200, "the list of models")
-    call(server, "GET", "/openapi.json")
+    with socket.create_server(("127.0.0.1", 0)) as silent_hub:
+        env = {"HF_ENDPOINT": f"http://127.0.0.1:{silent_hub.getsockname()[1]}", "no_proxy": "*"}
+        server = programs.serve("--model", tiny_model, "--models", "owner/name", env=env)
+        silent_hub.settimeout(DEADLINE)
+        with contextlib.closing(http.client.HTTPConnection(server.address)) as waiting:
+            waiting.request("POST", "/v1/completions", json.dumps({"model": "owner/name", "prompt": "A"}))
+            with silent_hub.accept()[0]:
+                assert call(server, "GET", "/v1/models").json["data"][1]["status"] == "loading"
     server.stop()
-    assert re.findall(r'127\.0\.0\.1 "(.*)" \d+ ', server.stderr) == ["GET /openapi.json"]
+    assert "POST /v1/completions" in server.stderr
+    assert "GET /v1/models" not in server.stderr

@@ -13,6 +13,7 @@ from support.paths import ROOT
 MODEL = "samples/dense"
 NO_HUB = "http://127.0.0.1:1"
 CONTEXT = 384
+KEY_FILE = "/var/lib/bramble/cluster.key"
 
 
 @pytest.fixture(scope="module", params=RELEASES, ids=lambda samples: samples.name)
@@ -44,6 +45,8 @@ def test_the_package(hosts, samples, old_tree):
     before = completion(hosts.server, hosts.authorization)
     hosts.root.shell(f"echo 'max-seq-len = {CONTEXT}' >>/etc/bramble/root.toml")
     old_version = hosts.root.shell("dpkg-query --show -f '${Version}' bramble")
+    # An upgrade starts a running root twice, and only the second start's bytes would be counted.
+    hosts.root.shell("systemctl stop bramble-root")
 
     hosts.deploy("--package")
     hosts.wait_for_nodes(2)
@@ -74,6 +77,7 @@ def test_the_compose_cluster(project, base, samples):
     assert cluster(project.server)["weight_bytes_sent"] > 0
     before = completion(project.server)
     old_version = docker("exec", project.root, "bramble", "--version")
+    key = docker("exec", project.root, "cat", KEY_FILE)
 
     project.source = ROOT
     project.compose("up", "--detach", "--build", timeout=BUILD_DEADLINE)
@@ -81,3 +85,4 @@ def test_the_compose_cluster(project, base, samples):
     assert completion(project.server) == before
     assert (cluster(project.server)["context"], cluster(project.server)["weight_bytes_sent"]) == (CONTEXT, 0)
     assert docker("exec", project.root, "bramble", "--version") != old_version
+    assert docker("exec", project.root, "cat", KEY_FILE) == key

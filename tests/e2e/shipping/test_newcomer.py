@@ -53,7 +53,8 @@ def test_the_readme_ends_in_a_reply(machine):
 
 
 def test_the_unit_tests_pass_there(machine):
-    script = """cd ~/bramble; sudo apt-get install -qq --no-install-recommends doctest-dev libsimde-dev
+    script = """cd ~/bramble
+        sudo apt-get install -qq --no-install-recommends doctest-dev libsimde-dev mesa-vulkan-drivers
         cmake -B build -DBRAMBLE_TESTS=ON; cmake --build build --parallel $(nproc)
         ctest --test-dir build --output-on-failure --no-tests=error"""
     assert "100% tests passed" in machine.shell(script, "newcomer", timeout=BUILD_DEADLINE)

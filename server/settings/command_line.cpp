@@ -75,7 +75,7 @@ std::string help_text(const CLI::App& program) {
   std::string_view hint;
   if (info == nullptr) {
     hint = "'bramble COMMAND --help' lists a command's flags.\n\n";
-  } else if (info->command != Command::keygen) {
+  } else if (program.get_subcommand(std::string(info->name))->get_option_no_throw("--config") != nullptr) {
     hint =
         "A flag overrides its variable (BRAMBLE_LOG_LEVEL for --log-level), which\n"
         "overrides the config file.\n\n";
